@@ -1,0 +1,1 @@
+//! flushlab's figures and HTML report.

@@ -1,0 +1,1 @@
+//! flushlab's commit log: the status of every transaction.

@@ -1,0 +1,1 @@
+//! A small transactional engine under pgbench's workloads.

@@ -1,0 +1,1 @@
+//! A persistence simulator and research harness: real WAL code on simulated and real machines.

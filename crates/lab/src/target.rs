@@ -1,0 +1,105 @@
+//! What the harness asks of whatever runs a point: the simulator, or this host.
+
+use std::collections::BTreeMap;
+
+use flushlab_settings::{SettingError, Settings};
+use serde::{Deserialize, Serialize};
+
+/// Runs points. The harness knows nothing else about platforms or the engine.
+pub trait Target: Sync {
+    /// Where its numbers come from. Only simulated points run side by side.
+    fn source(&self) -> Source;
+
+    /// Checks a point's complete settings, quickly and without running anything.
+    fn prepare(&self, settings: &Settings) -> Result<Prepared, Refusal>;
+
+    /// Runs a prepared point once. An error is the reason why the run failed.
+    fn run(&self, settings: &Settings, seed: u64) -> Result<Measurement, String>;
+
+    /// The name of every metric that a run may report.
+    fn metrics(&self) -> Vec<String>;
+
+    /// Facts about the host that its numbers depend on, by name. A simulator has none.
+    fn host(&self) -> BTreeMap<String, String> {
+        BTreeMap::new()
+    }
+}
+
+/// Where a result comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Source {
+    /// The simulator.
+    Sim,
+    /// flushlab's own code on real hardware.
+    Native,
+}
+
+/// How a point will be run.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Prepared {
+    /// What `run.shrink` resolves to.
+    pub shrink: u64,
+    /// What a reader must know, such as where this host differs from the experiment's machine.
+    /// Equal notes of several points are shown once.
+    pub notes: Vec<String>,
+}
+
+/// Why a point will not run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// The settings are wrong, so nothing runs at all.
+    Invalid(SettingError),
+    /// This target cannot do it, for this reason. The point is recorded as unsupported.
+    Unsupported(String),
+}
+
+/// What one run measured. Times and rates are at full scale, whatever the shrink.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Measurement {
+    /// Finite figures by column name, such as `tps`. What was not measured is absent.
+    pub metrics: BTreeMap<String, f64>,
+    /// Raw counts over the part that was really run, such as `transactions`.
+    pub counters: BTreeMap<String, u64>,
+    /// The backends' time by cause.
+    pub waits: Vec<Wait>,
+    /// Transaction latencies: the highest nanoseconds of each non-empty bucket, and its count.
+    pub latency_histogram: Vec<(u64, u64)>,
+    /// Figures over time.
+    pub series: Vec<Sample>,
+    /// Whether whole checkpoint cycles stand for a longer `run.duration`.
+    pub extrapolated: bool,
+}
+
+/// The backends' time under one wait event.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Wait {
+    /// PostgreSQL's `wait_event_type`.
+    pub wait_event_type: String,
+    /// PostgreSQL's `wait_event`.
+    pub wait_event: String,
+    /// Its part of all the backends' time, from 0 to 1.
+    pub share: f64,
+    /// Microseconds for each transaction.
+    pub us_per_txn: f64,
+    /// The part of `us_per_txn` spent waiting for a processor, where that is known.
+    pub run_queue_us_per_txn: Option<f64>,
+}
+
+/// One interval of a time series.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Sample {
+    /// When the interval ends, in seconds from the start of the measurement.
+    pub time_s: f64,
+    /// Figures by column name, such as `tps`.
+    pub values: BTreeMap<String, f64>,
+}

@@ -1,0 +1,1 @@
+//! flushlab's platform on the real operating system.

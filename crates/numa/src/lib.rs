@@ -1,0 +1,1 @@
+//! flushlab's model of sockets, cores, run queues, cache lines and memory.

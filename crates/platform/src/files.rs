@@ -1,0 +1,133 @@
+//! Folders, files and shared mappings, with POSIX's rules on what is durable.
+
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::Source;
+use crate::sealed::Sealed;
+
+/// The two empty or recovered folders that a run is given, each on its own device.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Volumes<D> {
+    /// For tables.
+    pub data: D,
+    /// For the log.
+    pub wal: D,
+}
+
+impl<D> Volumes<D> {
+    /// Pairs two folders.
+    pub fn new(data: D, wal: D) -> Self {
+        Self { data, wal }
+    }
+}
+
+/// Produces a file's initial contents: given a multiple of 8 KiB as the offset, it fills 8 KiB.
+pub type Fill = Arc<dyn Fn(u64, &mut [u8]) + Send + Sync>;
+
+/// A flat folder. Names hold no path separator; one that does, or is empty, `.` or `..`, is
+/// [`InvalidInput`](io::ErrorKind::InvalidInput).
+///
+/// Creating, renaming and removing are durable only after [`sync`](Self::sync).
+pub trait Directory: Sealed + Clone + Send + Sync + 'static {
+    /// What [`open`](Self::open) returns.
+    type File;
+
+    /// Opens a file for reading and writing.
+    fn open(&self, name: &str, options: OpenOptions) -> io::Result<Self::File>;
+    /// Renames a file, replacing any file called `to`. Open handles stay valid.
+    fn rename(&self, from: &str, to: &str) -> io::Result<()>;
+    /// Removes a name. Open handles stay valid.
+    fn remove(&self, name: &str) -> io::Result<()>;
+    /// The names of all files, sorted.
+    fn list(&self) -> io::Result<Vec<String>>;
+    /// Makes the names durable.
+    fn sync(&self) -> io::Result<()>;
+
+    /// Puts a new file in place as if it had been loaded before the run: durable, and not cached.
+    /// `len` is a multiple of 8 KiB. A real machine writes it all; the simulator calls `fill` only
+    /// for the parts that are read, and charges no time.
+    fn preload(&self, name: &str, len: u64, fill: Fill) -> io::Result<()>;
+}
+
+/// How to open a file. The default opens an existing one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct OpenOptions {
+    /// Create the file if it is missing.
+    pub create: bool,
+    /// Make every write durable before it returns (`O_DSYNC`).
+    pub data_sync: bool,
+}
+
+impl OpenOptions {
+    /// Sets [`create`](Self::create).
+    #[must_use]
+    pub fn create(self, create: bool) -> Self {
+        Self { create, ..self }
+    }
+
+    /// Sets [`data_sync`](Self::data_sync).
+    #[must_use]
+    pub fn data_sync(self, data_sync: bool) -> Self {
+        Self { data_sync, ..self }
+    }
+}
+
+/// An open file behind the page cache.
+pub trait File: Sealed + Send + Sync + 'static {
+    /// What [`map`](Self::map) returns.
+    type Mapping;
+
+    /// The size in bytes.
+    fn size(&self) -> io::Result<u64>;
+    /// Reads until `buffer` is full or the file ends, and returns the count. Holes read as zeros.
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize>;
+    /// Writes all of `source`, growing the file if need be.
+    fn write_at(&self, offset: u64, source: Source<'_>) -> io::Result<()>;
+    /// Makes the contents and the size durable (`fdatasync`).
+    fn sync_data(&self) -> io::Result<()>;
+    /// Makes the timestamps durable too (`fsync`).
+    fn sync_all(&self) -> io::Result<()>;
+    /// Starts writing the range's dirty pages and does not wait (`sync_file_range`). It is a hint,
+    /// and promises no durability.
+    fn start_writeback(&self, range: Range<u64>) -> io::Result<()>;
+    /// Drops the clean, unmapped pages from the cache (`POSIX_FADV_DONTNEED`). It is a hint.
+    fn drop_cache(&self) -> io::Result<()>;
+    /// Maps the whole file, shared and writable, into the caller's process. The size must be a
+    /// positive multiple of 8, or it is [`InvalidInput`](io::ErrorKind::InvalidInput).
+    fn map(&self, options: MapOptions) -> io::Result<Self::Mapping>;
+}
+
+/// How to map a file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MapOptions {
+    /// Take the read faults up front (`MAP_POPULATE`).
+    pub populate: bool,
+}
+
+impl MapOptions {
+    /// Sets [`populate`](Self::populate).
+    #[must_use]
+    pub fn populate(self, populate: bool) -> Self {
+        Self { populate }
+    }
+}
+
+/// A shared mapping, coherent with the file's reads and writes. Dropping it unmaps it.
+///
+/// Bytes are copied in and out, since other threads change them meanwhile. Offsets and lengths of
+/// loads and stores are multiples of 8 and lie within the mapping; anything else panics.
+pub trait Mapping: Sealed + Send + Sync + 'static {
+    /// The size in bytes.
+    fn size(&self) -> usize;
+    /// Copies bytes out, taking any page faults.
+    fn load(&self, offset: usize, buffer: &mut [u8]);
+    /// Copies bytes in, taking any page faults. The simulator charges for the copy.
+    fn store(&self, offset: usize, bytes: &[u8]);
+    /// Makes the pages that the range touches durable (`msync`), whoever dirtied them.
+    fn sync(&self, range: Range<usize>) -> io::Result<()>;
+}

@@ -1,0 +1,38 @@
+//! The one interface between flushlab's storage code and the machine under it.
+//!
+//! Locks, the log and the engine are ordinary blocking Rust, generic over [`Platform`]. The native
+//! platform turns each call into an atomic instruction or a system call. The simulator charges it
+//! simulated time instead. The code above cannot tell which one it is on.
+//!
+//! This crate holds the traits, the units, and the [`conformance`] suite that both platforms pass.
+//! It models nothing and calls no operating system.
+
+#![forbid(unsafe_code)]
+
+mod bytes;
+mod files;
+mod threads;
+mod units;
+mod waits;
+
+pub use bytes::{SharedBytes, Source};
+pub use files::{Directory, File, Fill, MapOptions, Mapping, OpenOptions, Volumes};
+pub use threads::{Atomic, Footprint, Join, Placement, Semaphore, ThreadSpec, Threads, Work};
+pub use units::{Bytes, Nanos, UnitError};
+pub use waits::{Ledger, Usage, WaitClass, WaitEvent, WaitTime};
+
+/// A machine: threads, time and memory from [`Threads`], and files.
+pub trait Platform: Threads {
+    /// A folder of files.
+    type Directory: Directory<File = Self::File>;
+    /// An open file.
+    type File: File<Mapping = Self::Mapping>;
+    /// A shared mapping of a file.
+    type Mapping: Mapping;
+}
+
+/// Only flushlab's own platforms implement the traits, so that methods can be added to them.
+#[doc(hidden)]
+pub mod sealed {
+    pub trait Sealed {}
+}

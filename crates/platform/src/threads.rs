@@ -1,0 +1,190 @@
+//! Threads, time, atomics and sleeping: all that a lock needs.
+
+use std::sync::atomic::Ordering;
+
+use crate::sealed::Sealed;
+use crate::{Nanos, Usage, WaitEvent};
+
+/// The processors and memory of a machine. Every function concerns the calling thread.
+pub trait Threads: Sealed + Sized + Send + Sync + 'static {
+    /// A shared 64-bit word.
+    type Atomic: Atomic;
+    /// A counting semaphore.
+    type Semaphore: Semaphore;
+    /// The cache behaviour of data that a lock protects.
+    type Footprint: Footprint;
+    /// A handle for waiting until a thread ends.
+    type Join<T: Send + 'static>: Join<T>;
+
+    /// The time since an arbitrary start. It never goes back.
+    fn now() -> Nanos;
+
+    /// Gives up the processor for at least `duration`.
+    fn sleep(duration: Nanos);
+
+    /// Occupies the processor for as long as a lone thread on an idle core would take `duration`.
+    /// It stands for computing that is not implemented, such as the SQL executor.
+    fn compute(duration: Nanos);
+
+    /// Declares work that the caller really does. The simulator charges for it; a real machine
+    /// has already paid.
+    fn charge(work: Work);
+
+    /// Starts a thread. A panic in it halts the whole run.
+    fn spawn<T: Send + 'static>(
+        spec: ThreadSpec,
+        body: impl FnOnce() -> T + Send + 'static,
+    ) -> Self::Join<T>;
+
+    /// The semaphore on which this thread sleeps for locks. A thread waits for one lock at a time,
+    /// so all locks share it, and each must pair every post with exactly one wait.
+    fn own_semaphore() -> Self::Semaphore;
+
+    /// The next number from this thread's seeded generator.
+    fn random() -> u64;
+
+    /// Books this thread's time to `event` from now on, and returns the event that it replaces.
+    fn set_wait(event: Option<WaitEvent>) -> Option<WaitEvent>;
+
+    /// Runs `body` with this thread's time booked to `event`.
+    #[inline]
+    fn waiting<T>(event: WaitEvent, body: impl FnOnce() -> T) -> T {
+        let outer = Self::set_wait(Some(event));
+        let result = body();
+        Self::set_wait(outer);
+        result
+    }
+
+    /// What this thread has used since it started.
+    fn usage() -> Usage;
+
+    /// Ends the whole run as failed. Every thread unwinds, this one first.
+    fn halt(reason: &str) -> !;
+
+    /// Whether the run is over and its threads are unwinding. A destructor that would wait for
+    /// another thread must check this and return, since that thread may never run again.
+    fn is_halted() -> bool;
+}
+
+/// A shared 64-bit word with the methods of [`std::sync::atomic::AtomicU64`].
+///
+/// The simulator gives each one a cache line of its own, and is sequentially consistent.
+#[allow(missing_docs, reason = "the methods are the standard library's")]
+pub trait Atomic: Sealed + Send + Sync + 'static {
+    fn new(value: u64) -> Self;
+    fn load(&self, order: Ordering) -> u64;
+    fn store(&self, value: u64, order: Ordering);
+    fn swap(&self, value: u64, order: Ordering) -> u64;
+    fn fetch_add(&self, value: u64, order: Ordering) -> u64;
+    fn fetch_sub(&self, value: u64, order: Ordering) -> u64;
+    fn fetch_and(&self, value: u64, order: Ordering) -> u64;
+    fn fetch_or(&self, value: u64, order: Ordering) -> u64;
+    fn fetch_max(&self, value: u64, order: Ordering) -> u64;
+    fn compare_exchange(
+        &self,
+        current: u64,
+        new: u64,
+        success: Ordering,
+        failure: Ordering,
+    ) -> Result<u64, u64>;
+
+    /// Spins with the processor's pause instruction while any bit of `mask` is set, at most
+    /// `limit` times, and returns the number of pauses. The loads are relaxed.
+    ///
+    /// It is a primitive so that the simulator can skip the iterations in which nothing changes.
+    fn spin_while_set(&self, mask: u64, limit: u32) -> u32;
+}
+
+/// A counting semaphore. Clones are handles to the same one. A post happens before the wait that
+/// takes it.
+pub trait Semaphore: Sealed + Clone + Send + Sync + 'static {
+    /// A semaphore with a count of zero.
+    fn new() -> Self;
+    /// Adds one to the count, or wakes one sleeper.
+    fn post(&self);
+    /// Takes one from the count, sleeping while it is zero.
+    fn wait(&self);
+    /// As [`wait`](Self::wait), but returns `false` if `timeout` passes first.
+    fn wait_timeout(&self, timeout: Nanos) -> bool;
+    /// Whether both are handles to one semaphore.
+    fn is(&self, other: &Self) -> bool;
+}
+
+/// Stands for plain shared data, so that the simulator can charge for its cache misses. Natively
+/// it is empty and its methods do nothing.
+pub trait Footprint: Sealed + Send + Sync + 'static {
+    /// Data that no cache holds yet.
+    fn new() -> Self;
+    /// Declares that the caller reads `lines` cache lines of the data.
+    fn read(&self, lines: u32);
+    /// Declares that the caller changes `lines` cache lines of the data.
+    fn write(&self, lines: u32);
+}
+
+/// A running thread. Dropping the handle leaves the thread running.
+pub trait Join<T>: Sealed + Send + 'static {
+    /// Sleeps until the thread ends, and returns its result.
+    fn join(self) -> T;
+}
+
+/// Work that the caller really does, by its size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Work {
+    /// Copying or zeroing this many bytes.
+    Copy(usize),
+    /// CRC-32C over this many bytes.
+    Checksum(usize),
+    /// This many cycles of plain instructions on cached data, such as the steps of a scan.
+    Cycles(u32),
+}
+
+/// How to start a thread.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ThreadSpec {
+    /// The name that errors call it by.
+    pub name: String,
+    /// Where it may run.
+    pub placement: Placement,
+    /// Whether it stands for a process, with a page table of its own. Otherwise it shares its
+    /// parent's. A real machine always runs a thread, which gets a process's faults by making
+    /// mappings of its own.
+    pub own_process: bool,
+}
+
+impl ThreadSpec {
+    /// A thread of the caller's process that may run anywhere.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), placement: Placement::Anywhere, own_process: false }
+    }
+
+    /// Sets [`placement`](Self::placement).
+    #[must_use]
+    pub fn placed(self, placement: Placement) -> Self {
+        Self { placement, ..self }
+    }
+
+    /// Sets [`own_process`](Self::own_process).
+    #[must_use]
+    pub fn own_process(self, own_process: bool) -> Self {
+        Self { own_process, ..self }
+    }
+}
+
+/// Where a thread may run. An empty list of sockets means all of them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Placement {
+    /// On any processor.
+    Anywhere,
+    /// On any processor of these sockets, as under `numactl --cpunodebind`.
+    Sockets(Vec<u32>),
+    /// On one processor of these sockets.
+    Pinned {
+        /// The sockets to choose from.
+        sockets: Vec<u32>,
+        /// Which of their processors, counting whole cores before SMT siblings, and wrapping.
+        index: usize,
+    },
+}

@@ -1,0 +1,189 @@
+//! What a key is called, what it means, and which values it takes.
+
+use crate::{SettingError, Value};
+
+/// One setting's declaration. [`section!`](crate::section) writes these.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Key {
+    name: String,
+    help: String,
+    kind: Kind,
+    allows_auto: bool,
+    limits: Option<(Value, Value)>,
+    default: Value,
+}
+
+/// The type of a key's values.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Kind {
+    /// `true` or `false`; also `on`, `off`, `yes`, `no`, `1` and `0`.
+    Bool,
+    /// A whole number, zero or more.
+    Count,
+    /// A finite number.
+    Number,
+    /// A size with its unit.
+    Size,
+    /// A duration with its unit.
+    Time,
+    /// One of these names. Letter case is ignored, and `_` reads as `-`.
+    Choice(Vec<String>),
+    /// Any text.
+    Text,
+    /// Whole numbers, as `[0, 1]`. A lone number is a list of one.
+    List,
+}
+
+impl Key {
+    /// Declares a key. `default` and `limits` are written as a user would write them.
+    ///
+    /// # Panics
+    ///
+    /// If the key would refuse its own default or limits.
+    pub fn new(
+        name: impl Into<String>,
+        help: &str,
+        (kind, allows_auto): (Kind, bool),
+        default: &str,
+        limits: Option<(&str, &str)>,
+    ) -> Self {
+        let help = help.split_whitespace().collect::<Vec<_>>().join(" ");
+        let mut key =
+            Self { name: name.into(), help, kind, allows_auto, limits: None, default: Value::Auto };
+        let parse = |key: &Self, text| key.parse(text).unwrap_or_else(|error| panic!("{error}"));
+        key.limits = limits.map(|(low, high)| (parse(&key, low), parse(&key, high)));
+        key.default = parse(&key, default);
+        key
+    }
+
+    /// Restricts a text key to names that are known only at run time, such as registered strategies.
+    #[must_use]
+    pub fn with_choices(self, choices: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { kind: Kind::Choice(choices.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// The dotted name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What it means, as one paragraph.
+    pub fn help(&self) -> &str {
+        &self.help
+    }
+
+    /// The type of its values.
+    pub fn kind(&self) -> &Kind {
+        &self.kind
+    }
+
+    /// Whether it also takes `auto`.
+    pub fn allows_auto(&self) -> bool {
+        self.allows_auto
+    }
+
+    /// Its least and greatest value, if it has such limits.
+    pub fn limits(&self) -> Option<(&Value, &Value)> {
+        self.limits.as_ref().map(|(low, high)| (low, high))
+    }
+
+    /// Its value when nobody sets it.
+    pub fn default(&self) -> &Value {
+        &self.default
+    }
+
+    /// Reads a value as a user writes it, and checks it against the limits.
+    pub fn parse(&self, text: &str) -> Result<Value, SettingError> {
+        if self.allows_auto && text.trim().eq_ignore_ascii_case("auto") {
+            return Ok(Value::Auto);
+        }
+        let fail = |cause| SettingError::new(&self.name, cause);
+        let value = self.kind.parse(text).map_err(fail)?;
+        match self.limits() {
+            Some((low, high))
+                if !(low.as_number()..=high.as_number()).contains(&value.as_number()) =>
+            {
+                Err(fail(format!("{} is outside the limits, {low} to {high}", text.trim())))
+            }
+            _ => Ok(value),
+        }
+    }
+}
+
+impl Kind {
+    fn parse(&self, original: &str) -> Result<Value, String> {
+        let text = original.trim();
+        match self {
+            Self::Bool => match text.to_ascii_lowercase().as_str() {
+                "true" | "on" | "yes" | "1" => Ok(Value::Bool(true)),
+                "false" | "off" | "no" | "0" => Ok(Value::Bool(false)),
+                _ => Err(format!("`{text}` is neither on nor off")),
+            },
+            Self::Count => parse_count(text).map(Value::Count),
+            Self::Number => (text.parse().ok().filter(|number: &f64| number.is_finite()))
+                .map(Value::Number)
+                .ok_or_else(|| format!("`{text}` is not a number")),
+            Self::Size => text.parse().map(Value::Size).map_err(|error| error.to_string()),
+            Self::Time => text.parse().map(Value::Time).map_err(|error| error.to_string()),
+            Self::Choice(choices) => {
+                let plain = |name: &str| name.to_ascii_lowercase().replace('_', "-");
+                (choices.iter().find(|choice| plain(choice) == plain(text)))
+                    .map(|choice| Value::Text(choice.clone()))
+                    .ok_or_else(|| format!("`{text}` is not one of {}", choices.join(", ")))
+            }
+            Self::Text => Ok(Value::Text(original.to_owned())),
+            Self::List => {
+                let inner = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+                let items = inner.unwrap_or(text).split(',').map(str::trim);
+                let items = items.filter(|item| !item.is_empty()).map(parse_count);
+                items.collect::<Result<_, _>>().map(Value::List)
+            }
+        }
+    }
+}
+
+fn parse_count(text: &str) -> Result<u64, String> {
+    let digits = text.strip_suffix(".0").unwrap_or(text).replace('_', "");
+    digits.parse().map_err(|_| match digits.strip_prefix('-').map(str::parse::<u64>) {
+        Some(Ok(_)) => format!("{text} is negative"),
+        _ if !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()) => {
+            format!("{text} is too large")
+        }
+        _ => format!("`{text}` is not a whole number"),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key(kind: Kind, default: &str, limits: Option<(&str, &str)>) -> Key {
+        Key::new("a.b", "", (kind, false), default, limits)
+    }
+
+    #[test]
+    fn takes_postgresqls_spellings() {
+        let io = key(Kind::Text, "fsync", None).with_choices(["fsync", "open-datasync"]);
+        assert_eq!(io.parse(" Open_Datasync"), Ok(Value::Text("open-datasync".into())));
+        assert_eq!(key(Kind::Bool, "on", None).parse("OFF"), Ok(Value::Bool(false)));
+    }
+
+    #[test]
+    fn refuses_values_past_the_limits() {
+        let clients = key(Kind::Count, "1", Some(("1", "64")));
+        assert_eq!(clients.parse("64"), Ok(Value::Count(64)));
+        let error = clients.parse("0").unwrap_err();
+        assert_eq!(error.to_string(), "a.b: 0 is outside the limits, 1 to 64");
+        assert!(clients.parse("auto").is_err());
+        assert!(key(Kind::Number, "1", None).parse("NaN").is_err());
+    }
+
+    #[test]
+    fn a_list_reads_back_as_it_prints() {
+        let sockets = key(Kind::List, "[]", None);
+        let value = sockets.parse("0,2").unwrap();
+        assert_eq!(value, Value::List(vec![0, 2]));
+        assert_eq!(sockets.parse(&value.to_string()), Ok(value));
+    }
+}

@@ -1,0 +1,53 @@
+//! A checked value.
+
+use std::fmt;
+
+use crate::{Bytes, Nanos};
+
+/// The value of a key. It prints in a form that the key reads back exactly.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Value {
+    /// Left for the program to choose.
+    Auto,
+    /// On or off.
+    Bool(bool),
+    /// A whole number.
+    Count(u64),
+    /// A finite number.
+    Number(f64),
+    /// A size.
+    Size(Bytes),
+    /// A duration.
+    Time(Nanos),
+    /// One of a key's choices, or free text.
+    Text(String),
+    /// Whole numbers, such as sockets.
+    List(Vec<u64>),
+}
+
+impl Value {
+    /// The value as a number, with sizes in bytes and times in nanoseconds.
+    pub fn as_number(&self) -> Option<f64> {
+        match *self {
+            Self::Count(n) | Self::Size(Bytes(n)) | Self::Time(Nanos(n)) => Some(n as f64),
+            Self::Number(number) => Some(number),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Auto => f.pad("auto"),
+            Self::Bool(on) => on.fmt(f),
+            Self::Count(count) => count.fmt(f),
+            Self::Number(number) => number.fmt(f),
+            Self::Size(size) => size.fmt(f),
+            Self::Time(time) => time.fmt(f),
+            Self::Text(text) => f.pad(text),
+            Self::List(items) => f.pad(&format!("{items:?}")),
+        }
+    }
+}

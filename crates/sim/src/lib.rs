@@ -1,0 +1,1 @@
+//! flushlab's deterministic simulator.

@@ -1,0 +1,1 @@
+//! flushlab's model of the page cache, page faults, filesystems and devices.

@@ -1,0 +1,1 @@
+//! Spinlocks and lightweight locks that behave as PostgreSQL's do.

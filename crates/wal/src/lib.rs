@@ -1,0 +1,1 @@
+//! A write-ahead log with group commit and pluggable I/O paths.
