@@ -1,0 +1,50 @@
+//! A figure's numbers as CSV.
+
+use std::borrow::Cow;
+
+use crate::{ChartError, Figure, Position};
+
+const HEADER: [&str; 10] =
+    ["panel", "series", "source", "x_axis", "x", "y_axis", "y", "y_low", "y_high", "disputed"];
+
+pub(crate) fn csv(figure: &Figure) -> Result<String, ChartError> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(HEADER).map_err(ChartError::render)?;
+    for panel in &figure.panels {
+        for series in &panel.series {
+            for point in &series.points {
+                let row: [&str; HEADER.len()] = [
+                    &csv_text_cell(&panel.title),
+                    &csv_text_cell(&series.label),
+                    series.source.name(),
+                    &csv_text_cell(&panel.x.label),
+                    &match &point.x {
+                        Position::Number(x) => number_cell(Some(*x)).into(),
+                        Position::Name(name) => csv_text_cell(name),
+                    },
+                    &csv_text_cell(&panel.y.label),
+                    &number_cell(point.y),
+                    &number_cell(point.interval.map(|(low, _)| low)),
+                    &number_cell(point.interval.map(|(_, high)| high)),
+                    if point.disputed { "true" } else { "false" },
+                ];
+                writer.write_record(row).map_err(ChartError::render)?;
+            }
+        }
+    }
+    String::from_utf8(writer.into_inner().map_err(ChartError::render)?).map_err(ChartError::render)
+}
+
+fn number_cell(value: Option<f64>) -> String {
+    value.filter(|value| value.is_finite()).map(|value| value.to_string()).unwrap_or_default()
+}
+
+/// Keeps a spreadsheet from taking `text` for a formula, by putting an apostrophe before a
+/// leading `=`, `+`, `-`, `@`, tab or carriage return. A plain number such as `-1.5` is left
+/// alone. Quoting is left to the CSV writer.
+pub fn csv_text_cell(text: &str) -> Cow<'_, str> {
+    let is_formula =
+        text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
+    let is_number = text.parse::<f64>().is_ok_and(f64::is_finite);
+    if is_formula && !is_number { format!("'{text}").into() } else { text.into() }
+}

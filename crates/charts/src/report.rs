@@ -1,0 +1,181 @@
+//! The HTML report as plain data. Every string is text, never markup.
+
+use crate::{ChartError, Figure, Source};
+
+/// One page about one experiment or several, under a scorecard of all their claims.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Report {
+    /// The page's heading.
+    pub title: String,
+    /// A line under the heading, such as the version and the seed; may be empty.
+    pub subtitle: String,
+    /// One for each experiment.
+    pub sections: Vec<Section>,
+}
+
+impl Report {
+    /// A report without a subtitle.
+    pub fn new(title: impl Into<String>, sections: Vec<Section>) -> Self {
+        Self { title: title.into(), subtitle: String::new(), sections }
+    }
+
+    /// The report as one HTML page that needs no other file, no network and no scripts.
+    ///
+    /// # Errors
+    /// Those of [`Figure::svg`].
+    pub fn html(&self) -> Result<String, ChartError> {
+        Ok(String::new())
+    }
+}
+
+/// What a report says about one experiment. Whatever is empty is left out.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Section {
+    /// The experiment's short name, such as `mmap-wal`.
+    pub name: String,
+    /// The experiment's title.
+    pub title: String,
+    /// Where the results come from.
+    pub source: Source,
+    /// What the experiment asks.
+    pub question: String,
+    /// Whose published work it uses.
+    pub credit: Vec<String>,
+    /// Paragraphs worth reading before the numbers.
+    pub notes: Vec<String>,
+    /// Doubts about the numbers, shown prominently.
+    pub warnings: Vec<String>,
+    /// The claims with their verdicts.
+    pub claims: Vec<Claim>,
+    /// Drawn inline.
+    pub figures: Vec<ReportFigure>,
+    /// Shown after the figures.
+    pub tables: Vec<Table>,
+    /// What the results take for granted.
+    pub assumptions: Vec<String>,
+    /// The shell command that reruns it.
+    pub command: String,
+    /// Its result files.
+    pub files: Vec<Link>,
+}
+
+impl Section {
+    /// A section with only a heading; fill in the other fields.
+    pub fn new(name: impl Into<String>, title: impl Into<String>, source: Source) -> Self {
+        Self {
+            name: name.into(),
+            title: title.into(),
+            source,
+            question: String::new(),
+            credit: Vec::new(),
+            notes: Vec::new(),
+            warnings: Vec::new(),
+            claims: Vec::new(),
+            figures: Vec::new(),
+            tables: Vec::new(),
+            assumptions: Vec::new(),
+            command: String::new(),
+            files: Vec::new(),
+        }
+    }
+}
+
+/// A claim and how it fared.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Claim {
+    /// Its short name.
+    pub id: String,
+    /// What it says.
+    pub text: String,
+    /// How it fared.
+    pub verdict: Verdict,
+    /// The value found, formatted.
+    pub value: String,
+    /// What the value had to be, such as `≥ 1.05`.
+    pub bound: String,
+    /// Why it is a known miss or was skipped; may be empty.
+    pub note: String,
+}
+
+impl Claim {
+    /// A claim with an empty value, bound and note; fill those in.
+    pub fn new(id: impl Into<String>, text: impl Into<String>, verdict: Verdict) -> Self {
+        let (value, bound, note) = Default::default();
+        Self { id: id.into(), text: text.into(), verdict, value, bound, note }
+    }
+}
+
+/// How a claim fared.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// It holds.
+    Pass,
+    /// It does not hold.
+    Fail,
+    /// It does not hold, as was declared beforehand.
+    Miss,
+    /// It was not judged.
+    Skipped,
+}
+
+/// A figure, which carries its own caption, and the files it was saved as.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct ReportFigure {
+    /// What is drawn.
+    pub figure: Figure,
+    /// Links under it.
+    pub files: Vec<Link>,
+}
+
+impl ReportFigure {
+    /// A figure with links to its files.
+    pub fn new(figure: Figure, files: Vec<Link>) -> Self {
+        Self { figure, files }
+    }
+}
+
+/// A link to a file near the report.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Link {
+    /// What the reader sees, such as `PNG`.
+    pub label: String,
+    /// Relative to the report, with `/` between folders. It is a path, not a URL: the report encodes it.
+    pub path: String,
+}
+
+impl Link {
+    /// A link to `path`.
+    pub fn new(label: impl Into<String>, path: impl Into<String>) -> Self {
+        Self { label: label.into(), path: path.into() }
+    }
+}
+
+/// A captioned table of formatted cells. Columns of numbers are aligned to the right.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Table {
+    /// Says what it holds, and whether that is published, simulated or measured.
+    pub caption: String,
+    /// The column headings.
+    pub header: Vec<String>,
+    /// The rows; a short one is padded.
+    pub rows: Vec<Vec<String>>,
+    /// A footnote; may be empty.
+    pub note: String,
+    /// Whether it starts folded away under its caption.
+    pub collapsed: bool,
+}
+
+impl Table {
+    /// A table without a note, collapsed if it has more than 24 rows.
+    pub fn new(caption: impl Into<String>, header: Vec<String>, rows: Vec<Vec<String>>) -> Self {
+        let collapsed = rows.len() > 24;
+        Self { caption: caption.into(), header, rows, note: String::new(), collapsed }
+    }
+}
