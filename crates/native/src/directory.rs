@@ -1,0 +1,99 @@
+//! Real folders.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use flushlab_platform::sealed::Sealed;
+use flushlab_platform::{Directory, File, Fill, OpenOptions, Source};
+
+use crate::NativeFile;
+use crate::file::attempt;
+
+/// PostgreSQL writes tables a page at a time, and the kernel sizes a file's folios by its writes.
+const PRELOAD_PIECE: usize = 8192;
+
+/// A folder of [`Native`](crate::Native).
+#[derive(Clone, Debug)]
+pub struct NativeDirectory(Arc<Path>);
+
+impl NativeDirectory {
+    /// Opens a folder that exists, for use outside a [`NativeRun`](crate::NativeRun).
+    pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
+        let path = path.as_ref();
+        attempt("open the folder", path, || {
+            let path = path.canonicalize()?;
+            if path.is_dir() { Ok(Self(path.into())) } else { Err(ErrorKind::NotADirectory.into()) }
+        })
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    fn path_of(&self, name: &str) -> io::Result<PathBuf> {
+        if matches!(name, "" | "." | "..") || name.contains(['/', '\\', '\0']) {
+            let cause = format!("{name:?} cannot name a file in {}", self.0.display());
+            return Err(io::Error::new(ErrorKind::InvalidInput, cause));
+        }
+        Ok(self.0.join(name))
+    }
+}
+
+impl Sealed for NativeDirectory {}
+
+impl Directory for NativeDirectory {
+    type File = NativeFile;
+
+    fn open(&self, name: &str, options: OpenOptions) -> io::Result<NativeFile> {
+        NativeFile::open(self.path_of(name)?, options)
+    }
+
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        let (from, to) = (self.path_of(from)?, self.path_of(to)?);
+        attempt("rename", &from, || fs::rename(&from, to))
+    }
+
+    fn remove(&self, name: &str) -> io::Result<()> {
+        let path = self.path_of(name)?;
+        attempt("remove", &path, || fs::remove_file(&path))
+    }
+
+    fn list(&self) -> io::Result<Vec<String>> {
+        attempt("list", &self.0, || {
+            let mut names = Vec::new();
+            for entry in fs::read_dir(&self.0)? {
+                let entry = entry?;
+                // The root of a filesystem holds `lost+found`, which is no file.
+                if !entry.file_type()?.is_dir() {
+                    names.push(entry.file_name().to_string_lossy().into_owned());
+                }
+            }
+            names.sort();
+            Ok(names)
+        })
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        attempt("sync", &self.0, || fs::File::open(&self.0)?.sync_all())
+    }
+
+    fn preload(&self, name: &str, len: u64, fill: Fill) -> io::Result<()> {
+        let path = self.path_of(name)?;
+        if !len.is_multiple_of(PRELOAD_PIECE as u64) {
+            let cause = format!("cannot preload {name}: {len} bytes are not a multiple of 8 KiB");
+            return Err(io::Error::new(ErrorKind::InvalidInput, cause));
+        }
+        let file = NativeFile::create_new(path)?;
+        for offset in (0..len).step_by(PRELOAD_PIECE) {
+            let mut piece = [0; PRELOAD_PIECE];
+            fill(offset, &mut piece);
+            file.write_at(offset, Source::Slice(&piece))?;
+        }
+        file.sync_all()?;
+        file.drop_cache()?;
+        self.sync()
+    }
+}

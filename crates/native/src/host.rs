@@ -1,0 +1,154 @@
+//! The facts about this machine that a measurement depends on.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use flushlab_platform::Bytes;
+use rustix::fs::Access;
+
+use crate::topology::Topology;
+use crate::{NativeError, os};
+
+/// This machine, as far as this process may use it. What the host does not tell is `None`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Host {
+    /// The processor's name.
+    pub cpu_model: Option<String>,
+    /// How many sockets have an allowed processor. Placements number them from zero.
+    pub sockets: u32,
+    /// How many cores have an allowed processor.
+    pub cores: usize,
+    /// The kernel's numbers of the processors that this process may use, in pinning order.
+    pub allowed_cpus: Vec<usize>,
+    /// All memory, or the limit of this process's control group if that is lower.
+    pub memory: Option<Bytes>,
+    /// The memory that a run could take without swapping, within the same limit.
+    pub available_memory: Option<Bytes>,
+    /// As `uname -r` prints it.
+    pub kernel_release: String,
+    /// The type of the scratch directory's filesystem, such as `ext4`.
+    pub filesystem: Option<String>,
+    /// That filesystem's options, as `mount` lists them.
+    pub mount_options: Option<String>,
+    /// The space that an ordinary user has left on it.
+    pub free_space: Bytes,
+    /// How many files a run may have open. `None` is no limit.
+    pub open_file_limit: Option<u64>,
+    /// Whether a thread's usage counts its page faults. Otherwise the counts stay zero.
+    pub counts_faults: bool,
+}
+
+impl Host {
+    /// Looks at the machine and at `scratch`, which must be a writable directory, and writes
+    /// nothing. It raises the limit on open files as a run would, to report what a run gets.
+    pub fn inspect(scratch: &Path) -> Result<Self, NativeError> {
+        let (resolved, free_space) = check_scratch(scratch)
+            .map_err(|cause| NativeError::Scratch { path: scratch.to_owned(), cause })?;
+        let (filesystem, mount_options) = mount_of(&read("/proc/self/mounts"), &resolved).unzip();
+        let (topology, meminfo) = (Topology::get(), read("/proc/meminfo"));
+        let limit = group_memory_limit(Path::new("/sys/fs/cgroup"), &read("/proc/self/cgroup"));
+        let memory = |name| {
+            let size: Bytes = field(&meminfo, name)?.parse().ok()?;
+            Some(limit.map_or(size, |limit| limit.min(size)))
+        };
+        Ok(Self {
+            cpu_model: field(&read("/proc/cpuinfo"), "model name").map(str::to_owned),
+            sockets: topology.sockets(),
+            cores: topology.cores(),
+            allowed_cpus: topology.processors(&[]),
+            memory: memory("MemTotal"),
+            available_memory: memory("MemAvailable"),
+            kernel_release: rustix::system::uname().release().to_string_lossy().into_owned(),
+            filesystem,
+            mount_options,
+            free_space,
+            open_file_limit: os::raise_open_file_limit(),
+            counts_faults: os::IS_LINUX,
+        })
+    }
+}
+
+/// The directory's real path and its free space.
+fn check_scratch(scratch: &Path) -> io::Result<(PathBuf, Bytes)> {
+    let path = scratch.canonicalize()?;
+    if !path.is_dir() {
+        return Err(io::ErrorKind::NotADirectory.into());
+    }
+    rustix::fs::access(&path, Access::WRITE_OK | Access::EXEC_OK)?;
+    let space = rustix::fs::statvfs(&path)?;
+    Ok((path, Bytes(space.f_bavail.saturating_mul(space.f_frsize))))
+}
+
+/// A file that the host lacks reads as empty.
+fn read(path: impl AsRef<Path>) -> String {
+    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
+}
+
+/// The value on the first line of the form `name: value`.
+fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    let mut pairs = text.lines().filter_map(|line| line.split_once(':'));
+    pairs.find(|(key, _)| key.trim() == name).map(|(_, value)| value.trim())
+}
+
+/// The type and options of the deepest mount above `path`. Of equals, the last hides the others.
+fn mount_of(mounts: &str, path: &Path) -> Option<(String, String)> {
+    let above = mounts.lines().filter_map(|line| {
+        let [_, point, kind, options, ..] = line.split(' ').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let escapes = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")];
+        let point =
+            escapes.iter().fold(point.to_owned(), |text, (from, to)| text.replace(from, to));
+        path.starts_with(&point).then_some((point.len(), kind, options))
+    });
+    let (_, kind, options) = above.max_by_key(|(depth, ..)| *depth)?;
+    Some((kind.to_owned(), options.to_owned()))
+}
+
+/// The lowest memory limit on this process's control group or any above it, in either version of
+/// the hierarchy. In a container `/proc/meminfo` shows the whole machine.
+fn group_memory_limit(root: &Path, groups: &str) -> Option<Bytes> {
+    let limits = groups.lines().filter_map(|line| {
+        let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
+        let (hierarchy, file) = match controllers {
+            "" => (root.to_owned(), "memory.max"),
+            "memory" => (root.join("memory"), "memory.limit_in_bytes"),
+            _ => return None,
+        };
+        let limit = |group| read(hierarchy.join::<&Path>(group).join(file)).trim().parse().ok();
+        Path::new(group).ancestors().filter_map(limit).min()
+    });
+    limits.min().map(Bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_the_mount_that_holds_a_path() {
+        let mounts = "/dev/vda / ext4 rw,relatime 0 0\n\
+                      /dev/vdb /mnt/fast\\040disk ext4 rw 0 0\n\
+                      /dev/vdc /mnt/fast\\040disk xfs rw,noatime 0 0\n";
+        let find = |path| mount_of(mounts, Path::new(path)).unwrap();
+        assert_eq!(find("/mnt/fast disk/scratch"), ("xfs".into(), "rw,noatime".into()));
+        assert_eq!(find("/mnt/fast disks"), ("ext4".into(), "rw,relatime".into()));
+    }
+
+    #[test]
+    fn reads_sizes_as_the_kernel_prints_them() {
+        let size = field("MemTotal:    2048 kB\nMemFree:   1024 kB\n", "MemFree");
+        assert_eq!(size.unwrap().parse(), Ok(Bytes::mib(1)));
+    }
+
+    #[test]
+    fn a_parent_group_limits_memory_too() {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir_all(root.path().join("box/job")).unwrap();
+        fs::write(root.path().join("box/memory.max"), "1048576\n").unwrap();
+        fs::write(root.path().join("box/job/memory.max"), "max\n").unwrap();
+        assert_eq!(group_memory_limit(root.path(), "0::/box/job\n"), Some(Bytes::mib(1)));
+        assert_eq!(group_memory_limit(root.path(), "0::/other\n"), None);
+    }
+}

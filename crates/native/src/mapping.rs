@@ -1,0 +1,101 @@
+//! Real shared mappings.
+
+#![allow(unsafe_code, reason = "mapped memory is reached through a pointer")]
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::{fs, io};
+
+use flushlab_platform::sealed::Sealed;
+use flushlab_platform::{MapOptions, Mapping};
+use memmap2::{MmapOptions, MmapRaw};
+
+use crate::file::attempt;
+use crate::os;
+
+pub(crate) const WORD: usize = size_of::<AtomicU64>();
+
+/// A shared mapping of [`Native`](crate::Native).
+///
+/// As with any mapping, the kernel answers with `SIGBUS` if another program truncates the file, or
+/// if a store into a hole finds the disk full. Write a file out before mapping it.
+#[derive(Debug)]
+pub struct NativeMapping {
+    memory: MmapRaw,
+    /// Where the file was opened, for errors.
+    path: PathBuf,
+    /// Kept where `msync` stops at the drive's cache, which the file must then flush.
+    flusher: Option<fs::File>,
+}
+
+impl NativeMapping {
+    pub(crate) fn new(
+        file: &fs::File,
+        path: &Path,
+        size: usize,
+        options: MapOptions,
+    ) -> io::Result<Self> {
+        let mut how = MmapOptions::new();
+        if options.populate {
+            os::require_linux("MAP_POPULATE")?;
+            how.populate();
+        }
+        let flusher = if os::IS_LINUX { None } else { Some(file.try_clone()?) };
+        Ok(Self { memory: how.len(size).map_raw(file)?, path: path.to_owned(), flusher })
+    }
+
+    #[inline]
+    fn words(&self, offset: usize, length: usize) -> &[AtomicU64] {
+        let size = self.size();
+        assert!(
+            (offset | length).is_multiple_of(WORD) && offset <= size && length <= size - offset,
+            "{length} bytes at {offset} are not whole words within a mapping of {size} bytes"
+        );
+        // SAFETY: the mapping is page-aligned, writable and lives as long as `self`, and the range
+        // lies within it. This process touches it only as atomic words, of which any bits are valid.
+        unsafe {
+            let first = self.memory.as_mut_ptr().add(offset).cast::<AtomicU64>();
+            std::slice::from_raw_parts(first, length / WORD)
+        }
+    }
+}
+
+impl Sealed for NativeMapping {}
+
+impl Mapping for NativeMapping {
+    #[inline]
+    fn size(&self) -> usize {
+        self.memory.len()
+    }
+
+    #[inline]
+    fn load(&self, offset: usize, buffer: &mut [u8]) {
+        let words = self.words(offset, buffer.len());
+        for (word, chunk) in words.iter().zip(buffer.as_chunks_mut::<WORD>().0) {
+            *chunk = word.load(Relaxed).to_ne_bytes();
+        }
+    }
+
+    #[inline]
+    fn store(&self, offset: usize, bytes: &[u8]) {
+        let words = self.words(offset, bytes.len());
+        for (word, chunk) in words.iter().zip(bytes.as_chunks::<WORD>().0) {
+            word.store(u64::from_ne_bytes(*chunk), Relaxed);
+        }
+    }
+
+    fn sync(&self, range: Range<usize>) -> io::Result<()> {
+        if range.is_empty() {
+            return Ok(());
+        }
+        attempt("sync the mapping of", &self.path, || {
+            if range.end > self.size() {
+                let cause = format!("{range:?} runs past its {} bytes", self.size());
+                return Err(io::Error::new(io::ErrorKind::InvalidInput, cause));
+            }
+            self.memory.flush_range(range.start, range.len())?;
+            self.flusher.as_ref().map_or(Ok(()), fs::File::sync_data)
+        })
+    }
+}

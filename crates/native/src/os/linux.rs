@@ -1,0 +1,46 @@
+//! The calls that only Linux has.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+
+use rustix::fs::{Advice, fadvise};
+use rustix::thread::{CpuSet, sched_setaffinity};
+
+/// Pins the caller to one processor, and says whether that worked.
+pub(crate) fn pin_to(processor: usize) -> bool {
+    core_affinity::set_for_current(core_affinity::CoreId { id: processor })
+}
+
+/// Keeps the caller on `processors`, and says whether that worked.
+pub(crate) fn restrict_to(processors: &[usize]) -> bool {
+    let mut mask = CpuSet::new();
+    processors.iter().for_each(|processor| mask.set(*processor));
+    sched_setaffinity(None, &mask).is_ok()
+}
+
+/// The caller's minor and major faults.
+pub(super) fn thread_faults() -> (u64, u64) {
+    // SAFETY: `rusage` is all integers, so zeros are a value of it, and the kernel writes only there.
+    let (status, usage) = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        (libc::getrusage(libc::RUSAGE_THREAD, &raw mut usage), usage)
+    };
+    assert_eq!(status, 0, "getrusage failed: {}", io::Error::last_os_error());
+    (usage.ru_minflt as u64, usage.ru_majflt as u64)
+}
+
+pub(crate) fn start_writeback(file: &File, offset: u64, length: u64) -> io::Result<()> {
+    // The kernel refuses a range that ends past the largest offset.
+    let offset = offset.min(i64::MAX as u64) as i64;
+    let length = length.min((i64::MAX - offset) as u64) as i64;
+    // SAFETY: the call takes no pointer, and the descriptor is open while `file` is borrowed.
+    let status = unsafe {
+        libc::sync_file_range(file.as_raw_fd(), offset, length, libc::SYNC_FILE_RANGE_WRITE)
+    };
+    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+pub(crate) fn drop_cache(file: &File) -> io::Result<()> {
+    Ok(fadvise(file, 0, None, Advice::DontNeed)?)
+}

@@ -1,0 +1,26 @@
+//! What other systems do in place of Linux's calls. The crate's documentation lists the effects.
+
+use std::fs::File;
+use std::io;
+
+/// macOS takes affinity as a hint at most, which must not pass for pinning.
+pub(crate) fn pin_to(_: usize) -> bool {
+    false
+}
+
+pub(crate) fn restrict_to(_: &[usize]) -> bool {
+    false
+}
+
+/// Faults are counted only for the whole process.
+pub(super) fn thread_faults() -> (u64, u64) {
+    (0, 0)
+}
+
+pub(crate) fn start_writeback(_: &File, _: u64, _: u64) -> io::Result<()> {
+    Ok(())
+}
+
+pub(crate) fn drop_cache(_: &File) -> io::Result<()> {
+    Ok(())
+}
