@@ -10,7 +10,8 @@ pub struct Figure {
     pub title: String,
     /// Drawn as a footnote: machine, seed, version, what was fitted, misses. `\n` starts a line.
     pub caption: String,
-    /// In reading order. Panels whose y axes have the same label share a range.
+    /// In reading order. Panels whose y axes have the same label share a range, except for one
+    /// whose data would then fill less than a tenth of its height.
     pub panels: Vec<Panel>,
     /// Panels in a row; `None` picks up to three.
     pub columns: Option<usize>,
@@ -43,7 +44,7 @@ impl Figure {
     /// # Errors
     /// [`ChartError::TooMany`] past one of the limits above.
     pub fn svg(&self) -> Result<String, ChartError> {
-        Ok(String::new())
+        crate::draw::draw(self)?.svg(&self.title)
     }
 
     /// The figure as a PNG file, at twice the SVG's resolution.
@@ -51,7 +52,7 @@ impl Figure {
     /// # Errors
     /// [`ChartError::TooMany`] past one of the limits above.
     pub fn png(&self) -> Result<Vec<u8>, ChartError> {
-        Ok(Vec::new())
+        crate::draw::draw(self)?.png()
     }
 
     /// The figure's data, a row for each point, under the header
@@ -117,6 +118,12 @@ pub enum Kind {
     StackedBars,
 }
 
+impl Kind {
+    pub(crate) fn has_bars(self) -> bool {
+        matches!(self, Self::Bars | Self::StackedBars)
+    }
+}
+
 /// An axis's label and scale.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
@@ -160,8 +167,8 @@ pub enum Scale {
 pub struct Series {
     /// The name in the legend. Leave the source out: the legend adds it.
     pub label: String,
-    /// Series of one group share a colour and a marker throughout the figure. Colours go to
-    /// groups in order of first appearance.
+    /// Series of one group share a colour throughout the figure, and a marker unless they are
+    /// dashed or have one source. Colours go to groups in order of first appearance.
     pub group: String,
     /// Where the numbers come from.
     pub source: Source,
@@ -245,6 +252,21 @@ impl Point {
     pub fn disputed(self, disputed: bool) -> Self {
         Self { disputed, ..self }
     }
+
+    pub(crate) fn value(&self) -> Option<f64> {
+        self.y.and_then(drawable)
+    }
+
+    /// The interval, if it and the value can be drawn.
+    pub(crate) fn bounds(&self) -> Option<(f64, f64)> {
+        let (low, high) = self.value().and(self.interval)?;
+        drawable(low).zip(drawable(high))
+    }
+}
+
+/// Leaves out NaN, the infinities, and what is so near them that an axis's length would overflow.
+pub(crate) fn drawable(value: f64) -> Option<f64> {
+    (value.abs() < 1e300).then_some(value)
 }
 
 /// A place along the x axis.

@@ -17,8 +17,11 @@
 
 #![forbid(unsafe_code)]
 
+mod canvas;
 mod data;
+mod draw;
 mod figure;
+mod html;
 mod report;
 
 pub use data::csv_text_cell;

@@ -25,7 +25,7 @@ impl Report {
     /// # Errors
     /// Those of [`Figure::svg`].
     pub fn html(&self) -> Result<String, ChartError> {
-        Ok(String::new())
+        crate::html::html(self)
     }
 }
 

@@ -1,0 +1,191 @@
+//! Shapes and text in pixels, and their encoding as SVG and PNG. Knows nothing of figures.
+//!
+//! A figure is laid out once, so both formats show the same picture.
+
+mod png;
+mod svg;
+pub(crate) mod text;
+
+use plotters::style::{Color, RGBAColor, RGBColor};
+
+use text::Font;
+
+/// Pixels from the left and from the top.
+pub(crate) type Pixel = (f64, f64);
+
+/// Shapes in painting order, on white.
+#[derive(Default)]
+pub(crate) struct Canvas {
+    pub(crate) size: (u32, u32),
+    shapes: Vec<Shape>,
+}
+
+enum Shape {
+    Fill { corners: Vec<Pixel>, color: RGBAColor },
+    Stroke { path: Vec<Pixel>, color: RGBColor, width: f64 },
+    Text(Text),
+}
+
+/// One line of text; `at` is the anchor's place on the baseline.
+struct Text {
+    content: String,
+    at: Pixel,
+    font: Font,
+    anchor: Anchor,
+    upward: bool,
+}
+
+/// Which part of a line of text stands at its position.
+#[derive(Clone, Copy)]
+pub(crate) enum Anchor {
+    Start,
+    Middle,
+    End,
+}
+
+/// An upright rectangle.
+#[derive(Clone, Copy)]
+pub(crate) struct Area {
+    pub(crate) left: f64,
+    pub(crate) top: f64,
+    pub(crate) right: f64,
+    pub(crate) bottom: f64,
+}
+
+impl Area {
+    /// The bar of `width` around `x` between two heights, given in either order.
+    pub(crate) fn bar(x: f64, width: f64, from: f64, to: f64) -> Self {
+        Self {
+            left: x - width / 2.0,
+            right: x + width / 2.0,
+            top: from.min(to),
+            bottom: from.max(to),
+        }
+    }
+
+    pub(crate) fn width(self) -> f64 {
+        self.right - self.left
+    }
+
+    pub(crate) fn height(self) -> f64 {
+        self.bottom - self.top
+    }
+
+    pub(crate) fn center(self) -> Pixel {
+        ((self.left + self.right) / 2.0, (self.top + self.bottom) / 2.0)
+    }
+
+    pub(crate) fn corners(self) -> Vec<Pixel> {
+        let Self { left, top, right, bottom } = self;
+        vec![(left, top), (right, top), (right, bottom), (left, bottom)]
+    }
+}
+
+impl Canvas {
+    pub(crate) fn fill(&mut self, corners: Vec<Pixel>, color: impl Color) {
+        self.shapes.push(Shape::Fill { corners, color: color.to_rgba() });
+    }
+
+    pub(crate) fn stroke(&mut self, path: Vec<Pixel>, color: RGBColor, width: f64) {
+        self.shapes.push(Shape::Stroke { path, color, width });
+    }
+
+    pub(crate) fn outline(&mut self, mut corners: Vec<Pixel>, color: RGBColor, width: f64) {
+        corners.extend(corners.first().copied());
+        self.stroke(corners, color, width);
+    }
+
+    /// Strokes `path` in `pattern`: lengths drawn and skipped by turns. An empty one is solid.
+    pub(crate) fn dash(&mut self, path: Vec<Pixel>, color: RGBColor, width: f64, pattern: &[f64]) {
+        let (Some(&first), Some(&start)) = (pattern.first(), path.first()) else {
+            return self.stroke(path, color, width);
+        };
+        let (mut turn, mut remaining, mut piece) = (0, first, vec![start]);
+        for pair in path.windows(2) {
+            let (length, mut done) = (distance(pair[0], pair[1]), 0.0);
+            while length - done > remaining {
+                done += remaining;
+                let cut = between(pair[0], pair[1], done / length);
+                piece.push(cut);
+                let finished = std::mem::replace(&mut piece, vec![cut]);
+                if turn % 2 == 0 {
+                    self.stroke(finished, color, width);
+                }
+                turn += 1;
+                remaining = pattern[turn % pattern.len()];
+            }
+            remaining -= length - done;
+            piece.push(pair[1]);
+        }
+        if turn % 2 == 0 {
+            self.stroke(piece, color, width);
+        }
+    }
+
+    /// Writes one line whose capitals are centred on the height of `at`.
+    pub(crate) fn text(&mut self, content: &str, at: Pixel, font: Font, anchor: Anchor) {
+        self.write(content, (at.0, at.1 + font.half_capital()), font, anchor, false);
+    }
+
+    /// As [`Self::text`], but reading from the bottom to the top.
+    pub(crate) fn text_upward(&mut self, content: &str, at: Pixel, font: Font, anchor: Anchor) {
+        self.write(content, (at.0 + font.half_capital(), at.1), font, anchor, true);
+    }
+
+    /// Writes `lines` downwards from `top`, and returns where they end.
+    pub(crate) fn paragraph(
+        &mut self,
+        lines: &[String],
+        (x, top): Pixel,
+        font: Font,
+        anchor: Anchor,
+    ) -> f64 {
+        for (index, line) in lines.iter().enumerate() {
+            self.text(line, (x, top + font.height(index) + font.height(1) / 2.0), font, anchor);
+        }
+        top + font.height(lines.len())
+    }
+
+    /// As [`Self::paragraph`], but reading upwards, with the first line along `left`.
+    pub(crate) fn paragraph_upward(
+        &mut self,
+        lines: &[String],
+        (left, y): Pixel,
+        font: Font,
+        anchor: Anchor,
+    ) {
+        for (index, line) in lines.iter().enumerate() {
+            self.text_upward(
+                line,
+                (left + font.height(index) + font.height(1) / 2.0, y),
+                font,
+                anchor,
+            );
+        }
+    }
+
+    fn write(&mut self, content: &str, at: Pixel, font: Font, anchor: Anchor, upward: bool) {
+        if !content.is_empty() {
+            self.shapes.push(Shape::Text(Text {
+                content: content.to_owned(),
+                at,
+                font,
+                anchor,
+                upward,
+            }));
+        }
+    }
+}
+
+fn distance(from: Pixel, to: Pixel) -> f64 {
+    libm::hypot(to.0 - from.0, to.1 - from.1)
+}
+
+fn between(from: Pixel, to: Pixel, fraction: f64) -> Pixel {
+    (from.0 + (to.0 - from.0) * fraction, from.1 + (to.1 - from.1) * fraction)
+}
+
+/// plotters draws on whole coordinates, so both encodings use a grid finer than a pixel.
+fn on_grid(pixel: Pixel, steps_per_pixel: f64) -> (i32, i32) {
+    ((pixel.0 * steps_per_pixel).round() as i32, (pixel.1 * steps_per_pixel).round() as i32)
+}

@@ -1,0 +1,170 @@
+//! Bars side by side, with their values, error bars and published markers.
+
+use std::collections::BTreeMap;
+
+use super::frame::Plot;
+use super::style::{INK, Styles, VALUE, error_bar};
+use super::{numbers, x_axis};
+use crate::canvas::text::Font;
+use crate::canvas::{Anchor, Area, Canvas, Pixel};
+use crate::{Kind, Panel, Point, Series, Source};
+
+/// The width that a bar needs to carry an upward label, with its share of the gaps.
+pub(super) const MIN_PITCH: f64 = 17.0;
+const MAX_WIDTH: f64 = 72.0;
+const MARKER_REACH: f64 = 8.0;
+
+type Entry<'a> = (&'a Series, &'a Point);
+
+/// One place in a group of bars. A published value without a bar to sit on has a place of its own.
+struct Column<'a> {
+    lead: Entry<'a>,
+    published: Vec<Entry<'a>>,
+}
+
+struct Placed<'a> {
+    column: Column<'a>,
+    x: f64,
+    width: f64,
+    label: Label,
+}
+
+pub(super) fn draw(canvas: &mut Canvas, plot: &Plot, styles: &Styles) {
+    let (zero, placed) = (plot.y(0.0), place(plot));
+    // Above a published marker, a bar's value could be read as the marker's.
+    let inside = placed.iter().any(|bar| !bar.column.published.is_empty());
+    for Placed { column, x, width, label } in &placed {
+        let look = styles.look(Kind::Bars, column.lead.0);
+        let is_bar = column.lead.0.source != Source::Published;
+        if let Some(value) = column.lead.1.value().filter(|_| is_bar) {
+            look.bar(canvas, Area::bar(*x, *width, zero, plot.y(value)));
+        }
+        for (series, point) in column.entries() {
+            if let Some(interval) = plot.interval(point) {
+                error_bar(canvas, *x, interval, INK);
+            }
+            if let Some(value) = point.value().filter(|_| series.source == Source::Published) {
+                let (look, at) = (styles.look(Kind::Bars, series), (*x, plot.y(value)));
+                look.backed_marker(canvas, at);
+                if point.disputed {
+                    look.question_mark(canvas, at);
+                }
+            }
+        }
+        let clear = column.heights(plot).all(|y| y < zero - label.height() - 6.0);
+        match look.font_on_bar() {
+            Some(font) if inside && clear && is_bar && column.lead.1.value().is_some() => {
+                label.draw(canvas, (*x, zero), font);
+            }
+            _ => label.draw(canvas, (*x, column.top(plot)), VALUE),
+        }
+    }
+}
+
+/// How far up the labels reach.
+pub(super) fn highest_label(plot: &Plot) -> f64 {
+    place(plot).iter().map(|bar| bar.column.top(plot) - bar.label.height()).fold(f64::MAX, f64::min)
+}
+
+/// The most bars at any one position.
+pub(super) fn per_slot(panel: &Panel) -> usize {
+    groups(panel).iter().map(Vec::len).max().unwrap_or(1)
+}
+
+/// The distance from one bar to the next, when `count` of them share a position.
+pub(super) fn step(plot: &Plot, count: usize) -> f64 {
+    (plot.pitch() * 0.8 / count.max(1) as f64).min(MAX_WIDTH)
+}
+
+fn place<'a>(plot: &Plot<'a>) -> Vec<Placed<'a>> {
+    let step = step(plot, per_slot(plot.panel));
+    let text = |column: &Column| column.lead.1.value().map_or("n/a".to_owned(), numbers::brief);
+    let groups = groups(plot.panel);
+    let upward = VALUE.widest(groups.iter().flatten().map(text)) > step - 4.0;
+    let mut placed = Vec::new();
+    for group in groups {
+        let middle = (group.len() as f64 - 1.0) / 2.0;
+        for (index, column) in group.into_iter().enumerate() {
+            let Some(center) = plot.x(&column.lead.1.x) else { continue };
+            let label = Label { text: text(&column), upward };
+            placed.push(Placed {
+                column,
+                x: center + (index as f64 - middle) * step,
+                width: step * 0.92,
+                label,
+            });
+        }
+    }
+    placed
+}
+
+/// The columns at each position.
+fn groups(panel: &Panel) -> Vec<Vec<Column<'_>>> {
+    let entries = panel
+        .series
+        .iter()
+        .flat_map(|series| series.points.iter().map(move |point| (series, point)));
+    let (published, own): (Vec<_>, Vec<_>) =
+        entries.partition(|(series, _)| series.source == Source::Published);
+    let mut groups: BTreeMap<String, Vec<Column>> = BTreeMap::new();
+    for entry @ (series, point) in own.into_iter().chain(published) {
+        let is_published = series.source == Source::Published;
+        let Some(name) =
+            x_axis::name(&point.x).filter(|_| !is_published || point.value().is_some())
+        else {
+            continue;
+        };
+        let group = groups.entry(name).or_default();
+        let is_host = |Column { lead: (bar, _), .. }: &&mut Column| {
+            bar.source != Source::Published && bar.group == series.group
+        };
+        let likeness = |column: &&mut Column| {
+            (column.lead.0.label != series.label, column.lead.0.dashed != series.dashed)
+        };
+        match is_published.then(|| group.iter_mut().filter(is_host).min_by_key(likeness)).flatten()
+        {
+            Some(host) => host.published.push(entry),
+            None => group.push(Column { lead: entry, published: Vec::new() }),
+        }
+    }
+    groups.into_values().collect()
+}
+
+impl<'a> Column<'a> {
+    fn entries(&self) -> impl Iterator<Item = Entry<'a>> {
+        std::iter::once(self.lead).chain(self.published.iter().copied())
+    }
+
+    /// The heights that a label must keep clear of.
+    fn heights(&self, plot: &Plot) -> impl Iterator<Item = f64> {
+        self.entries().flat_map(|(series, point)| {
+            let reach = if series.source == Source::Published { MARKER_REACH } else { 0.0 };
+            let around = point.value().map(|value| (plot.y(value) - reach, plot.y(value) + reach));
+            around.into_iter().chain(plot.interval(point)).flat_map(<[f64; 2]>::from)
+        })
+    }
+
+    fn top(&self, plot: &Plot) -> f64 {
+        self.heights(plot).fold(plot.y(0.0), f64::min)
+    }
+}
+
+/// A few characters that stand on a point, turned upward where bars are narrow.
+pub(super) struct Label {
+    pub(super) text: String,
+    pub(super) upward: bool,
+}
+
+impl Label {
+    pub(super) fn height(&self) -> f64 {
+        4.0 + if self.upward { VALUE.width(&self.text) } else { VALUE.size }
+    }
+
+    pub(super) fn draw(&self, canvas: &mut Canvas, (x, y): Pixel, font: Font) {
+        if self.upward {
+            canvas.text_upward(&self.text, (x, y - 4.0), font, Anchor::Start);
+        } else {
+            canvas.text(&self.text, (x, y - 8.5), font, Anchor::Middle);
+        }
+    }
+}
