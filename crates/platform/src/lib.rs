@@ -10,6 +10,7 @@
 #![forbid(unsafe_code)]
 
 mod bytes;
+pub mod conformance;
 mod files;
 mod threads;
 mod units;
