@@ -1,1 +1,57 @@
-//! A write-ahead log with group commit and pluggable I/O paths.
+//! A write-ahead log with group commit and pluggable I/O paths, built as PostgreSQL's is.
+//!
+//! Threads reserve space under a spinlock, copy their records in parallel, and share flushes. The
+//! crate stores and finds records; what is in them, when to checkpoint and how to replay are left
+//! to its user. It runs on any [`Platform`](flushlab_platform::Platform).
+//!
+//! ```
+//! use flushlab_settings::Settings;
+//! use flushlab_sim::{Machine, Sim, Simulation};
+//! use flushlab_wal::{Options, Strategies, Wal};
+//!
+//! let outcome = Simulation::new(Machine::default()).run(|volumes| {
+//!     let options = Options::new(Settings::default());
+//!     let wal = Wal::<Sim>::open(&Strategies::built_in(), volumes.wal, options)?;
+//!     let mut session = wal.session()?;
+//!     let span = session.insert(1, 42, &[b"hello, ", b"log"])?;
+//!     session.commit(span.end)?;
+//!
+//!     let mut reader = wal.reader(None)?;
+//!     std::io::Result::Ok(reader.next_record()?.map(|record| record.body.to_vec()))
+//! });
+//! assert_eq!(outcome.result.unwrap().unwrap().unwrap(), b"hello, log");
+//! ```
+//!
+//! To follow one commit through the source, read `session`, `insert`, `ring`, `protocol/group` and
+//! `flush`, in that order. [`path`] and [`protocol`] say how to add a strategy.
+
+#![forbid(unsafe_code)]
+
+mod config;
+mod counters;
+pub mod events;
+mod flush;
+mod format;
+mod insert;
+mod log;
+mod lsn;
+mod options;
+pub mod path;
+pub mod protocol;
+mod reader;
+mod retention;
+mod ring;
+mod session;
+mod strategies;
+mod wal;
+mod writer;
+
+pub use config::Config;
+pub use counters::Counters;
+pub use format::{FORMAT_VERSION, LONGEST_BODY, PAGE_SIZE};
+pub use lsn::{Lsn, Span};
+pub use options::{Options, Setup};
+pub use reader::{Reader, Record};
+pub use session::Session;
+pub use strategies::Strategies;
+pub use wal::Wal;

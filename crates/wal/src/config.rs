@@ -1,0 +1,69 @@
+//! The `wal.*` keys.
+
+use flushlab_settings::{Bytes, Nanos, SettingError, section};
+
+use crate::PAGE_SIZE;
+
+section! {
+    /// How the log is written. [`Strategies::keys`](crate::Strategies::keys) lists these keys with
+    /// the registered strategies' names and own keys.
+    pub struct Config in "wal" {
+        /// How the log reaches its device.
+        io: String = "fdatasync";
+        /// How committers share flushes: `group` is PostgreSQL's way, and with `serial` each
+        /// flushes only as far as its own record.
+        commit_protocol: String = "group";
+        /// How long a group's leader sleeps before its flush, so that more commits join it.
+        commit_delay: Nanos = "0", within "0" to "100ms";
+        /// How many other transactions must be active for the commit delay to apply.
+        commit_siblings: u32 = "5", within "0" to "1000";
+        /// How many backends can copy records into the log at once.
+        insert_locks: usize = "8", within "1" to "1024";
+        /// The size of the buffer ring. `auto` is 1/32 of the buffer pool, between 64 KiB and one
+        /// segment. A mapped log has no ring.
+        buffers: Option<Bytes> = "auto", within "32KiB" to "1GiB";
+        /// Whether old segments are renamed for reuse. Otherwise they are removed.
+        recycle: bool = "on";
+        /// Whether new segments are filled with zeros. Otherwise they are sparse.
+        init_zero: bool = "on";
+        /// Whether a commit waits until its record is durable.
+        synchronous_commit: bool = "on";
+        /// Whether anything is ever synced. Without it a power cut can corrupt the database.
+        fsync: bool = "on";
+        /// The size of a segment: a power of two.
+        segment_size: Bytes = "16MiB", within "64KiB" to "1GiB";
+        /// How long the WAL writer sleeps between rounds, and so how often it syncs.
+        writer_delay: Nanos = "200ms", within "10us" to "10s";
+        /// How much unsynced log makes the WAL writer sync early. With 0 it syncs in every round.
+        writer_flush_after: Bytes = "1MiB", within "0" to "1GiB";
+    }
+}
+
+impl Config {
+    /// Refuses what the keys' own limits let through.
+    pub(crate) fn check(&self) -> Result<(), SettingError> {
+        let size = self.segment_size;
+        if !size.0.is_power_of_two() {
+            let above = Bytes(size.0.next_power_of_two());
+            let cause = format!("{size} is not a power of two; use {} or {above}", above / 2);
+            return Err(SettingError::new("wal.segment_size", cause));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn ring_pages(&self, buffer_pool: Bytes) -> usize {
+        let automatic = || (buffer_pool / 32).min(self.segment_size).max(Bytes::kib(64));
+        self.buffers.unwrap_or_else(automatic).0 as usize / PAGE_SIZE
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_automatic_ring_follows_the_buffer_pool_between_its_limits() {
+        let pages = |pool| Config::default().ring_pages(Bytes::mib(pool));
+        assert_eq!([pages(1), pages(128), pages(32 << 10)], [8, 512, 2048]);
+    }
+}

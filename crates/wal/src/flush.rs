@@ -1,0 +1,222 @@
+//! The steps of getting the log out of memory. A commit protocol decides who takes them, and when.
+
+use std::io;
+use std::ops::Range;
+
+use flushlab_platform::Platform;
+use flushlab_sync::ExclusiveGuard;
+
+use crate::log::{Channel, Local, Log, Progress};
+use crate::{Lsn, events};
+
+/// One session's means of flushing, as a [`Committer`](crate::protocol::Committer) sees them.
+pub struct Flusher<'a, P: Platform> {
+    pub(crate) log: &'a Log<P>,
+    pub(crate) local: &'a mut Local<P>,
+}
+
+/// The right to write and sync: PostgreSQL's `WALWriteLock`. Dropping it releases the lock.
+#[must_use = "dropping the guard releases the lock"]
+pub struct WriteLock<'a, P: Platform>(ExclusiveGuard<'a, P, Progress>);
+
+/// A place before which every record is completely copied, so that the log can be written.
+#[derive(Clone, Copy, Debug)]
+pub struct Copied(Lsn);
+
+impl Copied {
+    /// The place.
+    pub fn end(self) -> Lsn {
+        self.0
+    }
+
+    /// This place or `limit`, whichever is earlier.
+    #[must_use]
+    pub fn at_most(self, limit: Lsn) -> Self {
+        Self(self.0.min(limit))
+    }
+}
+
+/// How far to go in one turn with the write lock.
+#[derive(Clone, Copy)]
+pub(crate) struct Goal {
+    pub(crate) end: Copied,
+    pub(crate) sync: bool,
+    /// Stop after one write, rather than make a second where the ring wraps or a segment ends.
+    pub(crate) one_write: bool,
+}
+
+impl<'a, P: Platform> Flusher<'a, P> {
+    /// How far this session knows the log to be durable. It touches no shared memory.
+    pub fn flushed(&self) -> Lsn {
+        self.local.progress.flushed
+    }
+
+    /// Brings [`flushed`](Self::flushed) up to date, under a spinlock. Returns how far others have
+    /// said that the log is worth writing.
+    pub fn refresh(&mut self) -> Lsn {
+        let status = self.log.status.lock();
+        self.local.progress = status.progress;
+        status.requested
+    }
+
+    /// Waits for the copies that lie before `end`, and returns how far all copies are done.
+    ///
+    /// An inserter may need the write lock in order to finish. So under that lock, pass only a
+    /// place that an earlier call returned.
+    pub fn wait_until_copied(&self, end: Lsn) -> Copied {
+        Copied(self.log.inserts.wait_until_copied(end))
+    }
+
+    /// Takes the write lock, and brings [`flushed`](Self::flushed) up to date.
+    pub fn lock(&mut self) -> WriteLock<'a, P> {
+        self.enter(self.log.write_lock.exclusive())
+    }
+
+    /// As [`lock`](Self::lock) if the lock is free. Otherwise sleeps until it is released, and
+    /// returns without it.
+    pub fn lock_or_wait(&mut self) -> Option<WriteLock<'a, P>> {
+        self.log.write_lock.exclusive_or_wait().map(|guard| self.enter(guard))
+    }
+
+    /// Makes the log durable up to `end`.
+    pub fn write_and_sync(&mut self, lock: &mut WriteLock<'a, P>, end: Copied) -> io::Result<()> {
+        self.advance(lock, Goal { end, sync: true, one_write: false })
+    }
+
+    /// How many other transactions are active, and so might commit soon.
+    pub fn active_siblings(&self) -> u32 {
+        (self.log.options.active_siblings)()
+    }
+
+    pub(crate) fn new(log: &'a Log<P>, local: &'a mut Local<P>) -> Self {
+        Self { log, local }
+    }
+
+    pub(crate) fn flush(&mut self, end: Lsn) -> io::Result<()> {
+        let log = self.log;
+        log.check()?;
+        let end = log.format.geometry.before_header(end);
+        if self.flushed() >= end {
+            return Ok(());
+        }
+        log.committer.flush(self, end)?;
+        self.tidy();
+        if !self.has_flushed(end) {
+            let cause = format!("cannot flush the log to {end}: it stops at {}", self.flushed());
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, cause));
+        }
+        Ok(())
+    }
+
+    /// Looks at shared memory only if this session does not know the answer to be yes.
+    pub(crate) fn has_flushed(&mut self, end: Lsn) -> bool {
+        if self.flushed() < end {
+            self.refresh();
+        }
+        self.flushed() >= end
+    }
+
+    pub(crate) fn flush_all(&mut self) -> io::Result<Lsn> {
+        let (end, _) = self.log.inserts.reserved();
+        self.flush(end).map(|()| end)
+    }
+
+    /// Says that the log is worth writing up to `end`, and learns how far it has been.
+    pub(crate) fn request(&mut self, end: Lsn) {
+        let mut status = self.log.status.lock();
+        status.requested = status.requested.max(end);
+        self.local.progress = status.progress;
+    }
+
+    /// Writes up to `end`, without a sync, because the ring is full.
+    pub(crate) fn write_for_room(&mut self, end: Lsn) -> io::Result<()> {
+        let end = self.wait_until_copied(end).at_most(end);
+        let mut lock = self.lock();
+        if self.local.progress.written < end.0 {
+            self.log.tally.buffers_full.add_one();
+            self.advance(&mut lock, Goal { end, sync: false, one_write: false })?;
+        }
+        Ok(())
+    }
+
+    /// Lets the path do what it put off while locks were held.
+    pub(crate) fn tidy(&mut self) {
+        if let Channel::InPlace(window) = &mut self.local.channel {
+            window.tidy();
+        }
+    }
+
+    pub(crate) fn advance(&mut self, lock: &mut WriteLock<'a, P>, goal: Goal) -> io::Result<()> {
+        let log = self.log;
+        log.check()?;
+        let progress = self.transfer(*lock.0, goal).inspect_err(|error| log.poison(error))?;
+        (*lock.0, self.local.progress) = (progress, progress);
+        let mut status = log.status.lock();
+        status.progress = progress;
+        status.requested = status.requested.max(progress.written);
+        Ok(())
+    }
+
+    fn enter(&mut self, guard: ExclusiveGuard<'a, P, Progress>) -> WriteLock<'a, P> {
+        self.local.progress = *guard;
+        WriteLock(guard)
+    }
+
+    fn transfer(&mut self, mut progress: Progress, goal: Goal) -> io::Result<Progress> {
+        let mut in_flight = false;
+        while progress.written < goal.end.0 {
+            let segment_end = self.log.format.geometry.segment_end(progress.written);
+            progress.written = self.write(progress.written..goal.end.0.min(segment_end))?;
+            in_flight = true;
+            if progress.written == segment_end {
+                // Syncing now means that no later flush has to come back to this segment.
+                self.sync(progress.flushed..segment_end)?;
+                (progress.flushed, in_flight) = (segment_end, false);
+                (self.log.options.on_segment_finished)(segment_end);
+            }
+            if goal.one_write {
+                break;
+            }
+        }
+        if goal.sync && progress.flushed < goal.end.0.min(progress.written) {
+            self.sync(progress.flushed..progress.written)?;
+            progress.flushed = progress.written;
+        } else if in_flight {
+            P::waiting(events::WRITE, || self.complete())?;
+        }
+        Ok(progress)
+    }
+
+    /// Submits as much of a range as one write can take, and returns how far that is. Writes are
+    /// whole pages, so the last, partial page is written again by the next flush.
+    fn write(&mut self, range: Range<Lsn>) -> io::Result<Lsn> {
+        let Channel::Ring(ring, writer) = &mut self.local.channel else { return Ok(range.end) };
+        let end = range.end.min(ring.wrap_after(range.start));
+        let pages = ring.pages(range.start..end);
+        P::waiting(events::WRITE, || writer.submit_write(range.start.page_start(), pages))?;
+        self.log.tally.writes.add_one();
+        Ok(end)
+    }
+
+    /// Also completes the writes before it.
+    fn sync(&mut self, range: Range<Lsn>) -> io::Result<()> {
+        if !self.log.config.fsync {
+            return P::waiting(events::WRITE, || self.complete());
+        }
+        self.log.tally.syncs.add_one();
+        P::waiting(events::SYNC, || {
+            match &mut self.local.channel {
+                Channel::Ring(_, writer) => writer.submit_sync(range)?,
+                Channel::InPlace(window) => window.submit_sync(range)?,
+            }
+            self.complete()
+        })
+    }
+
+    fn complete(&mut self) -> io::Result<()> {
+        match &mut self.local.channel {
+            Channel::Ring(_, writer) => writer.complete(),
+            Channel::InPlace(window) => window.complete(),
+        }
+    }
+}

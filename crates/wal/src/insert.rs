@@ -1,0 +1,225 @@
+//! Putting a record in the log: a short serial step that reserves space, then a parallel copy.
+//!
+//! An insert lock does not protect the bytes, since reservations never overlap. It shows a flusher
+//! that a copy is in progress, and it holds the redo pointer still.
+
+use std::io;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crc32c::crc32c;
+use flushlab_platform::{Platform, Work};
+use flushlab_sync::{ProgressGuard, ProgressLock, SpinLock};
+
+use crate::flush::Flusher;
+use crate::format::{ALIGNMENT, Format, LONGEST_BODY, PAGE_SIZE, RECORD_HEADER, RecordHeader};
+use crate::log::{Channel, Padded};
+use crate::lsn::{Geometry, Position};
+use crate::{Lsn, Span, events, ring};
+
+/// One session's side of insertion.
+pub(crate) struct Inserter {
+    lock_index: usize,
+    /// Shared memory takes whole words, so the parts are joined and padded here first. PostgreSQL
+    /// copies a record only once, and only one copy is charged.
+    record: Vec<u8>,
+}
+
+impl Inserter {
+    pub(crate) fn new(lock_index: usize) -> Self {
+        Self { lock_index, record: Vec::new() }
+    }
+
+    /// Returns `None` if the redo pointer is not `expected_redo`.
+    pub(crate) fn insert<P: Platform>(
+        &mut self,
+        flusher: &mut Flusher<'_, P>,
+        expected_redo: Option<Lsn>,
+        kind: u8,
+        xid: u32,
+        parts: &[&[u8]],
+    ) -> io::Result<Option<Span>> {
+        let log = flusher.log;
+        log.check()?;
+        let (length, body_checksum) = self.assemble::<P>(parts)?;
+        if let Channel::InPlace(window) = &mut flusher.local.channel {
+            let likely = log.format.geometry.segment_start(log.newest_segment.load(Relaxed));
+            window.prepare(likely).inspect_err(|error| log.poison(error))?;
+        }
+
+        let lock = self.lock(&log.inserts);
+        if expected_redo.is_some_and(|redo| redo != log.inserts.redo()) {
+            return Ok(None);
+        }
+        let (span, previous) = log.inserts.reserve(self.record.len());
+        let header = RecordHeader { length, xid, previous, kind, checksum: 0 };
+        let checksum = log.format.record_checksum(body_checksum, &header, span.start);
+        P::charge(Work::Checksum(Format::CHECKSUMMED_AFTER_BODY));
+        self.record[..RECORD_HEADER].copy_from_slice(&RecordHeader { checksum, ..header }.encode());
+        // A failure leaves a hole. It must be known before the lock tells flushers to go ahead.
+        copy(flusher, &lock, span, &self.record).inspect_err(|error| log.poison(error))?;
+        drop(lock);
+
+        if span.start.page_start() != span.end.page_start() {
+            flusher.request(span.end);
+        }
+        flusher.tidy();
+        Ok(Some(span))
+    }
+
+    /// Does all that needs no lock. Returns the record's length and its body's checksum.
+    fn assemble<P: Platform>(&mut self, parts: &[&[u8]]) -> io::Result<(u32, u32)> {
+        let body_size = parts.iter().fold(0, |size: usize, part| size.saturating_add(part.len()));
+        if body_size > LONGEST_BODY {
+            let cause =
+                format!("a record's body has {body_size} bytes; the limit is {LONGEST_BODY}");
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, cause));
+        }
+        self.record.resize(RECORD_HEADER, 0);
+        parts.iter().for_each(|part| self.record.extend_from_slice(part));
+        let (length, checksum) = (self.record.len(), crc32c(&self.record[RECORD_HEADER..]));
+        P::charge(Work::Checksum(body_size));
+        self.record.resize(length.next_multiple_of(ALIGNMENT), 0);
+        Ok((length as u32, checksum))
+    }
+
+    /// Keeping to one lock keeps its cache line near. Moving on after a wait spreads the backends.
+    fn lock<'a, P: Platform>(&mut self, inserts: &'a Inserts<P>) -> ProgressGuard<'a, P> {
+        let guard = inserts.locks[self.lock_index].exclusive();
+        if guard.waited() {
+            self.lock_index = (self.lock_index + 1) % inserts.locks.len();
+        }
+        guard
+    }
+}
+
+/// Stores a record with one copy for each page. Whoever gets a page's first byte of payload writes
+/// its header too, so no other coordination is needed.
+fn copy<P: Platform>(
+    flusher: &mut Flusher<'_, P>,
+    lock: &ProgressGuard<'_, P>,
+    span: Span,
+    record: &[u8],
+) -> io::Result<()> {
+    let log = flusher.log;
+    let geometry = log.format.geometry;
+    let last_segment = geometry.segment_of(span.end);
+    if last_segment > log.newest_segment.load(Relaxed) {
+        log.newest_segment.fetch_max(last_segment, Relaxed);
+    }
+    let (mut at, mut rest) = (geometry.before_header(span.start), record);
+    while !rest.is_empty() {
+        ring::make_room(flusher, lock, at)?;
+        if at.page_offset() == 0 {
+            let continued = if rest.len() == record.len() { 0 } else { rest.len() };
+            let header = &log.format.page_header(at, continued)[..geometry.header_size(at)];
+            store(&mut flusher.local.channel, at, header)?;
+            at = at.after(header.len());
+        }
+        let (piece, later) = rest.split_at(rest.len().min(PAGE_SIZE - at.page_offset()));
+        store(&mut flusher.local.channel, at, piece)?;
+        (at, rest) = (at.after(piece.len()), later);
+    }
+    debug_assert_eq!(at, span.end);
+    Ok(())
+}
+
+fn store<P: Platform>(channel: &mut Channel<P>, at: Lsn, bytes: &[u8]) -> io::Result<()> {
+    match channel {
+        Channel::Ring(ring, _) => ring.store(at, bytes),
+        Channel::InPlace(window) => window.store(at, bytes)?,
+    }
+    Ok(())
+}
+
+/// The shared side of insertion.
+pub(crate) struct Inserts<P: Platform> {
+    geometry: Geometry,
+    reservation: Padded<SpinLock<P, Reservation>>,
+    locks: Box<[Padded<ProgressLock<P>>]>,
+    /// Changed only under all insert locks, so it is exact under any one. It stays in every cache
+    /// between checkpoints, so reading it is not simulated.
+    redo: AtomicU64,
+}
+
+struct Reservation {
+    next: Position,
+    previous: Option<Position>,
+    records: u64,
+}
+
+impl<P: Platform> Inserts<P> {
+    pub(crate) fn new(
+        locks: usize,
+        geometry: Geometry,
+        last_record: Option<Lsn>,
+        end: Lsn,
+    ) -> Self {
+        let previous = last_record.map(|start| geometry.position_of(start));
+        let reservation = Reservation { next: geometry.position_of(end), previous, records: 0 };
+        Self {
+            geometry,
+            reservation: Padded(SpinLock::new(reservation)),
+            locks: (0..locks).map(|_| Padded(ProgressLock::new(events::INSERT_LOCK))).collect(),
+            redo: AtomicU64::new(geometry.past_header(end).0),
+        }
+    }
+
+    /// The log's one serial step. Returns the new record's place, and the previous record's start.
+    fn reserve(&self, size: usize) -> (Span, Lsn) {
+        let mut reservation = self.reservation.lock();
+        let (start, previous) = (reservation.next, reservation.previous);
+        let end = Position(start.0 + size as u64);
+        *reservation =
+            Reservation { next: end, previous: Some(start), records: reservation.records + 1 };
+        drop(reservation);
+
+        // The divisions that place the page headers are kept out of the lock.
+        let span = Span { start: self.geometry.start_at(start), end: self.geometry.end_at(end) };
+        (span, previous.map_or(Lsn::ZERO, |previous| self.geometry.start_at(previous)))
+    }
+
+    /// The end of the reserved space, and the number of records since the log was opened.
+    pub(crate) fn reserved(&self) -> (Lsn, u64) {
+        let reservation = self.reservation.lock();
+        let (next, records) = (reservation.next, reservation.records);
+        drop(reservation);
+        (self.geometry.end_at(next), records)
+    }
+
+    /// Waits for the copies that lie before `wanted`, and returns how far all copies are done.
+    /// That is often further, and is less only if `wanted` is past the reserved space.
+    pub(crate) fn wait_until_copied(&self, wanted: Lsn) -> Lsn {
+        let (mut copied, _) = self.reserved();
+        let wanted = wanted.min(copied);
+        for lock in &self.locks {
+            // Inserters advertise only before they might block, so zero means "anywhere".
+            let mut seen = Lsn::ZERO;
+            while let Some(progress) = lock.wait_for_change(seen.0) {
+                seen = Lsn(progress);
+                if seen >= wanted {
+                    copied = copied.min(seen);
+                    break;
+                }
+            }
+        }
+        copied
+    }
+
+    #[inline]
+    pub(crate) fn redo(&self) -> Lsn {
+        Lsn(self.redo.load(Relaxed))
+    }
+
+    pub(crate) fn advance_redo(&self) -> Lsn {
+        let mut held = Vec::with_capacity(self.locks.len());
+        for lock in &self.locks {
+            let guard = lock.exclusive();
+            // The next lock's holder may be waiting for copies, and must not wait for us.
+            guard.advertise(u64::MAX);
+            held.push(guard);
+        }
+        let redo = self.geometry.past_header(self.reserved().0);
+        self.redo.store(redo.0, Relaxed);
+        redo
+    }
+}

@@ -1,0 +1,156 @@
+//! Opening a log, and what can be asked of it without a session.
+
+use std::io;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, OnceLock};
+
+use flushlab_platform::Platform;
+use flushlab_sync::{LwLock, SpinLock};
+
+use crate::format::{Format, Identity};
+use crate::insert::Inserts;
+use crate::log::{Buffer, Log, Padded, Progress, Status};
+use crate::lsn::Geometry;
+use crate::path::{Access, Segments};
+use crate::retention::Distance;
+use crate::ring::Ring;
+use crate::writer::{self, Latch};
+use crate::{Config, Counters, Lsn, Options, Reader, Session, Setup, Strategies, events};
+
+/// An open log. Clones are handles to the same one.
+///
+/// Dropping it flushes nothing. For a clean shutdown, stop inserting, then call
+/// [`stop_writer`](Self::stop_writer) and join the writer, or call [`Session::flush_all`].
+///
+/// After any failed write or sync the log is poisoned: every later insert, flush and commit fails.
+pub struct Wal<P: Platform>(Arc<Log<P>>);
+
+impl<P: Platform> Clone for Wal<P> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<P: Platform> Wal<P> {
+    /// Starts a log in `directory`, or continues the one that is there.
+    ///
+    /// An existing log is read to its last intact record. All of that is made durable, and whatever
+    /// follows is erased. To look without changing anything, use [`Reader::open`].
+    pub fn open(
+        strategies: &Strategies<P>,
+        directory: P::Directory,
+        options: Options,
+    ) -> io::Result<Self> {
+        let mut setup = Setup::new(directory, &options.settings);
+        setup.backends_are_threads = options.backends_are_threads;
+        let medium = strategies.open_path(&setup)?;
+        let committer = strategies.open_protocol(&setup)?;
+        let Setup { config, tally, .. } = setup;
+
+        let geometry = Geometry::new(config.segment_size);
+        let Tail { format, last_record, end } = Tail::find::<P>(&medium.segments, geometry)?;
+        medium.segments.truncate(end)?;
+        let buffer = match medium.access {
+            Access::Buffered(connect) => {
+                let pages = config.ring_pages(options.buffer_pool);
+                Buffer::Ring(Arc::new(Ring::new(pages, end, &*medium.segments)?), connect)
+            }
+            Access::InPlace(connect) => Buffer::InPlace(connect),
+        };
+        let status = Status {
+            progress: Progress::at(end),
+            requested: end,
+            asynchronous: end,
+            writer_hibernates: false,
+            writer_must_stop: false,
+        };
+        Ok(Self(Arc::new(Log {
+            inserts: Inserts::new(config.insert_locks, geometry, last_record, end),
+            write_lock: Padded(LwLock::new(events::WRITE_LOCK, Progress::at(end))),
+            status: Padded(SpinLock::new(status)),
+            distance: SpinLock::new(Distance::starting_at(geometry.past_header(end))),
+            writer_latch: Latch::new(),
+            segments: medium.segments,
+            opened_at: end,
+            failure: OnceLock::new(),
+            newest_segment: AtomicU64::new(geometry.segment_of(end)),
+            sessions: AtomicUsize::new(0),
+            config,
+            options,
+            format,
+            buffer,
+            committer,
+            tally,
+        })))
+    }
+
+    /// A backend's handle. Make, use and drop it on that backend's thread, since it holds the
+    /// backend's own files and mappings.
+    pub fn session(&self) -> io::Result<Session<P>> {
+        Session::new(Arc::clone(&self.0))
+    }
+
+    /// Reads from the record that starts at `from`, or from the oldest one. Flush first: what is
+    /// not flushed may be missing.
+    pub fn reader(&self, from: Option<Lsn>) -> io::Result<Reader<P>> {
+        Reader::new(Arc::clone(&self.0.segments), self.0.format.geometry, from)
+    }
+
+    /// Is the WAL writer until [`stop_writer`](Self::stop_writer) is called; then flushes everything
+    /// and returns. Run it on one thread of its own. Without it, an asynchronous commit becomes
+    /// durable only when somebody else flushes.
+    pub fn run_writer(&self) -> io::Result<()> {
+        writer::run(&self.0)
+    }
+
+    /// Makes [`run_writer`](Self::run_writer) return, even if it has not started yet.
+    pub fn stop_writer(&self) {
+        self.0.status.lock().writer_must_stop = true;
+        self.0.writer_latch.set();
+    }
+
+    /// The end of the last record that has reserved its space.
+    pub fn inserted(&self) -> Lsn {
+        self.0.inserts.reserved().0
+    }
+
+    /// How far the log is durable, or with `wal.fsync` off, how far it would be.
+    pub fn flushed(&self) -> Lsn {
+        self.0.status.lock().progress.flushed
+    }
+
+    /// The latest redo pointer. It starts at the place of the first new record.
+    pub fn redo(&self) -> Lsn {
+        self.0.inserts.redo()
+    }
+
+    /// The settings in force.
+    pub fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    /// What has been done since the log was opened.
+    pub fn counters(&self) -> Counters {
+        let (end, records) = self.0.inserts.reserved();
+        self.0.tally.read((end - self.0.opened_at).0, records)
+    }
+}
+
+/// Where an existing log leaves off.
+struct Tail {
+    format: Format,
+    last_record: Option<Lsn>,
+    end: Lsn,
+}
+
+impl Tail {
+    fn find<P: Platform>(segments: &Arc<dyn Segments>, geometry: Geometry) -> io::Result<Self> {
+        let mut reader = Reader::<P>::new(Arc::clone(segments), geometry, None)?;
+        let mut last_record = None;
+        while let Some(record) = reader.next_record()? {
+            last_record = Some(record.span.start);
+        }
+        let fresh = || Format { geometry, identity: Identity(P::random()) };
+        Ok(Self { format: reader.format().unwrap_or_else(fresh), last_record, end: reader.end() })
+    }
+}
