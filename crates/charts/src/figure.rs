@@ -167,8 +167,8 @@ pub enum Scale {
 pub struct Series {
     /// The name in the legend. Leave the source out: the legend adds it.
     pub label: String,
-    /// Series of one group share a colour throughout the figure, and a marker unless they are
-    /// dashed or have one source. Colours go to groups in order of first appearance.
+    /// Series of one group share a colour throughout the figure; colours go to groups in order of
+    /// first appearance. Published points take the marker of their group's line of the same label.
     pub group: String,
     /// Where the numbers come from.
     pub source: Source,

@@ -36,7 +36,7 @@ impl Font {
     }
 
     /// Breaks `text` into at most `limit` lines of `width`. What is left over is cut from the
-    /// start of the last line, because names that are alike tend to differ at their ends.
+    /// middle of the last line, because names that are alike tend to differ at their ends.
     pub(crate) fn wrap(self, text: &str, width: f64, limit: usize) -> Vec<String> {
         let text = printable(text);
         let (mut lines, mut rest) = (Vec::new(), text.trim());

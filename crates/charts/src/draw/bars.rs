@@ -27,43 +27,53 @@ struct Placed<'a> {
     x: f64,
     width: f64,
     label: Label,
+    /// The height that the label stands on.
+    label_base: f64,
+    label_inside: bool,
 }
 
 pub(super) fn draw(canvas: &mut Canvas, plot: &Plot, styles: &Styles) {
-    let (zero, placed) = (plot.y(0.0), place(plot));
-    // Above a published marker, a bar's value could be read as the marker's.
-    let inside = placed.iter().any(|bar| !bar.column.published.is_empty());
-    for Placed { column, x, width, label } in &placed {
+    let placed = place(plot);
+    for Placed { column: Column { lead: (series, point), .. }, x, width, .. } in &placed {
+        if let Some(value) = point.value().filter(|_| series.source != Source::Published) {
+            styles
+                .look(Kind::Bars, series)
+                .bar(canvas, Area::bar(*x, *width, plot.y(0.0), plot.y(value)));
+        }
+    }
+    for Placed { column, x, width, label, label_base, label_inside } in &placed {
+        for (series, point) in
+            column.entries().filter(|(series, _)| series.source == Source::Published)
+        {
+            let Some(value) = point.value() else { continue };
+            let (look, at) = (styles.look(Kind::Bars, series), (*x, plot.y(value)));
+            look.backed_marker(canvas, at);
+            if point.disputed {
+                look.question_mark(canvas, at);
+            }
+        }
+        for interval in column.entries().filter_map(|(_, point)| plot.interval(point)) {
+            error_bar(canvas, *x, interval, INK);
+        }
         let look = styles.look(Kind::Bars, column.lead.0);
-        let is_bar = column.lead.0.source != Source::Published;
-        if let Some(value) = column.lead.1.value().filter(|_| is_bar) {
-            look.bar(canvas, Area::bar(*x, *width, zero, plot.y(value)));
+        if *label_inside {
+            // Covers any hatching.
+            let across = if label.upward { VALUE.size } else { VALUE.width(&label.text) };
+            let across = (across + 2.0).min(width - 2.0);
+            let behind = Area::bar(*x, across, label_base - 2.0, label_base - label.height() - 1.5);
+            canvas.fill(behind.corners(), look.fill);
         }
-        for (series, point) in column.entries() {
-            if let Some(interval) = plot.interval(point) {
-                error_bar(canvas, *x, interval, INK);
-            }
-            if let Some(value) = point.value().filter(|_| series.source == Source::Published) {
-                let (look, at) = (styles.look(Kind::Bars, series), (*x, plot.y(value)));
-                look.backed_marker(canvas, at);
-                if point.disputed {
-                    look.question_mark(canvas, at);
-                }
-            }
-        }
-        let clear = column.heights(plot).all(|y| y < zero - label.height() - 6.0);
-        match look.font_on_bar() {
-            Some(font) if inside && clear && is_bar && column.lead.1.value().is_some() => {
-                label.draw(canvas, (*x, zero), font);
-            }
-            _ => label.draw(canvas, (*x, column.top(plot)), VALUE),
-        }
+        label.draw(
+            canvas,
+            (*x, *label_base),
+            if *label_inside { look.font_on_bar() } else { VALUE },
+        );
     }
 }
 
 /// How far up the labels reach.
 pub(super) fn highest_label(plot: &Plot) -> f64 {
-    place(plot).iter().map(|bar| bar.column.top(plot) - bar.label.height()).fold(f64::MAX, f64::min)
+    place(plot).iter().map(|bar| bar.label_base - bar.label.height()).fold(f64::MAX, f64::min)
 }
 
 /// The most bars at any one position.
@@ -81,18 +91,19 @@ fn place<'a>(plot: &Plot<'a>) -> Vec<Placed<'a>> {
     let text = |column: &Column| column.lead.1.value().map_or("n/a".to_owned(), numbers::brief);
     let groups = groups(plot.panel);
     let upward = VALUE.widest(groups.iter().flatten().map(text)) > step - 4.0;
+    // Near a published marker, a bar's value could be read as the marker's.
+    let marked = groups.iter().flatten().any(|column| !column.published.is_empty());
     let mut placed = Vec::new();
     for group in groups {
         let middle = (group.len() as f64 - 1.0) / 2.0;
         for (index, column) in group.into_iter().enumerate() {
             let Some(center) = plot.x(&column.lead.1.x) else { continue };
             let label = Label { text: text(&column), upward };
-            placed.push(Placed {
-                column,
-                x: center + (index as f64 - middle) * step,
-                width: step * 0.92,
-                label,
-            });
+            let label_inside = marked && column.has_room_inside(plot, &label);
+            let label_base =
+                if label_inside { plot.y(0.0) } else { column.free_spot_above(plot, &label) };
+            let x = center + (index as f64 - middle) * step;
+            placed.push(Placed { column, x, width: step * 0.92, label, label_base, label_inside });
         }
     }
     placed
@@ -135,18 +146,29 @@ impl<'a> Column<'a> {
         std::iter::once(self.lead).chain(self.published.iter().copied())
     }
 
-    /// The heights that a label must keep clear of.
-    fn heights(&self, plot: &Plot) -> impl Iterator<Item = f64> {
-        self.entries().flat_map(|(series, point)| {
-            let reach = if series.source == Source::Published { MARKER_REACH } else { 0.0 };
-            let around = point.value().map(|value| (plot.y(value) - reach, plot.y(value) + reach));
-            around.into_iter().chain(plot.interval(point)).flat_map(<[f64; 2]>::from)
-        })
+    fn has_room_inside(&self, plot: &Plot, label: &Label) -> bool {
+        let is_bar = self.lead.0.source != Source::Published && self.lead.1.value().is_some();
+        let label_top = plot.y(0.0) - label.height() - 4.0;
+        is_bar && self.entries().flat_map(|entry| heights(plot, entry)).all(|y| y < label_top)
     }
 
-    fn top(&self, plot: &Plot) -> f64 {
-        self.heights(plot).fold(plot.y(0.0), f64::min)
+    /// Just above the bar, or above the markers if one of them is in the way.
+    fn free_spot_above(&self, plot: &Plot, label: &Label) -> f64 {
+        let own = heights(plot, self.lead).fold(plot.y(0.0), f64::min);
+        let markers = || self.published.iter().flat_map(|&entry| heights(plot, entry));
+        if markers().all(|y| y < own - label.height()) {
+            own
+        } else {
+            markers().fold(own, f64::min)
+        }
     }
+}
+
+/// The top and the bottom of a value's marker and of its error bar.
+fn heights(plot: &Plot, (series, point): Entry) -> impl Iterator<Item = f64> {
+    let reach = if series.source == Source::Published { MARKER_REACH } else { 0.0 };
+    let around = point.value().map(|value| (plot.y(value) - reach, plot.y(value) + reach));
+    around.into_iter().chain(plot.interval(point)).flat_map(<[f64; 2]>::from)
 }
 
 /// A few characters that stand on a point, turned upward where bars are narrow.

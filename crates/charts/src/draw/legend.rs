@@ -33,12 +33,20 @@ pub(super) fn draw(
     (left, top): Pixel,
     width: f64,
 ) -> f64 {
-    let blocks = [
-        names(styles, false),
-        key(figure, styles, false),
-        names(styles, true),
-        key(figure, styles, true),
-    ];
+    let [mut plain_key, mut stacked_key] =
+        [false, true].map(|stacked| key(figure, styles, stacked));
+    let sources: BTreeSet<_> = styles.series().map(|(_, series)| series.source).collect();
+    let mut points =
+        figure.panels.iter().flat_map(|panel| &panel.series).flat_map(|series| &series.points);
+    // With nothing to tell apart, a grey swatch would be taken for one more series.
+    if let (Some(source), 1) = (sources.first(), sources.len())
+        && !points.any(|point| point.disputed || point.bounds().is_some())
+    {
+        plain_key.clear();
+        stacked_key =
+            vec![Entry { text: format!("All values are {}.", source.name()), swatch: None }];
+    }
+    let blocks = [names(styles, false), plain_key, names(styles, true), stacked_key];
     blocks.iter().fold(top, |top, entries| flow(canvas, entries, (left, top), width))
 }
 
@@ -139,6 +147,7 @@ impl Swatch {
         match (self.source, self.kind.has_bars()) {
             _ if self.disputed => 22.0,
             (Source::Published, _) | (_, true) => 14.0,
+            _ if self.look.is_dashed() => 51.0,
             _ => 38.0,
         }
     }

@@ -110,7 +110,7 @@ fn compose(figure: &Figure, styles: &Styles, grid: &Grid, plot_height: f64) -> C
     }
 
     y = canvas.paragraph(
-        &CAPTION.wrap(&figure.caption, inner, 24),
+        &CAPTION.wrap(&figure.caption, inner, 60),
         (MARGIN, y),
         CAPTION,
         Anchor::Start,

@@ -41,8 +41,8 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Plot, styles: &Styles) {
             }
             let text = numbers::brief(value);
             let fits = area.height() >= VALUE.height(1) && VALUE.width(&text) <= area.width() - 3.0;
-            if let Some(font) = look.font_on_bar().filter(|_| fits) {
-                canvas.text(&text, area.center(), font, Anchor::Middle);
+            if fits {
+                canvas.text(&text, area.center(), look.font_on_bar(), Anchor::Middle);
             }
         }
         stack.label(plot, &sources).draw(canvas, (x, plot.y(stack.high)), VALUE);

@@ -98,7 +98,7 @@ impl<'a> Styles<'a> {
         let dotted =
             series.source == Source::Measured && (kind != Kind::TimeSeries || beside_simulated);
         let color = rgb(palette[group % palette.len()]);
-        let paleness = if stacked { group / palette.len() + variation } else { variation };
+        let paleness = group / palette.len() + variation;
         Look {
             color,
             fill: paler(color, paleness),
@@ -141,6 +141,10 @@ impl Look {
         Self { color: AXIS, fill: paler(AXIS, 1), marker: 0, pattern, ..self }
     }
 
+    pub(super) fn is_dashed(self) -> bool {
+        DASHES.contains(&self.pattern)
+    }
+
     pub(super) fn solid_marker(self, canvas: &mut Canvas, at: Pixel) {
         canvas.fill(self.marker_corners(at, 3.2), self.color);
     }
@@ -181,12 +185,11 @@ impl Look {
         }
     }
 
-    /// The font for a value written on a bar, unless stripes would spoil it.
-    pub(super) fn font_on_bar(self) -> Option<Font> {
+    /// The font for a value written on a bar.
+    pub(super) fn font_on_bar(self) -> Font {
         let RGBColor(red, green, blue) = self.fill;
         let brightness = 0.3 * f64::from(red) + 0.59 * f64::from(green) + 0.11 * f64::from(blue);
-        (!self.hatched)
-            .then_some(Font { color: if brightness < 128.0 { WHITE } else { INK }, ..VALUE })
+        Font { color: if brightness < 128.0 { WHITE } else { INK }, ..VALUE }
     }
 
     fn marker_corners(self, (x, y): Pixel, size: f64) -> Vec<Pixel> {

@@ -68,8 +68,11 @@ impl XAxis {
     fn ruled(panel: &Panel, width: f64) -> Self {
         let values = distinct_numbers(panel);
         let extent = Extent::of(values.iter().copied());
+        // A lone value goes in the middle.
+        let lone = values.len() == 1 && panel.x.scale == Scale::Linear;
+        let scale = if lone { Scale::Zoomed } else { panel.x.scale };
         let with_ticks = |steps: usize, own: bool| {
-            let mut ruler = Ruler::tight(extent, panel.x.scale, steps);
+            let mut ruler = Ruler::tight(extent, scale, steps);
             if own {
                 ruler.ticks = values.iter().map(|&value| (value, numbers::exact(value))).collect();
             }
@@ -90,7 +93,13 @@ impl XAxis {
         let round =
             (3..=(width / 55.0) as usize).rev().map(|steps| with_ticks(steps.min(10), false));
         let mut choices = own.then(|| with_ticks(2, true)).into_iter().chain(round);
-        choices.find(Self::labels_are_apart).unwrap_or_else(|| with_ticks(2, false))
+        choices.find(Self::labels_are_apart).unwrap_or_else(|| {
+            let mut axis = with_ticks(2, false);
+            while !axis.labels_are_apart() {
+                axis.ticks = axis.ticks.into_iter().step_by(2).collect();
+            }
+            axis
+        })
     }
 
     fn labels_are_apart(&self) -> bool {
