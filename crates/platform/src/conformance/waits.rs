@@ -82,6 +82,7 @@ pub(super) fn each_thread_keeps_its_own_account<P: Platform>(runner: &impl Runne
         let theirs = P::waiting(LOCK, || spawn::<P, _>(worker).join());
         let own = P::usage();
         assert_eq!((own.waited(WRITE), theirs.waited(LOCK)), (Nanos::ZERO, Nanos::ZERO));
-        assert!(own.waited(LOCK) >= A_WHILE && theirs.waited(WRITE) >= A_WHILE);
+        assert!(own.waited(LOCK) >= A_WHILE, "the joiner booked {own:?}");
+        assert!(theirs.waited(WRITE) >= A_WHILE, "the worker booked {theirs:?}");
     });
 }
