@@ -1,0 +1,88 @@
+//! The machine file's keys for processors, memory and the kernel's scheduler.
+//!
+//! The defaults describe a small, generic two-socket server. Every bundled machine overrides them,
+//! and says where each of its constants comes from.
+
+use flushlab_settings::{Bytes, Nanos, choice, section};
+
+section! {
+    /// The processors.
+    pub struct CpuConfig in "hardware.cpu" {
+        /// Sockets, each a NUMA node with its own memory.
+        sockets: u32 = "2", within "1" to "32";
+        /// Cores in each socket.
+        cores_per_socket: u32 = "4", within "1" to "128";
+        /// Hardware threads in each core. A machine has at most 4,096 in all.
+        threads_per_core: u32 = "2", within "1" to "8";
+        /// How the sockets are linked, which decides the hops between two of them.
+        interconnect: Interconnect = "full";
+        /// The clock rate, in GHz.
+        ghz: f64 = "3", within "0.1" to "20";
+        /// How many times longer work takes while one other thread of the core is busy.
+        smt_slowdown: f64 = "1.6", within "1" to "4";
+        /// The extra time that a thread's next piece of computing takes after it moved to another
+        /// processor, or another thread ran on its own: refilling caches, TLB and branch predictors.
+        cache_refill: Nanos = "5us", within "0" to "1ms";
+        /// An atomic read-modify-write on a line that the core already owns.
+        atomic: Nanos = "6ns", within "1ns" to "10us";
+        /// One turn of a spin loop, with its pause instruction.
+        pause: Nanos = "40ns", within "1ns" to "10us";
+        /// Taking a cache line from another core of the same socket.
+        line_same_socket: Nanos = "50ns", within "0" to "100us";
+        /// Taking a cache line from a neighbouring socket.
+        line_other_socket: Nanos = "130ns", within "0" to "100us";
+        /// What each further hop adds to a line transfer or a memory access.
+        extra_hop: Nanos = "50ns", within "0" to "100us";
+        /// Bytes that one core copies in a second.
+        copy_bandwidth: Bytes = "10GiB", within "1MiB" to "10TiB";
+        /// Bytes that one core passes through CRC-32C in a second.
+        checksum_bandwidth: Bytes = "7GiB", within "1MiB" to "10TiB";
+    }
+}
+
+choice! {
+    /// How sockets are linked.
+    pub enum Interconnect {
+        /// Every socket is one hop from every other.
+        Full = "full",
+        /// Each socket is linked to two neighbours.
+        Ring = "ring",
+        /// A ring in which each socket is also linked to the opposite one. Eight sockets are then
+        /// three at one hop and four at two.
+        CrossedRing = "crossed-ring",
+        /// Sockets whose numbers differ in one bit are linked.
+        Hypercube = "hypercube",
+    }
+}
+
+section! {
+    /// The main memory.
+    pub struct MemoryConfig in "hardware.memory" {
+        /// The memory of all sockets together. What the buffer pool leaves is the page cache.
+        size: Bytes = "64GiB", within "1MiB" to "1024TiB";
+        /// Loading a line from the socket's own memory.
+        local_latency: Nanos = "80ns", within "0" to "100us";
+        /// Loading a line from a neighbouring socket's memory.
+        remote_latency: Nanos = "140ns", within "0" to "100us";
+        /// How long an untouched line stays in a cache before other data pushes it out.
+        cache_residency: Nanos = "2ms", within "0" to "1h";
+    }
+}
+
+section! {
+    /// The kernel's scheduler.
+    pub struct SchedulerConfig in "hardware.kernel" {
+        /// What a thread pays to wake another: the system call and the work on the run queue.
+        wakeup_call: Nanos = "1us", within "0" to "1ms";
+        /// From a wake-up until an idle processor starts to switch to the thread.
+        wakeup_latency: Nanos = "3us", within "0" to "10ms";
+        /// Switching a processor to a thread.
+        context_switch: Nanos = "1.3us", within "0" to "1ms";
+        /// How long a thread may keep a processor that another is waiting for.
+        time_slice: Nanos = "3ms", within "10us" to "10s";
+        /// How long a thread waits for other processors to flush a TLB entry.
+        tlb_shootdown: Nanos = "2us", within "0" to "10ms";
+        /// What an interrupt takes from the processor that handles it.
+        interrupt: Nanos = "1us", within "0" to "1ms";
+    }
+}

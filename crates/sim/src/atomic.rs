@@ -1,0 +1,159 @@
+//! Shared words and shared data, each with a cache line's state.
+
+use std::sync::atomic::{AtomicU64, Ordering, Ordering::Relaxed};
+
+use flushlab_numa::{Access, Line};
+use flushlab_platform::sealed::Sealed;
+use flushlab_platform::{Atomic, Footprint};
+
+use crate::world::if_alive;
+
+/// A simulated shared word. Operations take effect in the order in which they are issued.
+#[derive(Debug)]
+pub struct SimAtomic {
+    /// Atomic only to be `Sync`: one host thread uses it.
+    value: AtomicU64,
+    line: Line,
+}
+
+impl SimAtomic {
+    /// Waits for this thread's turn, and charges it for getting the line.
+    fn access(&self, access: Access, locked: bool) {
+        if_alive(|world| {
+            let scheduler = &mut *world.settle();
+            if access == Access::Write && !scheduler.spinners.is_empty() {
+                scheduler.alert_spinners(self.address());
+            }
+            let me = &mut scheduler.threads[scheduler.current.0 as usize];
+            me.clock += scheduler.coherence.access_word(&self.line, me.cpu, access, me.clock);
+            if locked {
+                me.clock += scheduler.machine.cpu.atomic;
+            }
+        });
+    }
+
+    #[inline]
+    fn update(&self, change: impl FnOnce(u64) -> u64) -> u64 {
+        self.access(Access::Write, true);
+        let old = self.value.load(Relaxed);
+        self.value.store(change(old), Relaxed);
+        old
+    }
+
+    fn address(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+}
+
+impl Sealed for SimAtomic {}
+
+impl Atomic for SimAtomic {
+    fn new(value: u64) -> Self {
+        Self { value: AtomicU64::new(value), line: Line::default() }
+    }
+
+    #[inline]
+    fn load(&self, _: Ordering) -> u64 {
+        self.access(Access::Read, false);
+        self.value.load(Relaxed)
+    }
+
+    #[inline]
+    fn store(&self, value: u64, order: Ordering) {
+        self.access(Access::Write, order == Ordering::SeqCst);
+        self.value.store(value, Relaxed);
+    }
+
+    #[inline]
+    fn swap(&self, value: u64, _: Ordering) -> u64 {
+        self.update(|_| value)
+    }
+
+    #[inline]
+    fn fetch_add(&self, value: u64, _: Ordering) -> u64 {
+        self.update(|old| old.wrapping_add(value))
+    }
+
+    #[inline]
+    fn fetch_sub(&self, value: u64, _: Ordering) -> u64 {
+        self.update(|old| old.wrapping_sub(value))
+    }
+
+    #[inline]
+    fn fetch_and(&self, value: u64, _: Ordering) -> u64 {
+        self.update(|old| old & value)
+    }
+
+    #[inline]
+    fn fetch_or(&self, value: u64, _: Ordering) -> u64 {
+        self.update(|old| old | value)
+    }
+
+    #[inline]
+    fn fetch_max(&self, value: u64, _: Ordering) -> u64 {
+        self.update(|old| old.max(value))
+    }
+
+    /// A failure takes the line too, as on x86.
+    #[inline]
+    fn compare_exchange(
+        &self,
+        current: u64,
+        new: u64,
+        _: Ordering,
+        _: Ordering,
+    ) -> Result<u64, u64> {
+        let old = self.update(|old| if old == current { new } else { old });
+        if old == current { Ok(old) } else { Err(old) }
+    }
+
+    /// A spinner rereads its own copy of the line, which nobody notices, so it is woken only when
+    /// a write takes that copy away.
+    fn spin_while_set(&self, mask: u64, limit: u32) -> u32 {
+        let mut pauses = 0;
+        while pauses < limit && self.load(Relaxed) & mask != 0 {
+            let paused = if_alive(|world| {
+                let mut scheduler = world.scheduler();
+                let (start, pause) = (scheduler.me().clock, scheduler.machine.cpu.pause);
+                scheduler.start_spinning(self.address(), start + pause * u64::from(limit - pauses));
+                drop(scheduler);
+                world.switch();
+                (world.scheduler().me().clock - start).0 / pause.0
+            });
+            pauses += paused.unwrap_or(u64::MAX).clamp(1, u64::from(limit - pauses)) as u32;
+        }
+        pauses
+    }
+}
+
+/// Simulated plain data.
+#[derive(Debug)]
+pub struct SimFootprint(Line);
+
+impl SimFootprint {
+    fn access(&self, lines: u32, access: Access) {
+        if_alive(|world| {
+            let scheduler = &mut *world.scheduler();
+            let me = &mut scheduler.threads[scheduler.current.0 as usize];
+            me.clock += scheduler.coherence.access_data(&self.0, lines, me.cpu, access, me.clock);
+        });
+    }
+}
+
+impl Sealed for SimFootprint {}
+
+impl Footprint for SimFootprint {
+    fn new() -> Self {
+        Self(Line::default())
+    }
+
+    #[inline]
+    fn read(&self, lines: u32) {
+        self.access(lines, Access::Read);
+    }
+
+    #[inline]
+    fn write(&self, lines: u32) {
+        self.access(lines, Access::Write);
+    }
+}

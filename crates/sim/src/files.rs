@@ -1,0 +1,178 @@
+//! Folders, files and mappings: handles into the storage model.
+
+use std::io::{Error, ErrorKind, Result};
+use std::ops::Range;
+
+use flushlab_platform::sealed::Sealed;
+use flushlab_platform::{
+    Directory, File, Fill, MapOptions, Mapping, OpenOptions, Platform, Source,
+};
+use flushlab_storage::{InodeId, MappingId, Storage, Volume};
+
+use crate::Sim;
+use crate::host::SimHost;
+use crate::world::{if_alive, with_world};
+
+const WHOLE_FILE: Range<u64> = 0..u64::MAX;
+
+impl Platform for Sim {
+    type Directory = SimDirectory;
+    type File = SimFile;
+    type Mapping = SimMapping;
+}
+
+/// Calls the storage model, unless the world is dead or is not the handle's `owner`.
+fn storage<T>(owner: Option<u64>, call: impl FnOnce(&Storage<SimHost>) -> T) -> Result<T> {
+    let usable = if_alive(|world| {
+        (!world.is_dying() && owner.is_none_or(|id| id == world.id)).then(|| call(&world.storage))
+    });
+    usable.flatten().ok_or_else(|| Error::other("the simulation has ended"))
+}
+
+/// A simulated folder.
+#[derive(Clone, Debug)]
+pub struct SimDirectory(pub(crate) Volume);
+
+impl Sealed for SimDirectory {}
+
+impl Directory for SimDirectory {
+    type File = SimFile;
+
+    fn open(&self, name: &str, options: OpenOptions) -> Result<SimFile> {
+        let inode = storage(None, |storage| storage.open(self.0, name, options.create))??;
+        Ok(SimFile { world: with_world(|world| world.id), inode, data_sync: options.data_sync })
+    }
+
+    fn rename(&self, from: &str, to: &str) -> Result<()> {
+        storage(None, |storage| storage.rename(self.0, from, to))?
+    }
+
+    fn remove(&self, name: &str) -> Result<()> {
+        storage(None, |storage| storage.remove(self.0, name))?
+    }
+
+    fn list(&self) -> Result<Vec<String>> {
+        storage(None, |storage| storage.list(self.0))
+    }
+
+    fn sync(&self) -> Result<()> {
+        storage(None, |storage| storage.sync_folder(self.0))
+    }
+
+    fn preload(&self, name: &str, len: u64, fill: Fill) -> Result<()> {
+        storage(None, |storage| storage.preload(self.0, name, len, fill))?
+    }
+}
+
+/// A simulated open file.
+#[derive(Debug)]
+pub struct SimFile {
+    world: u64,
+    inode: InodeId,
+    data_sync: bool,
+}
+
+impl SimFile {
+    fn call<T>(&self, call: impl FnOnce(&Storage<SimHost>, InodeId) -> T) -> Result<T> {
+        storage(Some(self.world), |storage| call(storage, self.inode))
+    }
+}
+
+impl Sealed for SimFile {}
+
+impl File for SimFile {
+    type Mapping = SimMapping;
+
+    fn size(&self) -> Result<u64> {
+        self.call(Storage::size)
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        self.call(|storage, inode| storage.read(inode, offset, buffer))
+    }
+
+    fn write_at(&self, offset: u64, source: Source<'_>) -> Result<()> {
+        self.call(|storage, inode| storage.write(inode, offset, &source, self.data_sync))
+    }
+
+    fn sync_data(&self) -> Result<()> {
+        self.call(|storage, inode| storage.sync(inode, WHOLE_FILE, false))
+    }
+
+    fn sync_all(&self) -> Result<()> {
+        self.call(|storage, inode| storage.sync(inode, WHOLE_FILE, true))
+    }
+
+    fn start_writeback(&self, range: Range<u64>) -> Result<()> {
+        self.call(|storage, inode| storage.start_writeback(inode, range))
+    }
+
+    fn drop_cache(&self) -> Result<()> {
+        self.call(Storage::drop_cache)
+    }
+
+    fn map(&self, options: MapOptions) -> Result<SimMapping> {
+        let size = self.size()? as usize;
+        if size == 0 || !size.is_multiple_of(8) {
+            let cause = format!("a file of {size} bytes can't be mapped in whole words");
+            return Err(Error::new(ErrorKind::InvalidInput, cause));
+        }
+        let id = self.call(|storage, inode| storage.map(inode, size, options.populate))?;
+        Ok(SimMapping { world: self.world, inode: self.inode, id, size })
+    }
+}
+
+impl Drop for SimFile {
+    fn drop(&mut self) {
+        // It fails only once the world has ended, and then there is nothing to close.
+        drop(self.call(Storage::close));
+    }
+}
+
+/// A simulated shared mapping. Once its world has ended, loads and stores do nothing.
+#[derive(Debug)]
+pub struct SimMapping {
+    world: u64,
+    inode: InodeId,
+    id: MappingId,
+    size: usize,
+}
+
+impl SimMapping {
+    fn check(&self, offset: usize, len: usize) {
+        assert!((offset | len).is_multiple_of(8), "a mapping is accessed in whole words");
+        assert!(
+            offset.checked_add(len).is_some_and(|end| end <= self.size),
+            "past the mapping's end"
+        );
+    }
+}
+
+impl Sealed for SimMapping {}
+
+impl Mapping for SimMapping {
+    fn size(&self) -> usize {
+        self.size
+    }
+
+    fn load(&self, offset: usize, buffer: &mut [u8]) {
+        self.check(offset, buffer.len());
+        drop(storage(Some(self.world), |storage| storage.load(self.id, offset, buffer)));
+    }
+
+    fn store(&self, offset: usize, bytes: &[u8]) {
+        self.check(offset, bytes.len());
+        drop(storage(Some(self.world), |storage| storage.store(self.id, offset, bytes)));
+    }
+
+    fn sync(&self, range: Range<usize>) -> Result<()> {
+        let range = range.start as u64..range.end as u64;
+        storage(Some(self.world), |storage| storage.sync(self.inode, range, false))
+    }
+}
+
+impl Drop for SimMapping {
+    fn drop(&mut self) {
+        drop(storage(Some(self.world), |storage| storage.unmap(self.id)));
+    }
+}

@@ -1,0 +1,86 @@
+//! The scheduler, as the storage model sees it.
+
+use flushlab_numa::TaskId;
+use flushlab_platform::{Nanos, Threads, WaitEvent, Work};
+use flushlab_storage::{FaultKind, Host, ProcessId, WaiterId};
+
+use crate::Sim;
+use crate::world::with_world;
+
+pub(crate) enum SimHost {}
+
+impl Host for SimHost {
+    fn now() -> Nanos {
+        Sim::now()
+    }
+
+    fn settle() {
+        with_world(|world| drop(world.settle()));
+    }
+
+    fn run(duration: Nanos) {
+        with_world(|world| world.scheduler().run(duration));
+    }
+
+    fn copy(bytes: usize) {
+        Sim::charge(Work::Copy(bytes));
+    }
+
+    fn await_device(done: Nanos, socket: u32) {
+        if done <= Sim::now() {
+            return Self::settle();
+        }
+        with_world(|world| {
+            let mut scheduler = world.settle();
+            let (now, here) = (scheduler.me().clock, scheduler.me().cpu.socket());
+            // The doorbell travels to the device's socket, and the completion back.
+            let travel = scheduler.coherence.transfer(here, socket) * 2;
+            let handled = done + travel + scheduler.machine.scheduler.interrupt;
+            drop(scheduler);
+            if handled > now {
+                world.block(Some(handled));
+            }
+        });
+    }
+
+    fn waiter() -> WaiterId {
+        with_world(|world| WaiterId(world.scheduler().current.0))
+    }
+
+    fn block() {
+        with_world(|world| world.block(None));
+    }
+
+    fn wake(waiter: WaiterId) {
+        with_world(|world| world.scheduler().wake_other(TaskId(waiter.0)));
+    }
+
+    fn process() -> ProcessId {
+        with_world(|world| world.scheduler().me().process)
+    }
+
+    fn shoot_down(process: ProcessId) {
+        with_world(|world| {
+            let mut scheduler = world.scheduler();
+            if scheduler.interrupt(process) {
+                let wait = scheduler.machine.scheduler.tlb_shootdown;
+                scheduler.me().clock += wait;
+            }
+        });
+    }
+
+    fn count_fault(kind: FaultKind) {
+        with_world(|world| match kind {
+            FaultKind::Minor => world.scheduler().me().minor_faults += 1,
+            FaultKind::Major => world.scheduler().me().major_faults += 1,
+        });
+    }
+
+    fn set_wait(event: Option<WaitEvent>) -> Option<WaitEvent> {
+        Sim::set_wait(event)
+    }
+
+    fn uniform() -> f64 {
+        with_world(|world| world.scheduler().uniform())
+    }
+}

@@ -1,0 +1,67 @@
+//! A machine to simulate: the `hardware.*` keys, read and checked.
+
+use flushlab_numa::{CpuConfig, MemoryConfig, SchedulerConfig, Topology};
+use flushlab_settings::{Bytes, Key, Section, SettingError, Settings};
+use flushlab_storage::StorageConfig;
+
+/// The constants of the models. The default is a generic server of 2 sockets, each with 4 cores of
+/// 2 threads.
+#[derive(Clone, Debug)]
+pub struct Machine {
+    pub(crate) cpu: CpuConfig,
+    pub(crate) memory: MemoryConfig,
+    pub(crate) scheduler: SchedulerConfig,
+    pub(crate) storage: StorageConfig,
+    pub(crate) topology: Topology,
+}
+
+impl Machine {
+    /// Every `hardware.*` key.
+    pub fn keys() -> Vec<Key> {
+        [CpuConfig::keys(), MemoryConfig::keys(), SchedulerConfig::keys(), StorageConfig::keys()]
+            .concat()
+    }
+
+    /// Reads the `hardware.*` keys, and checks them against each other and the models' limits.
+    pub fn read(settings: &Settings) -> Result<Self, SettingError> {
+        let cpu = CpuConfig::read(settings);
+        Ok(Self {
+            topology: Topology::new(&cpu)?,
+            storage: StorageConfig::read(settings, cpu.sockets)?,
+            memory: MemoryConfig::read(settings),
+            scheduler: SchedulerConfig::read(settings),
+            cpu,
+        })
+    }
+
+    /// The number of sockets.
+    pub fn sockets(&self) -> u32 {
+        self.cpu.sockets
+    }
+
+    /// The number of cores in each socket.
+    pub fn cores_per_socket(&self) -> u32 {
+        self.cpu.cores_per_socket
+    }
+
+    /// The number of hardware threads in each core.
+    pub fn threads_per_core(&self) -> u32 {
+        self.cpu.threads_per_core
+    }
+
+    /// The clock rate in GHz.
+    pub fn ghz(&self) -> f64 {
+        self.cpu.ghz
+    }
+
+    /// The memory of all sockets together.
+    pub fn memory(&self) -> Bytes {
+        self.memory.size
+    }
+}
+
+impl Default for Machine {
+    fn default() -> Self {
+        Self::read(&Settings::default()).expect("the defaults agree with each other")
+    }
+}

@@ -1,0 +1,351 @@
+//! The threads of one world: their clocks, their states, and moving them on and off processors.
+//!
+//! Nothing here switches coroutines. [`World`](crate::world::World) does that, after a method here
+//! has arranged who runs next.
+
+use flushlab_numa::{Affinity, Coherence, Cpu, Dispatch, RunQueues, TaskId};
+use flushlab_platform::{Ledger, Nanos, Placement, ThreadSpec, Usage};
+use flushlab_storage::ProcessId;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{Rng, SeedableRng};
+
+use crate::Machine;
+use crate::agenda::{Agenda, MOST_THREADS, Turn};
+use crate::semaphore::{Semaphores, SimSemaphore};
+
+pub(crate) struct Scheduler {
+    pub machine: Machine,
+    pub coherence: Coherence,
+    pub semaphores: Semaphores,
+    pub threads: Vec<Thread>,
+    /// The thread whose code is executing. It is not on the agenda.
+    pub current: TaskId,
+    /// Threads that spin, with the address of the word that each watches.
+    pub spinners: Vec<(usize, TaskId)>,
+    /// Shared operations so far.
+    pub events: u64,
+    agenda: Agenda,
+    run_queues: RunQueues,
+    /// The threads of each process.
+    processes: Vec<Vec<TaskId>>,
+    /// No thread does anything shared past this without the world getting a look.
+    alarm: Turn,
+    jitter: Nanos,
+    /// Seeds the threads, and draws the models' noise.
+    random: Xoshiro256PlusPlus,
+}
+
+/// The fields that every operation needs come first.
+#[repr(C)]
+pub(crate) struct Thread {
+    pub clock: Nanos,
+    /// When it must next offer its processor to others.
+    pub slice_end: Nanos,
+    /// Where it runs, or last ran.
+    pub cpu: Cpu,
+    pub state: State,
+    /// Whether its next computing must refill the caches first.
+    pub cold: bool,
+    pub process: ProcessId,
+    /// When its present state began.
+    pub since: Nanos,
+    /// Time on a processor before `since`.
+    cpu_time: Nanos,
+    pub ledger: Ledger,
+    pub minor_faults: u64,
+    pub major_faults: u64,
+    pub random: Xoshiro256PlusPlus,
+    pub own_semaphore: SimSemaphore,
+    pub name: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum State {
+    /// On a processor, and busy until its clock.
+    Running,
+    /// On a processor, watching a word until its turn on the agenda.
+    Spinning,
+    /// Waiting for a processor.
+    Queued,
+    /// Asleep until woken.
+    Blocked,
+    /// Asleep until woken, or until its turn on the agenda.
+    Sleeping,
+    Done,
+}
+
+impl Scheduler {
+    pub(crate) fn new(machine: Machine, seed: u64, jitter: Nanos) -> Self {
+        Self {
+            coherence: Coherence::new(&machine.topology, &machine.cpu, &machine.memory),
+            run_queues: RunQueues::new(machine.topology.clone()),
+            machine,
+            semaphores: Semaphores::default(),
+            threads: Vec::new(),
+            current: TaskId(0),
+            spinners: Vec::new(),
+            events: 0,
+            agenda: Agenda::new(),
+            processes: Vec::new(),
+            alarm: Turn::NEVER,
+            jitter,
+            random: Xoshiro256PlusPlus::seed_from_u64(seed),
+        }
+    }
+
+    /// The current thread.
+    #[inline]
+    pub(crate) fn me(&mut self) -> &mut Thread {
+        &mut self.threads[self.current.0 as usize]
+    }
+
+    #[inline]
+    pub(crate) fn thread(&mut self, task: TaskId) -> &mut Thread {
+        &mut self.threads[task.0 as usize]
+    }
+
+    /// Adds a thread that becomes ready at `now`.
+    pub(crate) fn start(&mut self, spec: ThreadSpec, now: Nanos) -> Result<(), String> {
+        if self.threads.len() == MOST_THREADS {
+            return Err(format!("a simulation starts at most {MOST_THREADS} threads"));
+        }
+        let affinity = self.affinity(&spec)?;
+        let process = if spec.own_process || self.threads.is_empty() {
+            self.processes.push(Vec::new());
+            ProcessId(self.processes.len() as u32 - 1)
+        } else {
+            self.me().process
+        };
+        let (task, cpu) = self.run_queues.add(affinity);
+        self.processes[process.0 as usize].push(task);
+        self.agenda.add(task);
+        self.threads.push(Thread {
+            clock: now,
+            slice_end: now,
+            cpu,
+            state: State::Blocked,
+            cold: false,
+            process,
+            since: now,
+            cpu_time: Nanos::ZERO,
+            ledger: Ledger::new(now),
+            minor_faults: 0,
+            major_faults: 0,
+            random: Xoshiro256PlusPlus::seed_from_u64(self.random.next_u64()),
+            own_semaphore: self.semaphores.create(),
+            name: spec.name,
+        });
+        self.wake(task, now, cpu.socket());
+        Ok(())
+    }
+
+    fn affinity(&self, spec: &ThreadSpec) -> Result<Affinity, String> {
+        let count = self.machine.sockets();
+        let checked = |sockets: &[u32]| match sockets.iter().find(|&&socket| socket >= count) {
+            Some(socket) => Err(format!("{} is placed on socket {socket} of {count}", spec.name)),
+            None if sockets.is_empty() => Ok((0..count).collect()),
+            None => Ok(sockets.to_vec()),
+        };
+        let any_of =
+            |sockets: Vec<u32>| Affinity::Sockets(sockets.iter().fold(0, |mask, s| mask | 1 << s));
+        Ok(match &spec.placement {
+            Placement::Sockets(sockets) => any_of(checked(sockets)?),
+            Placement::Pinned { sockets, index } => {
+                Affinity::Cpu(self.machine.topology.nth_cpu(&checked(sockets)?, *index))
+            }
+            _ => any_of(checked(&[])?),
+        })
+    }
+
+    /// Advances the current thread by work that takes `duration` on a core of its own.
+    #[inline]
+    pub(crate) fn run(&mut self, duration: Nanos) {
+        let duration = duration.scaled(self.slowdown());
+        self.me().clock += duration;
+    }
+
+    /// How many times longer the current thread's work takes because of its SMT siblings.
+    #[inline]
+    pub(crate) fn slowdown(&mut self) -> f64 {
+        let cpu = self.me().cpu;
+        1.0 + (self.machine.cpu.smt_slowdown - 1.0) * f64::from(self.run_queues.busy_siblings(cpu))
+    }
+
+    /// Counts a shared operation, and delays it at random if schedules are being explored.
+    #[inline]
+    pub(crate) fn begin_event(&mut self) {
+        self.events += 1;
+        if self.jitter != Nanos::ZERO {
+            let delay = Nanos(self.random.next_u64() % (self.jitter.0 + 1));
+            self.me().clock += delay;
+        }
+    }
+
+    /// Whether the current thread must stop before a shared operation, because another is earlier
+    /// or takes over its processor. If so, its next turn has been arranged.
+    #[inline]
+    pub(crate) fn must_yield(&mut self) -> bool {
+        let (task, clock) = (self.current, self.me().clock);
+        if Turn::new(clock, task) > self.agenda.earliest().min(self.alarm) {
+            self.agenda.set(task, clock);
+            return true;
+        }
+        clock >= self.me().slice_end && self.end_slice()
+    }
+
+    #[cold]
+    fn end_slice(&mut self) -> bool {
+        let (task, now, cpu) = (self.current, self.me().clock, self.me().cpu);
+        let Some(next) = self.run_queues.preempt(cpu) else {
+            self.me().slice_end = now + self.machine.scheduler.time_slice;
+            return false;
+        };
+        self.leave_cpu(State::Blocked);
+        self.put_on_cpu(next, now);
+        self.wake(task, now, cpu.socket());
+        true
+    }
+
+    /// Takes the current thread, which is the earliest, off its processor until it is woken or
+    /// `deadline` comes.
+    #[inline]
+    pub(crate) fn block(&mut self, deadline: Option<Nanos>) {
+        self.give_up_cpu(if deadline.is_some() { State::Sleeping } else { State::Blocked });
+        if let Some(deadline) = deadline {
+            self.agenda.set(self.current, deadline);
+        }
+    }
+
+    /// Ends the current thread, which is the earliest.
+    pub(crate) fn exit(&mut self) {
+        self.give_up_cpu(State::Done);
+    }
+
+    fn give_up_cpu(&mut self, state: State) {
+        let (now, cpu) = (self.me().clock, self.me().cpu);
+        self.leave_cpu(state);
+        if let Some(next) = self.run_queues.release(cpu) {
+            self.put_on_cpu(next, now);
+        }
+    }
+
+    fn leave_cpu(&mut self, state: State) {
+        let me = self.me();
+        me.cpu_time += me.clock - me.since;
+        (me.state, me.since) = (state, me.clock);
+    }
+
+    /// The current thread wakes another, and pays for the call.
+    #[inline]
+    pub(crate) fn wake_other(&mut self, task: TaskId) {
+        let (now, socket) = (self.me().clock, self.me().cpu.socket());
+        self.wake(task, now, socket);
+        self.run(self.machine.scheduler.wakeup_call);
+    }
+
+    /// Makes a sleeping thread ready at `now`, on a signal from `socket`.
+    fn wake(&mut self, task: TaskId, now: Nanos, socket: u32) {
+        let thread = self.thread(task);
+        let state = thread.state;
+        if !matches!(state, State::Blocked | State::Sleeping) {
+            return;
+        }
+        (thread.state, thread.since) = (State::Queued, now.max(thread.clock));
+        let ready = thread.since;
+        match self.run_queues.wake(task) {
+            Some(dispatch) => {
+                let signal = self.coherence.transfer(socket, dispatch.cpu.socket());
+                self.put_on_cpu(dispatch, ready + signal + self.machine.scheduler.wakeup_latency);
+            }
+            None if state == State::Sleeping => self.agenda.clear(task),
+            None => {}
+        }
+    }
+
+    fn put_on_cpu(&mut self, Dispatch { task, cpu, cold }: Dispatch, now: Nanos) {
+        let thread = &mut self.threads[task.0 as usize];
+        let start = now.max(thread.since);
+        thread.clock = start + self.machine.scheduler.context_switch;
+        thread.ledger.add_run_queue(thread.clock - thread.since);
+        thread.slice_end = thread.clock + self.machine.scheduler.time_slice;
+        (thread.state, thread.since, thread.cpu) = (State::Running, start, cpu);
+        thread.cold |= cold;
+        self.agenda.set(task, thread.clock);
+    }
+
+    /// Lets the current thread watch the word at `address` until it changes or `deadline` comes.
+    pub(crate) fn start_spinning(&mut self, address: usize, deadline: Nanos) {
+        self.me().state = State::Spinning;
+        self.spinners.push((address, self.current));
+        self.agenda.set(self.current, deadline);
+    }
+
+    /// Tells those who watch the word at `address` that the current thread has written it.
+    pub(crate) fn alert_spinners(&mut self, address: usize) {
+        let (now, pause) = (self.me().clock, self.machine.cpu.pause);
+        for (_, task) in self.spinners.extract_if(.., |(watched, _)| *watched == address) {
+            let thread = &mut self.threads[task.0 as usize];
+            // It notices at the end of the pause that it is in.
+            thread.clock += pause * now.saturating_sub(thread.clock).0.div_ceil(pause.0).max(1);
+            thread.state = State::Running;
+            self.agenda.set(task, thread.clock);
+        }
+    }
+
+    /// Interrupts every other processor that runs a thread of `process`. Returns whether there was one.
+    pub(crate) fn interrupt(&mut self, process: ProcessId) -> bool {
+        let mut any = false;
+        for &task in &self.processes[process.0 as usize] {
+            let thread = &mut self.threads[task.0 as usize];
+            if task != self.current && thread.state == State::Running {
+                thread.clock += self.machine.scheduler.interrupt;
+                self.agenda.set(task, thread.clock);
+                any = true;
+            }
+            any |= thread.state == State::Spinning;
+        }
+        any
+    }
+
+    /// The earliest turn on the agenda.
+    pub(crate) fn next_turn(&self) -> Turn {
+        self.agenda.earliest()
+    }
+
+    /// Takes the earliest turn. Returns whether its thread's code runs now, as the current thread.
+    #[inline]
+    pub(crate) fn take_turn(&mut self, turn: Turn) -> bool {
+        let task = turn.task();
+        let thread = self.thread(task);
+        if thread.state == State::Sleeping {
+            let socket = thread.cpu.socket();
+            self.wake(task, turn.time(), socket);
+            return false;
+        }
+        if thread.state == State::Spinning {
+            (thread.state, thread.clock) = (State::Running, turn.time());
+            self.spinners.retain(|&(_, spinner)| spinner != task);
+        }
+        self.agenda.clear(task);
+        self.current = task;
+        true
+    }
+
+    pub(crate) fn set_alarm(&mut self, time: Nanos) {
+        self.alarm = Turn::new(time, TaskId(0));
+    }
+
+    /// What the current thread has used.
+    pub(crate) fn usage(&mut self) -> Usage {
+        let me = self.me();
+        let mut usage = me.ledger.usage(me.clock);
+        usage.cpu = me.cpu_time + (me.clock - me.since);
+        (usage.minor_faults, usage.major_faults) = (me.minor_faults, me.major_faults);
+        usage
+    }
+
+    /// A number above 0 and at most 1, for the models' noise.
+    pub(crate) fn uniform(&mut self) -> f64 {
+        ((self.random.next_u64() >> 11) + 1) as f64 / (1u64 << 53) as f64
+    }
+}

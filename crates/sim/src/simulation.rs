@@ -1,0 +1,226 @@
+//! Setting a simulation up, running it, and what comes out.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use corosensei::CoroutineResult;
+use flushlab_platform::{Bytes, Nanos, Platform, ThreadSpec, Volumes};
+use flushlab_storage::{DeviceCounters, Disks, Storage, Volume};
+
+use crate::agenda::{END_OF_TIME, Turn};
+use crate::files::SimDirectory;
+use crate::scheduler::Scheduler;
+use crate::world::{Fiber, Halt, World, with_world};
+use crate::{Machine, Sim, stall};
+
+/// One run on one simulated machine.
+#[derive(Debug)]
+#[must_use]
+pub struct Simulation {
+    machine: Machine,
+    seed: u64,
+    jitter: Nanos,
+    power_cut: Option<Nanos>,
+    stall_limit: Nanos,
+    reserved_memory: Bytes,
+    disks: Disks,
+}
+
+/// How a simulation ended.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Outcome<T> {
+    /// What the first thread returned, or why it never did.
+    pub result: Result<T, SimError>,
+    /// What was durable at the end. Nothing is synced for a run that returns.
+    pub disks: Disks,
+    /// How much was simulated.
+    pub statistics: Statistics,
+}
+
+/// Counts over a whole simulation.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// The simulated time at the end.
+    pub elapsed: Nanos,
+    /// Operations on shared state, each of which had to wait its turn.
+    pub events: u64,
+    /// Switches to a coroutine.
+    pub switches: u64,
+    /// The data device's work.
+    pub data_device: DeviceCounters,
+    /// The work of the log's device, which may be the same one.
+    pub wal_device: DeviceCounters,
+}
+
+/// Why a simulation stopped early.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SimError {
+    /// The power was cut, as asked.
+    #[error("the power was cut")]
+    PowerCut,
+    /// Threads wait for something that does not come. The text says who waits for what.
+    #[error("the simulation stalled: {0}")]
+    Stalled(String),
+    /// A thread halted the run or panicked, for this reason.
+    #[error("{0}")]
+    Halted(String),
+}
+
+impl Simulation {
+    /// A run with seed 0 on empty devices.
+    pub fn new(machine: Machine) -> Self {
+        Self {
+            machine,
+            seed: 0,
+            jitter: Nanos::ZERO,
+            power_cut: None,
+            stall_limit: Nanos::seconds(60),
+            reserved_memory: Bytes::ZERO,
+            disks: Disks::default(),
+        }
+    }
+
+    /// Seeds every random choice.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Delays each shared operation by up to `jitter`, so that seeds explore different schedules.
+    /// It is for finding bugs, and spoils timings.
+    pub fn jitter(self, jitter: Nanos) -> Self {
+        Self { jitter, ..self }
+    }
+
+    /// Cuts the power at `time`.
+    pub fn power_cut_at(self, time: Nanos) -> Self {
+        Self { power_cut: Some(time), ..self }
+    }
+
+    /// Calls it a stall when one sleep for a lock or another thread lasts this long. The default is a minute.
+    pub fn stall_limit(self, limit: Nanos) -> Self {
+        Self { stall_limit: limit.max(Nanos(1)), ..self }
+    }
+
+    /// Withholds memory from the page cache, as a buffer pool does.
+    pub fn reserve_memory(self, reserved_memory: Bytes) -> Self {
+        Self { reserved_memory, ..self }
+    }
+
+    /// Starts from what an earlier run left durable, with nothing cached.
+    pub fn disks(self, disks: Disks) -> Self {
+        Self { disks, ..self }
+    }
+
+    /// Runs `main` as the first thread. When it returns, any others are unwound where they stand.
+    pub fn run<T: Send + 'static>(
+        mut self,
+        main: impl FnOnce(Volumes<<Sim as Platform>::Directory>) -> T + Send + 'static,
+    ) -> Outcome<T> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let cache_size = self.machine.memory().saturating_sub(self.reserved_memory);
+        let storage =
+            Storage::new(&self.machine.storage, cache_size, std::mem::take(&mut self.disks));
+        let scheduler = Scheduler::new(self.machine.clone(), self.seed, self.jitter);
+        let world = World::new(NEXT_ID.fetch_add(1, Relaxed), scheduler, storage);
+
+        let returned = Rc::new(Cell::new(None));
+        let slot = Rc::clone(&returned);
+        let body = move || {
+            let result = main(Volumes::new(SimDirectory(Volume::Data), SimDirectory(Volume::Wal)));
+            with_world(|world| drop(world.settle()));
+            slot.set(Some(result));
+        };
+        world.enter(|fibers| {
+            let mut statistics = Statistics::default();
+            let started = world.start(ThreadSpec::new("main"), Nanos::ZERO, body);
+            let ended = started.map_err(SimError::Halted).and_then(|()| {
+                catch_unwind(AssertUnwindSafe(|| self.drive(&world, fibers, &mut statistics)))
+                    .unwrap_or_else(|payload| Err(halted(&world, payload.as_ref())))
+            });
+            world.dead.set(true);
+            statistics.events = world.scheduler().events;
+            statistics.data_device = world.storage.device_counters(Volume::Data);
+            statistics.wal_device = world.storage.device_counters(Volume::Wal);
+            Outcome {
+                result: ended.map(|()| returned.take().expect("the first thread has returned")),
+                disks: world.storage.freeze(statistics.elapsed),
+                statistics,
+            }
+        })
+    }
+
+    /// Resumes the earliest thread, again and again, until the first one ends.
+    fn drive(
+        &self,
+        world: &World,
+        fibers: &mut Vec<Option<Fiber>>,
+        statistics: &mut Statistics,
+    ) -> Result<(), SimError> {
+        let mut alarm = Nanos::ZERO;
+        loop {
+            let mut scheduler = world.scheduler();
+            let turn = scheduler.next_turn();
+            if turn.time() >= alarm {
+                alarm = self.look_up(&scheduler, turn, &mut statistics.elapsed)?;
+                scheduler.set_alarm(alarm);
+            }
+            statistics.elapsed = turn.time();
+            if !scheduler.take_turn(turn) {
+                continue;
+            }
+            drop(scheduler);
+            let index = turn.task().0 as usize;
+            if index >= fibers.len() {
+                fibers.extend(world.newborn.take().into_iter().map(Some));
+            }
+            statistics.switches += 1;
+            let fiber = fibers[index].as_mut().expect("a thread with a turn has not ended");
+            if let CoroutineResult::Return(()) = fiber.resume(()) {
+                fibers[index] = None;
+                if index == 0 {
+                    statistics.elapsed = world.scheduler().me().clock;
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    /// Checks whether the run ends before `turn`, and returns when to check again.
+    #[cold]
+    fn look_up(
+        &self,
+        scheduler: &Scheduler,
+        turn: Turn,
+        now: &mut Nanos,
+    ) -> Result<Nanos, SimError> {
+        if turn == Turn::NEVER {
+            return Err(SimError::Stalled(stall::describe_deadlock(scheduler)));
+        }
+        let power_cut = self.power_cut.unwrap_or(END_OF_TIME);
+        if turn.time() >= END_OF_TIME.min(power_cut) {
+            *now = power_cut;
+            let too_long =
+                || SimError::Halted("simulated time has run out, after 13 days".to_owned());
+            return Err(self.power_cut.map_or_else(too_long, |_| SimError::PowerCut));
+        }
+        if let Some(stuck) = stall::find_stuck(scheduler, turn.time(), self.stall_limit) {
+            return Err(SimError::Stalled(stuck));
+        }
+        Ok(power_cut.min(turn.time() + self.stall_limit / 4 + Nanos(1)))
+    }
+}
+
+fn halted(world: &World, payload: &(dyn Any + Send)) -> SimError {
+    if let Some(Halt(reason)) = payload.downcast_ref() {
+        return SimError::Halted(reason.clone());
+    }
+    let message = payload.downcast_ref::<String>().map(String::as_str);
+    let message = message.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
+    SimError::Halted(format!("{} panicked: {message}", world.scheduler().me().name))
+}

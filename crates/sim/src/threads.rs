@@ -1,0 +1,148 @@
+//! Time, computing and threads on the simulated machine.
+
+use std::sync::mpsc::{Receiver, sync_channel};
+
+use flushlab_platform::sealed::Sealed;
+use flushlab_platform::{
+    Bytes, Join, Nanos, Semaphore, ThreadSpec, Threads, Usage, WaitClass, WaitEvent, Work,
+};
+use rand::Rng;
+
+use crate::Sim;
+use crate::agenda::END_OF_TIME;
+use crate::atomic::{SimAtomic, SimFootprint};
+use crate::semaphore::SimSemaphore;
+use crate::world::{World, if_alive, with_world};
+
+pub(crate) const JOIN: WaitEvent = WaitEvent::new(WaitClass::Ipc, "ThreadExit");
+
+impl Sealed for Sim {}
+
+impl Threads for Sim {
+    type Atomic = SimAtomic;
+    type Semaphore = SimSemaphore;
+    type Footprint = SimFootprint;
+    type Join<T: Send + 'static> = SimJoin<T>;
+
+    #[inline]
+    fn now() -> Nanos {
+        with_world(|world| world.scheduler().me().clock)
+    }
+
+    fn sleep(duration: Nanos) {
+        if_alive(|world| {
+            let deadline = world.settle().me().clock + duration.min(END_OF_TIME);
+            world.block(Some(deadline));
+        });
+    }
+
+    fn compute(duration: Nanos) {
+        if_alive(|world| compute(world, duration));
+    }
+
+    #[inline]
+    fn charge(work: Work) {
+        if_alive(|world| {
+            let mut scheduler = world.scheduler();
+            let cpu = &scheduler.machine.cpu;
+            let at = |bytes: usize, rate: Bytes| Nanos(bytes as u64).scaled(1e9 / rate.0 as f64);
+            let duration = match work {
+                Work::Copy(bytes) => at(bytes, cpu.copy_bandwidth),
+                Work::Checksum(bytes) => at(bytes, cpu.checksum_bandwidth),
+                Work::Cycles(cycles) => Nanos(cycles.into()).scaled(1.0 / cpu.ghz),
+                _ => unreachable!("the simulator has no cost for {work:?}"),
+            };
+            scheduler.run(duration);
+        });
+    }
+
+    fn spawn<T: Send + 'static>(
+        spec: ThreadSpec,
+        body: impl FnOnce() -> T + Send + 'static,
+    ) -> SimJoin<T> {
+        let (sender, result) = sync_channel(1);
+        let done = SimSemaphore::new();
+        if_alive(|world| {
+            let now = world.settle().me().clock;
+            let started = world.start(spec, now, move || {
+                // It fails only if the handle was dropped, and then nobody wants the result.
+                drop(sender.try_send(body()));
+                done.post();
+            });
+            started.unwrap_or_else(|reason| world.halt(reason));
+        });
+        SimJoin { result, done }
+    }
+
+    #[inline]
+    fn own_semaphore() -> SimSemaphore {
+        with_world(|world| world.scheduler().me().own_semaphore)
+    }
+
+    fn random() -> u64 {
+        with_world(|world| world.scheduler().me().random.next_u64())
+    }
+
+    #[inline]
+    fn set_wait(event: Option<WaitEvent>) -> Option<WaitEvent> {
+        if_alive(|world| {
+            let mut scheduler = world.scheduler();
+            let me = scheduler.me();
+            me.ledger.switch(event, me.clock)
+        })?
+    }
+
+    fn usage() -> Usage {
+        if_alive(|world| world.scheduler().usage()).unwrap_or_default()
+    }
+
+    fn halt(reason: &str) -> ! {
+        if_alive(|world| drop(world.settle()));
+        with_world(|world| world.halt(reason.to_owned()))
+    }
+
+    #[inline]
+    fn is_halted() -> bool {
+        if_alive(World::is_dying).unwrap_or(true)
+    }
+}
+
+/// Computes a slice at a time. The SMT siblings are looked at when each piece starts.
+fn compute(world: &World, mut left: Nanos) {
+    while left != Nanos::ZERO && !world.dead.get() {
+        let mut scheduler = world.scheduler();
+        let (slowdown, refill) = (scheduler.slowdown(), scheduler.machine.cpu.cache_refill);
+        let me = scheduler.me();
+        if std::mem::take(&mut me.cold) {
+            // Half of the slice at most, or a thread that is always preempted would never finish.
+            left += refill.min(me.slice_end.saturating_sub(me.clock).scaled(0.5 / slowdown));
+        }
+        let end = me.clock + left.scaled(slowdown);
+        if end <= me.slice_end {
+            me.clock = end;
+            return;
+        }
+        left = left.saturating_sub(me.slice_end.saturating_sub(me.clock).scaled(1.0 / slowdown));
+        me.clock = me.clock.max(me.slice_end);
+        drop(scheduler);
+        world.settle();
+    }
+}
+
+/// A simulated thread's handle.
+#[derive(Debug)]
+pub struct SimJoin<T> {
+    result: Receiver<T>,
+    done: SimSemaphore,
+}
+
+impl<T> Sealed for SimJoin<T> {}
+
+impl<T: Send + 'static> Join<T> for SimJoin<T> {
+    fn join(self) -> T {
+        let outer = Sim::set_wait(Some(JOIN));
+        self.done.wait();
+        Sim::set_wait(outer);
+        self.result.try_recv().expect("a destructor joined a thread after the run had halted")
+    }
+}

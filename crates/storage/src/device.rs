@@ -1,0 +1,166 @@
+//! A block device: when each request completes, and when its bytes become durable.
+//!
+//! A request waits for one of the device's channels, takes its turn on the one link that all
+//! transfers share, and then spends the latency. A flush makes durable the writes that completed
+//! before it was sent.
+//!
+//! Omitted: seeks, garbage collection, a limit to the volatile cache, and reordering by the kernel.
+
+use std::collections::BTreeMap;
+
+use flushlab_platform::{Bytes, Nanos};
+
+use crate::DeviceConfig;
+use crate::inode::{Block, InodeId, Inodes};
+
+/// What a device has been asked to do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeviceCounters {
+    /// Bytes read.
+    pub bytes_read: u64,
+    /// Bytes written, the journal's included.
+    pub bytes_written: u64,
+    /// Flushes of the volatile cache.
+    pub flushes: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Direction {
+    Read,
+    Write,
+}
+
+/// One page's bytes on their way to the medium.
+pub(crate) struct PageWrite {
+    pub inode: InodeId,
+    pub page: u64,
+    pub block: Option<Block>,
+}
+
+pub(crate) struct Device {
+    pub config: DeviceConfig,
+    pub counters: DeviceCounters,
+    channels_free_at: Vec<Nanos>,
+    link_free_at: Nanos,
+    last_flush_done: Nanos,
+    /// Writes by when they reach the medium. The number keeps equal times in order.
+    landing: BTreeMap<(Nanos, u64), Vec<PageWrite>>,
+    next_landing: u64,
+    /// Writes that only a flush will land, with their completion times, oldest first.
+    volatile: Vec<(Nanos, Vec<PageWrite>)>,
+}
+
+impl Device {
+    pub(crate) fn new(config: &DeviceConfig) -> Self {
+        Self {
+            config: config.clone(),
+            counters: DeviceCounters::default(),
+            channels_free_at: vec![Nanos::ZERO; config.parallelism as usize],
+            link_free_at: Nanos::ZERO,
+            last_flush_done: Nanos::ZERO,
+            landing: BTreeMap::new(),
+            next_landing: 0,
+            volatile: Vec::new(),
+        }
+    }
+
+    /// Queues a transfer and returns when it completes. `draw` is uniform, above 0 and at most 1.
+    pub(crate) fn submit(
+        &mut self,
+        direction: Direction,
+        size: Bytes,
+        now: Nanos,
+        draw: f64,
+    ) -> Nanos {
+        let (latency, bandwidth, counter) = match direction {
+            Direction::Read => (
+                self.config.read_latency,
+                self.config.read_bandwidth,
+                &mut self.counters.bytes_read,
+            ),
+            Direction::Write => (
+                self.config.write_latency,
+                self.config.write_bandwidth,
+                &mut self.counters.bytes_written,
+            ),
+        };
+        *counter += size.0;
+        let latency = self.vary(latency, draw);
+        let channel = self.channels_free_at.iter_mut().min().expect("a device has a channel");
+        let transfer = Nanos::seconds(1).scaled(size.0 as f64 / bandwidth.0 as f64);
+        self.link_free_at = self.link_free_at.max(*channel).max(now) + transfer;
+        *channel = self.link_free_at + latency;
+        *channel
+    }
+
+    /// Notes the bytes of a write that completes at `done`.
+    pub(crate) fn accept(&mut self, pages: Vec<PageWrite>, done: Nanos) {
+        if self.config.volatile_cache {
+            self.volatile.push((done, pages));
+        } else {
+            self.land_at(done, pages);
+        }
+    }
+
+    /// Queues a flush of the volatile cache and returns when it completes.
+    pub(crate) fn flush(&mut self, now: Nanos, draw: f64) -> Nanos {
+        self.counters.flushes += 1;
+        let done = self.last_flush_done.max(now) + self.vary(self.config.flush_latency, draw);
+        self.last_flush_done = done;
+        let completed = self.volatile.extract_if(.., |(completes, _)| *completes <= now);
+        let pages = completed.flat_map(|(_, pages)| pages).collect();
+        self.land_at(done, pages);
+        done
+    }
+
+    /// Moves to the medium everything that has reached it by `now`.
+    pub(crate) fn land(&mut self, now: Nanos, inodes: &mut Inodes) {
+        while let Some(entry) = self.landing.first_entry().filter(|entry| entry.key().0 <= now) {
+            for PageWrite { inode, page, block } in entry.remove() {
+                if !inodes[inode].is_deleted() {
+                    inodes[inode].page(page).durable = block;
+                }
+            }
+        }
+    }
+
+    fn land_at(&mut self, time: Nanos, pages: Vec<PageWrite>) {
+        self.landing.insert((time, self.next_landing), pages);
+        self.next_landing += 1;
+    }
+
+    fn vary(&self, latency: Nanos, draw: f64) -> Nanos {
+        let spread = self.config.latency_spread;
+        latency.scaled(1.0 - spread - spread * libm::log(draw))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// When each of `count` writes, all sent at once, completes, in microseconds.
+    fn completions(parallelism: u32, size: Bytes, count: usize) -> Vec<u64> {
+        let mut device = Device::new(&DeviceConfig {
+            write_latency: Nanos::micros(100),
+            write_bandwidth: Bytes(1_000_000_000),
+            latency_spread: 0.0,
+            parallelism,
+            ..DeviceConfig::default()
+        });
+        (0..count)
+            .map(|_| device.submit(Direction::Write, size, Nanos::ZERO, 1.0).0 / 1000)
+            .collect()
+    }
+
+    #[test]
+    fn small_requests_queue_for_channels() {
+        assert_eq!(completions(2, Bytes(1000), 4), [101, 102, 202, 203]);
+    }
+
+    #[test]
+    fn large_requests_queue_for_the_link() {
+        assert_eq!(completions(8, Bytes(1_000_000), 3), [1100, 2100, 3100]);
+    }
+}

@@ -1,0 +1,82 @@
+//! What the devices hold once the power is gone.
+//!
+//! A page survives if its write had reached the medium, and a name or a size if it had been synced.
+//! Nothing else does: writes in flight or in a volatile cache are lost whole.
+
+use std::fmt;
+
+use flushlab_platform::Nanos;
+
+use crate::inode::{Block, Preloaded};
+use crate::pages::PAGE;
+use crate::{Host, State, Storage, Volume};
+
+/// The durable contents of a machine's devices, from which another run can start. The default is
+/// empty. Clones share their bytes.
+#[derive(Clone, Default)]
+pub struct Disks {
+    files: Vec<DurableFile>,
+}
+
+#[derive(Clone)]
+struct DurableFile {
+    volume: Volume,
+    name: String,
+    size: u64,
+    preloaded: Option<Preloaded>,
+    /// The pages that have a block, with `None` for their initial contents.
+    pages: Vec<(u64, Option<Block>)>,
+}
+
+impl fmt::Debug for Disks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map()
+            .entries(self.files.iter().map(|file| ((file.volume, &file.name), file.size)))
+            .finish()
+    }
+}
+
+impl<H: Host> Storage<H> {
+    /// What a power cut at `now` leaves.
+    pub fn freeze(&self, now: Nanos) -> Disks {
+        let State { devices, folders, inodes, .. } = &mut *self.state();
+        devices.iter_mut().for_each(|device| device.land(now, inodes));
+        let mut files = Vec::new();
+        for volume in [Volume::Data, Volume::Wal] {
+            for (name, &id) in &folders[volume as usize].durable_names {
+                let inode = &mut inodes[id];
+                let (size, preloaded) = (inode.durable_size, inode.preloaded.clone());
+                let pages = (inode.touched_pages())
+                    .filter(|(_, page)| page.allocated || page.durable.is_some())
+                    .filter_map(|(index, page)| {
+                        Some((index, within(size, index, page.durable.clone())?))
+                    })
+                    .collect();
+                files.push(DurableFile { volume, name: name.clone(), size, preloaded, pages });
+            }
+        }
+        Disks { files }
+    }
+}
+
+/// Cuts a page off at the file's size, so that growing the file later uncovers only zeros.
+fn within(size: u64, index: u64, mut block: Option<Block>) -> Option<Option<Block>> {
+    let kept = size.checked_sub(index * PAGE as u64).filter(|&kept| kept > 0)?;
+    if let Some(block) = block.as_mut().filter(|_| kept < PAGE as u64) {
+        Block::make_mut(block)[kept as usize..].fill(0);
+    }
+    Some(block)
+}
+
+impl State {
+    pub(crate) fn mount(&mut self, disks: Disks) {
+        for file in disks.files {
+            let id = self.add_durable_file(file.volume, &file.name, file.size);
+            self.inodes[id].preloaded = file.preloaded;
+            for (index, block) in file.pages {
+                let page = self.inodes[id].page(index);
+                (page.current, page.durable, page.allocated) = (block.clone(), block, true);
+            }
+        }
+    }
+}

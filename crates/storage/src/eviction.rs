@@ -1,0 +1,89 @@
+//! Keeping the page cache within memory: pages leave oldest first, with a second chance if used.
+//!
+//! Dirty and mapped pages stay, even if that overfills the cache. Reclaim costs no time.
+
+use std::collections::VecDeque;
+
+use flushlab_platform::Bytes;
+
+use crate::pages::PAGE;
+use crate::{Host, InodeId, State, Storage};
+
+/// How many pages one admission looks at, so that a cache full of dirty pages stays cheap.
+const SCAN_LIMIT: usize = 32;
+
+pub(crate) struct Residents {
+    capacity: u64,
+    count: u64,
+    /// Oldest first. An entry may outlive its page, and is dropped when the hand reaches it.
+    queue: VecDeque<(InodeId, u64)>,
+}
+
+impl Residents {
+    pub(crate) fn new(size: Bytes) -> Self {
+        Self { capacity: size.0 / PAGE as u64, count: 0, queue: VecDeque::new() }
+    }
+}
+
+impl<H: Host> Storage<H> {
+    /// Drops a file's clean, unmapped pages from the cache.
+    pub fn drop_cache(&self, id: InodeId) {
+        self.system_call();
+        let state = &mut *self.state();
+        let cached = state.inodes[id].touched_pages().filter(|(_, page)| page.cached);
+        for index in cached.map(|(index, _)| index).collect::<Vec<_>>() {
+            state.try_evict(id, index);
+        }
+    }
+}
+
+impl State {
+    /// Marks a page as cached and used, making room for it if it is new.
+    pub(crate) fn admit(&mut self, id: InodeId, index: u64) {
+        if self.inodes[id].page(index).cached {
+            self.inodes[id].page(index).referenced = true;
+            return;
+        }
+        self.reclaim();
+        self.inodes[id].page(index).cached = true;
+        self.residents.count += 1;
+        self.residents.queue.push_back((id, index));
+    }
+
+    /// Drops a reference to a file.
+    pub(crate) fn release(&mut self, id: InodeId) {
+        let freed = self.inodes.release(id);
+        self.residents.count -= freed;
+        if freed > 0 && self.residents.queue.len() as u64 > 2 * self.residents.count {
+            self.residents.queue.retain(|&(id, _)| !self.inodes[id].is_deleted());
+        }
+    }
+
+    fn reclaim(&mut self) {
+        for _ in 0..SCAN_LIMIT {
+            if self.residents.count < self.residents.capacity {
+                return;
+            }
+            let Some((id, index)) = self.residents.queue.pop_front() else { return };
+            if self.inodes[id].is_deleted() || !self.inodes[id].page(index).cached {
+                continue;
+            }
+            if std::mem::take(&mut self.inodes[id].page(index).referenced)
+                || !self.try_evict(id, index)
+            {
+                self.residents.queue.push_back((id, index));
+            }
+        }
+    }
+
+    fn try_evict(&mut self, id: InodeId, index: u64) -> bool {
+        let inode = &mut self.inodes[id];
+        let mapped = inode.mappings.iter().any(|&mapping| self.mappings[mapping].maps(index));
+        if mapped || inode.dirty.contains(&index) {
+            return false;
+        }
+        inode.page(index).cached = false;
+        self.residents.count -= 1;
+        true
+    }
+}

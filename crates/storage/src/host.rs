@@ -1,0 +1,54 @@
+//! What the storage model needs from the machine that it runs on.
+
+use flushlab_platform::{Nanos, WaitEvent};
+
+/// An address space.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ProcessId(pub u32);
+
+/// A thread that can be woken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WaiterId(pub u32);
+
+/// How `getrusage` would count a fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultKind {
+    /// It needed no I/O.
+    Minor,
+    /// It read from a device.
+    Major,
+}
+
+/// The calling thread, its processor and its clock.
+///
+/// A thread's clock runs ahead of the others' while it keeps to itself. It must [`settle`](Self::settle)
+/// before it looks at shared state.
+pub trait Host {
+    /// The thread's clock.
+    fn now() -> Nanos;
+    /// Lets every earlier thread run first.
+    fn settle();
+    /// Computes in the kernel. It lets no other thread run.
+    fn run(duration: Nanos);
+    /// Copies bytes. It lets no other thread run.
+    fn copy(bytes: usize);
+    /// Sleeps until a device on `socket` interrupts at `done`, if that is still to come. Returns settled.
+    fn await_device(done: Nanos, socket: u32);
+    /// The thread's name for [`wake`](Self::wake).
+    fn waiter() -> WaiterId;
+    /// Sleeps until woken. The caller is settled, and so it returns.
+    fn block();
+    /// Wakes a blocked thread. The caller is settled, and no other thread runs.
+    fn wake(waiter: WaiterId);
+    /// The thread's address space.
+    fn process() -> ProcessId;
+    /// Flushes a TLB entry on every other processor that is running `process`, and waits for them.
+    /// It lets no other thread run.
+    fn shoot_down(process: ProcessId);
+    /// Counts a fault against the thread.
+    fn count_fault(kind: FaultKind);
+    /// Books the thread's time to `event`, and returns the event that it replaces.
+    fn set_wait(event: Option<WaitEvent>) -> Option<WaitEvent>;
+    /// A seeded number, above 0 and at most 1.
+    fn uniform() -> f64;
+}

@@ -1,0 +1,180 @@
+//! A file's pages: their bytes in the cache and on the medium, and their state.
+//!
+//! The versions of a page share one copy until it changes. Pages that were never touched take no
+//! memory, and a preloaded file's bytes are generated each time they are read.
+
+use std::collections::BTreeSet;
+use std::ops::{Index, IndexMut, Range};
+use std::rc::Rc;
+
+use flushlab_platform::{Fill, Nanos};
+
+use crate::MappingId;
+use crate::pages::PAGE;
+
+const CHUNK: usize = 64;
+/// The unit in which a [`Fill`] produces bytes.
+const FILL: usize = 8192;
+
+/// A file, whatever its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct InodeId(u32);
+
+pub(crate) type Block = Rc<[u8; PAGE]>;
+
+#[derive(Clone, Default)]
+pub(crate) struct Page {
+    /// What a read returns. `None` is the file's initial contents. Eviction keeps it, since a
+    /// clean page equals what the device would return.
+    pub current: Option<Block>,
+    /// What a power cut leaves.
+    pub durable: Option<Block>,
+    /// When the last read or write of it completes.
+    pub io_done: Nanos,
+    pub cached: bool,
+    /// Whether `io_done` belongs to a read, so that the bytes can't be used before it.
+    pub reading: bool,
+    /// Used since the eviction hand last passed.
+    pub referenced: bool,
+    /// Whether the filesystem has given it a block, beyond the preloaded ones.
+    pub allocated: bool,
+}
+
+/// A preloaded file's size and generator.
+#[derive(Clone)]
+pub(crate) struct Preloaded {
+    pub size: u64,
+    pub fill: Fill,
+}
+
+#[derive(Default)]
+pub(crate) struct Inode {
+    pub device: usize,
+    pub size: u64,
+    pub durable_size: u64,
+    pub preloaded: Option<Preloaded>,
+    pub dirty: BTreeSet<u64>,
+    /// When the last write sent to the device completes.
+    pub writes_done: Nanos,
+    /// The reverse map: every mapping of this file.
+    pub mappings: Vec<MappingId>,
+    pub journal: crate::ext4::InodeJournal,
+    /// Names, in the cache or on the medium, and open handles and mappings.
+    references: u32,
+    chunks: Vec<Option<Box<[Page; CHUNK]>>>,
+}
+
+impl Inode {
+    pub(crate) fn page(&mut self, index: u64) -> &mut Page {
+        let chunk = index as usize / CHUNK;
+        if chunk >= self.chunks.len() {
+            self.chunks.resize_with(chunk + 1, || None);
+        }
+        let fresh = || Box::new(std::array::from_fn(|_| Page::default()));
+        &mut self.chunks[chunk].get_or_insert_with(fresh)[index as usize % CHUNK]
+    }
+
+    /// Every page that may have been touched, with its index.
+    pub(crate) fn touched_pages(&mut self) -> impl Iterator<Item = (u64, &mut Page)> {
+        let chunks = (0..).step_by(CHUNK).zip(&mut self.chunks);
+        chunks.flat_map(|(first, chunk)| (first..).zip(chunk.iter_mut().flat_map(|c| c.iter_mut())))
+    }
+
+    pub(crate) fn page_count(&self) -> u64 {
+        self.size.div_ceil(PAGE as u64)
+    }
+
+    /// Whether the page has a block on the device. A hole has none, and needs no read.
+    pub(crate) fn has_block(&mut self, index: u64) -> bool {
+        self.is_preloaded(index) || self.page(index).allocated
+    }
+
+    pub(crate) fn is_deleted(&self) -> bool {
+        self.references == 0
+    }
+
+    /// Copies bytes out, whether or not they are cached.
+    pub(crate) fn read(&mut self, offset: u64, buffer: &mut [u8]) {
+        let mut generated = None;
+        for piece in crate::pages::pieces(offset, buffer.len()) {
+            let target = &mut buffer[piece.in_whole];
+            if let Some(block) = &self.page(piece.page).current {
+                target.copy_from_slice(&block[piece.in_page]);
+            } else if let Some(file) =
+                self.preloaded.as_ref().filter(|_| self.is_preloaded(piece.page))
+            {
+                let start = piece.page * PAGE as u64;
+                let (unit, within) = (start - start % FILL as u64, start as usize % FILL);
+                let (at, bytes) = generated.get_or_insert((u64::MAX, [0; FILL]));
+                if std::mem::replace(at, unit) != unit {
+                    bytes.fill(0);
+                    (file.fill)(unit, bytes);
+                }
+                target.copy_from_slice(&bytes[within..][piece.in_page]);
+            } else {
+                target.fill(0);
+            }
+        }
+    }
+
+    /// Lets `copy` change `range` of one page, leaving older versions of the page as they are.
+    pub(crate) fn change(&mut self, index: u64, range: Range<usize>, copy: impl FnOnce(&mut [u8])) {
+        if let Some(block) = self.page(index).current.as_mut().and_then(Rc::get_mut) {
+            return copy(&mut block[range]);
+        }
+        let mut block = Rc::new([0; PAGE]);
+        let bytes = Rc::get_mut(&mut block).expect("the block is new");
+        if range.len() < PAGE {
+            self.read(index * PAGE as u64, bytes);
+        }
+        copy(&mut bytes[range]);
+        // Zero-filled log segments would otherwise take their full size in the host's memory.
+        let is_initial = *bytes == [0; PAGE] && !self.is_preloaded(index);
+        self.page(index).current = (!is_initial).then_some(block);
+    }
+
+    fn is_preloaded(&self, index: u64) -> bool {
+        self.preloaded.as_ref().is_some_and(|file| index < file.size / PAGE as u64)
+    }
+}
+
+/// Every file that has existed. Numbers are never reused.
+#[derive(Default)]
+pub(crate) struct Inodes(Vec<Inode>);
+
+impl Inodes {
+    /// Adds an empty file with one reference.
+    pub(crate) fn create(&mut self, device: usize) -> InodeId {
+        self.0.push(Inode { device, references: 1, ..Inode::default() });
+        InodeId(self.0.len() as u32 - 1)
+    }
+
+    pub(crate) fn retain(&mut self, id: InodeId) {
+        self[id].references += 1;
+    }
+
+    /// Drops a reference, and with the last one the pages. Returns how many left the cache.
+    pub(crate) fn release(&mut self, id: InodeId) -> u64 {
+        let inode = &mut self[id];
+        inode.references -= 1;
+        if !inode.is_deleted() {
+            return 0;
+        }
+        let cached = inode.touched_pages().filter(|(_, page)| page.cached).count();
+        *inode = Inode::default();
+        cached as u64
+    }
+}
+
+impl Index<InodeId> for Inodes {
+    type Output = Inode;
+    fn index(&self, id: InodeId) -> &Inode {
+        &self.0[id.0 as usize]
+    }
+}
+
+impl IndexMut<InodeId> for Inodes {
+    fn index_mut(&mut self, id: InodeId) -> &mut Inode {
+        &mut self.0[id.0 as usize]
+    }
+}

@@ -1,0 +1,69 @@
+//! The kernel's sleeping locks, above all the page lock.
+//!
+//! As with Linux's page lock, nobody spins, a release wakes the first waiter only, and the lock is
+//! not handed over: a newcomer may take it first, and the woken thread then queues again.
+
+use std::collections::VecDeque;
+
+use crate::{Host, InodeId, Storage, WaiterId};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Lock {
+    /// A folio, by its file and first page.
+    Folio(InodeId, u64),
+    /// The right to clean a file's pages and send them to the device.
+    Writeback(InodeId),
+    /// The right to commit a device's journal.
+    Journal(usize),
+}
+
+/// The locks that are held or waited for. There are few at a time.
+#[derive(Default)]
+pub(crate) struct Locks(Vec<Entry>);
+
+struct Entry {
+    lock: Lock,
+    held: bool,
+    waiters: VecDeque<WaiterId>,
+}
+
+impl<H: Host> Storage<H> {
+    /// Takes a lock if it is free. Returns settled.
+    pub(crate) fn try_lock(&self, lock: Lock) -> bool {
+        H::settle();
+        let entries = &mut self.state().locks.0;
+        match entries.iter_mut().find(|entry| entry.lock == lock) {
+            Some(entry) => !std::mem::replace(&mut entry.held, true),
+            None => {
+                entries.push(Entry { lock, held: true, waiters: VecDeque::new() });
+                true
+            }
+        }
+    }
+
+    /// Takes a lock, sleeping while it is held. Returns settled.
+    pub(crate) fn lock(&self, lock: Lock) {
+        while !self.try_lock(lock) {
+            let mut state = self.state();
+            let entry = state.locks.0.iter_mut().find(|entry| entry.lock == lock);
+            entry.expect("the lock is held").waiters.push_back(H::waiter());
+            drop(state);
+            H::block();
+        }
+    }
+
+    /// Releases a lock. The caller is settled, and no other thread runs.
+    pub(crate) fn unlock(&self, lock: Lock) {
+        let entries = &mut self.state().locks.0;
+        let position =
+            entries.iter().position(|entry| entry.lock == lock).expect("the lock is held");
+        let entry = &mut entries[position];
+        entry.held = false;
+        if let Some(waiter) = entry.waiters.pop_front() {
+            H::wake(waiter);
+        }
+        if entry.waiters.is_empty() {
+            entries.swap_remove(position);
+        }
+    }
+}
