@@ -78,7 +78,7 @@ impl<'a, P: Platform> Flusher<'a, P> {
         self.log.write_lock.exclusive_or_wait().map(|guard| self.enter(guard))
     }
 
-    /// Makes the log durable up to `end`.
+    /// Makes the log durable up to `end`, unless it is already.
     pub fn write_and_sync(&mut self, lock: &mut WriteLock<'a, P>, end: Copied) -> io::Result<()> {
         self.advance(lock, Goal { end, sync: true, one_write: false })
     }

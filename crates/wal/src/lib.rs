@@ -55,3 +55,8 @@ pub use reader::{Reader, Record};
 pub use session::Session;
 pub use strategies::Strategies;
 pub use wal::Wal;
+
+/// Compiles the manual's example.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/wal.md")]
+struct Manual;

@@ -97,6 +97,10 @@ impl Geometry {
         Bytes(1 << self.shift)
     }
 
+    pub(crate) fn log_start(self) -> Lsn {
+        self.segment_start(Self::FIRST_SEGMENT)
+    }
+
     pub(crate) fn segment_of(self, at: Lsn) -> u64 {
         at.0 >> self.shift
     }

@@ -23,7 +23,8 @@ const READ_SIZE: usize = 64 << 10;
 /// Reads a log's records in order.
 pub struct Reader<P: Platform> {
     pages: Pages<P>,
-    /// `None` if nothing was ever written.
+    geometry: Geometry,
+    /// `None` while nothing has been written.
     format: Option<Format>,
     end: Lsn,
     previous: Option<Lsn>,
@@ -83,20 +84,11 @@ impl<P: Platform> Reader<P> {
         geometry: Geometry,
         from: Option<Lsn>,
     ) -> io::Result<Self> {
-        let first = geometry.segment_start(Geometry::FIRST_SEGMENT);
-        let oldest = segments.oldest()?.unwrap_or(first);
+        let oldest = segments.oldest()?.unwrap_or(geometry.log_start());
         let mut pages = Pages::new(segments);
-        let format = match pages.page(oldest)? {
-            Some(page) if oldest != first || page[..LONG_PAGE_HEADER] != [0; LONG_PAGE_HEADER] => {
-                Some(Format::of_segment(geometry, oldest, page)?)
-            }
-            None if oldest != first => {
-                let cause = format!("the log's oldest segment, at {oldest}, is cut short");
-                return Err(io::Error::new(io::ErrorKind::InvalidData, cause));
-            }
-            _ => None,
-        };
-        let mut reader = Self { pages, format, end: oldest, previous: None, record: Vec::new() };
+        let format = pages.format(geometry, oldest)?;
+        let mut reader =
+            Self { pages, geometry, format, end: oldest, previous: None, record: Vec::new() };
         match from {
             Some(from) => reader.end = geometry.before_header(checked_start(from, oldest)?),
             None => reader.skip_continuation()?,
@@ -119,6 +111,9 @@ impl<P: Platform> Reader<P> {
     }
 
     fn read_record(&mut self) -> io::Result<Option<(RecordHeader, Span)>> {
+        if self.format.is_none() {
+            self.format = self.pages.format(self.geometry, self.geometry.log_start())?;
+        }
         let Some(format) = self.format else { return Ok(None) };
         let start = format.geometry.past_header(self.end);
         let Some((_, payload)) = self.pages.payload(format, self.end)? else { return Ok(None) };
@@ -164,6 +159,17 @@ impl<P: Platform> Pages<P> {
     fn new(segments: Arc<dyn Segments>) -> Self {
         let (buffer, held) = (vec![0; READ_SIZE], Lsn::ZERO..Lsn::ZERO);
         Self { segments, buffer, held, platform: PhantomData }
+    }
+
+    /// Learns the format from the oldest page. Only a new log's first page may be blank.
+    fn format(&mut self, geometry: Geometry, oldest: Lsn) -> io::Result<Option<Format>> {
+        let blank = [0; LONG_PAGE_HEADER];
+        let header = self.page(oldest)?.map_or(&blank[..], |page| &page[..LONG_PAGE_HEADER]);
+        if header == blank && oldest == geometry.log_start() {
+            self.forget();
+            return Ok(None);
+        }
+        Format::of_segment(geometry, oldest, header).map(Some)
     }
 
     /// Hands `size` bytes from `at` to `take`, and returns their end. Returns `None` unless every

@@ -1,0 +1,10 @@
+//! The log from outside, one file for each behaviour.
+
+mod checkpoints;
+mod commits;
+mod damage;
+mod mapping;
+mod outside;
+mod power_cuts;
+mod read_back;
+mod support;
