@@ -1,7 +1,34 @@
-//! flushlab's experiment files, sweeps, statistics, claims and results.
+//! flushlab's harness: experiment files, sweeps, statistics, claims, fits and results.
+//!
+//! Data flows one way. A [`Lab`] reads an experiment into a [`Study`]; a [`Target`] accepts its
+//! points, which makes a [`Plan`]; running that gives [`Results`], which a [`Folder`] saves. All
+//! bad input is found before the plan exists.
+//!
+//! This crate knows no workload, model or platform: a [`Target`] runs the points, and
+//! `flushlab-charts` draws them. It prints nothing, and reads no clock.
 
 #![forbid(unsafe_code)]
 
+mod error;
+mod experiment;
+mod fitting;
+mod input;
+mod judge;
+mod lab;
+mod limits;
+mod metrics;
+mod plan;
+mod report;
+mod results;
+mod runner;
+mod statistics;
 mod target;
 
+pub use error::InputError;
+pub use fitting::{Derived, FitError};
+pub use lab::{Bundled, Lab};
+pub use plan::{Options, Plan, Study};
+pub use results::{Folder, Results, Saved};
 pub use target::{Measurement, Prepared, Refusal, Sample, Source, Target, Wait};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,0 +1,150 @@
+//! `[[claims]]`: a statement about the results that a run can refute.
+
+use super::{Names, Selector};
+use crate::error::{InputError, Place, same_name};
+use crate::input::Node;
+use crate::{Source, metrics};
+
+const FIELDS: &[&str] = &[
+    "id",
+    "text",
+    "metric",
+    "where",
+    "rows",
+    "relative_to",
+    "measure",
+    "as_share_of",
+    "summary",
+    "min",
+    "max",
+    "known_miss",
+    "on",
+];
+
+/// Selects points, turns each into a number, and holds the numbers to a range.
+#[derive(Debug)]
+pub(crate) struct Claim {
+    pub place: Place,
+    pub id: String,
+    pub text: String,
+    pub metric: String,
+    pub selector: Selector,
+    pub rows: Rows,
+    pub reference: Option<Reference>,
+    pub measure: Measure,
+    /// Divides each number by the same number at another point.
+    pub share_of: Option<Selector>,
+    pub summary: Summary,
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+    pub known_miss: Option<String>,
+    pub on: Vec<Source>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Rows {
+    All,
+    Fitted,
+    Unfitted,
+}
+
+/// What a point's metric is divided by.
+#[derive(Debug)]
+pub(crate) enum Reference {
+    Published,
+    /// A metric at the point that differs as the selector says.
+    Point {
+        selector: Selector,
+        metric: String,
+    },
+}
+
+/// What is made of the ratio to the reference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Measure {
+    Ratio,
+    Gain,
+    Loss,
+    Error,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Summary {
+    Each,
+    Mean,
+}
+
+impl Measure {
+    pub(crate) fn of(self, ratio: f64) -> f64 {
+        match self {
+            Self::Ratio => ratio,
+            Self::Gain => ratio - 1.0,
+            Self::Loss => 1.0 - ratio,
+            Self::Error => (ratio - 1.0).abs(),
+        }
+    }
+}
+
+impl Claim {
+    pub(super) fn read(node: &Node, names: &Names<'_>) -> Result<Self, InputError> {
+        let fields = node.fields("a claim", FIELDS)?;
+        let id = fields.require("id")?.text()?.trim().to_owned();
+        let metric = fields.read("metric", |node| names.vocabulary.metric(node))?;
+        let metric = metric.unwrap_or_else(|| metrics::DEFAULT.to_owned());
+        let rows = [("all", Rows::All), ("fitted", Rows::Fitted), ("unfitted", Rows::Unfitted)];
+        let measures = [
+            ("ratio", Measure::Ratio),
+            ("gain", Measure::Gain),
+            ("loss", Measure::Loss),
+            ("error", Measure::Error),
+        ];
+        let summaries = [("each", Summary::Each), ("mean", Summary::Mean)];
+        let sources = [("sim", Source::Sim), ("native", Source::Native)];
+        let on = fields.read("on", |on| on.items().iter().map(|n| n.choice(&sources)).collect())?;
+        let claim = Self {
+            place: node.place.clone(),
+            text: fields.prose("text")?.unwrap_or_else(|| id.clone()),
+            id,
+            selector: fields.read("where", |n| Selector::read(n, names))?.unwrap_or_default(),
+            rows: fields.read("rows", |node| node.choice(&rows))?.unwrap_or(Rows::All),
+            reference: fields.read("relative_to", |node| Reference::read(node, &metric, names))?,
+            metric,
+            measure: fields.read("measure", |n| n.choice(&measures))?.unwrap_or(Measure::Ratio),
+            share_of: fields.read("as_share_of", |node| Selector::read(node, names))?,
+            summary: fields.read("summary", |n| n.choice(&summaries))?.unwrap_or(Summary::Each),
+            min: fields.read("min", Node::number)?,
+            max: fields.read("max", Node::number)?,
+            known_miss: fields.prose("known_miss")?,
+            on: on.unwrap_or(vec![Source::Sim]),
+        };
+        if let (Some(measure), None) = (fields.get("measure"), &claim.reference) {
+            return Err(measure.place.error("`measure` needs `relative_to`"));
+        }
+        match (claim.min, claim.max) {
+            (None, None) => Err(node.place.error("a claim needs `min`, `max` or both")),
+            (Some(min), Some(max)) if min > max => Err(node.place.error("`min` is above `max`")),
+            _ if claim.on.is_empty() => Err(node.place.error("`on` names no platform")),
+            _ => Ok(claim),
+        }
+    }
+}
+
+impl Reference {
+    fn read(node: &Node, metric: &str, names: &Names<'_>) -> Result<Self, InputError> {
+        let mut metric = metric.to_owned();
+        if !node.is_table() {
+            let is_published = node.choice(&[("baseline", false), ("published", true)])?;
+            let selector = Selector::variant(&names.baseline);
+            return Ok(if is_published {
+                Self::Published
+            } else {
+                Self::Point { selector, metric }
+            });
+        }
+        let mut entries = node.flatten(&|_| false)?;
+        if let Some(index) = entries.iter().position(|entry| same_name(&entry.name, "metric")) {
+            metric = names.vocabulary.metric(&entries.remove(index).node)?;
+        }
+        Ok(Self::Point { selector: Selector::from_entries(&entries, names)?, metric })
+    }
+}

@@ -1,0 +1,130 @@
+//! `[[figures]]`: what to draw.
+
+use super::{Dimension, Names, Selector};
+use crate::error::{InputError, Place};
+use crate::input::Node;
+use crate::metrics;
+
+const FIELDS: &[&str] = &[
+    "name",
+    "title",
+    "kind",
+    "metric",
+    "metrics",
+    "x",
+    "panels",
+    "where",
+    "relative_to",
+    "x_label",
+    "y_label",
+    "log_x",
+    "log_y",
+    "size",
+];
+
+/// Figures cannot take the names of the other result files.
+const TAKEN: [&str; 6] = ["results", "runs", "waits", "series", "claims", "ablations"];
+
+/// Whatever is absent is chosen from the points that were run.
+#[derive(Clone, Debug)]
+pub(crate) struct FigureSpec {
+    pub place: Place,
+    /// The files' name, without extension.
+    pub name: String,
+    pub title: Option<String>,
+    pub kind: Option<FigureKind>,
+    pub metrics: Vec<String>,
+    pub x: Option<Dimension>,
+    pub panels: Option<Vec<Dimension>>,
+    pub selector: Selector,
+    pub relative_to: Option<Selector>,
+    pub x_label: Option<String>,
+    pub y_label: Option<String>,
+    pub log_x: bool,
+    pub log_y: bool,
+    pub size: Option<(u32, u32)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FigureKind {
+    Lines,
+    Bars,
+}
+
+impl FigureSpec {
+    /// The figure of an experiment that asks for none.
+    pub(crate) fn of_metric(metric: &str) -> Self {
+        Self {
+            place: Place::Nowhere,
+            name: metric.replace(|c| !is_name_character(c), "-"),
+            title: None,
+            kind: None,
+            metrics: vec![metric.to_owned()],
+            x: None,
+            panels: None,
+            selector: Selector::default(),
+            relative_to: None,
+            x_label: None,
+            y_label: None,
+            log_x: false,
+            log_y: false,
+            size: None,
+        }
+    }
+
+    pub(super) fn read(node: &Node, names: &Names<'_>) -> Result<Self, InputError> {
+        let fields = node.fields("a figure", FIELDS)?;
+        let metrics = fields.items("metric").iter().chain(fields.items("metrics"));
+        let mut metrics: Vec<_> =
+            metrics.map(|node| names.vocabulary.metric(node)).collect::<Result<_, _>>()?;
+        if metrics.is_empty() {
+            metrics.push(metrics::DEFAULT.to_owned());
+        }
+        let dimension = |node: &Node| Dimension::read(node.text()?, &node.place, names);
+        let kinds = [("lines", FigureKind::Lines), ("bars", FigureKind::Bars)];
+        let reference = |node: &Node| match node.is_table() {
+            true => Selector::read(node, names),
+            false => node.choice(&[("baseline", ())]).map(|()| Selector::variant(&names.baseline)),
+        };
+        Ok(Self {
+            place: node.place.clone(),
+            name: fields.read("name", name)?.unwrap_or_else(|| Self::of_metric(&metrics[0]).name),
+            title: fields.prose("title")?,
+            kind: fields.read("kind", |node| node.choice(&kinds))?,
+            metrics,
+            x: fields.read("x", dimension)?,
+            panels: fields.read("panels", |node| node.items().iter().map(dimension).collect())?,
+            selector: fields.read("where", |n| Selector::read(n, names))?.unwrap_or_default(),
+            relative_to: fields.read("relative_to", reference)?,
+            x_label: fields.prose("x_label")?,
+            y_label: fields.prose("y_label")?,
+            log_x: fields.read("log_x", Node::boolean)?.unwrap_or(false),
+            log_y: fields.read("log_y", Node::boolean)?.unwrap_or(false),
+            size: fields.read("size", size)?,
+        })
+    }
+}
+
+fn is_name_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '-' | '_')
+}
+
+fn name(node: &Node) -> Result<String, InputError> {
+    let name = node.text()?.trim();
+    if !(1..=80).contains(&name.len()) || !name.chars().all(is_name_character) {
+        let error = node.place.error("a figure's name is 1 to 80 letters, digits, `-` and `_`");
+        return Err(error.with_help("it names the files; the heading is `title`"));
+    }
+    if TAKEN.iter().any(|taken| taken.eq_ignore_ascii_case(name)) {
+        return Err(node.place.error(format!("{name}.csv is a result file; choose another name")));
+    }
+    Ok(name.to_owned())
+}
+
+fn size(node: &Node) -> Result<(u32, u32), InputError> {
+    let side = |node: &Node| node.text().ok()?.parse().ok().filter(|n| (200..=4000).contains(n));
+    match node.items().iter().map(side).collect::<Vec<_>>()[..] {
+        [Some(width), Some(height)] => Ok((width, height)),
+        _ => Err(node.place.error("`size` is [width, height], each from 200 to 4000 pixels")),
+    }
+}

@@ -1,0 +1,110 @@
+//! `[[published]]`: somebody else's figures, with their credit.
+
+use serde::Serialize;
+
+use super::{Names, Selector};
+use crate::error::{InputError, Place, same_name};
+use crate::input::{Fields, Files, Node, Shelf};
+
+const TABLE_FIELDS: [&str; 7] = ["title", "author", "list", "date", "subject", "note", "rows"];
+
+#[derive(Debug)]
+pub(crate) struct Published {
+    pub credit: Credit,
+    /// The points that the table may be about.
+    pub scope: Selector,
+    pub rows: Vec<Row>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Credit {
+    pub author: String,
+    pub list: String,
+    pub date: String,
+    pub subject: String,
+    pub note: String,
+}
+
+#[derive(Debug)]
+pub(crate) struct Row {
+    pub place: Place,
+    pub selector: Selector,
+    pub figures: Vec<(String, f64)>,
+    /// Why the row is not to be believed.
+    pub disputed: Option<String>,
+}
+
+impl Published {
+    pub(super) fn read(
+        node: &Node,
+        files: &mut Files<'_>,
+        names: &Names<'_>,
+    ) -> Result<Self, InputError> {
+        let fields = Fields::open(node)?;
+        let scope = fields.read("where", |n| Selector::read(n, names))?.unwrap_or_default();
+        let Some(table) = fields.get("table") else {
+            let known = [&TABLE_FIELDS[..], &["where", "table"]].concat();
+            return Self::read_table(node.fields("[[published]]", &known)?, scope, names);
+        };
+        node.fields("[[published]] with a `table`", &["table", "where"])?;
+        let document = Node::parse(&files.open(Shelf::Published, table.text()?, &table.place)?)?;
+        let names = Names { lenient: true, ..names.clone() };
+        Self::read_table(document.fields("a published table", &TABLE_FIELDS)?, scope, &names)
+    }
+
+    fn read_table(
+        fields: Fields<'_>,
+        scope: Selector,
+        names: &Names<'_>,
+    ) -> Result<Self, InputError> {
+        fields.require("author")?;
+        let text = |name| fields.prose(name).map(Option::unwrap_or_default);
+        let credit = Credit {
+            author: text("author")?,
+            list: text("list")?,
+            date: text("date")?,
+            subject: text("subject")?,
+            note: text("note")?,
+        };
+        let rows = fields.require("rows")?.items().iter().map(|node| Row::read(node, names));
+        Ok(Self { credit, scope, rows: rows.collect::<Result<_, _>>()? })
+    }
+}
+
+impl Row {
+    fn read(node: &Node, names: &Names<'_>) -> Result<Self, InputError> {
+        let (mut conditions, mut figures, mut disputed) = (Vec::new(), Vec::new(), None);
+        let mut words = vec!["variant", "case", "disputed"];
+        words.extend(names.vocabulary.metrics().iter().map(String::as_str));
+        for entry in node.flatten(&|_| false)? {
+            if same_name(&entry.name, "disputed") {
+                disputed = match entry.node.boolean() {
+                    Ok(flag) => flag.then(|| "no reason given".to_owned()),
+                    Err(_) => Some(entry.node.text()?.to_owned()),
+                };
+            } else if let Some(metric) = names.vocabulary.find_metric(&entry.name) {
+                figures.push((metric, entry.node.number()?));
+            } else {
+                if !words.iter().any(|word| same_name(word, &entry.name)) {
+                    names.vocabulary.key_or(&entry.name, &entry.place, &words)?;
+                }
+                conditions.push(entry);
+            }
+        }
+        if figures.is_empty() {
+            return Err(node.place.error("this row has no figure, such as `tps = 30900`"));
+        }
+        let selector = Selector::from_entries(&conditions, names)?;
+        Ok(Self { place: node.place.clone(), selector, figures, disputed })
+    }
+}
+
+impl std::fmt::Display for Credit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let subject =
+            if self.subject.is_empty() { String::new() } else { format!("\"{}\"", self.subject) };
+        let mut parts = vec![&self.author[..], &subject, &self.list, &self.date];
+        parts.retain(|part| !part.is_empty());
+        f.write_str(&parts.join(", "))
+    }
+}

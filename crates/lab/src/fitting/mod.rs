@@ -1,0 +1,209 @@
+//! Derives fitted parameters afresh from the published rows. The recorded values play no part.
+
+mod derived;
+mod solver;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub use derived::Derived;
+use derived::{Parameter, Residual};
+use flushlab_settings::Value;
+
+use crate::error::InputError;
+use crate::experiment::Fit;
+use crate::input::Assignment;
+use crate::judge::{Errors, FitGroup};
+use crate::plan::Point;
+use crate::runner::{in_parallel, measure, seed_of};
+use crate::statistics::{percent, tidy};
+use crate::{Refusal, Study, Target};
+
+/// Why parameters could not be derived.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum FitError {
+    /// The experiment must change.
+    #[error(transparent)]
+    Input(#[from] InputError),
+    /// A run failed.
+    #[error("{0}")]
+    Run(String),
+}
+
+impl Study {
+    /// Derives the fitted parameters, group by group, with one repeat of each row a trial.
+    /// `on_trial` is told of each set of values that has been tried.
+    ///
+    /// # Errors
+    /// If there is nothing to fit, or a run fails.
+    pub fn fit(
+        &self,
+        target: &dyn Target,
+        jobs: usize,
+        on_trial: &dyn Fn(&str),
+    ) -> Result<Derived, FitError> {
+        self.check_fits(target)?;
+        let fits = &self.experiment.fits;
+        let values = fits.iter().map(|fit| value_at(fit, 0.0)).collect();
+        let mut fitter = Fitter { study: self, target, jobs, values, known: BTreeMap::new() };
+        let mut positions = vec![0.0; fits.len()];
+        for group in &self.evidence.groups {
+            let evaluate = |trials: &[Vec<f64>]| fitter.residuals(group, trials, on_trial);
+            let (best, _) = solver::minimise(group.fits.len(), evaluate)?;
+            fitter.values = fitter.values_at(group, &best);
+            group.fits.iter().zip(best).for_each(|(&fit, position)| positions[fit] = position);
+        }
+        let parameters = fits.iter().zip(&fitter.values).zip(positions);
+        let parameters =
+            parameters.map(|((fit, value), at)| Parameter::new(fit, value, at)).collect();
+        let residuals = fitter.final_residuals()?;
+        Ok(Derived {
+            name: self.name().to_owned(),
+            parameters,
+            residuals,
+            runs: fitter.known.len(),
+        })
+    }
+
+    fn check_fits(&self, target: &dyn Target) -> Result<(), InputError> {
+        let fits = &self.experiment.fits;
+        if fits.is_empty() {
+            return Err(self.experiment.place.error("there is no [[fit]] to derive"));
+        }
+        for group in &self.evidence.groups {
+            for fit in group.fits.iter().map(|&fit| &fits[fit]) {
+                if !group.rows.iter().any(|&row| is_in_force(fit, &self.whole.list[row])) {
+                    return Err(fit
+                        .place
+                        .error("a case or the sweep sets this key in all its rows"));
+                }
+            }
+            for &row in &group.rows {
+                match target.prepare(&self.whole.list[row].settings()) {
+                    Ok(_) => {}
+                    Err(Refusal::Invalid(error)) => {
+                        return Err(self.blame(&self.whole, row, &error));
+                    }
+                    Err(Refusal::Unsupported(why)) => {
+                        return Err(fits[group.fits[0]].place.error(why));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Fitter<'a> {
+    study: &'a Study,
+    target: &'a dyn Target,
+    jobs: usize,
+    /// One for each fit: derived for earlier groups, the middle of the bounds for later ones.
+    values: Vec<Value>,
+    /// What has been run already, by the point's fingerprint.
+    known: BTreeMap<[u8; 32], crate::Measurement>,
+}
+
+impl Fitter<'_> {
+    fn values_at(&self, group: &FitGroup, positions: &[f64]) -> Vec<Value> {
+        let mut values = self.values.clone();
+        for (&fit, &position) in group.fits.iter().zip(positions) {
+            values[fit] = value_at(&self.study.experiment.fits[fit], position);
+        }
+        values
+    }
+
+    /// For each trial, the logarithm of simulated over published in each row.
+    fn residuals(
+        &mut self,
+        group: &FitGroup,
+        trials: &[Vec<f64>],
+        on_trial: &dyn Fn(&str),
+    ) -> Result<Vec<Vec<f64>>, FitError> {
+        let trials: Vec<_> = trials.iter().map(|trial| self.values_at(group, trial)).collect();
+        let all = self.simulate(group, &trials)?;
+        let mut residuals = Vec::new();
+        for (values, rows) in trials.iter().zip(all) {
+            let fits =
+                group.fits.iter().map(|&fit| (self.study.experiment.fits[fit].key(), &values[fit]));
+            let tried: Vec<_> = fits.map(|(key, value)| format!("{key}={value}")).collect();
+            let errors = Errors::of(&Vec::from_iter(rows.iter().map(|row| row.error.abs())));
+            let error = percent(errors.map_or(0.0, |errors| errors.mean));
+            on_trial(&format!("mean error {error} with {}", tried.join(" ")));
+            residuals
+                .push(rows.iter().map(|row| libm::log(row.simulated / row.published)).collect());
+        }
+        Ok(residuals)
+    }
+
+    /// A later group's parameters may move an earlier group's rows, so all are run with the final values.
+    fn final_residuals(&mut self) -> Result<Vec<Residual>, FitError> {
+        let mut residuals = Vec::new();
+        for group in &self.study.evidence.groups {
+            residuals.extend(
+                self.simulate(group, std::slice::from_ref(&self.values.clone()))?.remove(0),
+            );
+        }
+        Ok(residuals)
+    }
+
+    fn simulate(
+        &mut self,
+        group: &FitGroup,
+        trials: &[Vec<Value>],
+    ) -> Result<Vec<Vec<Residual>>, FitError> {
+        let study = self.study;
+        let tasks =
+            trials.iter().flat_map(|values| group.rows.iter().map(move |&row| (row, values)));
+        let tasks: Vec<_> = tasks.map(|(row, values)| (row, self.point(row, values))).collect();
+        let fresh =
+            tasks.iter().filter(|(_, point)| !self.known.contains_key(&point.fingerprint()));
+        let fresh: Vec<_> = fresh.collect();
+        let (target, seed) = (self.target, seed_of(study.request.seed, 1));
+        let finished =
+            in_parallel(self.jobs, &fresh, |(_, point)| match target.prepare(&point.settings()) {
+                Ok(_) => measure(target, point, seed),
+                Err(Refusal::Invalid(error)) => Err(format!("{error}; narrow the fit's bounds")),
+                Err(Refusal::Unsupported(why)) => Err(why),
+            });
+        let fail = |row, why| FitError::Run(format!("{} failed: {why}", study.whole.describe(row)));
+        for ((row, point), result) in fresh.into_iter().zip(finished) {
+            self.known.insert(point.fingerprint(), result.map_err(|why| fail(*row, why))?);
+        }
+        let residual = |(row, point): &(usize, Point)| {
+            let metric = group.metric.clone();
+            let simulated =
+                self.known[&point.fingerprint()].value(&metric).filter(|value| *value > 0.0);
+            let simulated = tidy(
+                simulated.ok_or_else(|| fail(*row, format!("it gave no {metric} above zero")))?,
+            );
+            let published =
+                study.evidence.trusted(*row, &metric).expect("only such rows are fitted");
+            let error = tidy(simulated / published - 1.0);
+            Ok(Residual { point: study.whole.describe(*row), metric, published, simulated, error })
+        };
+        tasks.chunks(group.rows.len()).map(|rows| rows.iter().map(residual).collect()).collect()
+    }
+
+    fn point(&self, row: usize, values: &[Value]) -> Point {
+        let mut point = self.study.whole.list[row].clone();
+        for (fit, value) in self.study.experiment.fits.iter().zip(values) {
+            if let Some(position) = point.position(fit.key()).filter(|_| is_in_force(fit, &point)) {
+                let trial = Assignment { value: value.clone(), ..(*fit.recorded).clone() };
+                point.assignments[position] = Arc::new(trial);
+            }
+        }
+        point
+    }
+}
+
+fn is_in_force(fit: &Fit, point: &Point) -> bool {
+    point.get(fit.key()).is_some_and(|setting| Arc::ptr_eq(setting, &fit.recorded))
+}
+
+/// -1 is the lower bound and 1 the upper, on a logarithmic scale.
+fn value_at(fit: &Fit, position: f64) -> Value {
+    let (low, high) = fit.bounds();
+    fit.value_near(low * libm::pow(high / low, (position + 1.0) / 2.0))
+}

@@ -1,0 +1,166 @@
+//! The keys and metrics that exist, and values checked against them.
+
+use std::sync::Arc;
+
+use flushlab_settings::{Key, Kind, Value};
+use serde::Serialize;
+
+use super::{Entry, Node};
+use crate::error::{InputError, Place, same_name};
+use crate::metrics;
+
+/// The key that names the machine file.
+pub(crate) const MACHINE: &str = "machine";
+/// The key that says how often a point runs.
+pub(crate) const REPEATS: &str = "run.repeats";
+
+/// Every name that a file or flag may use.
+#[derive(Clone, Debug)]
+pub(crate) struct Vocabulary {
+    /// Sorted by name.
+    keys: Vec<Key>,
+    metrics: Vec<String>,
+}
+
+/// A key's value, and who said so.
+#[derive(Clone, Debug)]
+pub(crate) struct Assignment {
+    pub key: String,
+    pub value: Value,
+    pub place: Place,
+    pub provenance: Provenance,
+    /// The source, the measurement, the fit or the reason.
+    pub note: String,
+}
+
+/// How far a constant can be trusted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Provenance {
+    Sourced,
+    Measured,
+    Fitted,
+    Assumed,
+}
+
+impl Provenance {
+    pub(crate) const ALL: [Self; 4] = [Self::Sourced, Self::Measured, Self::Fitted, Self::Assumed];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Sourced => "sourced",
+            Self::Measured => "measured",
+            Self::Fitted => "fitted",
+            Self::Assumed => "assumed",
+        }
+    }
+}
+
+impl Assignment {
+    pub(crate) fn new(key: &str, value: Value, place: &Place) -> Self {
+        let note = match place {
+            Place::Span(file, _) => format!("set in {}", file.stem()),
+            Place::Named(flag) => format!("set by {flag}"),
+            Place::Nowhere => "flushlab's default".to_owned(),
+        };
+        let (key, place) = (key.to_owned(), place.clone());
+        Self { key, value, place, provenance: Provenance::Assumed, note }
+    }
+}
+
+impl Vocabulary {
+    pub(crate) fn new(mut keys: Vec<Key>, mut metrics: Vec<String>) -> Self {
+        let help = "The machine to simulate: a bundled name, or the path of a machine file.";
+        keys.push(Key::new(MACHINE, help, (Kind::Text, false), "skylake-2s", None));
+        let help = "How often each point runs, each time with another seed. \
+                    Two or more give a confidence interval.";
+        keys.push(Key::new(REPEATS, help, (Kind::Count, false), "3", Some(("1", "1000"))));
+        keys.sort_by(|one, other| one.name().cmp(other.name()));
+        keys.dedup_by(|one, other| one.name() == other.name());
+        metrics.extend(metrics::standard().map(str::to_owned));
+        metrics.sort();
+        metrics.dedup();
+        Self { keys, metrics }
+    }
+
+    pub(crate) fn keys(&self) -> &[Key] {
+        &self.keys
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Option<&Key> {
+        self.keys.iter().find(|key| same_name(key.name(), name))
+    }
+
+    pub(crate) fn key(&self, name: &str, place: &Place) -> Result<&Key, InputError> {
+        self.key_or(name, place, &[])
+    }
+
+    /// As [`Self::key`], where these other words could have been meant too.
+    pub(crate) fn key_or(
+        &self,
+        name: &str,
+        place: &Place,
+        others: &[&str],
+    ) -> Result<&Key, InputError> {
+        self.find(name).ok_or_else(|| {
+            let error = place.error(format!("there is no key `{name}`"));
+            let names = self.keys.iter().map(Key::name).chain(others.iter().copied());
+            error.with_help("`flushlab keys` lists them all").suggesting(name, names)
+        })
+    }
+
+    pub(crate) fn metrics(&self) -> &[String] {
+        &self.metrics
+    }
+
+    pub(crate) fn find_metric(&self, name: &str) -> Option<String> {
+        let known = self.metrics.iter().find(|metric| same_name(metric, name)).cloned();
+        known.or_else(|| metrics::wait_event(name).map(|_| name.to_owned()))
+    }
+
+    pub(crate) fn metric(&self, node: &Node) -> Result<String, InputError> {
+        let name = node.text()?;
+        self.find_metric(name).ok_or_else(|| {
+            let error = node.place.error(format!("there is no metric `{name}`"));
+            error.suggesting(name, &self.metrics)
+        })
+    }
+
+    /// Reads a table of settings.
+    pub(crate) fn assignments(&self, table: &Node) -> Result<Vec<Arc<Assignment>>, InputError> {
+        self.assign_all(&table.flatten(&|_| false)?)
+    }
+
+    pub(crate) fn assign_all(&self, entries: &[Entry]) -> Result<Vec<Arc<Assignment>>, InputError> {
+        let mut all: Vec<Arc<Assignment>> = Vec::new();
+        for entry in entries {
+            let key = self.key(&entry.name, &entry.place)?;
+            if let Some(first) = all.iter().find(|earlier| earlier.key == key.name()) {
+                let error = entry.place.error(format!("`{}` is set twice", key.name()));
+                return Err(error.with_help(format!("it is also set at {}", first.place)));
+            }
+            all.push(Arc::new(Self::assign(key, &entry.node)?));
+        }
+        Ok(all)
+    }
+
+    pub(crate) fn assign(key: &Key, node: &Node) -> Result<Assignment, InputError> {
+        Ok(Assignment::new(key.name(), Self::value(key, node)?, &node.place))
+    }
+
+    pub(crate) fn value(key: &Key, node: &Node) -> Result<Value, InputError> {
+        if node.is_array() && *key.kind() != Kind::List {
+            let error = node.place.error(format!("{} takes one value, not a list", key.name()));
+            return Err(error.with_help("several values go under [sweep]"));
+        }
+        let items = node.items().iter().map(Node::text).collect::<Result<Vec<_>, _>>()?;
+        let text = items.join(",");
+        key.parse(&text).map_err(|error| {
+            let error = node.place.error(error.to_string());
+            match key.kind() {
+                Kind::Choice(choices) => error.suggesting(&text, choices),
+                _ => error,
+            }
+        })
+    }
+}

@@ -1,0 +1,66 @@
+//! How far results are from published figures, with the fitted rows kept apart.
+
+use serde::Serialize;
+
+use crate::Results;
+use crate::experiment::Selector;
+use crate::plan::Counterparts;
+use crate::statistics::{mean, tidy};
+
+/// The errors in one metric. Disputed rows count nowhere.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Accuracy {
+    pub metric: String,
+    /// The fit's residual, which proves little.
+    pub fitted: Option<Errors>,
+    /// The rows that no parameter was fitted on.
+    pub unfitted: Option<Errors>,
+    /// What predicting the published baseline scores on the unfitted rows of the other variants.
+    pub no_change: Option<Errors>,
+}
+
+/// Absolute errors, as shares of the published figure.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) struct Errors {
+    pub rows: usize,
+    pub mean: f64,
+    pub worst: f64,
+}
+
+impl Accuracy {
+    pub(crate) fn new(metric: &str, results: &Results) -> Option<Self> {
+        let study = &results.plan.study;
+        let baseline = Selector::variant(&study.experiment.baseline);
+        let baselines = Counterparts::new(&study.whole, &baseline);
+        let (mut fitted, mut unfitted, mut no_change) = (Vec::new(), Vec::new(), Vec::new());
+        for (own, index) in results.ran.iter().enumerate() {
+            let Some(index) = *index else { continue };
+            let figure = results.published(index, metric);
+            let figure = figure.filter(|figure| figure.disputed.is_none() && figure.value != 0.0);
+            let (Some(figure), Some(estimate)) = (figure, results.estimate(index, metric)) else {
+                continue;
+            };
+            let error = |prediction: f64| (prediction / figure.value - 1.0).abs();
+            if study.evidence.is_fitted(own) {
+                fitted.push(error(estimate.mean));
+                continue;
+            }
+            unfitted.push(error(estimate.mean));
+            let baseline = baselines.of(own).into_iter().find(|&baseline| baseline != own);
+            no_change.extend(baseline.and_then(|b| study.evidence.trusted(b, metric)).map(error));
+        }
+        (fitted.len() + unfitted.len() > 0).then(|| Self {
+            metric: metric.to_owned(),
+            fitted: Errors::of(&fitted),
+            unfitted: Errors::of(&unfitted),
+            no_change: Errors::of(&no_change),
+        })
+    }
+}
+
+impl Errors {
+    pub(crate) fn of(errors: &[f64]) -> Option<Self> {
+        let worst = errors.iter().copied().reduce(f64::max)?;
+        Some(Self { rows: errors.len(), mean: tidy(mean(errors)?), worst: tidy(worst) })
+    }
+}

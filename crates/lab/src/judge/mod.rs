@@ -1,0 +1,11 @@
+//! Holds results to what was published and what was claimed.
+
+mod accuracy;
+mod check;
+mod evidence;
+mod verdict;
+
+pub(crate) use accuracy::{Accuracy, Errors};
+pub(crate) use check::Check;
+pub(crate) use evidence::{Evidence, FitGroup, PublishedFigure};
+pub(crate) use verdict::{Judgement, Verdict};

@@ -1,0 +1,122 @@
+//! The way in: the keys, metrics and bundled files that experiments are read against.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use flushlab_settings::Key;
+
+use crate::error::{InputError, Place, same_name};
+use crate::input::{Fields, Files, Node, Shelf, Vocabulary};
+use crate::plan::Request;
+use crate::results::Recorded;
+use crate::{Options, Study};
+
+/// Reads experiments.
+#[derive(Debug)]
+pub struct Lab {
+    vocabulary: Vocabulary,
+    bundled: BTreeMap<String, String>,
+}
+
+/// A file that is built into the program.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Bundled {
+    /// `experiment`, `machine`, `device` or `published table`.
+    pub kind: &'static str,
+    /// What files and commands call it.
+    pub name: String,
+    /// Its `title`.
+    pub title: String,
+    /// Whether `reproduce` runs it by default.
+    pub headline: bool,
+    /// The file itself.
+    pub text: String,
+}
+
+impl Lab {
+    /// `keys` and `metrics` are those of every target; `machine` and `run.repeats` are added.
+    /// `bundled` holds texts by path, such as `machines/skylake-2s.toml`.
+    pub fn new(keys: Vec<Key>, metrics: Vec<String>, bundled: BTreeMap<String, String>) -> Self {
+        Self { vocabulary: Vocabulary::new(keys, metrics), bundled }
+    }
+
+    /// Reads a bundled experiment, an experiment file, or a `results.json` to run again.
+    ///
+    /// # Errors
+    /// The first thing that is wrong in a file or a flag.
+    pub fn study(&self, reference: &str, options: &Options) -> Result<Study, InputError> {
+        let path = Path::new(reference);
+        let inside = path.join("results.json");
+        if inside.is_file() && self.find(reference).is_err() {
+            let error = InputError::new(reference, "this is a folder");
+            return Err(error.with_help(format!("to run it again, name {}", inside.display())));
+        }
+        if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
+            let files = Files::new(&self.bundled, BTreeMap::new());
+            return Study::load(Request::new(reference).with(options), files, &self.vocabulary);
+        }
+        let recorded = Recorded::read(path)?;
+        let files = Files::new(&self.bundled, recorded.inputs.clone());
+        let mut study =
+            Study::load(recorded.request.clone().with(options), files, &self.vocabulary)?;
+        if *options == Options::default() {
+            study.drift = recorded.drift(&study.points);
+        }
+        Ok(study)
+    }
+
+    /// The keys whose names start with `prefix`, sorted.
+    ///
+    /// # Errors
+    /// If there are none.
+    pub fn keys(&self, prefix: &str) -> Result<Vec<&Key>, InputError> {
+        let (all, prefix) = (self.vocabulary.keys(), prefix.trim().to_ascii_lowercase());
+        let keys: Vec<_> = all.iter().filter(|key| key.name().starts_with(&prefix)).collect();
+        if keys.is_empty() {
+            let sections = all.iter().filter_map(|key| Some(key.name().rsplit_once('.')?.0));
+            let error = Place::Nowhere.error(format!("no key starts with `{prefix}`"));
+            return Err(error.suggesting(&prefix, sections.chain(all.iter().map(Key::name))));
+        }
+        Ok(keys)
+    }
+
+    /// Every bundled file, by kind and name.
+    ///
+    /// # Errors
+    /// If one is not TOML.
+    pub fn list(&self) -> Result<Vec<Bundled>, InputError> {
+        let mut files = Files::new(&self.bundled, BTreeMap::new());
+        let mut list = Vec::new();
+        for shelf in Shelf::ALL {
+            for name in files.names(shelf) {
+                let file = files.open(shelf, &name, &Place::Nowhere)?;
+                let document = Node::parse(&file)?;
+                let fields = Fields::open(&document)?;
+                let title = fields.prose("title")?.unwrap_or_default();
+                let headline = fields.read("headline", Node::boolean)?.unwrap_or(false);
+                list.push(Bundled {
+                    kind: shelf.noun(),
+                    name,
+                    title,
+                    headline,
+                    text: file.text.clone(),
+                });
+            }
+        }
+        Ok(list)
+    }
+
+    /// The bundled file of this name.
+    ///
+    /// # Errors
+    /// If there is none.
+    pub fn find(&self, name: &str) -> Result<Bundled, InputError> {
+        let list = self.list()?;
+        list.iter().find(|file| same_name(&file.name, name)).cloned().ok_or_else(|| {
+            let error = Place::Nowhere.error(format!("nothing bundled is called `{name}`"));
+            let error = error.with_help("`flushlab list` names everything");
+            error.suggesting(name, list.iter().map(|file| &file.name))
+        })
+    }
+}

@@ -1,0 +1,40 @@
+//! The metrics that every result has a column for, and how metrics are named to people.
+
+/// Each column's name, and its label with the unit.
+const STANDARD: [(&str, &str); 14] = [
+    ("tps", "Throughput (transactions/s)"),
+    ("tps_cv", "Variation of throughput (standard deviation/mean)"),
+    ("latency_mean_ms", "Mean latency (ms)"),
+    ("latency_p50_ms", "Median latency (ms)"),
+    ("latency_p99_ms", "99th percentile latency (ms)"),
+    ("latency_p999_ms", "99.9th percentile latency (ms)"),
+    ("cpu_us_per_txn", "CPU time (µs/transaction)"),
+    ("wal_bytes_per_txn", "WAL (bytes/transaction)"),
+    ("fpi_per_txn", "Full-page images per transaction"),
+    ("wal_syncs_per_txn", "WAL syncs per transaction"),
+    ("minor_faults_per_txn", "Minor faults per transaction"),
+    ("major_faults_per_txn", "Major faults per transaction"),
+    ("clog_miss_ratio", "Clog misses per look-up"),
+    ("catalog_cache_bytes", "Catalog caches (bytes)"),
+];
+
+/// The metric that is meant where none is named.
+pub(crate) const DEFAULT: &str = "tps";
+
+pub(crate) fn standard() -> impl Iterator<Item = &'static str> {
+    STANDARD.iter().map(|(name, _)| *name)
+}
+
+pub(crate) fn label(metric: &str) -> String {
+    let standard = STANDARD.iter().find(|(name, _)| *name == metric);
+    match (standard, wait_event(metric)) {
+        (Some((_, label)), _) => (*label).to_owned(),
+        (None, Some((kind, event))) => format!("Share of time in {kind}:{event}"),
+        (None, None) => metric.to_owned(),
+    }
+}
+
+/// The type and the event of a metric such as `wait_share.LWLock.WALWrite`.
+pub(crate) fn wait_event(metric: &str) -> Option<(&str, &str)> {
+    metric.strip_prefix("wait_share.")?.split_once('.')
+}

@@ -1,0 +1,14 @@
+//! From an experiment and the flags to points that are ready to run.
+
+mod expand;
+mod layers;
+mod options;
+mod point;
+mod prepare;
+mod study;
+
+pub use options::Options;
+pub(crate) use options::{Overrides, Request};
+pub(crate) use point::{Counterparts, Point, Points};
+pub use prepare::Plan;
+pub use study::Study;

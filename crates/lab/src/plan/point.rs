@@ -1,0 +1,162 @@
+//! A point: one complete set of settings, and its place among the others.
+
+use std::sync::Arc;
+
+use flushlab_settings::{Settings, Value};
+use sha2::{Digest, Sha256};
+
+use crate::experiment::{Dimension, NO_ABLATION, Selector};
+use crate::input::{Assignment, MACHINE, Machine, REPEATS};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Point {
+    pub variant: String,
+    /// Empty in an experiment without cases.
+    pub case: String,
+    pub ablation: Option<String>,
+    pub machine: Arc<Machine>,
+    /// Which of its values each of [`Points::axes`] has.
+    pub coordinates: Vec<usize>,
+    /// Every key, sorted by name. Points share these, which keeps a large sweep small.
+    pub assignments: Vec<Arc<Assignment>>,
+}
+
+/// Points in the order of their rows: by case, then by the sweep, then by variant; ablations last.
+#[derive(Debug)]
+pub(crate) struct Points {
+    /// The keys that are swept, or given by `--set`.
+    pub axes: Vec<String>,
+    pub list: Vec<Point>,
+}
+
+impl Point {
+    pub(crate) fn position(&self, key: &str) -> Option<usize> {
+        self.assignments.binary_search_by(|assignment| assignment.key[..].cmp(key)).ok()
+    }
+
+    pub(crate) fn get(&self, key: &str) -> Option<&Arc<Assignment>> {
+        self.position(key).map(|position| &self.assignments[position])
+    }
+
+    pub(crate) fn along(&self, dimension: &Dimension) -> Value {
+        match dimension {
+            Dimension::Variant => Value::Text(self.variant.clone()),
+            Dimension::Case => Value::Text(self.case.clone()),
+            Dimension::Ablation => {
+                Value::Text(self.ablation.as_deref().unwrap_or(NO_ABLATION).into())
+            }
+            Dimension::Key(key) => self.get(key).expect("a point has every key").value.clone(),
+        }
+    }
+
+    pub(crate) fn repeats(&self) -> u64 {
+        match self.get(REPEATS).map(|assignment| &assignment.value) {
+            Some(Value::Count(repeats)) => *repeats,
+            _ => unreachable!("the vocabulary declares {REPEATS} as a count"),
+        }
+    }
+
+    pub(crate) fn settings(&self) -> Settings {
+        let mut settings = Settings::default();
+        for assignment in &self.assignments {
+            settings.insert(&assignment.key, assignment.value.clone());
+        }
+        settings
+    }
+
+    /// Equal for points that measure the same thing, however often they repeat it.
+    pub(crate) fn fingerprint(&self) -> [u8; 32] {
+        let mut text =
+            format!("{:?}", (&self.variant, &self.case, &self.ablation, &self.machine.name));
+        for assignment in self.assignments.iter().filter(|a| a.key != REPEATS && a.key != MACHINE) {
+            text += &format!("{}={}\n", assignment.key, assignment.value);
+        }
+        Sha256::digest(text).into()
+    }
+}
+
+impl Points {
+    /// The indexes of the points that a selector selects.
+    pub(crate) fn select(&self, selector: &Selector) -> Vec<usize> {
+        (0..self.list.len()).filter(|&index| selector.selects(&self.list[index])).collect()
+    }
+
+    /// Everything in which points can differ.
+    pub(crate) fn dimensions(&self) -> Vec<Dimension> {
+        let keys = self.axes.iter().cloned().map(Dimension::Key);
+        let last = [Dimension::Variant, Dimension::Ablation];
+        [Dimension::Case].into_iter().chain(keys).chain(last).collect()
+    }
+
+    /// Whether these points differ along a dimension.
+    pub(crate) fn vary(&self, indexes: &[usize], dimension: &Dimension) -> bool {
+        let mut values = indexes.iter().map(|&index| self.list[index].along(dimension));
+        values.next().is_some_and(|first| values.any(|value| value != first))
+    }
+
+    /// Names a point in the words of `--only`.
+    pub(crate) fn describe(&self, index: usize) -> String {
+        let point = &self.list[index];
+        let mut dimensions = self.dimensions();
+        dimensions.retain(|dimension| match dimension {
+            Dimension::Case => !point.case.is_empty(),
+            Dimension::Ablation => point.ablation.is_some(),
+            _ => true,
+        });
+        let words = dimensions.iter().map(|d| format!("{}={}", d.name(), point.along(d)));
+        words.collect::<Vec<_>>().join(" ")
+    }
+}
+
+/// Finds what a point is compared with: the points that differ from it only as a selector says.
+pub(crate) struct Counterparts<'a> {
+    points: &'a Points,
+    selector: &'a Selector,
+    candidates: Vec<usize>,
+    /// The axes that the selector leaves as they are.
+    held: Vec<usize>,
+    /// A key that is not swept can only differ through the variant or the case, so those may too.
+    loose: bool,
+}
+
+impl<'a> Counterparts<'a> {
+    pub(crate) fn new(points: &'a Points, selector: &'a Selector) -> Self {
+        let is_held = |&axis: &usize| !selector.names(&Dimension::Key(points.axes[axis].clone()));
+        let is_unswept = |d: &Dimension| matches!(d, Dimension::Key(k) if !points.axes.contains(k));
+        Self {
+            points,
+            selector,
+            candidates: (0..points.list.len())
+                .filter(|&i| selector.allows(&points.list[i]))
+                .collect(),
+            held: (0..points.axes.len()).filter(is_held).collect(),
+            loose: selector.0.iter().any(|(dimension, _)| is_unswept(dimension)),
+        }
+    }
+
+    pub(crate) fn of(&self, index: usize) -> Vec<usize> {
+        let point = &self.points.list[index];
+        let distance =
+            |&other: &usize| Some((self.distance(point, &self.points.list[other])?, other));
+        let near: Vec<_> = self.candidates.iter().filter_map(distance).collect();
+        let least = near.iter().map(|(distance, _)| *distance).min();
+        near.into_iter().filter(|(distance, _)| Some(*distance) == least).map(|(_, i)| i).collect()
+    }
+
+    /// In how many ways that the selector does not name two points differ, if they may.
+    fn distance(&self, point: &Point, other: &Point) -> Option<usize> {
+        if self.held.iter().any(|&axis| point.coordinates[axis] != other.coordinates[axis]) {
+            return None;
+        }
+        let differences = [
+            (Dimension::Variant, point.variant != other.variant, self.loose),
+            (Dimension::Case, point.case != other.case, self.loose),
+            // Where an ablation leaves the counterpart out, the normal point stands in.
+            (Dimension::Ablation, point.ablation != other.ablation, other.ablation.is_none()),
+        ];
+        (differences.iter())
+            .filter(|(dimension, differs, _)| *differs && !self.selector.names(dimension))
+            .map(|(_, _, may)| may.then_some(1))
+            .sum()
+    }
+}

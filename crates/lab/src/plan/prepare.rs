@@ -1,0 +1,96 @@
+//! Asks the target about every point before any runs.
+
+use std::collections::BTreeMap;
+
+use flushlab_settings::SettingError;
+use sha2::{Digest, Sha256};
+
+use super::{Points, Study};
+use crate::error::{InputError, Place};
+use crate::{Prepared, Refusal, Target};
+
+/// A study whose points a target has accepted.
+#[derive(Debug)]
+pub struct Plan {
+    pub(crate) study: Study,
+    /// For each point, how it will run or why this target cannot run it.
+    pub(crate) prepared: Vec<Result<Prepared, String>>,
+    pub(crate) host: BTreeMap<String, String>,
+}
+
+impl Study {
+    /// Checks every point with the target.
+    ///
+    /// # Errors
+    /// The first setting that the target refuses, at the place where it was set.
+    pub fn prepare(self, target: &dyn Target) -> Result<Plan, InputError> {
+        let prepare = |index: usize| match target.prepare(&self.points.list[index].settings()) {
+            Ok(prepared) => Ok(Ok(prepared)),
+            Err(Refusal::Unsupported(reason)) => Ok(Err(reason)),
+            Err(Refusal::Invalid(error)) => Err(self.blame(&self.points, index, &error)),
+        };
+        let prepared = (0..self.points.list.len()).map(prepare).collect::<Result<_, _>>()?;
+        Ok(Plan { study: self, prepared, host: target.host() })
+    }
+
+    /// Traces a refused key back to where it was set.
+    pub(crate) fn blame(&self, points: &Points, index: usize, error: &SettingError) -> InputError {
+        let point = format!("at the point {}", points.describe(index));
+        match points.list[index].get(&error.key) {
+            Some(default) if matches!(default.place, Place::Nowhere) => {
+                let help =
+                    format!("{point}, where {} has its default, {}", error.key, default.value);
+                self.experiment.place.error(error.to_string()).with_help(help)
+            }
+            Some(assignment) => assignment.place.error(error.to_string()).with_help(point),
+            None => self.experiment.place.error(error.to_string()).with_help(point),
+        }
+    }
+}
+
+impl Plan {
+    /// The experiment's name.
+    pub fn name(&self) -> &str {
+        self.study.name()
+    }
+
+    /// How many runs there will be.
+    pub fn runs(&self) -> u64 {
+        let points = self.study.points.list.iter().zip(&self.prepared);
+        points.filter(|(_, prepared)| prepared.is_ok()).map(|(point, _)| point.repeats()).sum()
+    }
+
+    /// `NAME-HASH`, which differs whenever the plans' settings, seed, platform or version do.
+    pub fn folder_name(name: &str, plans: &[Self]) -> String {
+        let mut hash = Sha256::new();
+        hash.update(crate::VERSION);
+        for Self { study, host, .. } in plans {
+            hash.update(format!(
+                "{:?}",
+                (study.name(), study.request.seed, study.request.on, host)
+            ));
+            for point in &study.points.list {
+                hash.update(point.fingerprint());
+                hash.update(point.repeats().to_le_bytes());
+            }
+        }
+        let digits: String =
+            hash.finalize()[..4].iter().map(|byte| format!("{byte:02x}")).collect();
+        format!("{name}-{digits}")
+    }
+
+    /// What a reader must know before trusting the numbers.
+    pub fn notes(&self) -> Vec<String> {
+        [self.study.drift.clone(), self.study.caveats(), self.target_notes()].concat()
+    }
+
+    /// What the target said about the points, each thing once.
+    pub(crate) fn target_notes(&self) -> Vec<String> {
+        let mut seen = std::collections::BTreeSet::new();
+        let notes = self.prepared.iter().flat_map(|prepared| match prepared {
+            Ok(prepared) => prepared.notes.clone(),
+            Err(reason) => vec![format!("Some points are unsupported here: {reason}")],
+        });
+        notes.filter(|note| seen.insert(note.clone())).collect()
+    }
+}

@@ -1,0 +1,127 @@
+//! An experiment with its flags applied: every file read, every point known.
+
+use std::collections::BTreeMap;
+
+use super::expand::expand;
+use super::{Overrides, Points, Request};
+use crate::error::{InputError, Place};
+use crate::experiment::Experiment;
+use crate::input::{Files, Machines, Shelf, Vocabulary};
+use crate::judge::{Check, Evidence};
+use crate::{Source, limits};
+
+/// An experiment that has been read and checked, with the flags applied.
+#[derive(Debug)]
+pub struct Study {
+    pub(crate) experiment: Experiment,
+    pub(crate) request: Request,
+    /// The text of every file that was read.
+    pub(crate) inputs: BTreeMap<String, String>,
+    /// The experiment's own points, as if there were no flags. Claims and published rows are about these.
+    pub(crate) whole: Points,
+    /// The points to run.
+    pub(crate) points: Points,
+    /// For each point to run, the one of `whole` with the same settings.
+    pub(crate) own: Vec<Option<usize>>,
+    pub(crate) evidence: Evidence,
+    /// One for each claim.
+    pub(crate) checks: Vec<Check>,
+    /// How this run differs from the `results.json` that it reruns. Printed, but not recorded.
+    pub(crate) drift: Vec<String>,
+}
+
+impl Study {
+    pub(crate) fn load(
+        request: Request,
+        mut files: Files<'_>,
+        vocabulary: &Vocabulary,
+    ) -> Result<Self, InputError> {
+        let file = files.open(Shelf::Experiment, &request.experiment, &Place::Nowhere)?;
+        let experiment = Experiment::read(&file, &mut files, vocabulary)?;
+        let overrides = request.overrides(&experiment.names(vocabulary))?;
+        let mut machines = Machines::new(files, vocabulary);
+        let whole = expand(&experiment, &Overrides::default(), &mut machines, vocabulary)?;
+        let points = expand(&experiment, &overrides, &mut machines, vocabulary)?;
+        let runs: u64 = points.list.iter().map(|point| point.repeats()).sum();
+        if runs > limits::RUNS as u64 {
+            let cause =
+                format!("points times repeats is {runs}, and the limit is {}", limits::RUNS);
+            return Err(experiment.place.error(cause));
+        }
+        let evidence = Evidence::gather(&experiment, &whole)?;
+        let checks = experiment.claims.iter().map(|claim| Check::new(claim, &whole, &evidence));
+        let checks = checks.collect::<Result<_, _>>()?;
+        if let Some(figure) =
+            experiment.figures.iter().find(|f| whole.select(&f.selector).is_empty())
+        {
+            return Err(figure.place.error("this figure selects no point"));
+        }
+        let by_settings: BTreeMap<_, _> = whole
+            .list
+            .iter()
+            .enumerate()
+            .map(|(index, point)| (point.fingerprint(), index))
+            .collect();
+        let own = points.list.iter().map(|p| by_settings.get(&p.fingerprint()).copied()).collect();
+        let inputs = machines.files.into_record();
+        Ok(Self {
+            experiment,
+            request,
+            inputs,
+            whole,
+            points,
+            own,
+            evidence,
+            checks,
+            drift: vec![],
+        })
+    }
+
+    /// The bundled name, or the file's without folder and extension.
+    pub fn name(&self) -> &str {
+        &self.experiment.name
+    }
+
+    /// Where it is to run.
+    pub fn source(&self) -> Source {
+        self.request.on
+    }
+
+    /// What a reader must know about the flags' effect on the experiment.
+    pub(crate) fn caveats(&self) -> Vec<String> {
+        let mut caveats = self.evidence.notes.clone();
+        let is_judged =
+            !(self.experiment.published.is_empty() && self.experiment.claims.is_empty());
+        let foreign = self.own.iter().filter(|own| own.is_none()).count();
+        if self.request.quick {
+            caveats.push(
+                "This is a quick run: a small part, run briefly. Its numbers are rough, \
+                 and no claim is judged."
+                    .to_owned(),
+            );
+        } else if is_judged && self.request.on != Source::Sim {
+            caveats.push(
+                "These numbers were measured on this host, not on the experiment's machine. \
+                 Published figures do not apply, and only claims made for real hardware are judged."
+                    .to_owned(),
+            );
+        } else if is_judged && foreign > 0 {
+            caveats.push(format!(
+                "--set or --machine changes the set-up of {foreign} of {} points. \
+                 Published figures and claims do not apply to those.",
+                self.own.len()
+            ));
+        }
+        let variants = self.experiment.variants.iter().flat_map(|variant| &variant.settings);
+        let mut levelled: Vec<_> = variants.map(|setting| &setting.key).collect();
+        levelled.retain(|key| self.points.axes.contains(key) && self.experiment.variants.len() > 1);
+        levelled.sort();
+        levelled.dedup();
+        caveats.extend(levelled.iter().map(|key| {
+            format!(
+                "The command line overrides {key} in every variant, so they no longer differ in it."
+            )
+        }));
+        caveats
+    }
+}

@@ -1,0 +1,144 @@
+//! An experiment's part of the HTML report.
+
+use flushlab_charts::{self as charts, Section, Table};
+
+use crate::experiment::Credit;
+use crate::input::Provenance;
+use crate::judge::{Judgement, Verdict};
+use crate::{Results, Source, VERSION};
+
+impl Results {
+    /// Everything but the figures and the links.
+    pub(crate) fn section(&self) -> Section {
+        let (study, experiment) = (&self.plan.study, &self.plan.study.experiment);
+        let mut section = Section::new(&experiment.name, &experiment.title, study.source().drawn());
+        section.question = experiment.question.clone();
+        section.credit =
+            experiment.published.iter().map(|table| table.credit.to_string()).collect();
+        let remarks =
+            self.credits().map(|credit| credit.note.clone()).filter(|note| !note.is_empty());
+        section.notes = [self.circumstances()].into_iter().chain(remarks).collect();
+        section.notes.extend(self.plan.target_notes());
+        section.warnings = [study.caveats(), self.failed_points()].concat();
+        if !study.request.quick {
+            section.claims = self.judgements.iter().map(claim).collect();
+        }
+        section.tables = self.result_tables();
+        match study.source() {
+            Source::Sim => {
+                section.tables.extend(self.fits_table().into_iter().chain(self.machine_tables()))
+            }
+            Source::Native => section.tables.extend(self.host_table()),
+        }
+        section.assumptions = experiment.assumptions.clone();
+        section.command = study.request.command();
+        section
+    }
+
+    /// One sentence on where the numbers come from.
+    pub(super) fn circumstances(&self) -> String {
+        let study = &self.plan.study;
+        let machines: Vec<_> = self.machines().iter().map(|(m, _)| m.name.clone()).collect();
+        let place = match study.source() {
+            Source::Sim => format!("Simulated on {}", machines.join(", ")),
+            Source::Native => "Measured on this host".to_owned(),
+        };
+        let repeats = study.points.list.iter().map(|point| point.repeats());
+        let repeats = match (repeats.clone().min().unwrap_or(1), repeats.max().unwrap_or(1)) {
+            (1, 1) => "one run a point".to_owned(),
+            (least, most) if least == most => format!("means of {most} repeats with 95% intervals"),
+            (least, most) => format!("means of {least} to {most} repeats with 95% intervals"),
+        };
+        let is_extrapolated = self.outcomes.iter().any(|o| o.is_extrapolated() == Some(true));
+        let extrapolated =
+            if is_extrapolated { ", extrapolated from whole checkpoint cycles" } else { "" };
+        format!(
+            "{place}{extrapolated}; {repeats}; seed {}; flushlab {VERSION}.",
+            study.request.seed
+        )
+    }
+
+    /// Whose figures stand beside the results, if any do.
+    pub(super) fn credits(&self) -> impl Iterator<Item = &Credit> {
+        let metrics = self.shown_metrics();
+        let has_figure =
+            |point| metrics.iter().any(|metric| self.published(point, metric).is_some());
+        let is_shown = (0..self.outcomes.len()).any(has_figure);
+        let tables = self.plan.study.experiment.published.iter();
+        tables.filter(move |_| is_shown).map(|table| &table.credit)
+    }
+
+    /// The fitted parameters that some point really has.
+    pub(super) fn fits_in_force(&self) -> impl Iterator<Item = &crate::experiment::Fit> {
+        let study = &self.plan.study;
+        study.experiment.fits.iter().filter(|fit| {
+            let mut settings = study.points.list.iter().filter_map(|point| point.get(fit.key()));
+            study.source() == Source::Sim
+                && settings.any(|s| std::sync::Arc::ptr_eq(s, &fit.recorded))
+        })
+    }
+
+    fn fits_table(&self) -> Option<Table> {
+        let rows = self.fits_in_force().map(|fit| {
+            let (value, bounds) =
+                (fit.recorded.value.to_string(), format!("{} to {}", fit.min, fit.max));
+            vec![fit.key().to_owned(), value, bounds, fit.selector.to_string(), fit.meaning.clone()]
+        });
+        let rows: Vec<_> = rows.collect();
+        let header = headings(&["key", "value", "bounds", "fitted on", "meaning"]);
+        (!rows.is_empty()).then(|| Table::new("Parameters fitted to published rows", header, rows))
+    }
+
+    fn machine_tables(&self) -> Vec<Table> {
+        let mut tables = Vec::new();
+        for (machine, constants) in self.machines() {
+            let counts = Provenance::ALL.map(|kind| {
+                format!(
+                    "{} {}",
+                    constants.iter().filter(|c| c.provenance == kind).count(),
+                    kind.name()
+                )
+            });
+            let rows = constants.iter().map(|c| {
+                vec![
+                    c.key.clone(),
+                    c.value.to_string(),
+                    c.provenance.name().to_owned(),
+                    c.note.clone(),
+                ]
+            });
+            let caption = format!("The constants of {}: {}", machine.name, counts.join(", "));
+            let header = headings(&["key", "value", "provenance", "from"]);
+            let mut table = Table::new(caption, header, rows.collect());
+            table.note =
+                format!("{}. {}", machine.title.trim_end_matches('.'), machine.description);
+            table.collapsed = true;
+            tables.push(table);
+        }
+        tables
+    }
+
+    fn host_table(&self) -> Option<Table> {
+        let rows = self.plan.host.iter().map(|(name, fact)| vec![name.clone(), fact.clone()]);
+        let table =
+            Table::new("The host that was measured", headings(&["fact", "value"]), rows.collect());
+        (!table.rows.is_empty()).then_some(table)
+    }
+}
+
+fn headings(words: &[&str]) -> Vec<String> {
+    words.iter().map(|word| (*word).to_owned()).collect()
+}
+
+fn claim(judgement: &Judgement) -> charts::Claim {
+    let verdict = match judgement.verdict {
+        Verdict::Pass => charts::Verdict::Pass,
+        Verdict::Fail => charts::Verdict::Fail,
+        Verdict::Miss => charts::Verdict::Miss,
+        Verdict::Skipped => charts::Verdict::Skipped,
+    };
+    let mut claim = charts::Claim::new(&judgement.id, &judgement.text, verdict);
+    (claim.value, claim.bound) = (judgement.found(), judgement.wanted());
+    claim.note = judgement.note.clone();
+    claim
+}

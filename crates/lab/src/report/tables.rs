@@ -1,0 +1,155 @@
+//! The tables of results, as formatted cells.
+
+use flushlab_charts::Table;
+
+use crate::experiment::{Dimension, Selector};
+use crate::judge::Errors;
+use crate::plan::{Counterparts, Points};
+use crate::results::Status;
+use crate::statistics::{Estimate, percent, readable, signed_percent};
+use crate::{Results, metrics};
+
+/// A heading, and a cell for each row.
+pub(super) type Column = (String, Vec<String>);
+
+impl Results {
+    /// A table for each metric with published figures, one for the other metrics, and one for the
+    /// ablations.
+    pub(super) fn result_tables(&self) -> Vec<Table> {
+        let (normal, ablated) = (self.indexes(false), self.indexes(true));
+        let is_published =
+            |metric: &String| normal.iter().any(|&i| self.published(i, metric).is_some());
+        let (published, plain): (Vec<_>, Vec<_>) =
+            self.shown_metrics().into_iter().partition(is_published);
+        let source = self.plan.study.source().drawn().name();
+        let mut tables: Vec<_> =
+            published.iter().map(|metric| self.beside_published(metric, &normal)).collect();
+        if !plain.is_empty() && !normal.is_empty() {
+            tables.push(self.plain_table(format!("Results, {source}"), &plain, &normal));
+        }
+        if !ablated.is_empty() {
+            let metrics = &self.plan.study.experiment.metrics;
+            tables.push(self.plain_table(format!("Ablations, {source}"), metrics, &ablated));
+        }
+        tables.extend(self.accuracy_table());
+        tables
+    }
+
+    fn beside_published(&self, metric: &str, rows: &[usize]) -> Table {
+        let published = |index| self.published(index, metric).map(|figure| figure.value);
+        let simulated = |index| self.estimate(index, metric).map(|estimate| estimate.mean);
+        let disputed = |index| self.published(index, metric)?.disputed.as_ref();
+        let error = |index| change(simulated(index)?, published(index)?);
+        let remark = |index: usize| match (self.outcomes[index].status, disputed(index)) {
+            (Status::Ok, Some(_)) => Some("disputed".to_owned()),
+            (Status::Ok, None) => self.is_fitted(index).then(|| "fitted".to_owned()),
+            (status, _) => Some(status.name().to_owned()),
+        };
+        let mut columns = identity(&self.plan.study.points, rows);
+        columns.push(column("published", rows, |index| published(index).map(readable)));
+        columns.push(self.against_baseline(rows, published));
+        columns.push(column("simulated", rows, |index| simulated(index).map(readable)));
+        columns.push(column("±95%", rows, |index| margin(self.estimate(index, metric)?)));
+        columns.push(self.against_baseline(rows, simulated));
+        columns.push(column("error", rows, error));
+        columns.push(column("", rows, remark));
+        let mut table =
+            table(format!("{}, published and simulated", metrics::label(metric)), columns);
+        let mut disputes: Vec<_> = rows.iter().filter_map(|&index| disputed(index)).collect();
+        disputes.dedup();
+        table.note =
+            Vec::from_iter(disputes.iter().map(|why| format!("Disputed: {why}"))).join(" ");
+        table
+    }
+
+    fn plain_table(&self, caption: String, metrics: &[String], rows: &[usize]) -> Table {
+        let mut columns = identity(&self.plan.study.points, rows);
+        for (nth, metric) in metrics.iter().enumerate() {
+            let mean = |index| self.estimate(index, metric).map(|estimate| estimate.mean);
+            columns.push(column(metric, rows, |index| mean(index).map(readable)));
+            if nth == 0 {
+                columns.push(column("±95%", rows, |index| margin(self.estimate(index, metric)?)));
+                columns.push(self.against_baseline(rows, mean));
+            }
+        }
+        let status = |index: usize| Some(self.outcomes[index].status).filter(|s| *s != Status::Ok);
+        columns.push(column("status", rows, |index| Some(status(index)?.name().to_owned())));
+        table(caption, columns)
+    }
+
+    fn against_baseline(&self, rows: &[usize], value: impl Fn(usize) -> Option<f64>) -> Column {
+        let study = &self.plan.study;
+        let selector = Selector::variant(&study.experiment.baseline);
+        let baselines = Counterparts::new(&study.points, &selector);
+        column(&format!("vs {}", study.experiment.baseline), rows, |index| {
+            let baseline = baselines.of(index).into_iter().find(|&baseline| baseline != index)?;
+            change(value(index)?, value(baseline)?)
+        })
+    }
+
+    fn accuracy_table(&self) -> Option<Table> {
+        let mut rows = Vec::new();
+        for accuracy in &self.accuracy {
+            let kinds = [
+                ("simulated, on the fitted rows", accuracy.fitted),
+                ("simulated, on the other rows", accuracy.unfitted),
+                ("predicting no change from the baseline", accuracy.no_change),
+            ];
+            for (kind, errors) in kinds {
+                let Some(Errors { rows: count, mean, worst }) = errors else { continue };
+                let (metric, count) = (accuracy.metric.clone(), count.to_string());
+                rows.push(vec![metric, kind.to_owned(), count, percent(mean), percent(worst)]);
+            }
+        }
+        let header = ["metric", "prediction", "rows", "mean", "worst"].map(str::to_owned).into();
+        (!rows.is_empty()).then(|| Table::new("Error against the published figures", header, rows))
+    }
+}
+
+/// The columns that tell these points apart.
+pub(super) fn identity(points: &Points, rows: &[usize]) -> Vec<Column> {
+    let mut dimensions = points.dimensions();
+    dimensions.retain(|dimension| {
+        *dimension != Dimension::Ablation || rows.iter().any(|&i| points.list[i].ablation.is_some())
+    });
+    let column = |dimension: &Dimension| {
+        let cell = |index: usize| Some(points.list[index].along(dimension).to_string());
+        column(short_name(points, dimension), rows, cell)
+    };
+    dimensions.iter().map(column).collect()
+}
+
+/// A key's last part, where that tells it from the other swept keys.
+pub(super) fn short_name<'a>(points: &Points, dimension: &'a Dimension) -> &'a str {
+    let name = dimension.name();
+    let last = name.rsplit('.').next().unwrap_or(name);
+    let is_shared = points.axes.iter().any(|key| key != name && key.ends_with(&format!(".{last}")));
+    if is_shared || !name.starts_with("workload.") { name } else { last }
+}
+
+pub(super) fn column(
+    heading: &str,
+    rows: &[usize],
+    cell: impl Fn(usize) -> Option<String>,
+) -> Column {
+    (heading.to_owned(), rows.iter().map(|&index| cell(index).unwrap_or_default()).collect())
+}
+
+/// Leaves out the columns that are empty.
+pub(super) fn table(caption: String, mut columns: Vec<Column>) -> Table {
+    columns.retain(|(_, cells)| cells.iter().any(|cell| !cell.is_empty()));
+    let height = columns.first().map_or(0, |(_, cells)| cells.len());
+    let rows = (0..height).map(|row| columns.iter().map(|(_, cells)| cells[row].clone()).collect());
+    let rows = rows.collect();
+    Table::new(caption, columns.into_iter().map(|(heading, _)| heading).collect(), rows)
+}
+
+fn change(value: f64, reference: f64) -> Option<String> {
+    (reference != 0.0).then(|| signed_percent(value / reference - 1.0))
+}
+
+/// Half the confidence interval, as a share of the mean.
+fn margin(estimate: Estimate) -> Option<String> {
+    let (_, high) = estimate.ci95.filter(|_| estimate.mean != 0.0)?;
+    Some(percent((high / estimate.mean - 1.0).abs()))
+}

@@ -1,0 +1,91 @@
+//! Plans and results as plain text.
+
+use std::fmt;
+
+use flushlab_charts::Table;
+
+use super::tables::{column, identity, table};
+use crate::judge::Verdict;
+use crate::{Plan, Results};
+
+impl fmt::Display for Results {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let experiment = &self.plan.study.experiment;
+        writeln!(f, "{}: {}\n{}", experiment.name, experiment.title, self.circumstances())?;
+        for credit in self.credits() {
+            writeln!(f, "Published by {credit}.")?;
+        }
+        for (name, fact) in &self.plan.host {
+            writeln!(f, "  {name}: {fact}")?;
+        }
+        for table in self.result_tables() {
+            write_table(f, &table)?;
+        }
+        if self.judgements.is_empty() || self.plan.study.request.quick {
+            return Ok(());
+        }
+        writeln!(f, "\nClaims")?;
+        for claim in &self.judgements {
+            writeln!(f, "  {:<7}  {}: {}", claim.verdict.name(), claim.id, claim.text)?;
+            let mut details = vec![claim.note.clone()];
+            if claim.verdict != Verdict::Skipped && claim.low.is_some() {
+                details.insert(0, format!("found {}, claimed {}", claim.found(), claim.wanted()));
+            }
+            details.retain(|detail| !detail.is_empty());
+            writeln!(f, "{:11}{}", "", details.join("; "))?;
+        }
+        Ok(())
+    }
+}
+
+/// What `--dry-run` prints.
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (experiment, points) = (&self.study.experiment, &self.study.points);
+        writeln!(f, "{}: {}", experiment.name, experiment.title)?;
+        let rows: Vec<usize> = (0..points.list.len()).collect();
+        let mut columns = identity(points, &rows);
+        if columns.iter().all(|(heading, _)| heading != "machine") {
+            columns.push(column("machine", &rows, |i| Some(points.list[i].machine.name.clone())));
+        }
+        columns.extend([
+            column("repeats", &rows, |i| Some(points.list[i].repeats().to_string())),
+            column("shrink", &rows, |i| Some(self.prepared[i].as_ref().ok()?.shrink.to_string())),
+            column("unsupported", &rows, |i| self.prepared[i].as_ref().err().cloned()),
+        ]);
+        let caption = format!(
+            "{} points, {} runs, --on {}",
+            rows.len(),
+            self.runs(),
+            self.study.source().name()
+        );
+        write_table(f, &table(caption, columns))
+    }
+}
+
+/// Writes a blank line, the caption, and aligned columns with numbers to the right.
+pub(crate) fn write_table(f: &mut fmt::Formatter<'_>, table: &Table) -> fmt::Result {
+    let cells = |column: usize| table.rows.iter().map(move |row| &row[column]);
+    let is_number = |cell: &String| {
+        cell.trim_start_matches(['+', '-']).starts_with(|c: char| c.is_ascii_digit())
+    };
+    let layout: Vec<(usize, bool)> = (table.header.iter().enumerate())
+        .map(|(column, heading)| {
+            let width = cells(column).chain([heading]).map(|cell| cell.chars().count()).max();
+            // The formatter refuses to pad beyond 16 bits.
+            (
+                width.unwrap_or(0).min(200),
+                cells(column).all(|cell| cell.is_empty() || is_number(cell)),
+            )
+        })
+        .collect();
+    writeln!(f, "\n{}", table.caption)?;
+    for row in [&table.header].into_iter().chain(&table.rows) {
+        let padded = row.iter().zip(&layout).map(|(cell, &(width, is_right))| match is_right {
+            true => format!("  {cell:>width$}"),
+            false => format!("  {cell:<width$}"),
+        });
+        writeln!(f, "{}", padded.collect::<String>().trim_end())?;
+    }
+    if table.note.is_empty() { Ok(()) } else { writeln!(f, "  {}", table.note) }
+}

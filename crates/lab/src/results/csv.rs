@@ -1,0 +1,185 @@
+//! The results as tables for spreadsheets and scripts.
+
+use std::collections::BTreeSet;
+
+use flushlab_charts::csv_text_cell;
+use flushlab_settings::{Bytes, Nanos, Value};
+
+use super::{Results, Status};
+use crate::input::MACHINE;
+use crate::metrics;
+use crate::statistics::tidy;
+
+impl Results {
+    /// `results.csv`, or `ablations.csv`: a row for each point.
+    pub(super) fn points_csv(&self, ablated: bool) -> String {
+        let metrics = self.metric_columns();
+        let mut header = self.identity_header(&["status", "repeats"]);
+        for metric in &metrics {
+            header.push(text(metric));
+            if *metric == metrics::DEFAULT {
+                header.extend(["low", "high"].map(|end| format!("{metric}_ci95_{end}")));
+            }
+        }
+        header.extend(words(&["shrink", "extrapolated", "reason"]));
+        header.extend(ablated.then(|| "ablation".to_owned()));
+        let rows = self.indexes(ablated).into_iter().map(|index| {
+            let outcome = &self.outcomes[index];
+            let mut row =
+                self.identity(index, &[outcome.status.name(), &outcome.runs.len().to_string()]);
+            for metric in &metrics {
+                let estimate = outcome.estimate(metric);
+                row.push(number(estimate.map(|estimate| estimate.mean)));
+                if *metric == metrics::DEFAULT {
+                    let (low, high) = estimate.and_then(|estimate| estimate.ci95).unzip();
+                    row.extend([number(low), number(high)]);
+                }
+            }
+            row.extend([
+                cell(outcome.shrink),
+                cell(outcome.is_extrapolated()),
+                text(&outcome.reason),
+            ]);
+            row.extend(self.plan.study.points.list[index].ablation.as_deref().map(text));
+            row
+        });
+        table(header, rows)
+    }
+
+    /// A row for each run.
+    pub(super) fn runs_csv(&self) -> String {
+        let metrics = self.metric_columns();
+        let mut header = self.identity_header(&["status", "repeat", "seed"]);
+        header.extend(metrics.iter().map(|metric| text(metric)).chain(words(&["reason"])));
+        let mut rows = Vec::new();
+        for index in self.indexes(false) {
+            for run in &self.outcomes[index].runs {
+                let status = if run.result.is_ok() { Status::Ok } else { Status::Failed };
+                let (repeat, seed) = (run.repeat.to_string(), run.seed.to_string());
+                let mut row = self.identity(index, &[status.name(), &repeat, &seed]);
+                let value = |metric| run.result.as_ref().ok()?.value(metric);
+                row.extend(metrics.iter().map(|metric| number(value(metric))));
+                row.push(run.result.as_ref().err().map(|reason| text(reason)).unwrap_or_default());
+                rows.push(row);
+            }
+        }
+        table(header, rows)
+    }
+
+    /// A row for each wait event of each point.
+    pub(super) fn waits_csv(&self) -> String {
+        let mut header = self.identity_header(&[]);
+        header.extend(words(&["wait_event_type", "wait_event", "share", "us_per_txn"]));
+        header.push("run_queue_us_per_txn".to_owned());
+        let rows = self.indexes(false).into_iter().flat_map(|index| {
+            self.outcomes[index].waits().into_iter().map(move |wait| {
+                let mut row = self.identity(index, &[]);
+                row.extend([text(&wait.wait_event_type), text(&wait.wait_event)]);
+                row.extend(
+                    [Some(wait.share), Some(wait.us_per_txn), wait.run_queue_us_per_txn]
+                        .map(number),
+                );
+                row
+            })
+        });
+        table(header, rows)
+    }
+
+    /// A row for each interval of each run.
+    pub(super) fn series_csv(&self) -> String {
+        let mut samples = Vec::new();
+        for index in self.indexes(false) {
+            for run in &self.outcomes[index].runs {
+                let series = run.result.iter().flat_map(|measurement| &measurement.series);
+                samples.extend(series.map(|sample| (index, run.repeat, sample)));
+            }
+        }
+        let columns: BTreeSet<_> = samples.iter().flat_map(|(_, _, s)| s.values.keys()).collect();
+        let mut header = self.identity_header(&["repeat"]);
+        header.extend(words(&["time_s"]).chain(columns.iter().map(|column| text(column))));
+        let rows = samples.iter().map(|(index, repeat, sample)| {
+            let mut row = self.identity(*index, &[&repeat.to_string()]);
+            row.push(number(Some(sample.time_s)));
+            row.extend(columns.iter().map(|column| number(sample.values.get(*column).copied())));
+            row
+        });
+        table(header, rows)
+    }
+
+    pub(super) fn claims_csv(&self) -> String {
+        let header = [
+            "id", "verdict", "text", "source", "metric", "rows", "low", "high", "min", "max",
+            "note",
+        ];
+        let rows = self.judgements.iter().map(|claim| {
+            let source = self.plan.study.source().name();
+            let mut row = Vec::from(
+                [&claim.id, claim.verdict.name(), &claim.text, source, &claim.metric].map(text),
+            );
+            row.push(claim.rows.to_string());
+            row.extend([claim.low, claim.high, claim.min, claim.max].map(number));
+            row.push(text(&claim.note));
+            row
+        });
+        table(words(&header).collect(), rows)
+    }
+
+    /// The standard metrics, and then any others that a point measured.
+    fn metric_columns(&self) -> Vec<&str> {
+        let mut further: BTreeSet<&str> =
+            self.outcomes.iter().flat_map(|o| o.metric_names()).collect();
+        further.retain(|name| metrics::standard().all(|standard| standard != *name));
+        let mut columns: Vec<&str> = metrics::standard().collect();
+        columns.extend(further);
+        columns
+    }
+
+    fn key_columns(&self) -> impl Iterator<Item = &String> {
+        self.plan.study.points.axes.iter().filter(|key| *key != MACHINE)
+    }
+
+    /// The columns that tell points apart, with `middle` before the keys.
+    fn identity_header(&self, middle: &[&str]) -> Vec<String> {
+        let first = words(&["variant", "case", "machine", "source"]);
+        first.chain(words(middle)).chain(self.key_columns().cloned()).collect()
+    }
+
+    fn identity(&self, index: usize, middle: &[&str]) -> Vec<String> {
+        let point = &self.plan.study.points.list[index];
+        let source = self.plan.study.source().name();
+        let first = [&point.variant, &point.case, &point.machine.name, source].map(text);
+        let keys =
+            self.key_columns().filter_map(|key| point.get(key)).map(|key| match &key.value {
+                Value::Size(Bytes(count)) | Value::Time(Nanos(count)) => count.to_string(),
+                Value::Text(words) => text(words),
+                other => other.to_string(),
+            });
+        first.into_iter().chain(words(middle)).chain(keys).collect()
+    }
+}
+
+fn words<'a>(words: &'a [&str]) -> impl Iterator<Item = String> + 'a {
+    words.iter().map(|word| (*word).to_owned())
+}
+
+fn text(text: &str) -> String {
+    csv_text_cell(text).to_string()
+}
+
+fn number(number: Option<f64>) -> String {
+    cell(number.filter(|number| number.is_finite()).map(tidy))
+}
+
+/// What is unmeasured is empty, never 0.
+fn cell(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+fn table(header: Vec<String>, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    for row in [header].into_iter().chain(rows) {
+        writer.write_record(row).expect("rows are as wide as the header");
+    }
+    let bytes = writer.into_inner().expect("memory takes every write");
+    String::from_utf8(bytes).expect("it was given only text")
+}

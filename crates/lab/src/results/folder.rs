@@ -1,0 +1,117 @@
+//! An output folder, in which flushlab replaces its own files and nobody else's.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::{fs, process};
+
+use crate::error::InputError;
+
+/// Lists the files that flushlab wrote, a name a line, under a line that gives the format.
+const MANIFEST: &str = ".flushlab-files";
+const MANIFEST_HEADING: &str = "flushlab files, format 1";
+
+/// A folder that has been found fit for results.
+#[derive(Debug)]
+pub struct Folder {
+    path: PathBuf,
+}
+
+impl Folder {
+    /// Creates the folder, and checks that these files can be written without loss.
+    pub(crate) fn open(path: &Path, names: &[String]) -> Result<Self, InputError> {
+        let folder = Self { path: path.to_owned() };
+        let check = || {
+            fs::create_dir_all(path)?;
+            folder.refuse_foreign(names.iter())?;
+            let probe = folder.temporary("probe");
+            fs::write(&probe, "")?;
+            fs::remove_file(probe)
+        };
+        check().map_err(|error| {
+            InputError::new(
+                format!("--out {}", path.display()),
+                format!("cannot write results: {error}"),
+            )
+            .with_help("name a new or empty folder with --out")
+        })?;
+        Ok(folder)
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Makes these flushlab's only files in the folder. Each appears whole or not at all, and none
+    /// appears until all are on disk, so a full disk leaves the earlier results as they were.
+    pub(crate) fn replace(&self, files: &[(String, Vec<u8>)]) -> io::Result<()> {
+        fs::create_dir_all(&self.path)?;
+        let old = self.refuse_foreign(files.iter().map(|(name, _)| name))?;
+        let new: BTreeSet<String> = files.iter().map(|(name, _)| name.clone()).collect();
+        let publish = || {
+            files.iter().try_for_each(|(name, bytes)| self.stage(name, bytes))?;
+            self.write_manifest(old.union(&new))?;
+            new.iter().try_for_each(|name| fs::rename(self.temporary(name), self.path.join(name)))
+        };
+        publish().inspect_err(|_| {
+            for name in new.iter().map(String::as_str).chain([MANIFEST]) {
+                fs::remove_file(self.temporary(name)).ok();
+            }
+        })?;
+        // A figure of an earlier run would pass for one of this run.
+        for stale in old.difference(&new).map(|name| self.path.join(name)).filter(|p| p.is_file()) {
+            fs::remove_file(stale)?;
+        }
+        self.write_manifest(new.iter())
+    }
+
+    /// Returns the names that are flushlab's.
+    fn refuse_foreign<'a>(
+        &self,
+        names: impl Iterator<Item = &'a String>,
+    ) -> io::Result<BTreeSet<String>> {
+        let ours = self.read_manifest()?;
+        for name in names {
+            let existing = self.path.join(name).symlink_metadata();
+            if existing.is_ok_and(|metadata| !metadata.is_file() || !ours.contains(name)) {
+                return Err(io::Error::other(format!(
+                    "{name} is there, and flushlab did not write it"
+                )));
+            }
+        }
+        Ok(ours)
+    }
+
+    fn read_manifest(&self) -> io::Result<BTreeSet<String>> {
+        let text = match fs::read_to_string(self.path.join(MANIFEST)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(BTreeSet::new()),
+            text => text?,
+        };
+        let mut lines = text.lines();
+        if lines.next() != Some(MANIFEST_HEADING) {
+            return Err(io::Error::other(format!(
+                "{MANIFEST} is damaged, or from a newer flushlab"
+            )));
+        }
+        let is_in_folder =
+            |name: &&str| Path::new(name).file_name().is_some_and(|last| last == *name);
+        Ok(lines.filter(is_in_folder).map(str::to_owned).collect())
+    }
+
+    fn write_manifest<'a>(&self, names: impl Iterator<Item = &'a String>) -> io::Result<()> {
+        let text = names.fold(format!("{MANIFEST_HEADING}\n"), |text, name| text + name + "\n");
+        self.stage(MANIFEST, text.as_bytes())?;
+        fs::rename(self.temporary(MANIFEST), self.path.join(MANIFEST))
+    }
+
+    fn stage(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        let mut file = fs::File::create(self.temporary(name))?;
+        file.write_all(bytes)?;
+        file.sync_all()
+    }
+
+    fn temporary(&self, name: &str) -> PathBuf {
+        self.path.join(format!(".{name}.{}.tmp", process::id()))
+    }
+}

@@ -1,0 +1,116 @@
+//! What a run found, and the files that hold it.
+
+mod csv;
+mod folder;
+mod json;
+mod outcome;
+mod save;
+
+use std::collections::BTreeSet;
+
+pub use folder::Folder;
+pub(crate) use json::{Recorded, plain, pretty};
+pub(crate) use outcome::{Outcome, Run, Status};
+pub use save::Saved;
+
+use crate::judge::{Accuracy, Judgement, PublishedFigure, Verdict};
+use crate::statistics::Estimate;
+use crate::{Plan, Source, metrics};
+
+/// A finished experiment. It prints as tables and verdicts for a terminal.
+#[derive(Debug)]
+pub struct Results {
+    pub(crate) plan: Plan,
+    /// One for each of the plan's points.
+    pub(crate) outcomes: Vec<Outcome>,
+    /// For each of the experiment's own points, the one that ran with its settings.
+    pub(crate) ran: Vec<Option<usize>>,
+    pub(crate) judgements: Vec<Judgement>,
+    pub(crate) accuracy: Vec<Accuracy>,
+    /// The type and name of every wait event that any point saw.
+    wait_events: BTreeSet<(String, String)>,
+}
+
+impl Results {
+    pub(crate) fn new(plan: Plan, outcomes: Vec<Outcome>) -> Self {
+        let mut ran = vec![None; plan.study.whole.list.len()];
+        for (index, own) in plan.study.own.iter().enumerate() {
+            if let Some(own) = own {
+                ran[*own].get_or_insert(index);
+            }
+        }
+        let waits = outcomes.iter().flat_map(Outcome::measurements).flat_map(|run| &run.waits);
+        let wait_events =
+            waits.map(|w| (w.wait_event_type.clone(), w.wait_event.clone())).collect();
+        let mut results =
+            Self { plan, outcomes, ran, judgements: vec![], accuracy: vec![], wait_events };
+        let study = &results.plan.study;
+        let claims = study.experiment.claims.iter().zip(&study.checks);
+        let judgements =
+            claims.map(|(claim, check)| Judgement::new(claim, check, &results)).collect();
+        let metrics = results.shown_metrics();
+        let accuracy =
+            metrics.iter().filter_map(|metric| Accuracy::new(metric, &results)).collect();
+        (results.judgements, results.accuracy) = (judgements, accuracy);
+        results
+    }
+
+    /// Each failed point, with the reason.
+    pub fn failed_points(&self) -> Vec<String> {
+        let failed = self.outcomes.iter().enumerate().filter(|(_, o)| o.status == Status::Failed);
+        let points = &self.plan.study.points;
+        failed
+            .map(|(i, outcome)| format!("{} failed: {}", points.describe(i), outcome.reason))
+            .collect()
+    }
+
+    /// The ids of the claims that failed without being declared known misses.
+    pub fn failed_claims(&self) -> Vec<String> {
+        let failed = self.judgements.iter().filter(|claim| claim.verdict == Verdict::Fail);
+        failed.map(|claim| claim.id.clone()).collect()
+    }
+
+    /// The experiment's own metrics, and then any others that have published figures.
+    pub(crate) fn shown_metrics(&self) -> Vec<String> {
+        let study = &self.plan.study;
+        let mut shown = study.experiment.metrics.clone();
+        for metric in study.evidence.figures.iter().flat_map(|figures| figures.keys()) {
+            if !shown.contains(metric) {
+                shown.push(metric.clone());
+            }
+        }
+        shown
+    }
+
+    /// A point's mean over its repeats, unless the metric was not measured.
+    pub(crate) fn estimate(&self, point: usize, metric: &str) -> Option<Estimate> {
+        // An event that no point saw may be a slip of the pen, so it is unmeasured rather than zero.
+        if let Some((kind, event)) = metrics::wait_event(metric)
+            && !self.wait_events.contains(&(kind.to_owned(), event.to_owned()))
+        {
+            return None;
+        }
+        self.outcomes[point].estimate(metric)
+    }
+
+    /// The published figure for a point, if it was simulated with the experiment's own settings.
+    pub(crate) fn published(&self, point: usize, metric: &str) -> Option<&PublishedFigure> {
+        self.plan.study.evidence.figures[self.comparable(point)?].get(metric)
+    }
+
+    /// Whether a parameter was fitted on this very point.
+    pub(crate) fn is_fitted(&self, point: usize) -> bool {
+        self.comparable(point).is_some_and(|own| self.plan.study.evidence.is_fitted(own))
+    }
+
+    fn comparable(&self, point: usize) -> Option<usize> {
+        let study = &self.plan.study;
+        study.own[point].filter(|_| study.source() == Source::Sim)
+    }
+
+    /// The indexes of the normal points, or of the ablated ones.
+    pub(crate) fn indexes(&self, ablated: bool) -> Vec<usize> {
+        let points = &self.plan.study.points.list;
+        (0..points.len()).filter(|&index| points[index].ablation.is_some() == ablated).collect()
+    }
+}

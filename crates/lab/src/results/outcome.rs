@@ -1,0 +1,105 @@
+//! One point's runs, and their means.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::statistics::{Estimate, tidy};
+use crate::{Measurement, Prepared, Wait, metrics};
+
+#[derive(Debug)]
+pub(crate) struct Outcome {
+    pub status: Status,
+    /// Why it is not ok.
+    pub reason: String,
+    pub shrink: Option<u64>,
+    pub runs: Vec<Run>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Run {
+    /// Counted from 1.
+    pub repeat: u64,
+    pub seed: u64,
+    pub result: Result<Measurement, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Status {
+    Ok,
+    Unsupported,
+    Failed,
+}
+
+impl Status {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Unsupported => "unsupported",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+impl Outcome {
+    pub(crate) fn new(prepared: &Result<Prepared, String>, runs: Vec<Run>) -> Self {
+        let failure = runs.iter().find_map(|run| run.result.as_ref().err());
+        let (status, reason) = match (prepared, failure) {
+            (Err(reason), _) => (Status::Unsupported, reason.clone()),
+            (Ok(_), Some(reason)) => (Status::Failed, reason.clone()),
+            (Ok(_), None) => (Status::Ok, String::new()),
+        };
+        Self { status, reason, shrink: prepared.as_ref().ok().map(|how| how.shrink), runs }
+    }
+
+    /// Nothing unless every repeat succeeded: a mean of the survivors would be biased.
+    pub(crate) fn measurements(&self) -> impl Iterator<Item = &Measurement> {
+        self.runs.iter().filter(|_| self.status == Status::Ok).flat_map(|run| &run.result)
+    }
+
+    pub(crate) fn is_extrapolated(&self) -> Option<bool> {
+        self.measurements().map(|run| run.extrapolated).reduce(|one, other| one || other)
+    }
+
+    pub(crate) fn metric_names(&self) -> BTreeSet<&str> {
+        self.measurements().flat_map(|run| run.metrics.keys().map(String::as_str)).collect()
+    }
+
+    pub(crate) fn estimate(&self, metric: &str) -> Option<Estimate> {
+        Estimate::of(&self.measurements().filter_map(|run| run.value(metric)).collect::<Vec<_>>())
+    }
+
+    /// Each wait event's mean over the repeats. A repeat that did not see it counts as zero.
+    pub(crate) fn waits(&self) -> Vec<Wait> {
+        let repeats = self.runs.len() as f64;
+        let mut sums: BTreeMap<(&str, &str), Wait> = BTreeMap::new();
+        for wait in self.measurements().flat_map(|run| &run.waits) {
+            let empty =
+                || Wait { share: 0.0, us_per_txn: 0.0, run_queue_us_per_txn: None, ..wait.clone() };
+            let sum = sums.entry((&wait.wait_event_type, &wait.wait_event)).or_insert_with(empty);
+            sum.share += wait.share;
+            sum.us_per_txn += wait.us_per_txn;
+            if let Some(queued) = wait.run_queue_us_per_txn {
+                *sum.run_queue_us_per_txn.get_or_insert(0.0) += queued;
+            }
+        }
+        let mean = |sum: Wait| Wait {
+            share: tidy(sum.share / repeats),
+            us_per_txn: tidy(sum.us_per_txn / repeats),
+            run_queue_us_per_txn: sum.run_queue_us_per_txn.map(|queued| tidy(queued / repeats)),
+            ..sum
+        };
+        sums.into_values().map(mean).collect()
+    }
+}
+
+impl Measurement {
+    /// A metric, which may be a wait event's share.
+    pub(crate) fn value(&self, metric: &str) -> Option<f64> {
+        let Some((kind, event)) = metrics::wait_event(metric).filter(|_| !self.waits.is_empty())
+        else {
+            return self.metrics.get(metric).copied();
+        };
+        let waits =
+            self.waits.iter().filter(|w| w.wait_event_type == kind && w.wait_event == event);
+        Some(waits.map(|wait| wait.share).sum())
+    }
+}
