@@ -12,8 +12,10 @@ const DIFFERENCE: f64 = 0.25;
 const PULL: f64 = 0.01;
 /// Dampings to try in turn until a step improves on the last.
 const DAMPINGS: [f64; 3] = [0.0, 0.1, 2.0];
-/// An iteration that would leave more than this share of the cost is not worth its runs.
+/// A step that would leave more than this share of the cost is not worth its runs.
 const ENOUGH: f64 = 0.95;
+/// Nor is one that would remove less than this error from each row: it would fit the roughness.
+const ROUGHNESS: f64 = 0.005;
 
 /// Finds the parameters with the least squared residuals.
 ///
@@ -24,12 +26,14 @@ pub(super) fn minimise<E>(
 ) -> Result<(Vec<f64>, Vec<f64>), E> {
     let mut at = vec![0.0; parameters];
     let mut residuals = evaluate(std::slice::from_ref(&at))?.remove(0);
+    let floor = ROUGHNESS * ROUGHNESS * residuals.len() as f64;
+    let is_worth = |from: f64, to: f64| to < from * ENOUGH && to < from - floor;
     for _ in 0..ITERATIONS {
         let before = cost(&at, &residuals);
         let slopes = slopes(&at, &residuals, &mut evaluate)?;
         for damping in DAMPINGS {
             let (trial, predicted) = step(&at, &residuals, &slopes, damping);
-            if predicted > before * ENOUGH {
+            if !is_worth(before, predicted) {
                 break;
             }
             let found = evaluate(std::slice::from_ref(&trial))?.remove(0);
@@ -40,7 +44,7 @@ pub(super) fn minimise<E>(
         }
         // The old slopes are good enough to say whether new ones are worth measuring.
         let after = cost(&at, &residuals);
-        if after >= before || step(&at, &residuals, &slopes, 0.0).1 > after * ENOUGH {
+        if after >= before || !is_worth(after, step(&at, &residuals, &slopes, 0.0).1) {
             break;
         }
     }

@@ -9,6 +9,7 @@ use super::tables::short_name;
 use crate::experiment::{Dimension, Experiment, FigureKind, FigureSpec};
 use crate::judge::Verdict;
 use crate::plan::{Counterparts, Points};
+use crate::statistics::tidy;
 use crate::{Results, metrics};
 
 impl Experiment {
@@ -194,7 +195,8 @@ impl<'a> Layout<'a> {
                 value(index).zip(other.and_then(value)).map(|(value, other)| value / other)
             }
         };
-        let mut point = Point::new(self.position(index, metric), y.filter(|y| y.is_finite()));
+        let mut point =
+            Point::new(self.position(index, metric), y.filter(|y| y.is_finite()).map(tidy));
         if source == Source::Published {
             let figures = [Some(index), reference.flatten()].into_iter().flatten();
             point.disputed = figures

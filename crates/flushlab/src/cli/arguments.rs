@@ -1,0 +1,143 @@
+//! The commands and their flags. The doc comments are the help text.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+/// Runs real WAL code on simulated and real machines, and holds the results to published ones.
+#[derive(Parser)]
+#[command(name = "flushlab", version)]
+#[command(after_help = "Start with `flushlab reproduce --quick`, then `flushlab reproduce`.")]
+pub(super) struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Simulate experiments, beside their published results, with a verdict on each claim
+    Reproduce(Reproduce),
+    /// Run one experiment, simulated or on this host
+    Run(Run),
+    /// Derive an experiment's fitted parameters afresh
+    Fit(Fit),
+    /// List the bundled experiments, machines, devices and published tables
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a bundled file
+    Show {
+        /// A name that `list` gives
+        name: String,
+    },
+    /// List every key with its default, limits and meaning
+    Keys {
+        /// Only the keys that start with this, such as wal.mmap
+        prefix: Option<String>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Write a commented experiment file to start from
+    New {
+        /// The file to create; it must not exist
+        file: PathBuf,
+        /// Copy this bundled file instead
+        #[arg(long, value_name = "NAME")]
+        from: Option<String>,
+    },
+}
+
+#[derive(Args)]
+pub(super) struct Reproduce {
+    /// Experiment files or bundled names (default: the headline experiments)
+    #[arg(value_name = "FILE|NAME")]
+    pub experiments: Vec<String>,
+    /// Every bundled experiment
+    #[arg(long, conflicts_with = "experiments")]
+    pub all: bool,
+    /// Where to write DIR/NAME/ and DIR/index.html (default: results/reproduce-HASH)
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Exit with 1 if a claim fails that is not a declared known miss
+    #[arg(long)]
+    pub check: bool,
+    /// Run a small part, in seconds, without verdicts
+    #[arg(long)]
+    pub quick: bool,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args)]
+pub(super) struct Run {
+    /// An experiment file, a bundled name, or a results.json to run again
+    #[arg(value_name = "FILE|NAME")]
+    pub experiment: String,
+    /// Where to run (default: sim)
+    #[arg(long, value_name = "PLATFORM", ignore_case = true)]
+    pub on: Option<On>,
+    /// Where to write the results (default: results/NAME-HASH)
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Use this machine instead of the experiment's
+    #[arg(long, value_name = "FILE|NAME")]
+    pub machine: Option<String>,
+    /// Set a key; several values are swept, and brackets keep a list together
+    #[arg(long, value_name = "KEY=VALUE[,VALUE…]")]
+    pub set: Vec<String>,
+    /// Run only the points with these values of a key, variant, case or ablation
+    #[arg(long, value_name = "KEY=VALUE[,VALUE…]")]
+    pub only: Vec<String>,
+    /// Check everything and list the points, but run and write nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// The folder on whose filesystem a native run keeps its files (default: the current one)
+    #[arg(long, value_name = "DIR")]
+    pub scratch: Option<PathBuf>,
+    /// Run a small part, in seconds, without verdicts
+    #[arg(long)]
+    pub quick: bool,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum On {
+    /// The simulator
+    Sim,
+    /// This host
+    Native,
+}
+
+#[derive(Args)]
+pub(super) struct Fit {
+    /// An experiment file or a bundled name
+    #[arg(value_name = "FILE|NAME")]
+    pub experiment: String,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args)]
+pub(super) struct Common {
+    /// One seed gives one simulated result (default: 1)
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// Simulated runs at once, up to 1024 (default: the CPUs that this process may use)
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+    /// Print the result as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Common {
+    pub(super) fn jobs(&self) -> usize {
+        let available = || std::thread::available_parallelism().map_or(1, NonZero::get);
+        self.jobs.map_or_else(available, usize::from)
+    }
+}

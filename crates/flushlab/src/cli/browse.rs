@@ -1,0 +1,97 @@
+//! The commands that run nothing: `list`, `show`, `keys` and `new`.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+
+use flushlab_lab::{Bundled, InputError, Lab};
+use flushlab_settings::{Key, Kind};
+use serde_json::json;
+
+use super::Failure;
+use super::console::{print, say};
+
+const STARTER: &str = include_str!("starter.toml");
+
+pub(super) fn list(lab: &Lab, json: bool) -> Result<(), Failure> {
+    let files = lab.list()?;
+    if json {
+        let entry = |Bundled { kind, name, title, headline, .. }: &Bundled| json!({ "kind": kind, "name": name, "title": title, "headline": headline });
+        return print(format_args!("{:#}\n", json!(Vec::from_iter(files.iter().map(entry)))));
+    }
+    let width = files.iter().map(|file| file.name.len()).max().unwrap_or(0);
+    let shelves = files.chunk_by(|one, other| one.kind == other.kind).map(|shelf| {
+        let lines = shelf.iter().map(|file| {
+            let mark = if file.headline { " (headline)" } else { "" };
+            format!("  {:width$}  {}{mark}\n", file.name, file.title)
+        });
+        format!("{}s\n{}", shelf[0].kind, lines.collect::<String>())
+    });
+    print(shelves.collect::<Vec<_>>().join("\n"))
+}
+
+pub(super) fn show(lab: &Lab, name: &str) -> Result<(), Failure> {
+    print(lab.find(name)?.text)
+}
+
+pub(super) fn keys(lab: &Lab, prefix: &str, json: bool) -> Result<(), Failure> {
+    let keys = lab.keys(prefix)?;
+    if json {
+        let entries = keys.iter().map(|key| {
+            let (name, default, help) = (key.name(), key.default().to_string(), key.help());
+            json!({ "key": name, "default": default, "takes": takes(key), "help": help })
+        });
+        return print(format_args!("{:#}\n", json!(Vec::from_iter(entries))));
+    }
+    let entries = keys.iter().map(|key| {
+        format!("{} = {}  ({})\n{}", key.name(), key.default(), takes(key), indented(key.help()))
+    });
+    print(entries.collect::<String>())
+}
+
+pub(super) fn new(lab: &Lab, path: &Path, from: Option<&str>) -> Result<(), Failure> {
+    let text = match from {
+        Some(name) => lab.find(name)?.text,
+        None => STARTER.to_owned(),
+    };
+    let refuse = |error: io::Error| match error.kind() {
+        io::ErrorKind::AlreadyExists => InputError::new(path.display(), "it exists already")
+            .with_help("`new` never overwrites; choose another name"),
+        _ => InputError::new(path.display(), format!("cannot write it: {error}")),
+    };
+    let mut file = File::create_new(path).map_err(refuse)?;
+    file.write_all(text.as_bytes()).map_err(refuse).inspect_err(|_| {
+        fs::remove_file(path).ok();
+    })?;
+    say(format_args!("Wrote {}.", path.display()));
+    Ok(())
+}
+
+/// The values that a key takes, in words.
+fn takes(key: &Key) -> String {
+    let mut words = match key.kind() {
+        Kind::Bool => "on or off".to_owned(),
+        Kind::Count => "a whole number".to_owned(),
+        Kind::Number => "a number".to_owned(),
+        Kind::Size => "a size".to_owned(),
+        Kind::Time => "a time".to_owned(),
+        Kind::List => "a list of whole numbers".to_owned(),
+        Kind::Choice(choices) => choices.join(", "),
+        _ => "text".to_owned(),
+    };
+    words.extend(key.limits().map(|(low, high)| format!(" from {low} to {high}")));
+    words.extend(key.allows_auto().then_some(", or auto"));
+    words
+}
+
+fn indented(paragraph: &str) -> String {
+    const WIDTH: usize = 92;
+    let mut lines: Vec<String> = Vec::new();
+    for word in paragraph.split_whitespace() {
+        match lines.last_mut().filter(|line| line.len() + word.len() < WIDTH) {
+            Some(line) => line.extend([" ", word]),
+            None => lines.push(word.to_owned()),
+        }
+    }
+    lines.iter().map(|line| format!("    {line}\n")).collect()
+}

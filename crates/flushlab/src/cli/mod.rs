@@ -1,0 +1,60 @@
+//! The command line. Results go to stdout; progress, warnings and errors go to stderr.
+
+mod arguments;
+mod browse;
+mod console;
+mod interrupt;
+mod run;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use arguments::{Arguments, Command};
+use clap::Parser;
+use flushlab_lab::{InputError, Lab};
+
+use crate::{Registry, bundled};
+
+/// Runs the whole `flushlab` command line, with the strategies and keys of `registry`.
+///
+/// The status is 0 when done, 1 if a run or a check failed, and 2 for bad usage or input.
+/// After Ctrl-C the process exits with 130.
+pub fn main(registry: Registry) -> ExitCode {
+    let Arguments { command } = Arguments::parse();
+    let targets = [registry.sim_target(), registry.native_target(Path::new("."))];
+    let metrics = targets.iter().flat_map(|target| target.metrics()).collect();
+    let lab = Lab::new(registry.keys(), metrics, bundled::files());
+    let outcome = match command {
+        Command::Reproduce(arguments) => run::reproduce(&lab, &registry, &arguments),
+        Command::Run(arguments) => run::run(&lab, &registry, &arguments),
+        Command::Fit(arguments) => run::fit(&lab, &registry, &arguments),
+        Command::List { json } => browse::list(&lab, json),
+        Command::Show { name } => browse::show(&lab, &name),
+        Command::Keys { prefix, json } => browse::keys(&lab, &prefix.unwrap_or_default(), json),
+        Command::New { file, from } => browse::new(&lab, &file, from.as_deref()),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(Failure::Run(reasons)) => {
+            reasons.iter().for_each(|reason| console::say(format_args!("error: {reason}")));
+            ExitCode::from(1)
+        }
+        Err(Failure::Input(error)) => {
+            console::explain(&error);
+            ExitCode::from(2)
+        }
+    }
+}
+
+/// Why a command did not end well.
+enum Failure {
+    /// Runs or checks failed, or their results could not be written.
+    Run(Vec<String>),
+    Input(InputError),
+}
+
+impl From<InputError> for Failure {
+    fn from(error: InputError) -> Self {
+        Self::Input(error)
+    }
+}

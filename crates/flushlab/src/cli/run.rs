@@ -1,0 +1,202 @@
+//! The commands that run points: `reproduce`, `run` and `fit`.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io, slice};
+
+use flushlab_lab::{FitError, Folder, InputError, Lab, Options, Plan, Saved, Source, Target};
+
+use super::arguments::{self, Common, On};
+use super::console::{Progress, print, say};
+use super::{Failure, interrupt};
+use crate::Registry;
+
+pub(super) fn run(
+    lab: &Lab,
+    registry: &Registry,
+    arguments: &arguments::Run,
+) -> Result<(), Failure> {
+    let mut options = Options::default();
+    options.on = arguments.on.map(|on| match on {
+        On::Sim => Source::Sim,
+        On::Native => Source::Native,
+    });
+    (options.set, options.only) = (arguments.set.clone(), arguments.only.clone());
+    options.machine = arguments.machine.clone();
+    (options.seed, options.quick) = (arguments.common.seed, arguments.quick);
+    let study = lab.study(&arguments.experiment, &options)?;
+    interrupt::install();
+    let target = match study.source() {
+        Source::Native => native_target(registry, arguments)?,
+        _ => registry.sim_target(),
+    };
+    let plan = study.prepare(&*target)?;
+    if arguments.dry_run {
+        say_notes(&plan);
+        return print(if arguments.common.json { plan.to_json() } else { plan.to_string() });
+    }
+    let out = out_folder(arguments.out.as_ref(), plan.name(), slice::from_ref(&plan));
+    let folder = Folder::for_plan(&out, &plan)?;
+    let finished = execute(plan, &*target, &folder, &arguments.common)?;
+    print(finished.json)?;
+    say(format_args!("Results are in {}; open index.html there.", out.display()));
+    conclude(finished.failed_points)
+}
+
+pub(super) fn reproduce(
+    lab: &Lab,
+    registry: &Registry,
+    arguments: &arguments::Reproduce,
+) -> Result<(), Failure> {
+    let target = registry.sim_target();
+    let plans = plan_all(lab, &*target, arguments)?;
+    let out = out_folder(arguments.out.as_ref(), "reproduce", &plans);
+    let index = Folder::for_index(&out)?;
+    let folders = plans.iter().map(|plan| Folder::for_plan(&out.join(plan.name()), plan));
+    let folders = folders.collect::<Result<Vec<_>, _>>()?;
+    if arguments.check && arguments.quick {
+        say("warning: --quick judges no claim, so --check has nothing to check");
+    }
+    interrupt::install();
+    let (mut saved, mut documents, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+    for (plan, folder) in plans.into_iter().zip(&folders) {
+        let name = plan.name().to_owned();
+        if !saved.is_empty() && !arguments.common.json {
+            print("\n")?;
+        }
+        let finished = execute(plan, &*target, folder, &arguments.common)?;
+        let claims = finished.failed_claims.iter().filter(|_| arguments.check);
+        let claims = claims.map(|id| format!("claim `{id}` failed"));
+        let all = finished.failed_points.into_iter().chain(claims);
+        failures.extend(all.map(|failure| format!("{name}: {failure}")));
+        documents.push(finished.json);
+        saved.push(finished.saved);
+        // After each experiment, so that an interrupted run still has a report of those that ended.
+        interrupt::uninterrupted(|| index.save_index(&saved)).map_err(|e| unwritten(&index, &e))?;
+    }
+    if arguments.common.json {
+        print(format_args!("[{}]\n", documents.join(",")))?;
+    }
+    say(format_args!("The report is {}", out.join("index.html").display()));
+    conclude(failures)
+}
+
+pub(super) fn fit(
+    lab: &Lab,
+    registry: &Registry,
+    arguments: &arguments::Fit,
+) -> Result<(), Failure> {
+    let mut options = Options::default();
+    options.seed = arguments.common.seed;
+    let study = lab.study(&arguments.experiment, &options)?;
+    interrupt::install();
+    let on_trial = |trial: &str| say(format_args!("{}: {trial}", study.name()));
+    let derived = match study.fit(&*registry.sim_target(), arguments.common.jobs(), &on_trial) {
+        Ok(derived) => derived,
+        Err(FitError::Input(error)) => return Err(error.into()),
+        Err(error) => return Err(Failure::Run(vec![error.to_string()])),
+    };
+    print(if arguments.common.json { derived.to_json() } else { derived.to_string() })?;
+    derived.warnings().iter().for_each(|warning| say(format_args!("warning: {warning}")));
+    Ok(())
+}
+
+/// Checks every experiment before the first one runs.
+fn plan_all(
+    lab: &Lab,
+    target: &dyn Target,
+    arguments: &arguments::Reproduce,
+) -> Result<Vec<Plan>, InputError> {
+    let mut references = arguments.experiments.clone();
+    if references.is_empty() {
+        let mut bundled = lab.list()?;
+        bundled.retain(|file| file.kind == "experiment" && (arguments.all || file.headline));
+        bundled.sort_by_key(|file| !file.headline);
+        references.extend(bundled.into_iter().map(|file| file.name));
+    }
+    let mut options = Options::default();
+    (options.on, options.seed) = (Some(Source::Sim), arguments.common.seed);
+    options.quick = arguments.quick;
+    let mut plans: Vec<Plan> = Vec::new();
+    for reference in &references {
+        let plan = lab.study(reference, &options)?.prepare(target)?;
+        let others = plans.iter().map(Plan::name).chain(["index.html", ".", ".."]);
+        if others.into_iter().any(|other| other.eq_ignore_ascii_case(plan.name())) {
+            let cause =
+                format!("its results need a folder called `{}`, which is taken", plan.name());
+            return Err(InputError::new(reference, cause).with_help("rename the file"));
+        }
+        plans.push(plan);
+    }
+    Ok(plans)
+}
+
+struct Finished {
+    saved: Saved,
+    /// Empty without `--json`.
+    json: String,
+    failed_points: Vec<String>,
+    failed_claims: Vec<String>,
+}
+
+/// Runs a plan, saves its results, and prints its tables unless JSON is wanted.
+fn execute(
+    plan: Plan,
+    target: &dyn Target,
+    folder: &Folder,
+    common: &Common,
+) -> Result<Finished, Failure> {
+    say_notes(&plan);
+    let progress = Progress::start(plan.name(), plan.runs());
+    let results = plan.run(target, common.jobs(), &|| progress.advance());
+    drop(progress);
+    let saved = interrupt::uninterrupted(|| folder.save(&results));
+    // The tables are printed even if the disk is full: they are then all that is left of the run.
+    if !common.json || saved.is_err() {
+        print(if common.json { results.to_json() } else { results.to_string() })?;
+    }
+    let saved = saved.map_err(|error| unwritten(folder, &error))?;
+    saved.warnings().iter().for_each(|warning| say(format_args!("warning: {warning}")));
+    Ok(Finished {
+        saved,
+        json: if common.json { results.to_json() } else { String::new() },
+        failed_points: results.failed_points(),
+        failed_claims: results.failed_claims(),
+    })
+}
+
+fn native_target(
+    registry: &Registry,
+    arguments: &arguments::Run,
+) -> Result<Box<dyn Target>, InputError> {
+    let scratch = arguments.scratch.as_deref().unwrap_or(Path::new("."));
+    let probe = scratch.join(format!("flushlab-probe-{}", std::process::id()));
+    let check = || {
+        fs::create_dir_all(scratch)?;
+        fs::create_dir(&probe)?;
+        fs::remove_dir(&probe)
+    };
+    if !arguments.dry_run {
+        interrupt::uninterrupted(check).map_err(|error| {
+            let flag = format!("--scratch {}", scratch.display());
+            InputError::new(flag, format!("cannot make a folder there: {error}"))
+                .with_help("name a writable folder on the filesystem that you want to measure")
+        })?;
+    }
+    Ok(Box::new(interrupt::Tidy(registry.native_target(scratch))))
+}
+
+fn out_folder(flag: Option<&PathBuf>, name: &str, plans: &[Plan]) -> PathBuf {
+    flag.cloned().unwrap_or_else(|| Path::new("results").join(Plan::folder_name(name, plans)))
+}
+
+fn say_notes(plan: &Plan) {
+    plan.notes().iter().for_each(|note| say(format_args!("note: {note}")));
+}
+
+fn unwritten(folder: &Folder, error: &io::Error) -> Failure {
+    Failure::Run(vec![format!("cannot write results to {}: {error}", folder.path().display())])
+}
+
+fn conclude(failures: Vec<String>) -> Result<(), Failure> {
+    if failures.is_empty() { Ok(()) } else { Err(Failure::Run(failures)) }
+}

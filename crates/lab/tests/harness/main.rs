@@ -1,0 +1,8 @@
+//! The harness from file to results, against a target whose answers can be worked out by hand.
+
+mod bad_input;
+mod claims;
+mod fits;
+mod mock;
+mod precedence;
+mod results;
