@@ -57,7 +57,10 @@ impl Lab {
             return Study::load(Request::new(reference).with(options), files, &self.vocabulary);
         }
         let recorded = Recorded::read(path)?;
-        let files = Files::new(&self.bundled, recorded.inputs.clone());
+        let mut inputs = recorded.inputs.clone();
+        // A file that a new flag names is meant as it is now.
+        inputs.retain(|name, _| Some(name) != options.machine.as_ref());
+        let files = Files::new(&self.bundled, inputs);
         let mut study =
             Study::load(recorded.request.clone().with(options), files, &self.vocabulary)?;
         if *options == Options::default() {

@@ -16,7 +16,10 @@ const STARTER: &str = include_str!("starter.toml");
 pub(super) fn list(lab: &Lab, json: bool) -> Result<(), Failure> {
     let files = lab.list()?;
     if json {
-        let entry = |Bundled { kind, name, title, headline, .. }: &Bundled| json!({ "kind": kind, "name": name, "title": title, "headline": headline });
+        let entry = |file: &Bundled| {
+            let Bundled { kind, name, title, headline, .. } = file;
+            json!({ "kind": kind, "name": name, "title": title, "headline": headline })
+        };
         return print(format_args!("{:#}\n", json!(Vec::from_iter(files.iter().map(entry)))));
     }
     let width = files.iter().map(|file| file.name.len()).max().unwrap_or(0);

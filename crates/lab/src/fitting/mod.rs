@@ -137,7 +137,7 @@ impl Fitter<'_> {
         Ok(residuals)
     }
 
-    /// A later group's parameters may move an earlier group's rows, so all are run with the final values.
+    /// A later group's parameters may move an earlier group's rows, so all run once more.
     fn final_residuals(&mut self) -> Result<Vec<Residual>, FitError> {
         let mut residuals = Vec::new();
         for group in &self.study.evidence.groups {

@@ -1,4 +1,4 @@
-//! Finds a file by bundled name or by path, and remembers what was read so that results can hold it.
+//! Finds a file by bundled name or by path, and remembers what was read for `results.json`.
 
 use std::collections::BTreeMap;
 use std::io::Read;

@@ -194,7 +194,11 @@ fn syntax_error(file: &Arc<File>, error: &toml::de::Error) -> InputError {
     let line = file.text[before.rfind('\n').map_or(0, |end| end + 1)..].lines().next();
     let value = line.and_then(|line| line.split_once('=')).map_or("", |(_, value)| value.trim());
     let error = Place::Span(file.clone(), span).error(error.message());
-    if value.starts_with(['“', '”', '‘', '’']) {
+    if line.is_some_and(|line| line.contains(['\u{a0}', '\u{202f}'])) {
+        error.with_help("this line has a no-break space, as web pages do; use a plain one")
+    } else if line.is_some_and(|line| line.starts_with("```")) {
+        error.with_help("this is a Markdown fence; remove the line")
+    } else if value.starts_with(['“', '”', '‘', '’']) {
         error.with_help("these are typographic quotes; use plain ones")
     } else if value.starts_with(char::is_alphanumeric) && value.contains(char::is_alphabetic) {
         error.with_help("names, sizes and times go in quotes, such as \"16MiB\"")

@@ -17,7 +17,7 @@ pub struct Study {
     pub(crate) request: Request,
     /// The text of every file that was read.
     pub(crate) inputs: BTreeMap<String, String>,
-    /// The experiment's own points, as if there were no flags. Claims and published rows are about these.
+    /// The experiment's own points, without the flags. Claims and published rows are about these.
     pub(crate) whole: Points,
     /// The points to run.
     pub(crate) points: Points,
@@ -90,6 +90,8 @@ impl Study {
     /// What a reader must know about the flags' effect on the experiment.
     pub(crate) fn caveats(&self) -> Vec<String> {
         let mut caveats = self.evidence.notes.clone();
+        let empty = self.inputs.iter().filter(|(_, text)| text.trim().is_empty());
+        caveats.extend(empty.map(|(name, _)| format!("{name} is empty, so it sets nothing.")));
         let is_judged =
             !(self.experiment.published.is_empty() && self.experiment.claims.is_empty());
         let foreign = self.own.iter().filter(|own| own.is_none()).count();

@@ -93,7 +93,9 @@ impl<'a> Layout<'a> {
         };
         free.retain(|dimension| Some(dimension) != x.as_ref());
         // Where the cases set the x key, they are the axis already.
-        if matches!(&x, Some(x @ Dimension::Key(key)) if !points.axes.contains(key) && distinct(x) == distinct(&Dimension::Case))
+        if let Some(x @ Dimension::Key(key)) = &x
+            && !points.axes.contains(key)
+            && distinct(x) == distinct(&Dimension::Case)
         {
             free.retain(|dimension| *dimension != Dimension::Case);
         }

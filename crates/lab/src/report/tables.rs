@@ -3,6 +3,7 @@
 use flushlab_charts::Table;
 
 use crate::experiment::{Dimension, Selector};
+use crate::input::MACHINE;
 use crate::judge::Errors;
 use crate::plan::{Counterparts, Points};
 use crate::results::Status;
@@ -112,6 +113,8 @@ pub(super) fn identity(points: &Points, rows: &[usize]) -> Vec<Column> {
     dimensions.retain(|dimension| {
         *dimension != Dimension::Ablation || rows.iter().any(|&i| points.list[i].ablation.is_some())
     });
+    // One machine is named above the table.
+    dimensions.retain(|dimension| dimension.name() != MACHINE || points.vary(rows, dimension));
     let column = |dimension: &Dimension| {
         let cell = |index: usize| Some(points.list[index].along(dimension).to_string());
         column(short_name(points, dimension), rows, cell)

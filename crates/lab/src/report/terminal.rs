@@ -5,6 +5,7 @@ use std::fmt;
 use flushlab_charts::Table;
 
 use super::tables::{column, identity, table};
+use crate::input::MACHINE;
 use crate::judge::Verdict;
 use crate::{Plan, Results};
 
@@ -45,7 +46,7 @@ impl fmt::Display for Plan {
         writeln!(f, "{}: {}", experiment.name, experiment.title)?;
         let rows: Vec<usize> = (0..points.list.len()).collect();
         let mut columns = identity(points, &rows);
-        if columns.iter().all(|(heading, _)| heading != "machine") {
+        if columns.iter().all(|(heading, _)| heading != MACHINE) {
             columns.push(column("machine", &rows, |i| Some(points.list[i].machine.name.clone())));
         }
         columns.extend([

@@ -95,7 +95,10 @@ impl Results {
         let fits = experiment.fits.iter().map(|fit| {
             let (value, min, max) = (plain(&fit.recorded.value), plain(&fit.min), plain(&fit.max));
             let (key, rows) = (fit.key(), fit.selector.to_string());
-            json!({ "key": key, "value": value, "min": min, "max": max, "where": rows, "metric": fit.metric })
+            json!({
+                "key": key, "value": value, "min": min, "max": max,
+                "where": rows, "metric": fit.metric
+            })
         });
         pretty(&Document {
             format: FORMAT,
@@ -167,8 +170,12 @@ impl Results {
         (self.machines().iter())
             .map(|(machine, constants)| {
                 let constants: Vec<_> = constants.iter().map(constant).collect();
-                let (name, title, description) = (&machine.name, &machine.title, &machine.description);
-                json!({ "name": name, "title": title, "description": description, "constants": constants })
+                json!({
+                    "name": machine.name,
+                    "title": machine.title,
+                    "description": machine.description,
+                    "constants": constants,
+                })
             })
             .collect()
     }

@@ -84,7 +84,7 @@ impl Results {
 
     /// A point's mean over its repeats, unless the metric was not measured.
     pub(crate) fn estimate(&self, point: usize, metric: &str) -> Option<Estimate> {
-        // An event that no point saw may be a slip of the pen, so it is unmeasured rather than zero.
+        // An event that no point saw may be a slip of the pen, so it is unmeasured, not zero.
         if let Some((kind, event)) = metrics::wait_event(metric)
             && !self.wait_events.contains(&(kind.to_owned(), event.to_owned()))
         {

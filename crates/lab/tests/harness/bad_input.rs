@@ -17,6 +17,7 @@ fn mistakes_in_an_experiment_file_have_a_place_and_a_remedy() {
         ("[base]\nworkload.path = 'slwo'", &["did you mean `slow`?"]),
         ("[base]\nworkload.clients = [1, 2]", &["takes one value", "[sweep]"]),
         ("[base]\nworkload.clients = 1\n'workload.clients' = 2", &["test.toml:3:1", "set twice"]),
+        ("title\u{a0}= 'a'", &["test.toml:1:", "no-break space"]),
         ("[sweeep]", &["test.toml:1:2", "did you mean `sweep`?"]),
         ("workload.clients = 4", &["go under [base]"]),
         ("format = 2\nnovelty = 1", &["test.toml:1:10", "format 2"]),

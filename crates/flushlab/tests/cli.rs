@@ -1,0 +1,227 @@
+//! The real binary, end to end, on runs of a tiny size.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+use std::process::Output;
+
+use assert_cmd::cargo::cargo_bin_cmd;
+use serde_json::Value as Json;
+
+const TINY: &str = r#"
+machine = "mine.toml"
+[base]
+workload.scale = 2
+run.budget = 2000
+run.repeats = 2
+[sweep]
+workload.clients = [2, 4]
+[variants.write]
+wal.io = "fdatasync"
+[variants.map]
+wal.io = "mmap"
+[[claims]]
+id = "runs"
+min = 1
+"#;
+
+/// A folder with `tiny.toml` and its machine, in which commands run.
+struct Desk(tempfile::TempDir);
+
+impl Desk {
+    fn new() -> Self {
+        // Under the target folder, since /tmp may be a filesystem that native runs refuse.
+        let desk = Self(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
+        desk.write("tiny.toml", TINY);
+        desk.write("mine.toml", "extends = 'skylake-2s'\n[cpu]\ncores_per_socket = 4");
+        desk
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Returns stdout and stderr.
+    #[track_caller]
+    fn expect(&self, status: i32, command: &str) -> (String, String) {
+        let mut flushlab = cargo_bin_cmd!("flushlab");
+        let output = flushlab.current_dir(self.0.path()).args(command.split_whitespace()).output();
+        let Output { status: found, stdout, stderr } = output.unwrap();
+        let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert_eq!(found.code(), Some(status), "flushlab {command}\n{stdout}\n{stderr}");
+        (stdout, stderr)
+    }
+
+    #[track_caller]
+    fn json(&self, command: &str) -> Json {
+        serde_json::from_str(&self.expect(0, &format!("{command} --json")).0).unwrap()
+    }
+
+    fn files(&self, folder: &str) -> BTreeMap<String, Vec<u8>> {
+        let entries = fs::read_dir(self.path(folder)).unwrap().map(Result::unwrap);
+        entries
+            .map(|e| (e.file_name().into_string().unwrap(), fs::read(e.path()).unwrap()))
+            .collect()
+    }
+
+    fn rows(&self, file: &str) -> Vec<BTreeMap<String, String>> {
+        csv::Reader::from_path(self.path(file)).unwrap().deserialize().map(Result::unwrap).collect()
+    }
+
+    fn bundled(&self, kind: &str) -> Vec<String> {
+        let list = self.json("list");
+        let files = list.as_array().unwrap().iter().filter(|file| file["kind"] == kind);
+        let names: Vec<_> = files.map(|file| file["name"].as_str().unwrap().to_owned()).collect();
+        assert!(!names.is_empty(), "no {kind} is bundled");
+        names
+    }
+}
+
+#[test]
+fn one_seed_gives_the_same_bytes_with_any_jobs_and_from_the_results_alone() {
+    let desk = Desk::new();
+    let (printed, _) = desk.expect(0, "run tiny.toml --jobs 1 --out one");
+    assert_eq!(desk.expect(0, "run tiny.toml --jobs 3 --out three").0, printed);
+    fs::remove_file(desk.path("tiny.toml")).unwrap();
+    fs::remove_file(desk.path("mine.toml")).unwrap();
+    desk.expect(0, "run one/results.json --out again");
+    let files = desk.files("one");
+    assert!(desk.files("three") == files && desk.files("again") == files);
+    assert!(files["tps.png"].starts_with(b"\x89PNG") && files.contains_key("index.html"));
+    let rows = desk.rows("one/results.csv");
+    assert_eq!(rows.len(), 4);
+    for row in rows {
+        let [low, tps, high] =
+            ["tps_ci95_low", "tps", "tps_ci95_high"].map(|name| row[name].parse::<f64>().unwrap());
+        assert!(tps > 0.0 && low <= tps && tps <= high, "{row:?}");
+    }
+}
+
+#[test]
+fn bad_input_exits_with_2_before_anything_is_written() {
+    let desk = Desk::new();
+    let thousand: Vec<u32> = (1..=1000).collect();
+    let huge = format!("[sweep]\nworkload.scale = {thousand:?}\nrun.repeats = {thousand:?}");
+    desk.write("vast.toml", "[cpu]\nsockets = 100000");
+    let cases = [
+        ("[base]\nworkload.cleints = 4", "", ["bad.toml:2:10", "did you mean `workload.clients`?"]),
+        ("[base]\nrun.duration = '5MB'", "", ["bad.toml:2:16", "not a unit of time"]),
+        ("[base]\nworkload.clients = 0", "", ["bad.toml:2:20", "outside the limits"]),
+        ("machine = 'skylake2s'", "", ["bad.toml:1:11", "did you mean `skylake-2s`?"]),
+        ("machine = 'vast.toml'", "", ["vast.toml:2:11", "outside the limits"]),
+        (&huge, "", ["bad.toml:3:15", "the limit is 20000"]),
+        ("", "--machine gone.toml", ["--machine gone.toml", "cannot read"]),
+        ("", "--set wal.io=mmpa", ["--set wal.io=mmpa", "did you mean `mmap`?"]),
+        ("", "--jobs 0", ["--jobs", "1..=1024"]),
+        ("", "--out tiny.toml", ["--out tiny.toml", "cannot write results"]),
+        ("", "--on native --scratch tiny.toml", ["--scratch tiny.toml", "cannot make a folder"]),
+    ];
+    for (file, flags, parts) in cases {
+        desk.write("bad.toml", file);
+        let (stdout, stderr) = desk.expect(2, &format!("run bad.toml {flags}"));
+        assert!(stdout.is_empty() && parts.iter().all(|part| stderr.contains(part)), "{stderr}");
+    }
+    assert!(desk.expect(2, "reproduce mmap-wall").1.contains("did you mean `mmap-wal`?"));
+    assert!(!desk.path("results").exists());
+    assert_eq!(desk.read("tiny.toml"), TINY);
+}
+
+#[test]
+fn every_bundled_experiment_runs_at_a_tiny_size_from_a_copy() {
+    let desk = Desk::new();
+    for name in desk.bundled("experiment") {
+        desk.expect(0, &format!("new {name}.toml --from {name}"));
+        assert_eq!(desk.read(&format!("{name}.toml")), desk.expect(0, &format!("show {name}")).0);
+        desk.expect(0, &format!("run {name}.toml --dry-run"));
+        let results = desk.json(&format!("run {name}.toml --quick --set run.budget=2000"));
+        let all = |list: &str, field: &str, value: &str| {
+            results[list].as_array().unwrap().iter().all(|item| item[field] == value)
+        };
+        assert!(all("points", "status", "ok") && all("claims", "verdict", "SKIPPED"), "{name}");
+    }
+}
+
+#[test]
+fn every_bundled_machine_and_device_is_accepted() {
+    let desk = Desk::new();
+    desk.write("empty.toml", "");
+    for (key, kind) in [("machine", "machine"), ("hardware.wal_device.model", "device")] {
+        let names = desk.bundled(kind);
+        let plan = desk.json(&format!("run empty.toml --dry-run --set {key}={}", names.join(",")));
+        assert_eq!(plan["points"].as_array().unwrap().len(), names.len());
+    }
+    assert!(!desk.path("results").exists());
+}
+
+#[test]
+fn check_fails_on_a_failed_claim_but_not_on_a_known_miss() {
+    let desk = Desk::new();
+    let impossible = TINY.replace("min = 1", "max = 1").replace("[2, 4]", "[2]");
+    desk.write("fails.toml", &impossible);
+    desk.write("misses.toml", &format!("{impossible}known_miss = 'nothing is that slow'"));
+    assert!(desk.expect(0, "reproduce fails.toml").0.contains("FAIL"));
+    assert!(desk.expect(1, "reproduce fails.toml --check").1.contains("claim `runs` failed"));
+    assert!(desk.expect(0, "reproduce misses.toml --check --out out").0.contains("MISS"));
+    assert_eq!(desk.rows("out/misses/claims.csv")[0]["verdict"], "MISS");
+    assert!(desk.read("out/index.html").contains("nothing is that slow"));
+}
+
+#[test]
+fn the_starter_runs_and_is_never_overwritten() {
+    let desk = Desk::new();
+    desk.expect(0, "new starter.toml");
+    desk.expect(0, "run starter.toml --quick --set run.budget=2000 --set workload.clients=2");
+    assert!(desk.expect(2, "new tiny.toml").1.contains("exists already"));
+    assert_eq!(desk.read("tiny.toml"), TINY);
+    assert!(desk.expect(0, "keys wal.io").0.starts_with("wal.io = fdatasync"));
+}
+
+/// Runs natively for this long.
+fn native(duration: &str) -> String {
+    format!(
+        "run tiny.toml --on native --scratch scratch --out out --only workload.clients=2 \
+         --only variant=write --set run.repeats=1 --set run.duration={duration}"
+    )
+}
+
+#[test]
+fn a_native_run_is_labelled_and_leaves_no_scratch_files() {
+    let desk = Desk::new();
+    let results = desk.json(&native("200ms"));
+    assert_eq!(results["claims"][0]["verdict"], "SKIPPED");
+    assert!(!results["host"].as_object().unwrap().is_empty());
+    let row = &desk.rows("out/results.csv")[0];
+    assert_eq!((&row["source"][..], &row["status"][..]), ("native", "ok"));
+    assert!(desk.files("scratch").is_empty());
+}
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_exits_with_130_and_leaves_nothing_half_done() {
+    use std::process::{Command, Stdio};
+
+    let desk = Desk::new();
+    let mut flushlab = Command::new(env!("CARGO_BIN_EXE_flushlab"));
+    flushlab.current_dir(desk.path("")).args(native("1min").split_whitespace());
+    let mut child = flushlab.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    // The output folder is made after the checks, so what is in scratch by then is the run's.
+    let is_running = || {
+        desk.path("out").exists() && fs::read_dir(desk.path("scratch")).unwrap().next().is_some()
+    };
+    while !is_running() {
+        assert_eq!(child.try_wait().unwrap(), None, "it ended before the signal");
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    let kill = Command::new("sh").arg("-c").arg(format!("kill -INT {}", child.id())).status();
+    assert!(kill.unwrap().success());
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert!(desk.files("scratch").is_empty() && desk.files("out").is_empty());
+}
