@@ -16,6 +16,7 @@
 #![forbid(unsafe_code)]
 
 mod backoff;
+mod group;
 mod lwlock;
 mod progress;
 mod raw;
@@ -23,6 +24,7 @@ mod spinlock;
 mod wait_list;
 
 pub use backoff::SPIN_DELAY;
+pub use group::{Batch, Group, Joined, Leader};
 pub use lwlock::{ExclusiveGuard, LwLock, SharedGuard};
 pub use progress::{ProgressGuard, ProgressLock};
 pub use spinlock::{SpinGuard, SpinLock};

@@ -1,0 +1,137 @@
+//! How statuses lie on a page: two bits for each id, from the lowest bits of the first byte.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use flushlab_platform::{Platform, Work};
+
+use crate::locking::Update;
+use crate::slru::{Busy, Files, Frame, Kind, PAGE_SIZE, Shape, Slru, no_log};
+use crate::{Status, Xid, events};
+
+const XIDS_PER_BYTE: u32 = 4;
+/// Also the size of a group that shares an LSN, so a frame keeps one LSN for each word.
+const XIDS_PER_WORD: u32 = 32;
+pub(crate) const XIDS_PER_PAGE: u32 = PAGE_SIZE as u32 * XIDS_PER_BYTE;
+
+/// Assumed: the usual cost of a locked instruction on x86, on a line that the core already owns.
+const COMPARE_AND_SWAP: Work = Work::Cycles(20);
+
+const KIND: Kind = Kind {
+    name: "xact",
+    control_event: events::XACT_SLRU,
+    buffer_event: events::XACT_BUFFER,
+    has_lsns: true,
+};
+
+/// What a page says of one transaction.
+#[derive(Clone, Copy)]
+pub(crate) struct Entry {
+    pub(crate) status: Status,
+    /// The latest asynchronous commit in its group since the page was read.
+    pub(crate) lsn: Option<u64>,
+}
+
+/// Whether others may be changing the same page.
+#[derive(Clone, Copy)]
+pub(crate) enum Writers {
+    One,
+    Many,
+}
+
+pub(crate) fn page_of(xid: Xid) -> u32 {
+    xid.0 / XIDS_PER_PAGE
+}
+
+/// The word of its page, and the shift within that word.
+fn place_of(xid: Xid) -> (usize, u32) {
+    ((xid.0 % XIDS_PER_PAGE / XIDS_PER_WORD) as usize, xid.0 % XIDS_PER_WORD * 2)
+}
+
+pub(crate) fn get<P: Platform>(frame: &Frame<P>, xid: Xid) -> Entry {
+    let (word, shift) = place_of(xid);
+    let status = Status::from_bits(frame.word(word).load(Acquire) >> shift);
+    let lsn = frame.lsn(word).load(Relaxed);
+    Entry { status, lsn: (lsn != 0).then_some(lsn) }
+}
+
+pub(crate) fn apply<P: Platform>(frame: &Frame<P>, update: &Update, writers: Writers) {
+    let set = |xid, status| set(frame, xid, status, update.async_lsn, writers);
+    if let Some(xid) = update.xid {
+        // The page may be on its way to disk, or have readers under a shared lock. Neither may see
+        // a committed parent with a child in progress, or the reverse.
+        if update.status == Status::Committed {
+            update.subxids.iter().for_each(|&sub| set(sub, Status::SubCommitted));
+        }
+        set(xid, update.status);
+    }
+    update.subxids.iter().for_each(|&sub| set(sub, update.status));
+}
+
+/// The LSN goes first, so that whoever sees the status sees that too.
+fn set<P: Platform>(frame: &Frame<P>, xid: Xid, status: Status, lsn: Option<u64>, by: Writers) {
+    let (index, shift) = place_of(xid);
+    let change = |word: u64| word & !(3 << shift) | (status as u64) << shift;
+    match by {
+        Writers::One => {
+            if let Some(lsn) = lsn {
+                let latest = frame.lsn_to_change(index);
+                latest.store(latest.load(Relaxed).max(lsn), Relaxed);
+            }
+            let word = frame.word_to_change(index);
+            word.store(change(word.load(Relaxed)), Relaxed);
+        }
+        Writers::Many => {
+            if let Some(lsn) = lsn {
+                P::charge(COMPARE_AND_SWAP);
+                frame.lsn_to_change(index).fetch_max(lsn, Relaxed);
+            }
+            P::charge(COMPARE_AND_SWAP);
+            frame.word_to_change(index).update(Release, Relaxed, change);
+        }
+    }
+}
+
+/// Opens the statuses with the page of `next_xid` in a buffer, and cleared from that id on: a crash
+/// may have left statuses there for ids that will now be assigned again.
+pub(crate) fn open<P: Platform>(
+    directory: P::Directory,
+    shape: Shape,
+    fsync: bool,
+    next_xid: Xid,
+) -> io::Result<Slru<P>> {
+    let page = page_of(next_xid);
+    let slru = Slru::open(directory, KIND, shape, fsync, page)?;
+    if !slru.files.holds(page)? {
+        slru.extend(page, &mut no_log)?;
+        return Ok(slru);
+    }
+    let mut control = slru.lock(page);
+    let slot = control.read(page, Busy::Wait, &mut no_log)?;
+    let (first, shift) = place_of(next_xid);
+    let frame = control.table().frame(slot);
+    frame.word_to_change(first).fetch_and((1 << shift) - 1, Relaxed);
+    frame.zero_from(first + 1);
+    control.table().mark_dirty(slot);
+    drop(control);
+    Ok(slru)
+}
+
+pub(crate) fn preload_committed<P: Platform>(
+    directory: &P::Directory,
+    next_xid: Xid,
+) -> io::Result<()> {
+    const FOUR_COMMITS: u8 = 0b0101_0101;
+    let fill = move |page: u32, bytes: &mut [u8]| {
+        let committed = (next_xid.0 - page * XIDS_PER_PAGE).min(XIDS_PER_PAGE);
+        let (whole, rest) = bytes.split_at_mut((committed / XIDS_PER_BYTE) as usize);
+        whole.fill(FOUR_COMMITS);
+        rest.fill(0);
+        if let Some(byte) = rest.first_mut() {
+            *byte = FOUR_COMMITS & ((1 << (committed % XIDS_PER_BYTE * 2)) - 1);
+        }
+    };
+    let files = Files::<P>::open(directory.clone(), KIND.name, false)?;
+    files.preload(next_xid.0.div_ceil(XIDS_PER_PAGE), Arc::new(fill))
+}
