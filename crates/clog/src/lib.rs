@@ -54,3 +54,8 @@ pub use xid::{Status, Xid};
 /// Any call that may evict a page takes one, because an asynchronous commit must not reach the
 /// commit log's files before its record is durable. It runs with no control lock held.
 pub type FlushLog<'a> = &'a mut dyn FnMut(u64) -> std::io::Result<()>;
+
+/// Compiles the manual's example.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/clog.md")]
+struct Manual;

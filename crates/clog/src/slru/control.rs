@@ -4,7 +4,6 @@
 //! time it is back, which is why these functions are loops that look again.
 
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use flushlab_platform::Platform;
@@ -137,8 +136,9 @@ impl<'a, P: Platform> Control<'a, P> {
 
     fn read_into(&mut self, slot: usize, page: u32) -> io::Result<()> {
         let slru = self.slru;
-        let evicted: Option<Arc<Frame<P>>> = self.table_mut().claim(slot, page);
+        let evicted = self.table_mut().claim(slot, page);
         let read = self.io(slot, || {
+            // Freeing it is this crate's own overhead, so it stays outside the control lock.
             drop(evicted);
             slru.files.read(page).map(|bytes| Frame::from_bytes(&bytes, slru.has_lsns))
         });
