@@ -1,1 +1,34 @@
 //! A small transactional engine under pgbench's workloads.
+//!
+//! It does for real what decides the cost of a commit in PostgreSQL: a buffer pool of 8 KiB heap and
+//! index pages, row versions and their pruning, snapshots, row locks held across the flush, redo
+//! records with full-page images, and checkpoints. It has no SQL: the executor is a stated amount of
+//! computing. Clients are threads too, and every statement costs both sides a sleep and a wake-up.
+//!
+//! [`Plan`] checks the settings and shrinks a long run, and [`run`] carries it out on any platform.
+//! The engine knows no machine and no experiment.
+
+#![forbid(unsafe_code)]
+
+mod access;
+mod backend;
+mod buffers;
+mod checkpointer;
+mod config;
+mod database;
+mod events;
+mod measure;
+mod page;
+mod plan;
+mod redo;
+mod relation;
+mod run;
+mod schema;
+mod strategies;
+mod transaction;
+mod workload;
+
+pub use measure::{Interval, Report, metrics};
+pub use plan::{Clock, Plan, Room};
+pub use run::run;
+pub use strategies::Strategies;

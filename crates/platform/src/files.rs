@@ -94,6 +94,12 @@ pub trait File: Sealed + Send + Sync + 'static {
     /// Starts writing the range's dirty pages and does not wait (`sync_file_range`). It is a hint,
     /// and promises no durability.
     fn start_writeback(&self, range: Range<u64>) -> io::Result<()>;
+    /// Brings the whole file into the cache, as far as it fits, and waits for it.
+    fn warm_cache(&self) -> io::Result<()> {
+        let mut buffer = vec![0; 1 << 20];
+        let mut offsets = (0..self.size()?).step_by(buffer.len());
+        offsets.try_for_each(|offset| self.read_at(offset, &mut buffer).map(drop))
+    }
     /// Drops the clean, unmapped pages from the cache (`POSIX_FADV_DONTNEED`). It is a hint.
     fn drop_cache(&self) -> io::Result<()>;
     /// Maps the whole file, shared and writable, into the caller's process. The size must be a

@@ -107,6 +107,10 @@ impl File for SimFile {
         self.call(|storage, inode| storage.start_writeback(inode, range))
     }
 
+    fn warm_cache(&self) -> Result<()> {
+        self.call(Storage::warm_cache)
+    }
+
     fn drop_cache(&self) -> Result<()> {
         self.call(Storage::drop_cache)
     }

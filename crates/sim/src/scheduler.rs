@@ -57,6 +57,8 @@ pub(crate) struct Thread {
     pub random: Xoshiro256PlusPlus,
     pub own_semaphore: SimSemaphore,
     pub name: String,
+    /// Whether it waits for another thread to end, which may rightly take long.
+    pub joining: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -134,6 +136,7 @@ impl Scheduler {
             random: Xoshiro256PlusPlus::seed_from_u64(self.random.next_u64()),
             own_semaphore: self.semaphores.create(),
             name: spec.name,
+            joining: false,
         });
         self.wake(task, now, cpu.socket());
         Ok(())

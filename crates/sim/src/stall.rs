@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use flushlab_platform::{Nanos, WaitClass};
 
 use crate::scheduler::{Scheduler, State, Thread};
-use crate::threads::JOIN;
 
 /// How many threads are named for each cause.
 const NAMED: usize = 4;
@@ -19,9 +18,8 @@ pub(crate) fn describe_deadlock(scheduler: &Scheduler) -> String {
 /// still be running: a lost wake-up does not stop a background process's timer.
 pub(crate) fn find_stuck(scheduler: &Scheduler, now: Nanos, limit: Nanos) -> Option<String> {
     let is_stuck = |thread: &Thread| {
-        let may_idle = thread.ledger.current().is_some_and(|event| {
-            event == JOIN || matches!(event.class(), WaitClass::Client | WaitClass::Activity)
-        });
+        let class = thread.ledger.current().map(|event| event.class());
+        let may_idle = thread.joining || matches!(class, Some(WaitClass::Client | WaitClass::Activity));
         !may_idle && now.saturating_sub(thread.since) >= limit
     };
     let stuck = who_waits(scheduler, is_stuck);
@@ -31,8 +29,8 @@ pub(crate) fn find_stuck(scheduler: &Scheduler, now: Nanos, limit: Nanos) -> Opt
 fn who_waits(scheduler: &Scheduler, chosen: impl Fn(&Thread) -> bool) -> String {
     let mut by_cause: BTreeMap<String, Vec<&str>> = BTreeMap::new();
     for thread in scheduler.threads.iter().filter(|t| t.state == State::Blocked && chosen(t)) {
-        let cause =
-            thread.ledger.current().map_or("a semaphore".to_owned(), |event| event.to_string());
+        let unnamed = if thread.joining { "another thread's end" } else { "a semaphore" };
+        let cause = thread.ledger.current().map_or(unnamed.to_owned(), |event| event.to_string());
         by_cause.entry(cause).or_default().push(&thread.name);
     }
     let describe = |(cause, names): (String, Vec<&str>)| match names.len().checked_sub(NAMED) {

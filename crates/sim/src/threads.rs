@@ -4,7 +4,7 @@ use std::sync::mpsc::{Receiver, sync_channel};
 
 use flushlab_platform::sealed::Sealed;
 use flushlab_platform::{
-    Bytes, Join, Nanos, Semaphore, ThreadSpec, Threads, Usage, WaitClass, WaitEvent, Work,
+    Bytes, Join, Nanos, Semaphore, ThreadSpec, Threads, Usage, WaitEvent, Work,
 };
 use rand::Rng;
 
@@ -13,8 +13,6 @@ use crate::agenda::END_OF_TIME;
 use crate::atomic::{SimAtomic, SimFootprint};
 use crate::semaphore::SimSemaphore;
 use crate::world::{World, if_alive, with_world};
-
-pub(crate) const JOIN: WaitEvent = WaitEvent::new(WaitClass::Ipc, "ThreadExit");
 
 impl Sealed for Sim {}
 
@@ -140,9 +138,11 @@ impl<T> Sealed for SimJoin<T> {}
 
 impl<T: Send + 'static> Join<T> for SimJoin<T> {
     fn join(self) -> T {
-        let outer = Sim::set_wait(Some(JOIN));
-        self.done.wait();
-        Sim::set_wait(outer);
+        if_alive(|world| {
+            world.scheduler().me().joining = true;
+            self.done.wait();
+            world.scheduler().me().joining = false;
+        });
         self.result.try_recv().expect("a destructor joined a thread after the run had halted")
     }
 }

@@ -31,6 +31,12 @@ impl<H: Host> Storage<H> {
         count
     }
 
+    /// Brings a whole file into the cache, without producing its bytes.
+    pub fn warm_cache(&self, id: InodeId) {
+        let pages = pages_of(0..self.size(id));
+        self.fetch(id, pages);
+    }
+
     /// Writes into the cache, growing the file if need be, and syncs that range if asked (`O_DSYNC`).
     pub fn write(&self, id: InodeId, offset: u64, source: &Source<'_>, data_sync: bool) {
         self.system_call();

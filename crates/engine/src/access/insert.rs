@@ -1,0 +1,52 @@
+//! Finding room for a new version, and extending a relation when there is none.
+//!
+//! Each backend keeps filling a page of its own. There is no free-space map: without vacuum,
+//! PostgreSQL's has little to offer either.
+
+use std::io;
+
+use flushlab_platform::Platform;
+
+use crate::backend::Backend;
+use crate::buffers::Pin;
+use crate::page::heap::Row;
+use crate::redo::{Change, Edit};
+use crate::relation::Relation;
+use crate::transaction::Tag;
+
+impl<'a, P: Platform> Backend<'a, P> {
+    pub(crate) fn insert_history(&mut self, row: &Row) -> io::Result<()> {
+        let xid = self.xid()?;
+        loop {
+            let pin = self.target_page(Relation::History)?;
+            let mut page = pin.exclusive();
+            if let Some(slot) = page.slot_for(row) {
+                let change =
+                    Change::Insert { slot, initialise: page.is_new(), columns: row.bytes() };
+                return self.log.change(xid, &mut [Edit { pin: &pin, page: &mut page, change }]);
+            }
+            self.abandon_target(Relation::History);
+        }
+    }
+
+    /// The page that this backend is filling, or a new one.
+    pub(super) fn target_page(&mut self, relation: Relation) -> io::Result<Pin<'a, P>> {
+        let pin = match self.targets[relation.number()] {
+            Some(block) => self.pin(relation.page(block))?,
+            None => self.extend(relation)?,
+        };
+        self.targets[relation.number()] = Some(pin.id().block);
+        Ok(pin)
+    }
+
+    pub(super) fn abandon_target(&mut self, relation: Relation) {
+        self.targets[relation.number()] = None;
+    }
+
+    pub(super) fn extend(&mut self, relation: Relation) -> io::Result<Pin<'a, P>> {
+        self.database.locks.acquire(Tag::Extend(relation));
+        let pin = self.database.pool.extend(relation, &mut self.log.wal);
+        self.database.locks.release(Tag::Extend(relation));
+        pin
+    }
+}

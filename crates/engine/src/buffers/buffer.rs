@@ -1,0 +1,152 @@
+//! One buffer: its state word, its content lock, and a pin on it.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+use flushlab_platform::{Atomic, Footprint, Platform};
+use flushlab_sync::{ExclusiveGuard, LwLock, SharedGuard};
+
+use crate::events;
+use crate::page::Page;
+use crate::relation::PageId;
+
+// The state word: a count of pins, a usage count for the clock sweep, and a flag.
+const PINS: u64 = 0xffff_ffff;
+const ONE_USE: u64 = 1 << 32;
+const USES: u64 = 7 * ONE_USE;
+const MOST_USES: u64 = 5 * ONE_USE;
+const DIRTY: u64 = 1 << 40;
+
+const NO_PAGE: u64 = u64::MAX;
+
+/// The cache lines that one visit to a page touches: its header, line pointers and an item or two.
+const LINES_VISITED: u32 = 4;
+
+pub(crate) type Shared<'a, P> = SharedGuard<'a, P, Box<Page>>;
+pub(crate) type Exclusive<'a, P> = ExclusiveGuard<'a, P, Box<Page>>;
+
+pub(super) struct Buffer<P: Platform> {
+    state: P::Atomic,
+    /// Changed only under the mapping lock of the page concerned, by the holder of the only pin.
+    page_id: AtomicU64,
+    content: LwLock<P, Box<Page>>,
+    footprint: P::Footprint,
+}
+
+impl<P: Platform> Buffer<P> {
+    pub(super) fn new() -> Self {
+        Self {
+            state: P::Atomic::new(0),
+            page_id: AtomicU64::new(NO_PAGE),
+            content: LwLock::new(events::BUFFER_CONTENT, Page::zeroed()),
+            footprint: P::Footprint::new(),
+        }
+    }
+
+    /// Pins it, and counts a use unless it is only for writing it out.
+    pub(super) fn pin(&self, counts_as_use: bool) -> Pin<'_, P> {
+        let mut state = self.state.load(Relaxed);
+        loop {
+            let used = if counts_as_use && state & USES < MOST_USES { ONE_USE } else { 0 };
+            match self.state.compare_exchange(state, state + 1 + used, Acquire, Relaxed) {
+                Ok(_) => return Pin(self),
+                Err(actual) => state = actual,
+            }
+        }
+    }
+
+    /// The clock hand passes: an idle buffer loses a use, and is taken once it has none.
+    pub(super) fn sweep(&self) -> Swept<'_, P> {
+        let state = self.state.load(Relaxed);
+        if state & PINS != 0 {
+            return Swept::Pinned;
+        }
+        let next = if state & USES == 0 { state + 1 } else { state - ONE_USE };
+        match self.state.compare_exchange(state, next, Acquire, Relaxed) {
+            Ok(_) if state & USES == 0 => Swept::Taken(Pin(self)),
+            _ => Swept::Spared,
+        }
+    }
+
+    pub(super) fn is_dirty(&self) -> bool {
+        self.state.load(Acquire) & DIRTY != 0
+    }
+
+    pub(super) fn page_id(&self) -> Option<PageId> {
+        PageId::unpack(self.page_id.load(Acquire))
+    }
+}
+
+pub(super) enum Swept<'a, P: Platform> {
+    Taken(Pin<'a, P>),
+    Spared,
+    Pinned,
+}
+
+/// Keeps a page in its buffer. It must outlive the guards that it gives out.
+pub(crate) struct Pin<'a, P: Platform>(pub(super) &'a Buffer<P>);
+
+impl<'a, P: Platform> Pin<'a, P> {
+    pub(crate) fn id(&self) -> PageId {
+        self.0.page_id().expect("a pinned buffer keeps its page")
+    }
+
+    pub(crate) fn shared(&self) -> Shared<'a, P> {
+        let guard = self.0.content.shared();
+        self.0.footprint.read(LINES_VISITED);
+        guard
+    }
+
+    pub(crate) fn exclusive(&self) -> Exclusive<'a, P> {
+        let guard = self.0.content.exclusive();
+        self.0.footprint.write(LINES_VISITED);
+        guard
+    }
+
+    /// The exclusive lock, if it is free and nobody else has the page pinned.
+    pub(crate) fn try_cleanup(&self) -> Option<Exclusive<'a, P>> {
+        let guard = self.0.content.try_exclusive().filter(|_| self.is_only_pin())?;
+        self.0.footprint.write(guard.slot_count().into());
+        Some(guard)
+    }
+
+    /// The caller holds the content lock. For a logged change, this comes before the record, so
+    /// that a checkpoint that starts after the record finds the page dirty.
+    pub(crate) fn mark_dirty(&self) {
+        if !self.0.is_dirty() {
+            self.0.state.fetch_or(DIRTY, AcqRel);
+        }
+    }
+
+    pub(super) fn try_shared(&self) -> Option<Shared<'a, P>> {
+        self.0.content.try_shared()
+    }
+
+    pub(super) fn mark_clean(&self) {
+        self.0.state.fetch_and(!DIRTY, AcqRel);
+    }
+
+    pub(super) fn is_only_pin(&self) -> bool {
+        self.0.state.load(Acquire) & PINS == 1
+    }
+
+    /// Whether the buffer can be given another page: nobody else has it pinned, or has dirtied it.
+    pub(super) fn is_replaceable(&self) -> bool {
+        self.0.state.load(Acquire) & (PINS | DIRTY) == 1
+    }
+
+    pub(super) fn set_page_id(&self, id: Option<PageId>) {
+        self.0.page_id.store(id.map_or(NO_PAGE, PageId::packed), Release);
+        // A new page starts with one use. Nobody else counts one while the buffer is unmapped.
+        match id {
+            Some(_) => self.0.state.fetch_add(ONE_USE, Relaxed),
+            None => self.0.state.fetch_and(!USES, Relaxed),
+        };
+    }
+}
+
+impl<P: Platform> Drop for Pin<'_, P> {
+    fn drop(&mut self) {
+        self.0.state.fetch_sub(1, Release);
+    }
+}

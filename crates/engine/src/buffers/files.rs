@@ -1,0 +1,100 @@
+//! The relations' files.
+
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+
+use flushlab_platform::{Directory, File, OpenOptions, Platform, Source};
+
+use crate::events;
+use crate::page::{PAGE_SIZE, Page};
+use crate::relation::{PageId, Relation};
+use crate::schema::Schema;
+
+pub(crate) struct Files<P: Platform>(Vec<RelationFile<P>>);
+
+struct RelationFile<P: Platform> {
+    file: P::File,
+    blocks: AtomicU32,
+    /// Whether the next checkpoint must sync it.
+    written: AtomicBool,
+}
+
+impl<P: Platform> Files<P> {
+    /// Puts the initial tables in place, cached as they would be after loading.
+    pub(crate) fn create(directory: &P::Directory, schema: Schema) -> io::Result<Self> {
+        let create = |relation: Relation| {
+            let blocks = schema.initial_pages(relation);
+            let fill = move |offset: u64, bytes: &mut [u8]| {
+                let mut page = Page::zeroed();
+                schema.generate(relation.page((offset / PAGE_SIZE as u64) as u32), &mut page);
+                page.read(0, bytes);
+            };
+            directory.preload(relation.file_name(), offset_of(blocks), Arc::new(fill))?;
+            let file = directory.open(relation.file_name(), OpenOptions::default())?;
+            file.warm_cache()?;
+            Ok(RelationFile {
+                file,
+                blocks: AtomicU32::new(blocks),
+                written: AtomicBool::new(false),
+            })
+        };
+        Relation::ALL.into_iter().map(create).collect::<io::Result<_>>().map(Self)
+    }
+
+    pub(crate) fn blocks(&self, relation: Relation) -> u32 {
+        self.of(relation).blocks.load(SeqCst)
+    }
+
+    pub(super) fn read(&self, id: PageId, page: &mut Page) -> io::Result<()> {
+        let mut bytes = [0; PAGE_SIZE];
+        let read = || self.of(id.relation).file.read_at(offset_of(id.block), &mut bytes);
+        if P::waiting(events::DATA_FILE_READ, read)? < PAGE_SIZE {
+            return Err(io::Error::other(format!("{id:?} lies past the end of its file")));
+        }
+        page.write(0, &bytes);
+        Ok(())
+    }
+
+    pub(super) fn write(&self, id: PageId, page: &Page) -> io::Result<()> {
+        let mut bytes = [0; PAGE_SIZE];
+        page.read(0, &mut bytes);
+        P::waiting(events::DATA_FILE_WRITE, || self.write_bytes(id, &bytes))
+    }
+
+    /// Appends a page of zeros. The caller holds the relation's extension lock.
+    pub(super) fn extend(&self, id: PageId) -> io::Result<()> {
+        P::waiting(events::DATA_FILE_EXTEND, || self.write_bytes(id, &[0; PAGE_SIZE]))?;
+        self.of(id.relation).blocks.store(id.block + 1, SeqCst);
+        Ok(())
+    }
+
+    pub(crate) fn start_writeback(&self, relation: Relation, blocks: Range<u32>) -> io::Result<()> {
+        let bytes = offset_of(blocks.start)..offset_of(blocks.end);
+        P::waiting(events::DATA_FILE_FLUSH, || self.of(relation).file.start_writeback(bytes))
+    }
+
+    /// Syncs each file that was written since the last call, one after another.
+    pub(crate) fn sync(&self) -> io::Result<()> {
+        let mut written = self.0.iter().filter(|relation| relation.written.swap(false, SeqCst));
+        written.try_for_each(|relation| {
+            P::waiting(events::DATA_FILE_SYNC, || relation.file.sync_all())
+        })
+    }
+
+    fn write_bytes(&self, id: PageId, bytes: &[u8]) -> io::Result<()> {
+        let relation = self.of(id.relation);
+        relation.file.write_at(offset_of(id.block), Source::Slice(bytes))?;
+        relation.written.store(true, SeqCst);
+        Ok(())
+    }
+
+    fn of(&self, relation: Relation) -> &RelationFile<P> {
+        &self.0[relation.number()]
+    }
+}
+
+fn offset_of(block: u32) -> u64 {
+    u64::from(block) * PAGE_SIZE as u64
+}

@@ -1,0 +1,191 @@
+//! The buffer pool: a partitioned map from pages to buffers, and a clock sweep to free one.
+//!
+//! Omitted: the background writer, ring buffers for scans, and a separate lock for I/O in progress
+//! (a reader of a page that is being loaded waits on its content lock).
+
+mod buffer;
+mod files;
+
+use std::io;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use buffer::{Buffer, Swept};
+pub(crate) use buffer::{Exclusive, Pin};
+pub(crate) use files::Files;
+use flushlab_platform::{Atomic, Platform, Work};
+use flushlab_sync::LwLock;
+use flushlab_wal::Session;
+use rustc_hash::FxHashMap;
+
+use crate::events;
+use crate::page::Page;
+use crate::relation::{PageId, Relation, partition_of};
+
+const PARTITIONS: usize = 128;
+/// Buffers are allocated this many at a time, so that a large pool costs only what is used.
+const CHUNK: usize = 64;
+/// Hashing a page's address and walking one bucket.
+const LOOKUP: Work = Work::Cycles(150);
+
+type Partition<P> = LwLock<P, FxHashMap<PageId, usize>>;
+
+pub(crate) struct Pool<P: Platform> {
+    pub files: Files<P>,
+    pub reads: AtomicU64,
+    pub writes: AtomicU64,
+    size: usize,
+    chunks: Vec<OnceLock<Box<[Buffer<P>]>>>,
+    partitions: Vec<Partition<P>>,
+    hand: P::Atomic,
+}
+
+impl<P: Platform> Pool<P> {
+    pub(crate) fn new(files: Files<P>, size: usize) -> Self {
+        Self {
+            files,
+            reads: AtomicU64::new(0),
+            writes: AtomicU64::new(0),
+            size,
+            chunks: (0..size.div_ceil(CHUNK)).map(|_| OnceLock::new()).collect(),
+            partitions: (0..PARTITIONS)
+                .map(|_| LwLock::new(events::BUFFER_MAPPING, FxHashMap::default()))
+                .collect(),
+            hand: P::Atomic::new(0),
+        }
+    }
+
+    /// Pins a page, reading it first if it is not in the pool.
+    pub(crate) fn pin(&self, id: PageId, wal: &mut Session<P>) -> io::Result<Pin<'_, P>> {
+        if let Some(pin) = self.find(id, true) {
+            return Ok(pin);
+        }
+        self.load(id, wal, |page| {
+            self.reads.fetch_add(1, Relaxed);
+            self.files.read(id, page)
+        })
+    }
+
+    /// Adds a page of zeros to a relation. The caller holds its extension lock.
+    pub(crate) fn extend(
+        &self,
+        relation: Relation,
+        wal: &mut Session<P>,
+    ) -> io::Result<Pin<'_, P>> {
+        let id = relation.page(self.files.blocks(relation));
+        self.load(id, wal, |page| {
+            page.clear();
+            self.files.extend(id)
+        })
+    }
+
+    /// Fills the pool from the files, small relations first, as far as they fit.
+    pub(crate) fn prewarm(&self, wal: &mut Session<P>) -> io::Result<()> {
+        let mut relations = Relation::ALL;
+        relations.sort_by_key(|&relation| self.files.blocks(relation));
+        let pages = relations
+            .into_iter()
+            .flat_map(|r| (0..self.files.blocks(r)).map(move |block| r.page(block)));
+        pages.take(self.size).try_for_each(|id| self.pin(id, wal).map(drop))
+    }
+
+    /// The pages that are dirty now, in file order.
+    pub(crate) fn dirty_pages(&self) -> Vec<PageId> {
+        let buffers = self.chunks.iter().filter_map(OnceLock::get).flatten();
+        let mut pages: Vec<_> =
+            buffers.filter(|buffer| buffer.is_dirty()).filter_map(Buffer::page_id).collect();
+        pages.sort_unstable();
+        pages
+    }
+
+    /// Writes a page if it is still in the pool and dirty. Returns whether it did.
+    pub(crate) fn write_if_dirty(&self, id: PageId, wal: &mut Session<P>) -> io::Result<bool> {
+        let Some(pin) = self.find(id, false).filter(|pin| pin.0.is_dirty()) else {
+            return Ok(false);
+        };
+        self.write_out(&pin, &pin.shared(), wal)?;
+        Ok(true)
+    }
+
+    fn find(&self, id: PageId, counts_as_use: bool) -> Option<Pin<'_, P>> {
+        let partition = self.partition(id).shared();
+        P::charge(LOOKUP);
+        partition.get(&id).map(|&index| self.buffer(index).pin(counts_as_use))
+    }
+
+    fn load(
+        &self,
+        id: PageId,
+        wal: &mut Session<P>,
+        fill: impl FnOnce(&mut Page) -> io::Result<()>,
+    ) -> io::Result<Pin<'_, P>> {
+        let (index, pin) = self.free_buffer(wal)?;
+        // Locked before it can be found, so that nobody sees it half read.
+        let mut page = pin.exclusive();
+        let mut partition = self.partition(id).exclusive();
+        P::charge(LOOKUP);
+        if let Some(&winner) = partition.get(&id) {
+            return Ok(self.buffer(winner).pin(true));
+        }
+        partition.insert(id, index);
+        pin.set_page_id(Some(id));
+        drop(partition);
+        // Others are waiting for this page, and must not go on with the one that was here.
+        fill(&mut page)
+            .unwrap_or_else(|error| P::halt(&format!("{}: {error}", id.relation.file_name())));
+        drop(page);
+        Ok(pin)
+    }
+
+    /// Sweeps until it has a pinned buffer that holds no page.
+    fn free_buffer(&self, wal: &mut Session<P>) -> io::Result<(usize, Pin<'_, P>)> {
+        let mut pinned_in_a_row = 0;
+        while pinned_in_a_row < 4 * self.size {
+            let index = self.hand.fetch_add(1, Relaxed) as usize % self.size;
+            match self.buffer(index).sweep() {
+                Swept::Taken(pin) if self.evict(&pin, wal)? => return Ok((index, pin)),
+                Swept::Pinned => pinned_in_a_row += 1,
+                _ => pinned_in_a_row = 0,
+            }
+        }
+        Err(io::Error::other("every buffer is pinned; raise buffers.size"))
+    }
+
+    /// Empties a buffer, unless somebody starts to use its page meanwhile.
+    fn evict(&self, pin: &Pin<'_, P>, wal: &mut Session<P>) -> io::Result<bool> {
+        let Some(id) = pin.0.page_id() else { return Ok(true) };
+        if pin.0.is_dirty() {
+            // Waiting here could deadlock, since the caller may hold another page's lock.
+            let Some(page) = pin.try_shared() else { return Ok(false) };
+            self.write_out(pin, &page, wal)?;
+        }
+        let mut partition = self.partition(id).exclusive();
+        P::charge(LOOKUP);
+        let replaceable = pin.is_replaceable();
+        if replaceable {
+            partition.remove(&id);
+            pin.set_page_id(None);
+        }
+        Ok(replaceable)
+    }
+
+    /// The caller holds the content lock, so only hint bits can change, and losing those is harmless.
+    fn write_out(&self, pin: &Pin<'_, P>, page: &Page, wal: &mut Session<P>) -> io::Result<()> {
+        // The write-ahead rule: no change reaches the file before its record is durable.
+        wal.flush(page.lsn())?;
+        self.files.write(pin.id(), page)?;
+        self.writes.fetch_add(1, Relaxed);
+        pin.mark_clean();
+        Ok(())
+    }
+
+    fn partition(&self, id: PageId) -> &Partition<P> {
+        &self.partitions[partition_of(id.packed(), PARTITIONS)]
+    }
+
+    fn buffer(&self, index: usize) -> &Buffer<P> {
+        let allocate = || (0..CHUNK).map(|_| Buffer::new()).collect();
+        &self.chunks[index / CHUNK].get_or_init(allocate)[index % CHUNK]
+    }
+}

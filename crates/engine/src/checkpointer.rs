@@ -1,0 +1,206 @@
+//! The checkpointer: started by time or by the log's volume, it spreads its writes over the cycle.
+
+use std::io;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use flushlab_platform::{Bytes, Nanos, Platform, Semaphore};
+use flushlab_wal::{Lsn, Session};
+
+use crate::config::Checkpoint;
+use crate::database::Database;
+use crate::events;
+use crate::page::PAGE_SIZE;
+use crate::plan::Plan;
+use crate::redo::{Logger, Receipts};
+use crate::relation::PageId;
+
+/// How long it sleeps when it is ahead of its schedule, at full scale.
+const NAP: Nanos = Nanos::millis(100);
+/// How often it looks whether the commits that it waits for have finished, at full scale.
+const COMMIT_POLL: Nanos = Nanos::millis(10);
+/// A shorter sleep would cost more than it lasts.
+const SHORTEST_SLEEP: Nanos = Nanos::micros(50);
+
+/// When checkpoints are due, and how many there have been.
+pub(crate) struct Schedule<P: Platform> {
+    config: Checkpoint,
+    /// The log from one checkpoint's start to the next. With the part that is written while one is
+    /// spread, that makes `max_wal_size`.
+    distance: Bytes,
+    redo: AtomicU64,
+    /// The redo pointer of the last checkpoint that finished.
+    durable_redo: AtomicU64,
+    requested: AtomicBool,
+    stopping: AtomicBool,
+    wake_up: P::Semaphore,
+    pub started: AtomicU64,
+}
+
+impl<P: Platform> Schedule<P> {
+    pub(crate) fn new(plan: &Plan) -> Self {
+        let config = plan.checkpoint.clone();
+        Self {
+            distance: config.max_wal_size.scaled(1.0 / (1.0 + config.completion_target)),
+            config,
+            redo: AtomicU64::new(0),
+            durable_redo: AtomicU64::new(0),
+            requested: AtomicBool::new(false),
+            stopping: AtomicBool::new(false),
+            wake_up: P::Semaphore::new(),
+            started: AtomicU64::new(0),
+        }
+    }
+
+    /// Asks for a checkpoint if the log, which now reaches `end`, has grown enough.
+    pub(crate) fn segment_finished(&self, end: Lsn) {
+        if end - Lsn(self.redo.load(SeqCst)) >= self.distance && !self.requested.swap(true, SeqCst)
+        {
+            self.wake_up.post();
+        }
+    }
+
+    /// Ends the checkpointer. A checkpoint that is under way is abandoned.
+    pub(crate) fn stop(&self) {
+        self.stopping.store(true, SeqCst);
+        self.wake_up.post();
+    }
+
+    pub(crate) fn begin(&self, redo: Lsn) {
+        self.redo.store(redo.0, SeqCst);
+        self.requested.store(false, SeqCst);
+    }
+
+    /// Lets the log before `redo` go.
+    pub(crate) fn finish(&self, redo: Lsn, wal: &mut Session<P>) -> io::Result<()> {
+        let Checkpoint { min_wal_size, max_wal_size, completion_target, .. } = self.config;
+        self.durable_redo.store(redo.0, SeqCst);
+        wal.end_checkpoint(redo, min_wal_size..=max_wal_size, completion_target)
+    }
+
+    /// Where recovery would start.
+    pub(crate) fn durable_redo(&self) -> Lsn {
+        Lsn(self.durable_redo.load(SeqCst))
+    }
+
+    /// Sleeps until a checkpoint is due. Returns `false` if the checkpointer is to stop instead.
+    fn await_next(&self, last_start: Nanos) -> bool {
+        while !self.stopping.load(SeqCst) {
+            let left = (last_start + self.config.timeout).saturating_sub(P::now());
+            if left == Nanos::ZERO || self.requested.load(SeqCst) {
+                return true;
+            }
+            P::waiting(events::CHECKPOINTER_MAIN, || self.wake_up.wait_timeout(left));
+        }
+        false
+    }
+}
+
+/// The checkpointer's thread. It calls `on_start` as each checkpoint starts.
+pub(crate) fn run<P: Platform>(
+    database: &Database<P>,
+    on_start: impl Fn(),
+) -> io::Result<Receipts> {
+    let clog = database.clog.session(database.plan.workload.clients);
+    let mut checkpointer = Checkpointer {
+        database,
+        log: Logger::new(database)?,
+        clog,
+        start: P::now(),
+        redo: Lsn::ZERO,
+    };
+    while database.checkpoints.await_next(checkpointer.start) {
+        checkpointer.start = P::now();
+        checkpointer.redo = checkpointer.log.wal.begin_checkpoint();
+        database.checkpoints.begin(checkpointer.redo);
+        database.checkpoints.started.fetch_add(1, SeqCst);
+        on_start();
+        checkpointer.checkpoint()?;
+    }
+    Ok(checkpointer.log.receipts)
+}
+
+struct Checkpointer<'a, P: Platform> {
+    database: &'a Database<P>,
+    log: Logger<'a, P>,
+    clog: flushlab_clog::Session<P>,
+    start: Nanos,
+    redo: Lsn,
+}
+
+impl<P: Platform> Checkpointer<'_, P> {
+    fn checkpoint(&mut self) -> io::Result<()> {
+        let database = self.database;
+        self.await_commits();
+        let wal = &mut self.log.wal;
+        self.clog.checkpoint(&mut |lsn| wal.flush(Lsn(lsn)))?;
+        // A crash empties unlogged tables, so nothing is gained by writing them.
+        if database.plan.workload.logged {
+            if !self.write_pages(&database.pool.dirty_pages())? {
+                return Ok(());
+            }
+            if database.wal.config().fsync {
+                database.pool.files.sync()?;
+            }
+        }
+        let end = self.log.checkpoint(self.redo, database.transactions.next_xid())?;
+        self.log.wal.flush(end)?;
+        database.checkpoints.finish(self.redo, &mut self.log.wal)?;
+        self.clog.truncate_parents(database.transactions.horizon())
+    }
+
+    /// Waits for commits whose record may lie before the redo pointer to reach the commit log.
+    fn await_commits(&self) {
+        let transactions = &self.database.transactions;
+        let earlier = transactions.committing();
+        while transactions.committing().iter().any(|xid| earlier.contains(xid)) {
+            P::waiting(events::CHECKPOINT_DELAY_START, || self.sleep(COMMIT_POLL));
+        }
+    }
+
+    /// Returns `false` if it was told to stop first.
+    fn write_pages(&mut self, pages: &[PageId]) -> io::Result<bool> {
+        let (database, mut unflushed) = (self.database, Vec::new());
+        let flush_after =
+            database.plan.checkpoint.flush_after.0.div_ceil(PAGE_SIZE as u64) as usize;
+        for (done, &id) in (1..).zip(pages) {
+            if database.checkpoints.stopping.load(SeqCst) {
+                return Ok(false);
+            }
+            let written = database.pool.write_if_dirty(id, &mut self.log.wal)?;
+            if written && flush_after > 0 && database.wal.config().fsync {
+                unflushed.push(id);
+                if unflushed.len() >= flush_after {
+                    self.start_writeback(&std::mem::take(&mut unflushed))?;
+                }
+            }
+            if self.is_ahead(f64::from(done) / pages.len() as f64) {
+                P::waiting(events::CHECKPOINT_WRITE_DELAY, || self.sleep(NAP));
+            }
+        }
+        Ok(true)
+    }
+
+    fn start_writeback(&self, pages: &[PageId]) -> io::Result<()> {
+        let mut runs = pages.chunk_by(|a, b| a.relation == b.relation && a.block + 1 == b.block);
+        runs.try_for_each(|run| {
+            self.database
+                .pool
+                .files
+                .start_writeback(run[0].relation, run[0].block..run[0].block + run.len() as u32)
+        })
+    }
+
+    /// Whether it has done more than its share, judged both by time and by the log written meanwhile.
+    fn is_ahead(&self, progress: f64) -> bool {
+        let Schedule { config, distance, .. } = &*self.database.checkpoints;
+        let by_time = (P::now() - self.start).0 as f64 / config.timeout.0 as f64;
+        let by_volume = || (self.database.wal.inserted() - self.redo).0 as f64 / distance.0 as f64;
+        let share = progress * config.completion_target;
+        share > by_time && share > by_volume()
+    }
+
+    fn sleep(&self, full_scale: Nanos) {
+        P::sleep((full_scale / self.database.plan.shrink()).max(SHORTEST_SLEEP));
+    }
+}

@@ -1,0 +1,180 @@
+//! The engine's keys. Every value is at full scale, whatever the shrink.
+
+use flushlab_settings::{Bytes, Key, Nanos, Section, choice, section};
+
+pub(crate) fn keys() -> Vec<Key> {
+    [
+        Workload::keys(),
+        Run::keys(),
+        Buffers::keys(),
+        Checkpoint::keys(),
+        Images::keys(),
+        ProcArray::keys(),
+    ]
+    .concat()
+}
+
+section! {
+    pub(crate) struct Workload in "workload" {
+        /// What each client does: one of pgbench's three scripts; `savepoints`, which locks an
+        /// account, updates a teller in a sub-transaction and locks the account again in another;
+        /// `wal-append`, the log alone; or `mmap-faults`, which counts the faults of one mapping.
+        script: Script = "tpcb-like";
+        /// pgbench's scale factor: 100,000 accounts, 10 tellers and 1 branch for each unit.
+        scale: u32 = "1", within "1" to "20000";
+        /// Concurrent clients, each with its own backend.
+        clients: usize = "1", within "1" to "4096";
+        /// pgbench's threads, among which the clients are shared. `auto` gives each client its own,
+        /// and so does any larger number.
+        jobs: Option<usize> = "auto", within "1" to "4096";
+        /// Whether each statement is parsed and planned anew. It only sets the automatic `cpu_per_txn`.
+        protocol: Protocol = "simple";
+        /// Whether changes to the tables are logged. Commits of unlogged changes are asynchronous.
+        logged: bool = "on";
+        /// `fresh` tables were loaded and checkpointed just before the run. In `aged` ones every
+        /// account has been updated, and each page awaits pruning after an update whose age is drawn
+        /// as in a long run at full scale.
+        table_state: TableState = "fresh";
+        /// The executor's computing in one transaction, on a core of its own. `auto` follows the
+        /// script, the protocol and the machine's clock rate.
+        cpu_per_txn: Option<Nanos> = "auto", within "0" to "1s";
+        /// A client thread's computing for each statement, with its socket calls.
+        client_cpu_per_statement: Nanos = "5us", within "0" to "1s";
+        /// For `wal-append`: the size of a record's body.
+        record_size: Bytes = "256B", within "0" to "16MiB";
+        /// For `mmap-faults`: the size of the file, a multiple of 4 KiB.
+        file_size: Bytes = "16MiB", within "4KiB" to "1GiB";
+        /// For `mmap-faults`: the pieces in which the file is first written. Recent kernels size
+        /// their folios by it.
+        write_size: Bytes = "4KiB", within "4KiB" to "16MiB";
+        /// For `mmap-faults`: whether the file is in the page cache when it is mapped.
+        file_cached: bool = "on";
+        /// For `mmap-faults`: whether the file is mapped with MAP_POPULATE.
+        populate: bool = "off";
+    }
+}
+
+choice! {
+    pub(crate) enum Script {
+        TpcbLike = "tpcb-like",
+        SimpleUpdate = "simple-update",
+        SelectOnly = "select-only",
+        Savepoints = "savepoints",
+        WalAppend = "wal-append",
+        MmapFaults = "mmap-faults",
+    }
+}
+
+choice! {
+    pub(crate) enum Protocol {
+        Simple = "simple",
+        Prepared = "prepared",
+    }
+}
+
+choice! {
+    pub(crate) enum TableState {
+        Fresh = "fresh",
+        Aged = "aged",
+    }
+}
+
+section! {
+    pub(crate) struct Run in "run" {
+        /// How long the measurement lasts, unless `run.transactions` is set.
+        duration: Nanos = "1min", within "1ms" to "7d";
+        /// How many transactions are measured, over all clients. `auto` follows `run.duration`.
+        transactions: Option<u64> = "auto", within "1" to "1000000000000";
+        /// How long the clients run before the measurement starts.
+        warmup: Nanos = "0", within "0" to "1d";
+        /// Divides the accounts table, memory, buffers, WAL limits, checkpoint intervals, warm-up and
+        /// length, and no cost. `auto` chooses it for each point; 1 runs at full scale.
+        shrink: Option<u64> = "auto", within "1" to "1000000";
+        /// About how many transactions `run.shrink = "auto"` lets a simulated run take.
+        budget: u64 = "150000", within "1000" to "1000000000";
+        /// About how long `run.shrink = "auto"` lets a real run take.
+        real_time: Nanos = "2s", within "100ms" to "7d";
+        /// A shrunk run may end early once it has measured this many whole checkpoint cycles in its
+        /// steady state. Its result is then labelled as extrapolated.
+        cycles: u64 = "2", within "1" to "1000000";
+        /// The most host memory that one run may be expected to need.
+        memory_limit: Bytes = "2GiB", within "64MiB" to "64TiB";
+        /// The sockets that the server may use, counted from 0. Empty means all.
+        server_sockets: Vec<u64> = "[]";
+        /// The sockets that pgbench may use. Empty means all.
+        client_sockets: Vec<u64> = "[]";
+        /// With `none`, threads move freely within their sockets. `spread` pins each to one
+        /// processor, taking the sockets in turn; `compact` fills one socket before the next. `auto`
+        /// is `none` in the simulator and `spread` on real hardware.
+        pinning: Option<Pinning> = "auto";
+        /// Whether each backend has a page table of its own, as in PostgreSQL, or all share one.
+        backends: Backends = "processes";
+        /// What is checked after the run. `log` reads the retained log back, record for record.
+        /// `replay` keeps the whole log, and also replays it and compares the tables. `auto` is `off`
+        /// in the simulator and `log` on real hardware.
+        verify: Option<Verify> = "auto";
+    }
+}
+
+choice! {
+    pub(crate) enum Pinning {
+        None = "none",
+        Spread = "spread",
+        Compact = "compact",
+    }
+}
+
+choice! {
+    pub(crate) enum Backends {
+        Processes = "processes",
+        Threads = "threads",
+    }
+}
+
+choice! {
+    pub(crate) enum Verify {
+        Off = "off",
+        Log = "log",
+        Replay = "replay",
+    }
+}
+
+section! {
+    pub(crate) struct Buffers in "buffers" {
+        /// The buffer pool: PostgreSQL's `shared_buffers`.
+        size: Bytes = "128MiB", within "128KiB" to "16TiB";
+        /// Whether the tables are read into the pool before the run, as far as they fit. They start
+        /// in the kernel's page cache either way.
+        prewarm: bool = "off";
+    }
+}
+
+section! {
+    pub(crate) struct Checkpoint in "checkpoint" {
+        /// The longest time from the start of one checkpoint to the next.
+        timeout: Nanos = "5min", within "10ms" to "1d";
+        /// Old segments are recycled while the log's folder is smaller than this.
+        min_wal_size: Bytes = "80MiB", within "128KiB" to "1024TiB";
+        /// Checkpoints start early so as to keep the log within this size.
+        max_wal_size: Bytes = "1GiB", within "128KiB" to "1024TiB";
+        /// The part of a cycle over which a checkpoint spreads its writes.
+        completion_target: f64 = "0.9", within "0" to "1";
+        /// The checkpointer starts kernel writeback each time it has written this much. 0 is never.
+        flush_after: Bytes = "256KiB", within "0" to "1GiB";
+    }
+}
+
+section! {
+    pub(crate) struct Images in "wal" {
+        /// Whether the first change to a page after a checkpoint starts logs the whole page.
+        full_page_writes: bool = "on";
+    }
+}
+
+section! {
+    pub(crate) struct ProcArray in "proc_array" {
+        /// Whether transactions that find the process array locked leave it in groups, as they do
+        /// from PostgreSQL 9.6.
+        group_clear: bool = "on";
+    }
+}

@@ -1,0 +1,77 @@
+//! A backend's account of its own work, cut between transactions when the stage changes.
+
+use std::sync::Arc;
+
+use flushlab_platform::{Platform, Usage};
+
+use super::{Board, ByStage, Stage};
+use crate::backend::Backend;
+
+/// What a backend has done.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Counts {
+    pub transactions: u64,
+    pub page_images: u64,
+    pub hot_updates: u64,
+    pub off_page_updates: u64,
+    pub update_conflicts: u64,
+    pub prunes: u64,
+    pub index_splits: u64,
+}
+
+impl Counts {
+    pub(super) fn named(self) -> [(&'static str, u64); 7] {
+        [
+            ("backend_transactions", self.transactions),
+            ("page_images", self.page_images),
+            ("hot_updates", self.hot_updates),
+            ("off_page_updates", self.off_page_updates),
+            ("update_conflicts", self.update_conflicts),
+            ("prunes", self.prunes),
+            ("index_splits", self.index_splits),
+        ]
+    }
+}
+
+/// What a backend did and used in one stage.
+#[derive(Default)]
+pub(crate) struct Work {
+    pub counts: Counts,
+    pub usage: Usage,
+}
+
+pub(crate) struct Meter<P: Platform> {
+    board: Arc<Board<P>>,
+    stage: Stage,
+    /// The thread's usage when the stage began.
+    mark: Usage,
+    work: ByStage<Work>,
+}
+
+impl<P: Platform> Meter<P> {
+    pub(crate) fn new(board: Arc<Board<P>>) -> Self {
+        Self { stage: board.stage(), board, mark: P::usage(), work: ByStage::default() }
+    }
+
+    pub(crate) fn end_transaction(&mut self, backend: &mut Backend<'_, P>) {
+        backend.counts.transactions += 1;
+        if self.board.stage() != self.stage {
+            self.cut(backend);
+        }
+    }
+
+    pub(crate) fn finish(mut self, backend: &mut Backend<'_, P>) -> ByStage<Work> {
+        self.cut(backend);
+        self.work
+    }
+
+    fn cut(&mut self, backend: &mut Backend<'_, P>) {
+        let page_images = std::mem::take(&mut backend.log.images);
+        let counts = Counts { page_images, ..std::mem::take(&mut backend.counts) };
+        let earlier = std::mem::replace(&mut self.mark, P::usage());
+        if let Some(work) = self.work.get(self.stage) {
+            *work = Work { counts, usage: self.mark.since(&earlier) };
+        }
+        self.stage = self.board.stage();
+    }
+}

@@ -1,0 +1,246 @@
+//! Row versions on a heap page.
+//!
+//! A version is a 24-byte header and its columns. The header names the transactions that made and
+//! replaced it, points to its successor, and caches their outcomes as hint bits. All rows of a table
+//! have one size.
+
+use flushlab_clog::Xid;
+
+use super::{FLAGS, PRUNE_XID, Page, Pointer, Slot, Tid, UPPER};
+
+pub(crate) const VERSION_HEADER: usize = 24;
+/// The widest row's columns, in whole words.
+const WIDEST: usize = 104;
+/// As many as the smallest conceivable rows would need.
+pub(crate) const MOST_SLOTS: Slot = 291;
+
+// Places in a version's header.
+const XMIN: usize = 0;
+const XMAX: usize = 4;
+const NEXT_BLOCK: usize = 12;
+const NEXT_SLOT: usize = 16;
+const CHAIN: usize = 18;
+const INFO: usize = 20;
+const HEADER_SIZE: usize = 22;
+
+// Bits of the chain field.
+const HOT_UPDATED: u16 = 0x4000;
+const HEAP_ONLY: u16 = 0x8000;
+
+// Bits of the info field. The last four are hints, and are never logged.
+const LOCK_ONLY: u16 = 0x0080;
+pub(crate) const XMIN_COMMITTED: u16 = 0x0100;
+pub(crate) const XMIN_ABORTED: u16 = 0x0200;
+pub(crate) const XMAX_COMMITTED: u16 = 0x0400;
+/// Nobody has replaced or locked it, or they aborted, or their lock has ended.
+pub(crate) const XMAX_VOID: u16 = 0x0800;
+const HINTS: u16 = XMIN_COMMITTED | XMIN_ABORTED | XMAX_COMMITTED | XMAX_VOID;
+
+/// A bit of the page's flags: an update found no room here. It is a hint too.
+const PAGE_FULL: u16 = 0x0002;
+
+/// A version's header, as it was when read.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Version {
+    pub slot: Slot,
+    pub xmin: Xid,
+    pub xmax: Xid,
+    /// Its successor, or itself.
+    pub next: Tid,
+    chain: u16,
+    info: u16,
+}
+
+impl Version {
+    pub(crate) fn has_hint(self, hint: u16) -> bool {
+        self.info & hint != 0
+    }
+
+    /// Whether `xmax` only locked it.
+    pub(crate) fn is_lock_only(self) -> bool {
+        self.info & LOCK_ONLY != 0
+    }
+
+    /// Whether no index points to it, so that it is reached only through its chain.
+    pub(crate) fn is_heap_only(self) -> bool {
+        self.chain & HEAP_ONLY != 0
+    }
+
+    /// Its successor in a chain on the same page.
+    pub(crate) fn hot_successor(self) -> Option<Slot> {
+        (self.chain & HOT_UPDATED != 0 && !self.has_hint(XMAX_VOID)).then_some(self.next.slot)
+    }
+}
+
+/// A row's columns.
+#[derive(Clone, Copy)]
+pub(crate) struct Row {
+    bytes: [u8; WIDEST],
+    size: usize,
+}
+
+impl Row {
+    /// Four-byte columns, and then `rest`.
+    pub(crate) fn new(integers: &[u32], rest: &[u8]) -> Self {
+        let mut row = Self { bytes: [0; WIDEST], size: integers.len() * 4 + rest.len() };
+        (0..).zip(integers).for_each(|(column, &value)| row.set_integer(column, value));
+        row.bytes[integers.len() * 4..row.size].copy_from_slice(rest);
+        row
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes[..self.size]
+    }
+
+    pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.bytes[..self.size]
+    }
+
+    pub(crate) fn integer(&self, column: usize) -> u32 {
+        u32::from_le_bytes(self.bytes.as_chunks().0[column])
+    }
+
+    pub(crate) fn set_integer(&mut self, column: usize, value: u32) {
+        self.bytes.as_chunks_mut().0[column] = value.to_le_bytes();
+    }
+}
+
+impl Page {
+    /// The version in `slot`, if it holds one.
+    #[inline]
+    pub(crate) fn version(&self, slot: Slot) -> Option<Version> {
+        let Pointer::Item { at, .. } = self.pointer(slot) else { return None };
+        let (xids, last) = (self.word(at + XMIN), self.word(at + NEXT_SLOT));
+        Some(Version {
+            slot,
+            xmin: Xid(xids as u32),
+            xmax: Xid((xids >> 32) as u32),
+            next: Tid { block: self.u32(at + NEXT_BLOCK), slot: last as u16 },
+            chain: (last >> 16) as u16,
+            info: (last >> 32) as u16,
+        })
+    }
+
+    pub(crate) fn row(&self, slot: Slot) -> Row {
+        let Pointer::Item { at, size } = self.pointer(slot) else {
+            panic!("slot {slot} has no row")
+        };
+        let mut row = Row { bytes: [0; WIDEST], size: size - VERSION_HEADER };
+        self.read(at + VERSION_HEADER, &mut row.bytes[..row.size.next_multiple_of(8)]);
+        row
+    }
+
+    /// Where a new version of `row` would go, if it fits.
+    pub(crate) fn slot_for(&self, row: &Row) -> Option<Slot> {
+        if self.is_new() {
+            return Some(1);
+        }
+        if self.free_space() < (VERSION_HEADER + row.size).next_multiple_of(8) {
+            return None;
+        }
+        let unused = self.slots().find(|&slot| self.pointer(slot) == Pointer::Unused);
+        unused.or(Some(self.slot_count() + 1).filter(|&slot| slot <= MOST_SLOTS))
+    }
+
+    /// Adds a version at `tid`, made by `xid`.
+    pub(crate) fn add_version(&mut self, tid: Tid, xid: Xid, row: &Row, heap_only: bool) {
+        let pointer = self.allocate(VERSION_HEADER + row.size);
+        self.set_pointer(tid.slot, pointer);
+        let at = self.item(tid.slot);
+        self.write(at, &[0; VERSION_HEADER]);
+        self.set_u32(at + XMIN, xid.0);
+        self.set_next(at, tid);
+        self.set_u16(at + CHAIN, if heap_only { HEAP_ONLY } else { 0 });
+        self.set_u16(at + INFO, XMAX_VOID);
+        self.set_u16(at + HEADER_SIZE, VERSION_HEADER as u16);
+        self.write(at + VERSION_HEADER, &row.bytes[..row.size.next_multiple_of(8)]);
+    }
+
+    /// Marks a version as replaced by `xid` with the one at `next`.
+    pub(crate) fn supersede(&mut self, slot: Slot, xid: Xid, next: Tid, hot: bool) {
+        let at = self.set_xmax(slot, xid, 0);
+        self.set_next(at, next);
+        self.set_u16(at + CHAIN, self.u16(at + CHAIN) | if hot { HOT_UPDATED } else { 0 });
+        self.set_prune_xid(Some(self.prune_xid().map_or(xid, |oldest| oldest.min(xid))));
+    }
+
+    /// Marks a version as locked by `xid`.
+    pub(crate) fn lock_version(&mut self, slot: Slot, xid: Xid) {
+        self.set_xmax(slot, xid, LOCK_ONLY);
+    }
+
+    fn set_xmax(&mut self, slot: Slot, xid: Xid, info: u16) -> usize {
+        let at = self.item(slot);
+        self.set_u32(at + XMAX, xid.0);
+        self.set_u16(
+            at + INFO,
+            self.u16(at + INFO) & !(XMAX_COMMITTED | XMAX_VOID | LOCK_ONLY) | info,
+        );
+        self.set_u16(at + CHAIN, self.u16(at + CHAIN) & !HOT_UPDATED);
+        at
+    }
+
+    fn set_next(&mut self, at: usize, next: Tid) {
+        self.set_u32(at + NEXT_BLOCK, next.block);
+        self.set_u16(at + NEXT_SLOT, next.slot);
+    }
+
+    pub(crate) fn set_hint(&self, slot: Slot, hint: u16) {
+        self.set_bits(self.item(slot) + INFO, hint);
+    }
+
+    /// The oldest transaction whose end may leave something to prune.
+    pub(crate) fn prune_xid(&self) -> Option<Xid> {
+        Some(Xid(self.u32(PRUNE_XID))).filter(|&xid| xid != Xid::INVALID)
+    }
+
+    pub(crate) fn set_prune_xid(&mut self, xid: Option<Xid>) {
+        self.set_u32(PRUNE_XID, xid.unwrap_or(Xid::INVALID).0);
+    }
+
+    pub(crate) fn is_marked_full(&self) -> bool {
+        self.u16(FLAGS) & PAGE_FULL != 0
+    }
+
+    pub(crate) fn mark_full(&mut self, full: bool) {
+        self.set_u16(FLAGS, if full { PAGE_FULL } else { 0 });
+    }
+
+    /// Repoints slots, and gives the room of the versions that they held back to the hole.
+    pub(crate) fn free_versions(&mut self, edits: impl Iterator<Item = (Slot, Pointer)>) {
+        let (mut gaps, mut count, mut width) = ([0u16; MOST_SLOTS as usize], 0, 0);
+        for (slot, pointer) in edits {
+            if let Pointer::Item { at, size } = self.pointer(slot) {
+                (gaps[count], width) = (at as u16, size.next_multiple_of(8));
+                count += 1;
+            }
+            self.set_pointer(slot, pointer);
+        }
+        // All versions have one size, so those below the new edge fit the gaps above it.
+        let upper = self.hole().end + count * width;
+        let mut gaps = gaps[..count].iter().map(|&at| usize::from(at)).filter(|&at| at >= upper);
+        for slot in self.slots() {
+            if let Pointer::Item { at, size } = self.pointer(slot)
+                && at < upper
+            {
+                let (gap, mut bytes) =
+                    (gaps.next().expect("a gap for each"), [0; VERSION_HEADER + WIDEST]);
+                self.read(at, &mut bytes[..width]);
+                self.write(gap, &bytes[..width]);
+                self.set_pointer(slot, Pointer::Item { at: gap, size });
+            }
+        }
+        self.set_u16(UPPER, upper as u16);
+    }
+
+    /// Clears all that changes without a log record, so that a replayed page can be compared.
+    pub(crate) fn clear_hints(&mut self) {
+        self.set_prune_xid(None);
+        self.mark_full(false);
+        for slot in self.slots() {
+            if let Pointer::Item { at, .. } = self.pointer(slot) {
+                self.set_u16(at + INFO, self.u16(at + INFO) & !HINTS);
+            }
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Entries on a B-tree page.
+//!
+//! An entry is 16 bytes: a target and a key. A leaf's targets are row versions, and an inner page's
+//! are the pages below it. Line pointers keep the keys' order. Each page knows its right neighbour
+//! and the key at which that one starts, so a search that arrives after a split just moves right.
+
+use std::ops::Range;
+
+use super::{PAGE_SIZE, Page, Pointer, Slot, Tid};
+
+const ENTRY: usize = 16;
+const SPECIAL: usize = 16;
+
+// Places in an entry.
+const BLOCK: usize = 0;
+const SLOT: usize = 4;
+const SIZE: usize = 6;
+const KEY: usize = 8;
+
+// Places in the page's last bytes.
+const HIGH_KEY: usize = PAGE_SIZE - SPECIAL;
+const RIGHT: usize = HIGH_KEY + 4;
+const LEVEL: usize = HIGH_KEY + 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Entry {
+    pub key: u32,
+    pub target: Tid,
+}
+
+/// A page's right neighbour, and the first key that belongs there.
+#[derive(Clone, Copy)]
+pub(crate) struct Neighbour {
+    pub block: u32,
+    pub first_key: u32,
+}
+
+impl Page {
+    /// Makes it an index page that holds `entries`, which are sorted. Leaves have level 0.
+    pub(crate) fn build_index(
+        &mut self,
+        level: u32,
+        right: Option<Neighbour>,
+        entries: impl Iterator<Item = Entry>,
+    ) {
+        self.initialise(SPECIAL);
+        self.set_u32(LEVEL, level);
+        if let Some(right) = right {
+            self.set_u32(HIGH_KEY, right.first_key);
+            self.set_u32(RIGHT, right.block);
+        }
+        (1..).zip(entries).for_each(|(slot, entry)| self.insert_entry(slot, entry, None));
+    }
+
+    pub(crate) fn is_leaf(&self) -> bool {
+        self.u32(LEVEL) == 0
+    }
+
+    /// Keys count from 1, so a high key of 0 marks the last page of its level.
+    pub(crate) fn right_neighbour(&self) -> Option<Neighbour> {
+        let first_key = self.u32(HIGH_KEY);
+        (first_key != 0).then(|| Neighbour { block: self.u32(RIGHT), first_key })
+    }
+
+    pub(crate) fn entry(&self, slot: Slot) -> Entry {
+        let at = self.item(slot);
+        Entry {
+            key: self.u32(at + KEY),
+            target: Tid { block: self.u32(at + BLOCK), slot: self.u16(at + SLOT) },
+        }
+    }
+
+    /// The last slot whose key is at most `key`, or 0.
+    pub(crate) fn last_slot_up_to(&self, key: u32) -> Slot {
+        let (mut low, mut high) = (0, self.slot_count());
+        while low < high {
+            let middle = high - (high - low) / 2;
+            (low, high) = if self.u32(self.item(middle) + KEY) <= key {
+                (middle, high)
+            } else {
+                (low, middle - 1)
+            };
+        }
+        low
+    }
+
+    /// The slots that hold `key`, oldest first.
+    pub(crate) fn slots_of(&self, key: u32) -> Range<Slot> {
+        let last = self.last_slot_up_to(key);
+        let count = (1..=last).rev().take_while(|&slot| self.entry(slot).key == key).count();
+        last + 1 - count as Slot..last + 1
+    }
+
+    pub(crate) fn has_room_for_entry(&self) -> bool {
+        self.free_space() >= ENTRY
+    }
+
+    /// Puts `entry` in `slot`. To make way, the entries from there on move up; or, if an entry at or
+    /// before `slot` is `dropped`, those between move down, and its room is reused.
+    pub(crate) fn insert_entry(&mut self, slot: Slot, entry: Entry, dropped: Option<Slot>) {
+        let pointer = match dropped {
+            Some(dropped) => {
+                let freed = self.pointer(dropped);
+                (dropped..slot).for_each(|to| self.set_pointer(to, self.pointer(to + 1)));
+                freed
+            }
+            None => {
+                (slot..=self.slot_count())
+                    .rev()
+                    .for_each(|from| self.set_pointer(from + 1, self.pointer(from)));
+                self.allocate(ENTRY)
+            }
+        };
+        self.set_pointer(slot, pointer);
+        let Pointer::Item { at, .. } = pointer else {
+            unreachable!("index slots all hold entries")
+        };
+        self.write(at, &[0; ENTRY]);
+        self.set_u32(at + BLOCK, entry.target.block);
+        self.set_u16(at + SLOT, entry.target.slot);
+        self.set_u16(at + SIZE, ENTRY as u16);
+        self.set_u32(at + KEY, entry.key);
+    }
+
+    /// Moves the upper half of a leaf to `right`, which is block `right_block`. A key's entries stay together.
+    pub(crate) fn split_into(&mut self, right: &mut Self, right_block: u32) {
+        let entries: Vec<_> = self.slots().map(|slot| self.entry(slot)).collect();
+        let first_key = entries[entries.len() / 2].key;
+        let (stay, go) = entries.split_at(entries.partition_point(|entry| entry.key < first_key));
+        right.build_index(0, self.right_neighbour(), go.iter().copied());
+        self.build_index(
+            0,
+            Some(Neighbour { block: right_block, first_key }),
+            stay.iter().copied(),
+        );
+    }
+}

@@ -1,0 +1,200 @@
+//! The 8 KiB page, laid out as PostgreSQL's is: a header, line pointers growing up from it, and items
+//! growing down from the end.
+
+pub(crate) mod heap;
+pub(crate) mod index;
+
+use std::ops::{Range, RangeInclusive};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use flushlab_wal::Lsn;
+
+pub(crate) const PAGE_SIZE: usize = 8192;
+const HEADER: usize = 24;
+const POINTER: usize = 4;
+const LAYOUT_VERSION: u16 = 1;
+
+// Places in the header. The LSN comes first.
+const FLAGS: usize = 10;
+const LOWER: usize = 12;
+const UPPER: usize = 14;
+const SPECIAL: usize = 16;
+const SIZE_AND_VERSION: usize = 18;
+const PRUNE_XID: usize = 20;
+
+/// A page's bytes. They are atomic words because hint bits are set under a shared lock; every other
+/// change needs `&mut`. No field crosses a word.
+pub(crate) struct Page([AtomicU64; PAGE_SIZE / 8]);
+
+/// A line pointer's number on its page, from 1.
+pub(crate) type Slot = u16;
+
+/// The address of a row version.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Tid {
+    pub block: u32,
+    pub slot: Slot,
+}
+
+/// A line pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Pointer {
+    /// Free for a new item.
+    Unused,
+    Item {
+        at: usize,
+        size: usize,
+    },
+    /// The start of a chain whose first versions were pruned, and which an index still points to.
+    Redirect(Slot),
+    /// A pruned chain that an index may still point to.
+    Dead,
+}
+
+impl Page {
+    pub(crate) fn zeroed() -> Box<Self> {
+        Box::new(Self([const { AtomicU64::new(0) }; _]))
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.0.iter_mut().for_each(|word| *word.get_mut() = 0);
+    }
+
+    /// Makes it an empty page with `special` bytes reserved at its end.
+    pub(crate) fn initialise(&mut self, special: usize) {
+        self.clear();
+        self.set_u16(LOWER, HEADER as u16);
+        self.set_u16(UPPER, (PAGE_SIZE - special) as u16);
+        self.set_u16(SPECIAL, (PAGE_SIZE - special) as u16);
+        self.set_u16(SIZE_AND_VERSION, PAGE_SIZE as u16 | LAYOUT_VERSION);
+    }
+
+    /// Whether it is still all zeros, as after extending a file.
+    pub(crate) fn is_new(&self) -> bool {
+        self.u16(UPPER) == 0
+    }
+
+    /// The end of the last record that changed it.
+    pub(crate) fn lsn(&self) -> Lsn {
+        Lsn(self.word(0))
+    }
+
+    pub(crate) fn set_lsn(&mut self, lsn: Lsn) {
+        *self.0[0].get_mut() = lsn.0;
+    }
+
+    /// The unused bytes between the line pointers and the items.
+    pub(crate) fn hole(&self) -> Range<usize> {
+        self.u16(LOWER).into()..self.u16(UPPER).into()
+    }
+
+    /// The room for one more item, beside its line pointer.
+    pub(crate) fn free_space(&self) -> usize {
+        self.hole().len().saturating_sub(POINTER)
+    }
+
+    pub(crate) fn slots(&self) -> RangeInclusive<Slot> {
+        1..=self.slot_count()
+    }
+
+    pub(crate) fn slot_count(&self) -> Slot {
+        (self.hole().start.saturating_sub(HEADER) / POINTER) as Slot
+    }
+
+    #[inline]
+    pub(crate) fn pointer(&self, slot: Slot) -> Pointer {
+        let bits = self.u32(pointer_place(slot));
+        let (at, size) = ((bits & 0x7fff) as usize, (bits >> 17) as usize);
+        match bits >> 15 & 3 {
+            0 => Pointer::Unused,
+            1 => Pointer::Item { at, size },
+            2 => Pointer::Redirect(at as Slot),
+            _ => Pointer::Dead,
+        }
+    }
+
+    /// Sets a line pointer, which may be the first beyond the existing ones.
+    pub(crate) fn set_pointer(&mut self, slot: Slot, pointer: Pointer) {
+        let bits = match pointer {
+            Pointer::Unused => 0,
+            Pointer::Item { at, size } => at as u32 | 1 << 15 | (size as u32) << 17,
+            Pointer::Redirect(target) => u32::from(target) | 2 << 15,
+            Pointer::Dead => 3 << 15,
+        };
+        self.set_u32(pointer_place(slot), bits);
+        if slot > self.slot_count() {
+            self.set_u16(LOWER, pointer_place(slot + 1) as u16);
+        }
+    }
+
+    /// Where the item in `slot` starts.
+    #[inline]
+    fn item(&self, slot: Slot) -> usize {
+        match self.pointer(slot) {
+            Pointer::Item { at, .. } => at,
+            other => panic!("slot {slot} holds no item, but is {other:?}"),
+        }
+    }
+
+    /// Takes room for an item out of the hole, and returns its line pointer's value.
+    fn allocate(&mut self, size: usize) -> Pointer {
+        let at = self.hole().end - size.next_multiple_of(8);
+        self.set_u16(UPPER, at as u16);
+        Pointer::Item { at, size }
+    }
+
+    /// Copies whole words out, from a word boundary.
+    pub(crate) fn read(&self, at: usize, bytes: &mut [u8]) {
+        for (chunk, word) in bytes.as_chunks_mut::<8>().0.iter_mut().zip(&self.0[at / 8..]) {
+            *chunk = word.load(Relaxed).to_le_bytes();
+        }
+    }
+
+    /// Copies whole words in, at a word boundary.
+    pub(crate) fn write(&mut self, at: usize, bytes: &[u8]) {
+        for (chunk, word) in bytes.as_chunks::<8>().0.iter().zip(&mut self.0[at / 8..]) {
+            *word.get_mut() = u64::from_le_bytes(*chunk);
+        }
+    }
+
+    #[inline]
+    fn word(&self, at: usize) -> u64 {
+        self.0[at / 8].load(Relaxed)
+    }
+
+    #[inline]
+    fn u16(&self, at: usize) -> u16 {
+        (self.word(at) >> (at % 8 * 8)) as u16
+    }
+
+    #[inline]
+    fn u32(&self, at: usize) -> u32 {
+        (self.word(at) >> (at % 8 * 8)) as u32
+    }
+
+    #[inline]
+    fn set_u16(&mut self, at: usize, value: u16) {
+        self.set_field(at, u16::MAX.into(), value.into());
+    }
+
+    #[inline]
+    fn set_u32(&mut self, at: usize, value: u32) {
+        self.set_field(at, u32::MAX.into(), value.into());
+    }
+
+    #[inline]
+    fn set_field(&mut self, at: usize, mask: u64, value: u64) {
+        let (word, shift) = (self.0[at / 8].get_mut(), at % 8 * 8);
+        *word = *word & !(mask << shift) | value << shift;
+    }
+
+    /// Sets bits of a 16-bit field under a shared lock.
+    fn set_bits(&self, at: usize, bits: u16) {
+        self.0[at / 8].fetch_or(u64::from(bits) << (at % 8 * 8), Relaxed);
+    }
+}
+
+#[inline]
+fn pointer_place(slot: Slot) -> usize {
+    HEADER + (usize::from(slot) - 1) * POINTER
+}

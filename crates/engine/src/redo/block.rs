@@ -1,0 +1,146 @@
+//! One page's part of a record: which page, and either its change or its image.
+//!
+//! | Bytes | Field |
+//! |---|---|
+//! | 2 | flags |
+//! | 2 | the payload's length |
+//! | 5 | with an image: where its hole starts, and padding |
+//! | 12 | the relation, unless it is that of the block before |
+//! | 4 | the block number |
+//! | | the payload: a change, or the page without its hole |
+
+use flushlab_clog::Xid;
+
+use super::change::Change;
+use super::codec::{Decoder, Encode};
+use crate::page::{PAGE_SIZE, Page};
+use crate::relation::{PageId, Relation};
+
+const HAS_IMAGE: u16 = 1;
+const SAME_RELATION: u16 = 2;
+const IMAGE_PADDING: usize = 3;
+const RELATION_PADDING: usize = 8;
+
+/// Appends the part for page `id`: the image if there is one, or else the change.
+pub(super) fn encode(
+    out: &mut Vec<u8>,
+    id: PageId,
+    previous: Option<Relation>,
+    change: Change<'_>,
+    image: Option<&Page>,
+) {
+    let same_relation = previous == Some(id.relation);
+    out.u16(
+        if image.is_some() { HAS_IMAGE } else { 0 } | if same_relation { SAME_RELATION } else { 0 },
+    );
+    let length_at = out.len();
+    out.u16(0);
+    if let Some(page) = image {
+        out.u16(page.hole().start as u16).zeros(IMAGE_PADDING);
+    }
+    if !same_relation {
+        out.u32(id.relation.number() as u32).zeros(RELATION_PADDING);
+    }
+    let payload_at = out.u32(id.block).len();
+    match image {
+        Some(page) => {
+            page.read(0, &mut out.zeros(PAGE_SIZE)[payload_at..]);
+            out.drain(payload_at + page.hole().start..payload_at + page.hole().end);
+        }
+        None => change.encode(out),
+    }
+    let length = (out.len() - payload_at) as u16;
+    out[length_at..length_at + 2].copy_from_slice(&length.to_le_bytes());
+}
+
+/// A decoded part.
+pub(super) struct Block<'a> {
+    pub id: PageId,
+    content: Content<'a>,
+}
+
+enum Content<'a> {
+    Change(Change<'a>),
+    Image { before_hole: &'a [u8], after_hole: &'a [u8] },
+}
+
+impl<'a> Block<'a> {
+    /// The parts of a record's body, or `None` if it is malformed.
+    pub(super) fn decode_all(body: &'a [u8]) -> Option<Vec<Self>> {
+        let (mut input, mut blocks) = (Decoder(body), Vec::<Self>::new());
+        while !input.0.is_empty() {
+            blocks.push(Self::decode(&mut input, blocks.last().map(|block| block.id.relation))?);
+        }
+        Some(blocks)
+    }
+
+    fn decode(input: &mut Decoder<'a>, previous: Option<Relation>) -> Option<Self> {
+        let (flags, length) = (input.u16()?, usize::from(input.u16()?));
+        let mut hole_start = None;
+        if flags & HAS_IMAGE != 0 {
+            hole_start = Some(usize::from(input.u16()?));
+            input.take(IMAGE_PADDING)?;
+        }
+        let mut relation = previous;
+        if flags & SAME_RELATION == 0 {
+            relation = Relation::ALL.get(input.u32()? as usize).copied();
+            input.take(RELATION_PADDING)?;
+        }
+        let id = relation?.page(input.u32()?);
+        let payload = input.take(length).filter(|_| length <= PAGE_SIZE)?;
+        let content = match hole_start {
+            Some(hole_start) => {
+                let (before_hole, after_hole) = payload.split_at_checked(hole_start)?;
+                Content::Image { before_hole, after_hole }
+            }
+            None => Content::Change(Change::decode(payload)?),
+        };
+        Some(Self { id, content })
+    }
+
+    pub(super) fn redo(&self, page: &mut Page, xid: Xid) {
+        match self.content {
+            Content::Change(change) => change.apply(page, self.id.block, xid),
+            Content::Image { before_hole, after_hole } => {
+                let mut bytes = [0; PAGE_SIZE];
+                bytes[..before_hole.len()].copy_from_slice(before_hole);
+                bytes[PAGE_SIZE - after_hole.len()..].copy_from_slice(after_hole);
+                page.write(0, &bytes);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::page::Tid;
+    use crate::page::index::Entry;
+
+    const RECORD_HEADER: usize = 24;
+
+    #[test]
+    fn records_have_postgresqls_sizes_and_read_back() {
+        let target = Tid { block: 9, slot: 3 };
+        let cases = [
+            (Change::HotUpdate { old: 1, new: 2, prefix: 8, changed: &[1, 2, 3] }, 72),
+            (Change::Insert { slot: 5, initialise: false, columns: &[7; 24] }, 79),
+            (Change::Lock { slot: 4 }, 54),
+            (Change::Prune { edits: &[1, 0x80, 2, 0, 3, 0] }, 60),
+            (
+                Change::IndexInsert { slot: 8, entry: Entry { key: 77, target }, dropped: Some(7) },
+                64,
+            ),
+        ];
+        for (change, size) in cases {
+            let (mut body, id) = (Vec::new(), Relation::History.page(12));
+            encode(&mut body, id, None, change, None);
+            assert_eq!(RECORD_HEADER + body.len(), size, "{change:?}");
+            let blocks = Block::decode_all(&body).unwrap();
+            assert!(
+                matches!(blocks[..], [Block { id: at, content: Content::Change(read) }] if at == id && read == change)
+            );
+            assert!(Block::decode_all(&body[..body.len() - 1]).is_none());
+        }
+    }
+}

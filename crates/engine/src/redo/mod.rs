@@ -1,0 +1,139 @@
+//! Redo records: changing pages and logging that, and reading the log back to check it.
+
+mod block;
+mod change;
+mod codec;
+mod read_back;
+mod replay;
+
+use std::io;
+
+pub(crate) use change::{Change, push_edit};
+use codec::Encode;
+use flushlab_clog::Xid;
+use flushlab_platform::Platform;
+use flushlab_wal::{Lsn, Session, Span};
+pub(crate) use read_back::Receipts;
+pub(crate) use replay::replay_and_compare;
+
+use crate::buffers::Pin;
+use crate::config::Verify;
+use crate::database::Database;
+use crate::page::Page;
+use crate::plan::Plan;
+
+// The kinds of record.
+const PAGES: u8 = 1;
+const COMMIT: u8 = 2;
+const CHECKPOINT: u8 = 3;
+const CLOG_PAGE: u8 = 4;
+const OPAQUE: u8 = 5;
+
+/// A change to a page that the caller has locked exclusively.
+pub(crate) struct Edit<'e, 'a, P: Platform> {
+    pub pin: &'e Pin<'a, P>,
+    pub page: &'e mut Page,
+    pub change: Change<'e>,
+}
+
+/// One server thread's way of writing records.
+pub(crate) struct Logger<'a, P: Platform> {
+    pub wal: Session<P>,
+    /// Full-page images so far.
+    pub images: u64,
+    /// What was written, if the log is to be read back.
+    pub receipts: Receipts,
+    plan: &'a Plan,
+    body: Vec<u8>,
+}
+
+impl<'a, P: Platform> Logger<'a, P> {
+    pub(crate) fn new(database: &'a Database<P>) -> io::Result<Self> {
+        Ok(Self {
+            wal: database.wal.session()?,
+            images: 0,
+            receipts: Receipts::new(database.wal.config().segment_size),
+            plan: &database.plan,
+            body: Vec::new(),
+        })
+    }
+
+    /// Changes pages, and logs that in one record unless the tables are unlogged.
+    pub(crate) fn change(&mut self, xid: Xid, edits: &mut [Edit<'_, '_, P>]) -> io::Result<()> {
+        for edit in edits.iter_mut() {
+            edit.change.apply(edit.page, edit.pin.id().block, xid);
+            edit.pin.mark_dirty();
+        }
+        if !self.plan.workload.logged {
+            return Ok(());
+        }
+        // A checkpoint may start between choosing the images and inserting. Then choose again.
+        let (span, images) = loop {
+            let redo = self.wal.redo();
+            let images = self.assemble(edits, redo);
+            if let Some(span) = self.wal.insert_if_redo(redo, PAGES, xid.0, &[&self.body])? {
+                break (span, images);
+            }
+        };
+        self.images += images;
+        self.note(span, PAGES, xid);
+        edits.iter_mut().for_each(|edit| edit.page.set_lsn(span.end));
+        Ok(())
+    }
+
+    /// Logs a commit, and returns the record's end.
+    pub(crate) fn commit(&mut self, xid: Xid, subxids: &[Xid]) -> io::Result<Lsn> {
+        self.insert(COMMIT, xid, |body| {
+            body.u16(subxids.len() as u16).u64(P::now().0);
+            subxids.iter().fold(body, |body, subxid| body.u32(subxid.0));
+        })
+    }
+
+    /// Logs that a checkpoint from `redo` is complete, in as many bytes as PostgreSQL takes.
+    pub(crate) fn checkpoint(&mut self, redo: Lsn, next_xid: Xid) -> io::Result<Lsn> {
+        self.insert(CHECKPOINT, Xid::INVALID, |body| _ = body.u64(redo.0).u32(next_xid.0).zeros(78))
+    }
+
+    /// Logs that the commit log has a new page, which starts at `first`.
+    pub(crate) fn clog_page(&mut self, first: Xid) -> io::Result<Lsn> {
+        self.insert(CLOG_PAGE, Xid::INVALID, |body| _ = body.u32(first.0).zeros(2))
+    }
+
+    /// Logs bytes that mean nothing to the engine.
+    pub(crate) fn opaque(&mut self, bytes: &[u8]) -> io::Result<Lsn> {
+        let span = self.wal.insert(OPAQUE, 0, &[bytes])?;
+        if self.plan.verify != Verify::Off {
+            self.receipts.add(span, OPAQUE, 0, bytes);
+        }
+        Ok(span.end)
+    }
+
+    /// Encodes the record, and returns how many images it has.
+    fn assemble(&mut self, edits: &[Edit<'_, '_, P>], redo: Lsn) -> u64 {
+        self.body.clear();
+        let (mut previous, mut images) = (None, 0);
+        for Edit { pin, page, change } in edits {
+            let first_since_checkpoint = page.lsn() <= redo && change.needs_old_page();
+            let imaged = *change == Change::Rewritten
+                || self.plan.full_page_writes && first_since_checkpoint;
+            block::encode(&mut self.body, pin.id(), previous, *change, imaged.then_some(page));
+            previous = Some(pin.id().relation);
+            images += u64::from(imaged);
+        }
+        images
+    }
+
+    fn insert(&mut self, kind: u8, xid: Xid, encode: impl FnOnce(&mut Vec<u8>)) -> io::Result<Lsn> {
+        self.body.clear();
+        encode(&mut self.body);
+        let span = self.wal.insert(kind, xid.0, &[&self.body])?;
+        self.note(span, kind, xid);
+        Ok(span.end)
+    }
+
+    fn note(&mut self, span: Span, kind: u8, xid: Xid) {
+        if self.plan.verify != Verify::Off {
+            self.receipts.add(span, kind, xid.0, &self.body);
+        }
+    }
+}

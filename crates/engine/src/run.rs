@@ -1,0 +1,175 @@
+//! One run from start to end: the database, its threads, the measurement and the checks.
+
+use std::io;
+use std::sync::Arc;
+
+use flushlab_platform::{Join, Platform, ThreadSpec, Volumes};
+
+use crate::backend::Backend;
+use crate::config::{Script, Verify};
+use crate::database::Database;
+use crate::measure::{Board, ByStage, Latencies, Meter, Report, Stopwatch, Work, observe};
+use crate::redo::{Receipts, replay_and_compare};
+use crate::workload::{Connections, append, count_faults, drive, serve};
+use crate::{Plan, Strategies, checkpointer};
+
+/// Carries out a plan in two empty folders.
+///
+/// An error in one of the server's threads [halts](flushlab_platform::Threads::halt) the platform,
+/// as a PANIC stops PostgreSQL.
+pub fn run<P: Platform>(
+    plan: Plan,
+    strategies: &Strategies<P>,
+    volumes: Volumes<P::Directory>,
+) -> io::Result<Report> {
+    if plan.workload.script == Script::MmapFaults {
+        let spec = plan.server_thread("mapper", 0);
+        return P::spawn(spec, move || count_faults::<P>(&plan.workload, &volumes.wal)).join();
+    }
+    // The server's memory is first touched from its own sockets.
+    let (spec, strategies) = (plan.server_thread("postmaster", 0), strategies.clone());
+    let database =
+        Arc::new(P::spawn(spec, move || Database::create(plan, &strategies, volumes)).join()?);
+    let run = Run { board: Arc::new(Board::new(database.plan.stopwatches())), database };
+    let plan = &run.database.plan;
+
+    let (backends, drivers) = run.start_clients();
+    let clients = plan.workload.clients;
+    let checkpointer = run.spawn(plan.server_thread("checkpointer", clients), |run| {
+        run.board.await_start();
+        checkpointer::run(&run.database, || run.board.wake_observer())
+    });
+    let writer = run
+        .spawn(plan.server_thread("walwriter", clients + 1), |run| run.database.wal.run_writer());
+    let observation = observe(&run.database, &run.board, backends.len() + drivers.len() + 1);
+
+    let mut latencies: Vec<_> = drivers.into_iter().map(Join::join).collect();
+    let backends: Vec<_> = backends.into_iter().map(Join::join).collect();
+    run.database.checkpoints.stop();
+    let mut receipts = checkpointer.join();
+    run.database.wal.stop_writer();
+    writer.join();
+
+    let mut work = Vec::new();
+    for backend in backends {
+        latencies.extend(backend.latencies);
+        work.extend(backend.work.counted(observation.extrapolated));
+        receipts.merge(backend.receipts);
+    }
+    let latencies =
+        latencies.into_iter().flat_map(|stages| stages.counted(observation.extrapolated));
+    let mut report = Report::new(plan, &observation, latencies, work.into_iter());
+    verify(&run.database, &receipts, &mut report)?;
+    Ok(report)
+}
+
+struct Run<P: Platform> {
+    database: Arc<Database<P>>,
+    board: Arc<Board<P>>,
+}
+
+/// What a backend leaves behind.
+struct Served {
+    work: ByStage<Work>,
+    receipts: Receipts,
+    /// Only if it had no client to time it.
+    latencies: Option<ByStage<Latencies>>,
+}
+
+type Handle<P, T> = <P as flushlab_platform::Threads>::Join<T>;
+type Clients<P> = (Vec<Handle<P, Served>>, Vec<Handle<P, ByStage<Latencies>>>);
+
+impl<P: Platform> Run<P> {
+    /// Starts the backends, and pgbench's threads if the script has any.
+    fn start_clients(&self) -> Clients<P> {
+        let plan = &self.database.plan;
+        let (clients, jobs) = (plan.workload.clients, plan.stopwatches());
+        if !plan.workload.script.has_tables() {
+            return ((0..clients).map(|number| self.start_appender(number)).collect(), Vec::new());
+        }
+        // Clients are dealt to the threads in turn.
+        let numbers = |job| (job..clients).step_by(jobs).collect::<Vec<_>>();
+        let connections: Vec<_> =
+            (0..jobs).map(|job| Arc::new(Connections::new(numbers(job).len()))).collect();
+        let backend = |number| {
+            let connections = Arc::clone(&connections[number % jobs]);
+            self.start_backend(number, move |_, backend, meter| {
+                serve(backend, &connections, number / jobs, meter).map(|()| None)
+            })
+        };
+        let driver = |job| {
+            let (connections, numbers) = (Arc::clone(&connections[job]), numbers(job));
+            self.spawn(plan.client_thread(job), move |run| {
+                let mut stopwatch = Stopwatch::new(Arc::clone(&run.board), job);
+                run.board.await_start();
+                drive(&run.database.plan, &connections, &numbers, &mut stopwatch);
+                Ok(stopwatch.finish())
+            })
+        };
+        ((0..clients).map(backend).collect(), (0..jobs).map(driver).collect())
+    }
+
+    fn start_appender(&self, number: usize) -> Handle<P, Served> {
+        self.start_backend(number, move |run, backend, meter| {
+            let mut stopwatch = Stopwatch::new(Arc::clone(&run.board), number);
+            append(backend, &mut stopwatch, meter)?;
+            Ok(Some(stopwatch.finish()))
+        })
+    }
+
+    fn start_backend(
+        &self,
+        number: usize,
+        body: impl FnOnce(
+            &Self,
+            &mut Backend<'_, P>,
+            &mut Meter<P>,
+        ) -> io::Result<Option<ByStage<Latencies>>>
+        + Send
+        + 'static,
+    ) -> Handle<P, Served> {
+        self.spawn(
+            self.database.plan.server_thread(&format!("backend {number}"), number),
+            move |run| {
+                let mut backend = Backend::new(&run.database, number)?;
+                run.board.await_start();
+                let mut meter = Meter::new(Arc::clone(&run.board));
+                let latencies = body(run, &mut backend, &mut meter)?;
+                Ok(Served {
+                    work: meter.finish(&mut backend),
+                    receipts: backend.log.receipts,
+                    latencies,
+                })
+            },
+        )
+    }
+
+    fn spawn<T: Send + 'static>(
+        &self,
+        spec: ThreadSpec,
+        body: impl FnOnce(&Self) -> io::Result<T> + Send + 'static,
+    ) -> Handle<P, T> {
+        let (run, name) = (
+            Self { database: Arc::clone(&self.database), board: Arc::clone(&self.board) },
+            spec.name.clone(),
+        );
+        P::spawn(spec, move || {
+            body(&run).unwrap_or_else(|error| P::halt(&format!("{name}: {error}")))
+        })
+    }
+}
+
+fn verify<P: Platform>(
+    database: &Database<P>,
+    receipts: &Receipts,
+    report: &mut Report,
+) -> io::Result<()> {
+    if database.plan.verify != Verify::Off {
+        let records = receipts.check(&database.wal, database.checkpoints.durable_redo())?;
+        report.metrics.insert("wal_records_verified".to_owned(), records as f64);
+    }
+    if database.plan.verify == Verify::Replay {
+        report.counters.insert("pages_verified".to_owned(), replay_and_compare(database)?);
+    }
+    Ok(())
+}

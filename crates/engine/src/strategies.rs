@@ -1,0 +1,40 @@
+//! Every strategy that settings can choose by name, on one platform.
+
+use flushlab_platform::Platform;
+use flushlab_settings::{Key, SettingError, Settings};
+
+/// The strategies of the engine's parts.
+#[non_exhaustive]
+pub struct Strategies<P: Platform> {
+    /// The log's I/O paths and commit protocols.
+    pub wal: flushlab_wal::Strategies<P>,
+    /// The commit log's ways of locking.
+    pub clog: flushlab_clog::Strategies<P>,
+}
+
+impl<P: Platform> Strategies<P> {
+    /// Those that come with flushlab.
+    pub fn built_in() -> Self {
+        Self {
+            wal: flushlab_wal::Strategies::built_in(),
+            clog: flushlab_clog::Strategies::built_in(),
+        }
+    }
+
+    /// The keys of the engine, its parts and their strategies.
+    pub fn keys(&self) -> Vec<Key> {
+        [crate::config::keys(), self.wal.keys(), self.clog.keys()].concat()
+    }
+
+    /// Checks the parts' settings, without touching anything.
+    pub fn check(&self, settings: &Settings) -> Result<(), SettingError> {
+        self.wal.check(settings)?;
+        self.clog.check(settings)
+    }
+}
+
+impl<P: Platform> Clone for Strategies<P> {
+    fn clone(&self) -> Self {
+        Self { wal: self.wal.clone(), clog: self.clog.clone() }
+    }
+}

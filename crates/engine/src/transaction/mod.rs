@@ -1,0 +1,78 @@
+//! A transaction's life: getting an xid at its first write, savepoints, and the commit.
+
+mod locks;
+mod process_array;
+mod visibility;
+
+use std::io;
+
+use flushlab_clog::{Status, Xid};
+use flushlab_platform::Platform;
+use flushlab_wal::Lsn;
+pub(crate) use locks::{LockManager, Tag};
+pub(crate) use process_array::{ProcessArray, Snapshot};
+pub(crate) use visibility::Holder;
+
+use crate::backend::Backend;
+
+/// The state of a backend's transaction.
+#[derive(Default)]
+pub(crate) struct Transaction {
+    /// The xid of each level that has one, outermost first.
+    xids: Vec<Xid>,
+    savepoints: usize,
+}
+
+impl<P: Platform> Backend<'_, P> {
+    pub(crate) fn savepoint(&mut self) {
+        self.transaction.savepoints += 1;
+    }
+
+    /// The xid of the innermost level. The levels get theirs when they first need them, parents first.
+    pub(crate) fn xid(&mut self) -> io::Result<Xid> {
+        for depth in self.transaction.xids.len()..=self.transaction.savepoints {
+            let (clog, log) = (&mut self.clog, &mut self.log);
+            let xid = self.database.transactions.assign(self.slot, depth, |xid| {
+                let is_new_page = clog.extend(xid, &mut |lsn| log.wal.flush(Lsn(lsn)))?;
+                if is_new_page { log.clog_page(xid).map(drop) } else { Ok(()) }
+            })?;
+            if let Some(&parent) = self.transaction.xids.last() {
+                self.clog.set_parent(xid, parent)?;
+            }
+            self.database.locks.acquire(Tag::Transaction(xid));
+            self.transaction.xids.push(xid);
+        }
+        Ok(self.transaction.xids[self.transaction.savepoints])
+    }
+
+    pub(crate) fn is_own(&self, xid: Xid) -> bool {
+        self.transaction.xids.contains(&xid)
+    }
+
+    /// Commits, in PostgreSQL's order. The locks go last, so rows stay locked across the flush.
+    pub(crate) fn commit(&mut self) -> io::Result<()> {
+        self.transaction.savepoints = 0;
+        let Some((&xid, subxids)) = self.transaction.xids.split_first() else { return Ok(()) };
+        let (database, log) = (self.database, &mut self.log);
+
+        // A checkpoint that starts after the record must not write the commit log without it.
+        database.transactions.set_committing(self.slot, true);
+        let end = log.commit(xid, subxids)?;
+        // A crash empties unlogged tables anyway, so their commits are not worth waiting for.
+        let waits = database.wal.config().synchronous_commit && database.plan.workload.logged;
+        if waits {
+            log.wal.flush(end)?
+        } else {
+            log.wal.commit_async(end)?
+        }
+        let unflushed = (!waits).then_some(end.0);
+        self.clog.finish(xid, subxids, Status::Committed, unflushed, &mut |lsn| {
+            log.wal.flush(Lsn(lsn))
+        })?;
+        database.transactions.set_committing(self.slot, false);
+
+        database.transactions.leave(self.slot);
+        self.transaction.xids.drain(..).for_each(|xid| database.locks.end(xid));
+        Ok(())
+    }
+}

@@ -1,0 +1,63 @@
+//! The connections between one of pgbench's threads and its clients' backends.
+//!
+//! They carry no bytes, only the sleeps and wake-ups that a socket would cause. The cost of the
+//! socket calls is part of the computing on each side.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+
+use flushlab_platform::{Atomic, Platform, Semaphore};
+
+use crate::events;
+
+pub(crate) struct Connections<P: Platform> {
+    requests: Vec<(P::Semaphore, AtomicBool)>,
+    /// A bit for each client whose reply is waiting.
+    replies: Vec<P::Atomic>,
+    any_reply: P::Semaphore,
+}
+
+impl<P: Platform> Connections<P> {
+    pub(crate) fn new(clients: usize) -> Self {
+        Self {
+            requests: (0..clients).map(|_| (P::Semaphore::new(), AtomicBool::new(false))).collect(),
+            replies: (0..clients.div_ceil(64)).map(|_| P::Atomic::new(0)).collect(),
+            any_reply: P::Semaphore::new(),
+        }
+    }
+
+    pub(super) fn send(&self, client: usize) {
+        self.requests[client].0.post();
+    }
+
+    pub(super) fn close(&self, client: usize) {
+        self.requests[client].1.store(true, Release);
+        self.send(client);
+    }
+
+    /// Sleeps until some replies have come, and puts their clients in `answered`.
+    pub(super) fn poll(&self, answered: &mut Vec<usize>) {
+        P::waiting(events::IDLE, || self.any_reply.wait());
+        for (first, word) in (0..).step_by(64).zip(&self.replies) {
+            let mut bits = word.swap(0, AcqRel);
+            while bits != 0 {
+                answered.push(first + bits.trailing_zeros() as usize);
+                bits &= bits - 1;
+            }
+        }
+    }
+
+    /// Sleeps until the client's next statement. Returns `false` if it has disconnected instead.
+    pub(super) fn receive(&self, client: usize) -> bool {
+        let (request, closed) = &self.requests[client];
+        P::waiting(events::CLIENT_READ, || request.wait());
+        !closed.load(Acquire)
+    }
+
+    pub(super) fn reply(&self, client: usize) {
+        // If a bit was set already, a wake-up is on its way.
+        if self.replies[client / 64].fetch_or(1 << (client % 64), AcqRel) == 0 {
+            self.any_reply.post();
+        }
+    }
+}

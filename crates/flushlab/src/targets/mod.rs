@@ -1,0 +1,47 @@
+//! The engine on each platform, as the harness sees it.
+
+mod native;
+mod sim;
+
+use flushlab_engine::{Plan, Report};
+use flushlab_lab::{Measurement, Prepared, Sample, Wait};
+pub(crate) use flushlab_native::interrupt;
+pub(crate) use native::NativeTarget;
+pub(crate) use sim::SimTarget;
+
+fn prepared(plan: &Plan, mut notes: Vec<String>) -> Prepared {
+    notes.extend_from_slice(plan.notes());
+    let mut prepared = Prepared::default();
+    (prepared.shrink, prepared.notes) = (plan.shrink(), notes);
+    prepared
+}
+
+fn measurement(report: Report, knows_run_queues: bool) -> Measurement {
+    let all: u64 = report.usage.waits.iter().map(|wait| wait.total.0).sum();
+    let transactions = report.counters.get("backend_transactions").copied().unwrap_or(0);
+    let us_per_txn = |nanos: u64| nanos as f64 / 1e3 / transactions as f64;
+    let waits = report.usage.waits.iter().filter(|time| time.total.0 > 0 && transactions > 0);
+
+    let mut measurement = Measurement::default();
+    measurement.waits.extend(waits.map(|time| {
+        let mut wait = Wait::default();
+        wait.wait_event_type = time.event.class().name().to_owned();
+        wait.wait_event = time.event.name().to_owned();
+        wait.share = time.total.0 as f64 / all as f64;
+        wait.us_per_txn = us_per_txn(time.total.0);
+        wait.run_queue_us_per_txn = knows_run_queues.then(|| us_per_txn(time.run_queue.0));
+        wait
+    }));
+    measurement.series.extend(report.series.into_iter().map(|interval| {
+        let mut sample = Sample::default();
+        (sample.time_s, sample.values) = (interval.end.as_seconds(), interval.values);
+        sample
+    }));
+    measurement
+        .latency_histogram
+        .extend(report.latencies.iter().map(|&(top, count)| (top.0, count)));
+    measurement.metrics = report.metrics;
+    measurement.counters = report.counters;
+    measurement.extrapolated = report.extrapolated;
+    measurement
+}

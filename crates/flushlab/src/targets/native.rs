@@ -1,0 +1,168 @@
+//! Running a point on this host, and saying how the host differs from the point's machine.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use flushlab_engine::{Clock, Plan, Room, Strategies};
+use flushlab_lab::{Measurement, Prepared, Refusal, Source, Target};
+use flushlab_native::{Host, Native, NativeRun};
+use flushlab_settings::{Bytes, Settings, Value};
+use flushlab_sim::Machine;
+
+pub(crate) struct NativeTarget {
+    strategies: Strategies<Native>,
+    scratch: PathBuf,
+    /// Looked at once, so that a point is run as it was prepared.
+    host: OnceLock<Result<Host, String>>,
+}
+
+impl NativeTarget {
+    pub(crate) fn new(strategies: Strategies<Native>, scratch: &Path) -> Self {
+        Self { strategies, scratch: scratch.to_owned(), host: OnceLock::new() }
+    }
+
+    fn inspect(&self) -> Result<&Host, String> {
+        let inspect = || Host::inspect(&self.scratch).map_err(|error| error.to_string());
+        self.host.get_or_init(inspect).as_ref().map_err(Clone::clone)
+    }
+
+    fn plan(&self, settings: &Settings) -> Result<(&Host, Machine, Plan), Refusal> {
+        let host = self.inspect().map_err(Refusal::Unsupported)?;
+        self.strategies.check(settings).map_err(Refusal::Invalid)?;
+        let machine = Machine::read(settings).map_err(Refusal::Invalid)?;
+        let mut room = Room::new(Clock::Real);
+        room.sockets = host.sockets.max(1);
+        room.cores_per_socket = (host.cores as u32 / room.sockets).max(1);
+        room.threads_per_core = (host.allowed_cpus.len() / host.cores.max(1)).max(1) as u32;
+        room.ghz = machine.ghz();
+        room.disk_space = Some(host.free_space / 2);
+        let plan = Plan::new(settings, room).map_err(Refusal::Invalid)?;
+        Ok((host, machine, plan))
+    }
+}
+
+impl Target for NativeTarget {
+    fn source(&self) -> Source {
+        Source::Native
+    }
+
+    fn prepare(&self, settings: &Settings) -> Result<Prepared, Refusal> {
+        let (host, machine, plan) = self.plan(settings)?;
+        if !host.counts_faults && text(settings, "workload.script") == "mmap-faults" {
+            return Err(Refusal::Unsupported(
+                "this system does not count a thread's faults".to_owned(),
+            ));
+        }
+        Ok(super::prepared(&plan, differences(host, &machine, settings)))
+    }
+
+    fn run(&self, settings: &Settings, seed: u64) -> Result<Measurement, String> {
+        let (host, _, plan) = self.plan(settings).map_err(|refusal| format!("{refusal:?}"))?;
+        let (mut run, strategies) =
+            (NativeRun::new(&self.scratch).seed(seed), self.strategies.clone());
+        let report = run.run(move |volumes| flushlab_engine::run(plan, &strategies, volumes));
+        let report =
+            report.map_err(|error| error.to_string())?.map_err(|error| error.to_string())?;
+        let mut measurement = super::measurement(report, false);
+        measurement.metrics.retain(|name, _| host.counts_faults || !name.contains("faults"));
+        let pinning = run.pinning();
+        measurement.counters.insert("threads_placed".to_owned(), pinning.placed as u64);
+        measurement.counters.insert("threads_not_placed".to_owned(), pinning.failed as u64);
+        Ok(measurement)
+    }
+
+    fn metrics(&self) -> Vec<String> {
+        flushlab_engine::metrics()
+    }
+
+    fn host(&self) -> BTreeMap<String, String> {
+        let Ok(host) = self.inspect() else { return BTreeMap::new() };
+        let facts = [
+            ("cpu", host.cpu_model.clone()),
+            ("processors", Some(host_processors(host))),
+            ("memory", host.memory.map(in_gib)),
+            ("kernel", Some(host.kernel_release.clone())),
+            ("filesystem", host.filesystem.clone()),
+            ("mount options", host.mount_options.clone()),
+        ];
+        facts.into_iter().filter_map(|(name, fact)| Some((name.to_owned(), fact?))).collect()
+    }
+}
+
+/// What a reader must keep in mind before comparing with the experiment's own machine.
+fn differences(host: &Host, machine: &Machine, settings: &Settings) -> Vec<String> {
+    let cores = machine.sockets() * machine.cores_per_socket();
+    let wanted = processors(
+        machine.sockets(),
+        cores as usize,
+        (cores * machine.threads_per_core()) as usize,
+    );
+    let filesystem = host.filesystem.as_deref().unwrap_or("an unknown filesystem");
+    let log_device = match text(settings, "hardware.wal_device.model").as_str() {
+        "shared" => "the log on the same".to_owned(),
+        model => format!("the log on a separate {model}"),
+    };
+    let mut notes = vec![
+        format!(
+            "The experiment's machine has {wanted} and {} of memory. This host has {} and {}. No \
+             hardware.* key has any effect on it.",
+            in_gib(machine.memory()),
+            host_processors(host),
+            host.memory.map_or("an unknown amount".to_owned(), in_gib),
+        ),
+        format!(
+            "The experiment's machine has the tables on {} and {log_device}, under {}. Here both are \
+             in the scratch directory, on {filesystem} under kernel {}.",
+            text(settings, "hardware.data_device.model"),
+            text(settings, "hardware.filesystem.kind"),
+            host.kernel_release,
+        ),
+    ];
+    if text(settings, "workload.script") != "mmap-faults" {
+        notes.push(
+            "Backends are threads of one process here. Unless run.backends is \"threads\", each maps \
+             the log itself, which gives a process's faults, though their TLB flushes reach all of them."
+                .to_owned(),
+        );
+    }
+    for key in ["run.server_sockets", "run.client_sockets"] {
+        if let Some(Value::List(sockets)) = settings.get(key)
+            && sockets.iter().any(|&socket| socket >= host.sockets.into())
+        {
+            notes.push(format!(
+                "{key} is {sockets:?}, which this host can't honour. Those threads run on the named \
+                 sockets that it has, or else on all, so the server and pgbench may share processors."
+            ));
+        }
+    }
+    if matches!(filesystem, "tmpfs" | "ramfs") {
+        notes.push(format!(
+            "On {filesystem} a sync does nothing, and a mapped page is never write-protected again. \
+             Name a folder on a real device with --scratch."
+        ));
+    }
+    notes
+}
+
+fn text(settings: &Settings, key: &str) -> String {
+    settings.get(key).map(Value::to_string).unwrap_or_default()
+}
+
+fn host_processors(host: &Host) -> String {
+    processors(host.sockets, host.cores, host.allowed_cpus.len())
+}
+
+fn processors(sockets: u32, cores: usize, threads: usize) -> String {
+    let plural = |count: usize| if count == 1 { "" } else { "s" };
+    format!(
+        "{cores} core{} ({threads} thread{}) on {sockets} socket{}",
+        plural(cores),
+        plural(threads),
+        plural(sockets as usize)
+    )
+}
+
+fn in_gib(size: Bytes) -> String {
+    format!("{:.1} GiB", size.0 as f64 / f64::from(1 << 30))
+}

@@ -1,0 +1,56 @@
+//! Running a point on the machine that its settings describe.
+
+use flushlab_engine::{Clock, Plan, Room, Strategies};
+use flushlab_lab::{Measurement, Prepared, Refusal, Source, Target};
+use flushlab_settings::{SettingError, Settings};
+use flushlab_sim::{Machine, Sim, Simulation};
+
+pub(crate) struct SimTarget(pub Strategies<Sim>);
+
+impl SimTarget {
+    fn plan(&self, settings: &Settings) -> Result<(Machine, Plan), SettingError> {
+        self.0.check(settings)?;
+        let machine = Machine::read(settings)?;
+        let mut room = Room::new(Clock::Simulated);
+        room.sockets = machine.sockets();
+        room.cores_per_socket = machine.cores_per_socket();
+        room.threads_per_core = machine.threads_per_core();
+        room.ghz = machine.ghz();
+        let plan = Plan::new(settings, room)?;
+        let (pool, memory) = (plan.pool_size(), machine.memory());
+        if pool >= memory / plan.shrink() {
+            let cause = format!("the buffer pool does not fit in the machine's {memory} of memory");
+            return Err(SettingError::new("buffers.size", cause));
+        }
+        Ok((machine, plan))
+    }
+}
+
+impl Target for SimTarget {
+    fn source(&self) -> Source {
+        Source::Sim
+    }
+
+    fn prepare(&self, settings: &Settings) -> Result<Prepared, Refusal> {
+        let (_, plan) = self.plan(settings).map_err(Refusal::Invalid)?;
+        Ok(super::prepared(&plan, Vec::new()))
+    }
+
+    fn run(&self, settings: &Settings, seed: u64) -> Result<Measurement, String> {
+        let (machine, plan) = self.plan(settings).map_err(|error| error.to_string())?;
+        // The page cache gets what the shrunk pool leaves of the shrunk memory.
+        let withheld = machine.memory() - machine.memory() / plan.shrink() + plan.pool_size();
+        let strategies = self.0.clone();
+        let simulation = Simulation::new(machine).seed(seed).reserve_memory(withheld);
+        let outcome =
+            simulation.run(move |volumes| flushlab_engine::run(plan, &strategies, volumes));
+        let report = outcome.result.map_err(|error| error.to_string())?;
+        let mut measurement = super::measurement(report.map_err(|error| error.to_string())?, true);
+        measurement.counters.insert("simulator_events".to_owned(), outcome.statistics.events);
+        Ok(measurement)
+    }
+
+    fn metrics(&self) -> Vec<String> {
+        flushlab_engine::metrics()
+    }
+}
