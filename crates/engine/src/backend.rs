@@ -4,6 +4,7 @@ use std::io;
 
 use flushlab_platform::Platform;
 
+use crate::access::Target;
 use crate::buffers::Pin;
 use crate::database::Database;
 use crate::measure::Counts;
@@ -21,8 +22,7 @@ pub(crate) struct Backend<'a, P: Platform> {
     pub snapshot: Snapshot,
     /// The root block of each table's index.
     pub roots: [u32; 3],
-    /// For each relation, the block that this backend is filling.
-    pub targets: [Option<u32>; Relation::ALL.len()],
+    pub targets: [Target; Relation::ALL.len()],
     /// Kept between prunings for its capacity.
     pub prune_edits: Vec<u8>,
     pub counts: Counts,

@@ -38,6 +38,9 @@ section! {
         /// The executor's computing in one transaction, on a core of its own. `auto` follows the
         /// script, the protocol and the machine's clock rate.
         cpu_per_txn: Option<Nanos> = "auto", within "0" to "1s";
+        /// The computing that goes with one wait for another transaction's row: the latch, the
+        /// deadlock timer, and working the statement out again. `auto` follows the clock rate.
+        cpu_per_row_wait: Option<Nanos> = "auto", within "0" to "1s";
         /// A client thread's computing for each statement, with its socket calls.
         client_cpu_per_statement: Nanos = "5us", within "0" to "1s";
         /// For `wal-append`: the size of a record's body.

@@ -80,6 +80,11 @@ section! {
         context_switch: Nanos = "1.3us", within "0" to "1ms";
         /// How long a thread may keep a processor that another is waiting for.
         time_slice: Nanos = "3ms", within "10us" to "10s";
+        /// How many further processors a wake-up looks at for an idle one, before it queues the thread.
+        idle_search: u32 = "4", within "0" to "1024";
+        /// A processor that falls idle takes a waiter from another only if its idle spells usually
+        /// last this long. With 0 it always does.
+        migration_cost: Nanos = "500us", within "0" to "1s";
         /// How long a thread waits for other processors to flush a TLB entry.
         tlb_shootdown: Nanos = "2us", within "0" to "10ms";
         /// What an interrupt takes from the processor that handles it.

@@ -1,16 +1,19 @@
-//! Which thread runs on which processor, and who waits for one.
+//! Which thread runs on which processor, and who waits for one, after Linux 5's fair scheduler.
 //!
-//! A woken thread prefers an idle core to an idle SMT sibling, its last processor to another, and
-//! its last socket to another. If all are busy it queues, and a processor that falls idle takes the
-//! longest waiter that it may run. One queue for each socket stands for Linux's per-processor queues
-//! with idle balancing: both leave no processor idle beside a waiting thread.
+//! Each processor has its own queue. A woken thread takes its last processor if that is idle, or else
+//! a wholly idle core of its socket, or an idle processor among the next few. Failing those it queues
+//! where it last ran, even if some other processor is idle: the search is short to keep wake-ups
+//! cheap. A processor that falls idle takes a waiter from elsewhere only if its idle spells tend to be
+//! long enough to repay the move. So under a load of short sleeps, some capacity goes unused.
 //!
 //! Omitted: priorities, preemption by a wake-up, pulling a thread towards its waker, and idle
 //! states deeper than the one that `wakeup_latency` describes.
 
 use std::collections::VecDeque;
 
-use crate::{Cpu, Topology};
+use flushlab_platform::Nanos;
+
+use crate::{Cpu, SchedulerConfig, Topology};
 
 /// A thread, numbered in the order of [`RunQueues::add`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,22 +43,19 @@ pub struct Dispatch {
 #[derive(Debug)]
 pub struct RunQueues {
     topology: Topology,
+    idle_search: u32,
+    migration_cost: Nanos,
     tasks: Vec<Task>,
     sockets: Vec<Socket>,
     /// By core: a bit for each busy sibling.
     busy: Vec<u8>,
     cpus: Vec<Processor>,
-    /// A bit for each socket with a thread in its queue.
-    sockets_with_waiters: u32,
-    next_ticket: u64,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 struct Task {
     affinity: Affinity,
     last_cpu: Cpu,
-    /// Orders waiters across queues.
-    ticket: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -64,31 +64,35 @@ struct Socket {
     idle_cores: u128,
     /// Cores with at least one idle sibling.
     open_cores: u128,
-    queue: VecDeque<TaskId>,
+    /// Threads in its processors' queues.
+    waiters: u32,
     /// Threads that started here.
     started: u32,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 struct Processor {
     last_task: Option<TaskId>,
-    pinned_queue: VecDeque<TaskId>,
+    queue: VecDeque<TaskId>,
+    idle_since: Nanos,
+    /// A moving average of its idle spells.
+    usual_idle: Nanos,
 }
 
 impl RunQueues {
     /// An idle machine.
-    pub fn new(topology: Topology) -> Self {
+    pub fn new(topology: Topology, config: &SchedulerConfig) -> Self {
         let all = u128::MAX >> (128 - topology.cores_per_socket);
-        let socket =
-            Socket { idle_cores: all, open_cores: all, queue: VecDeque::new(), started: 0 };
         let cores = (topology.sockets * topology.cores_per_socket) as usize;
+        let usual_idle = config.migration_cost * 2;
+        let processor = Processor { last_task: None, queue: VecDeque::new(), idle_since: Nanos::ZERO, usual_idle };
         Self {
+            idle_search: config.idle_search,
+            migration_cost: config.migration_cost,
             tasks: Vec::new(),
-            sockets: vec![socket; topology.sockets as usize],
+            sockets: vec![Socket { idle_cores: all, open_cores: all, waiters: 0, started: 0 }; topology.sockets as usize],
             busy: vec![0; cores],
-            cpus: vec![Processor::default(); cores * topology.threads_per_core as usize],
-            sockets_with_waiters: 0,
-            next_ticket: 0,
+            cpus: vec![processor; cores * topology.threads_per_core as usize],
             topology,
         }
     }
@@ -98,50 +102,53 @@ impl RunQueues {
         let last_cpu = match affinity {
             Affinity::Cpu(cpu) => cpu,
             Affinity::Sockets(mask) => {
-                let allowed = (0..self.topology.sockets).filter(|socket| mask >> socket & 1 == 1);
-                let socket = allowed.min_by_key(|&socket| self.sockets[socket as usize].started);
+                let socket = self.allowed(mask).min_by_key(|&socket| self.sockets[socket as usize].started);
                 let socket = socket.expect("an affinity allows some socket");
                 self.topology.nth_cpu(&[socket], self.sockets[socket as usize].started as usize)
             }
         };
         self.sockets[usize::from(last_cpu.socket)].started += 1;
-        self.tasks.push(Task { affinity, last_cpu, ticket: 0 });
+        self.tasks.push(Task { affinity, last_cpu });
         (TaskId(self.tasks.len() as u32 - 1), last_cpu)
     }
 
     /// Gives a woken thread an idle processor, or else queues it.
     #[inline]
-    pub fn wake(&mut self, task: TaskId) -> Option<Dispatch> {
-        let Task { affinity, last_cpu, .. } = self.tasks[task.0 as usize];
+    pub fn wake(&mut self, task: TaskId, now: Nanos) -> Option<Dispatch> {
+        let Task { affinity, last_cpu } = self.tasks[task.0 as usize];
         let idle = match affinity {
             Affinity::Cpu(cpu) => self.is_idle(cpu).then_some(cpu),
-            Affinity::Sockets(mask) => {
-                self.idle_near(last_cpu).or_else(|| self.idle_in(mask, last_cpu))
-            }
+            Affinity::Sockets(mask) => self.idle_near(last_cpu).or_else(|| self.idle_elsewhere(mask, last_cpu)),
         };
-        let Some(cpu) = idle else {
-            self.enqueue(task);
-            return None;
-        };
-        self.set_busy(cpu, true);
-        Some(self.dispatch(task, cpu))
+        self.start_or_queue(task, idle, now)
     }
 
-    /// Takes a processor from its thread, and gives it to the longest waiter, if there is one.
+    /// As [`wake`](Self::wake), for a thread whose time slice has ended. It stands for the periodic
+    /// balancing, which finds any idle processor.
+    pub fn requeue(&mut self, task: TaskId, now: Nanos) -> Option<Dispatch> {
+        let Task { affinity, last_cpu } = self.tasks[task.0 as usize];
+        let idle = match affinity {
+            Affinity::Cpu(_) => None,
+            Affinity::Sockets(mask) => self.nearest(mask, last_cpu, |socket| socket.open_cores),
+        };
+        self.start_or_queue(task, idle, now)
+    }
+
+    /// Takes a processor from its thread, and gives it to the next one, if there is one.
     #[inline]
-    pub fn release(&mut self, cpu: Cpu) -> Option<Dispatch> {
-        let next = self.dequeue_near(cpu).or_else(|| self.steal(cpu));
+    pub fn release(&mut self, cpu: Cpu, now: Nanos) -> Option<Dispatch> {
+        let next = self.dequeue(cpu).or_else(|| self.steal(cpu));
         if next.is_none() {
+            self.cpus[usize::from(cpu.index)].idle_since = now;
             self.set_busy(cpu, false);
         }
         next.map(|task| self.dispatch(task, cpu))
     }
 
     /// Ends a time slice: gives `cpu` to a thread that waits for it, if there is one. The caller
-    /// then [wakes](Self::wake) the thread that lost it.
+    /// then [requeues](Self::requeue) the thread that lost it.
     pub fn preempt(&mut self, cpu: Cpu) -> Option<Dispatch> {
-        let next = self.dequeue_near(cpu)?;
-        Some(self.dispatch(next, cpu))
+        self.dequeue(cpu).map(|next| self.dispatch(next, cpu))
     }
 
     /// How many other hardware threads of this processor's core are busy.
@@ -150,45 +157,75 @@ impl RunQueues {
         (self.busy[usize::from(cpu.core)] & !(1 << cpu.sibling)).count_ones()
     }
 
+    fn start_or_queue(&mut self, task: TaskId, idle: Option<Cpu>, now: Nanos) -> Option<Dispatch> {
+        let Some(cpu) = idle else {
+            let cpu = self.tasks[task.0 as usize].last_cpu;
+            self.cpus[usize::from(cpu.index)].queue.push_back(task);
+            self.sockets[usize::from(cpu.socket)].waiters += 1;
+            return None;
+        };
+        let processor = &mut self.cpus[usize::from(cpu.index)];
+        let spell = now.saturating_sub(processor.idle_since);
+        processor.usual_idle = ((processor.usual_idle * 7 + spell) / 8).min(self.migration_cost * 2);
+        self.set_busy(cpu, true);
+        Some(self.dispatch(task, cpu))
+    }
+
     fn is_idle(&self, cpu: Cpu) -> bool {
         self.busy[usize::from(cpu.core)] >> cpu.sibling & 1 == 0
     }
 
-    /// The best idle processor in the socket of `last`.
+    /// What a wake-up's search finds in the socket of `last`.
     fn idle_near(&self, last: Cpu) -> Option<Cpu> {
-        let socket = &self.sockets[usize::from(last.socket)];
-        let core_is_idle = self.busy[usize::from(last.core)] == 0;
-        if core_is_idle || socket.idle_cores == 0 && self.is_idle(last) {
+        if self.is_idle(last) {
             return Some(last);
         }
-        let cores = if socket.idle_cores != 0 { socket.idle_cores } else { socket.open_cores };
-        (cores != 0).then(|| {
-            // Searching onwards from the last core spreads threads, as Linux's scan does.
-            let start = u32::from(last.core_in_socket);
-            let core = (cores.rotate_right(start).trailing_zeros() + start) % 128;
-            let first = self.topology.cpu(last.socket(), core, 0);
-            self.topology.cpu(
-                last.socket(),
-                core,
-                self.busy[usize::from(first.core)].trailing_ones(),
-            )
-        })
+        let Topology { cores_per_socket, threads_per_core, .. } = self.topology;
+        let socket = &self.sockets[usize::from(last.socket)];
+        if socket.open_cores == 0 {
+            return None;
+        }
+        // Only a kernel with SMT keeps track of wholly idle cores.
+        if threads_per_core > 1 && socket.idle_cores != 0 {
+            return Some(self.first_idle(last.socket(), socket.idle_cores, last));
+        }
+        // Linux numbers a socket's cores first, and then their siblings.
+        let place = u32::from(last.sibling) * cores_per_socket + u32::from(last.core_in_socket);
+        let steps = 1..=self.idle_search.min(cores_per_socket * threads_per_core);
+        let next = steps.map(|step| self.topology.nth_cpu(&[last.socket()], (place + step) as usize));
+        let siblings = (0..threads_per_core).map(|sibling| self.topology.cpu(last.socket(), last.core_in_socket.into(), sibling));
+        next.chain(siblings).find(|&cpu| self.is_idle(cpu))
     }
 
-    /// An idle processor in the nearest other socket of `mask` that has one.
-    fn idle_in(&self, mask: u32, last: Cpu) -> Option<Cpu> {
-        let open = |&socket: &u32| {
-            mask >> socket & 1 == 1 && self.sockets[socket as usize].open_cores != 0
-        };
-        let sockets = (0..self.topology.sockets).filter(open);
+    /// A wholly idle core on another socket, if the thread's own has no idle processor at all.
+    fn idle_elsewhere(&self, mask: u32, last: Cpu) -> Option<Cpu> {
+        let is_full = self.sockets[usize::from(last.socket)].open_cores == 0;
+        if is_full && !mask.is_power_of_two() { self.nearest(mask, last, |socket| socket.idle_cores) } else { None }
+    }
+
+    /// An idle processor among the `cores` of the nearest socket of `mask` that has any.
+    fn nearest(&self, mask: u32, last: Cpu, cores: impl Fn(&Socket) -> u128) -> Option<Cpu> {
+        let sockets = self.allowed(mask).filter(|&socket| cores(&self.sockets[socket as usize]) != 0);
         let socket = sockets.min_by_key(|&socket| self.topology.hops(last.socket(), socket))?;
-        self.idle_near(self.topology.cpu(socket, last.core_in_socket.into(), 0))
+        Some(self.first_idle(socket, cores(&self.sockets[socket as usize]), last))
+    }
+
+    /// Searching onwards from the last core spreads threads, as Linux's scan does.
+    fn first_idle(&self, socket: u32, cores: u128, last: Cpu) -> Cpu {
+        let start = u32::from(last.core_in_socket);
+        let core = (cores.rotate_right(start).trailing_zeros() + start) % 128;
+        let busy = self.busy[usize::from(self.topology.cpu(socket, core, 0).core)];
+        self.topology.cpu(socket, core, busy.trailing_ones())
+    }
+
+    fn allowed(&self, mask: u32) -> impl Iterator<Item = u32> {
+        (0..self.topology.sockets).filter(move |socket| mask >> socket & 1 == 1)
     }
 
     fn set_busy(&mut self, cpu: Cpu, busy: bool) {
         let siblings = &mut self.busy[usize::from(cpu.core)];
         *siblings = *siblings & !(1 << cpu.sibling) | u8::from(busy) << cpu.sibling;
-        let (idle, open) = (*siblings == 0, siblings.count_ones() < self.topology.threads_per_core);
+        let (idle, open) = (*siblings == 0, siblings.trailing_ones() < self.topology.threads_per_core);
         let socket = &mut self.sockets[usize::from(cpu.socket)];
         let bit = 1 << cpu.core_in_socket;
         socket.idle_cores = if idle { socket.idle_cores | bit } else { socket.idle_cores & !bit };
@@ -201,50 +238,23 @@ impl RunQueues {
         Dispatch { task, cpu, cold: last_cpu != cpu || last_task != Some(task) }
     }
 
-    fn enqueue(&mut self, id: TaskId) {
-        let task = &mut self.tasks[id.0 as usize];
-        task.ticket = self.next_ticket;
-        self.next_ticket += 1;
-        match task.affinity {
-            Affinity::Cpu(cpu) => self.cpus[usize::from(cpu.index)].pinned_queue.push_back(id),
-            Affinity::Sockets(_) => {
-                self.sockets[usize::from(task.last_cpu.socket)].queue.push_back(id);
-                self.sockets_with_waiters |= 1 << task.last_cpu.socket;
-            }
-        }
+    fn dequeue(&mut self, cpu: Cpu) -> Option<TaskId> {
+        let task = self.cpus[usize::from(cpu.index)].queue.pop_front()?;
+        self.sockets[usize::from(cpu.socket)].waiters -= 1;
+        Some(task)
     }
 
-    /// The longest waiter among those pinned to `cpu` and those queued on its socket.
-    fn dequeue_near(&mut self, cpu: Cpu) -> Option<TaskId> {
-        let ticket = |queue: &VecDeque<TaskId>| {
-            queue.front().map_or(u64::MAX, |task| self.tasks[task.0 as usize].ticket)
-        };
-        let pinned = &mut self.cpus[usize::from(cpu.index)].pinned_queue;
-        if ticket(pinned) < ticket(&self.sockets[usize::from(cpu.socket)].queue) {
-            return pinned.pop_front();
-        }
-        self.dequeue(cpu.socket())
-    }
-
-    /// A waiter from the longest queue elsewhere that holds one allowed on this socket.
+    /// The head of the longest queue in the same socket, unless it is pinned.
     fn steal(&mut self, cpu: Cpu) -> Option<TaskId> {
-        if self.sockets_with_waiters == 0 {
+        let is_worth_it = self.cpus[usize::from(cpu.index)].usual_idle >= self.migration_cost;
+        if !is_worth_it || self.sockets[usize::from(cpu.socket)].waiters == 0 {
             return None;
         }
-        let may_move = |task: &TaskId| matches!(self.tasks[task.0 as usize].affinity, Affinity::Sockets(mask) if mask >> cpu.socket & 1 == 1);
-        // Only heads are looked at, so that stealing costs the same however long the queues are.
-        let (socket, _) = (self.sockets.iter().enumerate())
-            .filter(|(_, socket)| socket.queue.front().is_some_and(may_move))
-            .max_by_key(|(_, socket)| socket.queue.len())?;
-        self.dequeue(socket as u32)
-    }
-
-    fn dequeue(&mut self, socket: u32) -> Option<TaskId> {
-        let queue = &mut self.sockets[socket as usize].queue;
-        let task = queue.pop_front()?;
-        if queue.is_empty() {
-            self.sockets_with_waiters &= !(1 << socket);
-        }
-        Some(task)
+        let queue = |other: &Cpu| &self.cpus[usize::from(other.index)].queue;
+        let may_move = |task: &TaskId| matches!(self.tasks[task.0 as usize].affinity, Affinity::Sockets(_));
+        let count = (self.topology.cores_per_socket * self.topology.threads_per_core) as usize;
+        let others = (0..count).map(|index| self.topology.nth_cpu(&[cpu.socket()], index));
+        let victim = others.filter(|other| queue(other).front().is_some_and(may_move)).max_by_key(|other| queue(other).len())?;
+        self.dequeue(victim)
     }
 }

@@ -80,7 +80,7 @@ impl Scheduler {
     pub(crate) fn new(machine: Machine, seed: u64, jitter: Nanos) -> Self {
         Self {
             coherence: Coherence::new(&machine.topology, &machine.cpu, &machine.memory),
-            run_queues: RunQueues::new(machine.topology.clone()),
+            run_queues: RunQueues::new(machine.topology.clone(), &machine.scheduler),
             machine,
             semaphores: Semaphores::default(),
             threads: Vec::new(),
@@ -203,9 +203,11 @@ impl Scheduler {
             self.me().slice_end = now + self.machine.scheduler.time_slice;
             return false;
         };
-        self.leave_cpu(State::Blocked);
+        self.leave_cpu(State::Queued);
         self.put_on_cpu(next, now);
-        self.wake(task, now, cpu.socket());
+        if let Some(elsewhere) = self.run_queues.requeue(task, now) {
+            self.put_on_cpu(elsewhere, now + self.machine.scheduler.wakeup_latency);
+        }
         true
     }
 
@@ -227,7 +229,7 @@ impl Scheduler {
     fn give_up_cpu(&mut self, state: State) {
         let (now, cpu) = (self.me().clock, self.me().cpu);
         self.leave_cpu(state);
-        if let Some(next) = self.run_queues.release(cpu) {
+        if let Some(next) = self.run_queues.release(cpu, now) {
             self.put_on_cpu(next, now);
         }
     }
@@ -255,7 +257,7 @@ impl Scheduler {
         }
         (thread.state, thread.since) = (State::Queued, now.max(thread.clock));
         let ready = thread.since;
-        match self.run_queues.wake(task) {
+        match self.run_queues.wake(task, ready) {
             Some(dispatch) => {
                 let signal = self.coherence.transfer(socket, dispatch.cpu.socket());
                 self.put_on_cpu(dispatch, ready + signal + self.machine.scheduler.wakeup_latency);

@@ -65,8 +65,9 @@ section! {
         write_protect_fault: Nanos = "3us", within "0" to "1ms";
         /// The part of a write-protect fault during which it holds the page's lock.
         page_lock_share: f64 = "0.6", within "0" to "1";
-        /// What a store's fault adds, under the page's lock, when the page is not mapped yet.
-        map_page: Nanos = "500ns", within "0" to "1ms";
+        /// What a store's fault adds, under the page's lock, when the page is not mapped yet, as a
+        /// part of `write_protect_fault`.
+        first_store_extra: f64 = "0.17", within "0" to "10";
         /// A load's fault on a cached page, without the entries that it sets.
         read_fault: Nanos = "700ns", within "0" to "1ms";
         /// Setting, clearing or visiting one page-table entry.

@@ -158,7 +158,8 @@ impl<H: Host> Storage<H> {
         }
         // A first fault maps the whole folio; a write-protect fault frees only its own page.
         let is_first = self.entry(mapping, page) == Entry::Absent;
-        H::run(if is_first { locked + self.cache.map_page } else { locked });
+        let extra = if is_first { self.cache.first_store_extra } else { 0.0 };
+        H::run(locked + self.cache.write_protect_fault.scaled(extra));
         H::settle();
         {
             let state = &mut *self.state();

@@ -69,6 +69,7 @@ impl<'a, P: Platform> Backend<'a, P> {
         loop {
             let pin = self.pin(Relation::Index(table).page(block))?;
             let page = pin.shared();
+            pin.visited(0);
             P::charge(SEARCH);
             block = match moved_right(&page, key) {
                 Some(neighbour) => neighbour,

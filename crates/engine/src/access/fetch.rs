@@ -1,4 +1,5 @@
-//! Finding the version of a row that the snapshot sees.
+//! Finding the version of a row that the snapshot sees: through the index, or by scanning a table
+//! that is so small that PostgreSQL's planner would.
 
 use std::io;
 
@@ -6,16 +7,22 @@ use flushlab_clog::Xid;
 use flushlab_platform::{Platform, Work};
 
 use crate::backend::Backend;
-use crate::buffers::Pin;
+use crate::buffers::{Pin, Shared};
 use crate::page::heap::{Row, Version};
 use crate::page::{Page, Pointer, Slot};
 use crate::relation::{Relation, Table};
 
-/// Looking at one version of a chain.
-const VISIT: Work = Work::Cycles(40);
+/// Judging one version.
+const VERSION_CYCLES: u32 = 50;
+/// Passing one visible row through a scan's filter.
+const FILTER_CYCLES: u32 = 120;
 /// How often a reader may lose the race against an index entry's replacement, before the row
 /// counts as lost.
 const ATTEMPTS: usize = 100;
+
+// The planner's estimates with its default costs, in units of one page read in sequence.
+const FILTER_COST: f64 = 0.0125;
+const INDEX_COST: f64 = 8.2;
 
 /// A row as a snapshot sees it. The pin keeps its version from being pruned.
 pub(crate) struct Found<'a, P: Platform> {
@@ -27,41 +34,77 @@ pub(crate) struct Found<'a, P: Platform> {
 
 impl<'a, P: Platform> Backend<'a, P> {
     pub(crate) fn fetch(&mut self, table: Table, key: u32) -> io::Result<Found<'a, P>> {
+        let blocks = self.database.pool.files.blocks(Relation::Heap(table));
+        let scan_cost = f64::from(blocks) + FILTER_COST * f64::from(self.database.plan.schema.rows(table));
         for _ in 0..ATTEMPTS {
-            for start in self.chain_starts(table, key)?.into_iter().flatten() {
-                let pin = self.pin(Relation::Heap(table).page(start.block))?;
-                let mut page = pin.shared();
-                if self.is_worth_pruning(&page) {
-                    drop(page);
-                    self.prune(&pin)?;
-                    page = pin.shared();
-                }
-                if let Some(Version { slot, xmax, .. }) =
-                    self.visible_version(&pin, &page, start.slot)?
-                {
-                    let row = page.row(slot);
-                    drop(page);
-                    return Ok(Found { pin, slot, xmax, row });
-                }
+            let found = if scan_cost < INDEX_COST { self.scan(table, key)? } else { self.look_up(table, key)? };
+            if let Some(found) = found {
+                return Ok(found);
             }
             self.take_snapshot();
         }
         Err(io::Error::other(format!("no version of row {key} of {table:?} is visible")))
     }
 
-    fn visible_version(
-        &mut self,
-        pin: &Pin<'a, P>,
-        page: &Page,
-        root: Slot,
-    ) -> io::Result<Option<Version>> {
-        for version in chain(page, root) {
-            P::charge(VISIT);
-            if self.sees(pin, page, version)? {
-                return Ok(Some(version));
+    fn look_up(&mut self, table: Table, key: u32) -> io::Result<Option<Found<'a, P>>> {
+        for start in self.chain_starts(table, key)?.into_iter().flatten() {
+            let pin = self.pin(Relation::Heap(table).page(start.block))?;
+            let page = self.lock_to_read(&pin)?;
+            let (mut passed, mut visible) = (0, None);
+            for version in chain(&page, start.slot) {
+                if self.sees(&pin, &page, version)? {
+                    visible = Some((version, page.row(version.slot)));
+                    break;
+                }
+                passed += 1;
+            }
+            // Each version leads to the next, so the misses come one by one. Two share a line.
+            pin.visited(passed / 2);
+            P::charge(Work::Cycles((passed + 1) * VERSION_CYCLES));
+            drop(page);
+            if let Some((Version { slot, xmax, .. }, row)) = visible {
+                return Ok(Some(Found { pin, slot, xmax, row }));
             }
         }
         Ok(None)
+    }
+
+    /// It reads to the table's end, since a scan doesn't know that the key is unique.
+    fn scan(&mut self, table: Table, key: u32) -> io::Result<Option<Found<'a, P>>> {
+        let (relation, mut found) = (Relation::Heap(table), None);
+        for block in 0..self.database.pool.files.blocks(relation) {
+            let pin = self.pin(relation.page(block))?;
+            let page = self.lock_to_read(&pin)?;
+            let (mut versions, mut rows, mut wanted) = (0, 0, None);
+            for version in page.slots().filter_map(|slot| page.version(slot)) {
+                versions += 1;
+                if self.sees(&pin, &page, version)? {
+                    rows += 1;
+                    if page.key(version.slot) == key {
+                        wanted = Some((version, page.row(version.slot)));
+                    }
+                }
+            }
+            pin.visited(page.scan_lines());
+            P::charge(Work::Cycles(versions * VERSION_CYCLES));
+            drop(page);
+            P::charge(Work::Cycles(rows * FILTER_CYCLES));
+            if let Some((Version { slot, xmax, .. }, row)) = wanted {
+                found = Some(Found { pin, slot, xmax, row });
+            }
+        }
+        Ok(found)
+    }
+
+    /// Takes a heap page's shared lock, pruning the page first if that is due.
+    fn lock_to_read(&mut self, pin: &Pin<'a, P>) -> io::Result<Shared<'a, P>> {
+        let page = pin.shared();
+        if !self.is_worth_pruning(&page) {
+            return Ok(page);
+        }
+        drop(page);
+        self.prune(pin)?;
+        Ok(pin.shared())
     }
 }
 

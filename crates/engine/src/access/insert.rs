@@ -1,6 +1,6 @@
 //! Finding room for a new version, and extending a relation when there is none.
 //!
-//! Each backend keeps filling a page of its own. There is no free-space map: without vacuum,
+//! Each backend fills the last page, and then pages of its own. There is no free-space map: without vacuum,
 //! PostgreSQL's has little to offer either.
 
 use std::io;
@@ -13,6 +13,16 @@ use crate::page::heap::Row;
 use crate::redo::{Change, Edit};
 use crate::relation::Relation;
 use crate::transaction::Tag;
+
+/// The page of a relation that a backend is filling.
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Target {
+    /// It will try the last one.
+    #[default]
+    Unchosen,
+    Block(u32),
+    Full,
+}
 
 impl<'a, P: Platform> Backend<'a, P> {
     pub(crate) fn insert_history(&mut self, row: &Row) -> io::Result<()> {
@@ -31,16 +41,17 @@ impl<'a, P: Platform> Backend<'a, P> {
 
     /// The page that this backend is filling, or a new one.
     pub(super) fn target_page(&mut self, relation: Relation) -> io::Result<Pin<'a, P>> {
-        let pin = match self.targets[relation.number()] {
-            Some(block) => self.pin(relation.page(block))?,
-            None => self.extend(relation)?,
+        let last = self.database.pool.files.blocks(relation).checked_sub(1);
+        let pin = match (self.targets[relation.number()], last) {
+            (Target::Block(block), _) | (Target::Unchosen, Some(block)) => self.pin(relation.page(block))?,
+            (Target::Full | Target::Unchosen, _) => self.extend(relation)?,
         };
-        self.targets[relation.number()] = Some(pin.id().block);
+        self.targets[relation.number()] = Target::Block(pin.id().block);
         Ok(pin)
     }
 
     pub(super) fn abandon_target(&mut self, relation: Relation) {
-        self.targets[relation.number()] = None;
+        self.targets[relation.number()] = Target::Full;
     }
 
     pub(super) fn extend(&mut self, relation: Relation) -> io::Result<Pin<'a, P>> {

@@ -5,3 +5,5 @@ mod fetch;
 mod insert;
 mod prune;
 mod update;
+
+pub(crate) use insert::Target;

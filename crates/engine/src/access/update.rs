@@ -49,10 +49,9 @@ impl<'a, P: Platform> Backend<'a, P> {
         let xid = self.xid()?;
         let mut old = self.claim(found)?;
         if old.followed {
+            // PostgreSQL locks the newest version, and lets go of the page while it rechecks it.
             self.lock_version(&mut old, xid)?;
             drop(old.page);
-            self.counts.update_conflicts += 1;
-            P::compute(self.database.plan.costs.recheck);
             old.page = old.pin.exclusive();
         }
         let (before, column) = (old.page.row(old.slot), table.balance_column());
@@ -92,7 +91,11 @@ impl<'a, P: Platform> Backend<'a, P> {
                 if !followed && turn.is_none() {
                     database.locks.acquire(*turn.insert(Tag::Version(pin.id(), slot)));
                 }
+                let half = database.plan.costs.per_row_wait / 2;
+                P::compute(half);
                 database.locks.wait_for(xid);
+                P::compute(half);
+                self.counts.row_waits += 1;
                 continue;
             }
             if let Some(turn) = turn.take() {

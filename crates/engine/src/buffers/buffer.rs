@@ -92,9 +92,12 @@ impl<'a, P: Platform> Pin<'a, P> {
     }
 
     pub(crate) fn shared(&self) -> Shared<'a, P> {
-        let guard = self.0.content.shared();
-        self.0.footprint.read(LINES_VISITED);
-        guard
+        self.0.content.shared()
+    }
+
+    /// Declares the cache misses of a visit under the shared lock that read `extra` further lines.
+    pub(crate) fn visited(&self, extra: u32) {
+        self.0.footprint.read(LINES_VISITED + extra);
     }
 
     pub(crate) fn exclusive(&self) -> Exclusive<'a, P> {
@@ -106,7 +109,7 @@ impl<'a, P: Platform> Pin<'a, P> {
     /// The exclusive lock, if it is free and nobody else has the page pinned.
     pub(crate) fn try_cleanup(&self) -> Option<Exclusive<'a, P>> {
         let guard = self.0.content.try_exclusive().filter(|_| self.is_only_pin())?;
-        self.0.footprint.write(guard.slot_count().into());
+        self.0.footprint.write(LINES_VISITED + guard.scan_lines());
         Some(guard)
     }
 

@@ -12,7 +12,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use buffer::{Buffer, Swept};
-pub(crate) use buffer::{Exclusive, Pin};
+pub(crate) use buffer::{Exclusive, Pin, Shared};
 pub(crate) use files::Files;
 use flushlab_platform::{Atomic, Platform, Work};
 use flushlab_sync::LwLock;

@@ -14,7 +14,7 @@ pub(crate) struct Counts {
     pub page_images: u64,
     pub hot_updates: u64,
     pub off_page_updates: u64,
-    pub update_conflicts: u64,
+    pub row_waits: u64,
     pub prunes: u64,
     pub index_splits: u64,
 }
@@ -26,7 +26,7 @@ impl Counts {
             ("page_images", self.page_images),
             ("hot_updates", self.hot_updates),
             ("off_page_updates", self.off_page_updates),
-            ("update_conflicts", self.update_conflicts),
+            ("row_waits", self.row_waits),
             ("prunes", self.prunes),
             ("index_splits", self.index_splits),
         ]

@@ -6,7 +6,7 @@
 
 use flushlab_clog::Xid;
 
-use super::{FLAGS, PRUNE_XID, Page, Pointer, Slot, Tid, UPPER};
+use super::{FLAGS, PAGE_SIZE, PRUNE_XID, Page, Pointer, Slot, Tid, UPPER};
 
 pub(crate) const VERSION_HEADER: usize = 24;
 /// The widest row's columns, in whole words.
@@ -121,6 +121,11 @@ impl Page {
         })
     }
 
+    /// The first column of the version in `slot`.
+    pub(crate) fn key(&self, slot: Slot) -> u32 {
+        self.u32(self.item(slot) + VERSION_HEADER)
+    }
+
     pub(crate) fn row(&self, slot: Slot) -> Row {
         let Pointer::Item { at, size } = self.pointer(slot) else {
             panic!("slot {slot} has no row")
@@ -128,6 +133,11 @@ impl Page {
         let mut row = Row { bytes: [0; WIDEST], size: size - VERSION_HEADER };
         self.read(at + VERSION_HEADER, &mut row.bytes[..row.size.next_multiple_of(8)]);
         row
+    }
+
+    /// The cache misses of looking at every version in turn. Four of them are taken to overlap.
+    pub(crate) fn scan_lines(&self) -> u32 {
+        ((PAGE_SIZE - self.hole().len()) / 64).min(self.slot_count().into()) as u32 / 4
     }
 
     /// Where a new version of `row` would go, if it fits.

@@ -9,8 +9,8 @@ use crate::page::PAGE_SIZE;
 
 const ROUND_TRIP: Nanos = Nanos::micros(15);
 const FLUSH: Nanos = Nanos::micros(30);
-/// What a transaction takes of a core besides the executor, at the least.
-const OVERHEAD: Nanos = Nanos::micros(5);
+/// What a statement, or a transaction without one, takes of a busy core besides the executor.
+const OVERHEAD: Nanos = Nanos::micros(12);
 /// The log of one pgbench transaction, without images.
 const RECORDS: f64 = 500.0;
 const PAGE: f64 = PAGE_SIZE as f64;
@@ -22,13 +22,10 @@ const PAGE_CACHE_OVERHEAD: f64 = 0.015;
 
 impl Plan {
     /// Transactions a second.
-    fn expected_rate(&self) -> f64 {
-        let round_trips = ROUND_TRIP * self.workload.script.statements().len() as u64;
-        let by_clients = self.workload.clients as f64
-            / (self.costs.per_transaction + round_trips + FLUSH).as_seconds();
-        by_clients.min(
-            f64::from(self.server_cores()) / (self.costs.per_transaction + OVERHEAD).as_seconds(),
-        )
+    pub(super) fn expected_rate(&self) -> f64 {
+        let (executor, statements) = (self.costs.per_transaction, self.workload.script.statements().len() as u64);
+        let (latency, on_core) = (executor + ROUND_TRIP * statements + FLUSH, executor + OVERHEAD * statements.max(1));
+        (self.workload.clients as f64 / latency.as_seconds()).min(f64::from(self.server_cores()) / on_core.as_seconds())
     }
 
     /// The time with the warm-up, if the run is not cut short.

@@ -18,6 +18,10 @@ const FEWEST_ACCOUNTS: u64 = 1000;
 const TRANSACTIONS_PER_CLIENT: u64 = 100;
 /// Shorter cycles and runs are ruled by costs that are not divided, such as one sync.
 const SHORTEST_TIME: Nanos = Nanos::millis(100);
+/// Pages that are not shrunk log an image in every cycle too. A cycle has this many transactions
+/// for each of them, and this many times their size in log.
+const TRANSACTIONS_PER_UNSHRUNK_PAGE: u64 = 300;
+const LOG_PER_UNSHRUNK_PAGE: u64 = 20;
 const FEWEST_SEGMENTS: u64 = 4;
 const SMALLEST_SEGMENT: Bytes = Bytes::mib(1);
 /// An automatic run that takes this many times its budget is announced.
@@ -105,7 +109,11 @@ fn distortion(plan: &Plan) -> Option<String> {
     let unshrunk_pages =
         small_tables.map(|relation| u64::from(schema.initial_pages(relation))).sum::<u64>()
             + clients;
-    let smallest_pool = Bytes(4 * unshrunk_pages * PAGE_SIZE as u64).max(plan.smallest_pool());
+    let unshrunk = Bytes(unshrunk_pages * PAGE_SIZE as u64);
+    let smallest_pool = (unshrunk * 4).max(plan.smallest_pool());
+    let logs_pages = workload.script.writes_tables() && workload.logged;
+    let cycle = checkpoint.timeout.as_seconds() * plan.expected_rate();
+    let too_many_images = |key| format!("{key} would make cycles so short that the pages that are not shrunk log too many images");
 
     if workload.script.has_tables() && accounts < fewest_accounts {
         Some(format!(
@@ -122,6 +130,10 @@ fn distortion(plan: &Plan) -> Option<String> {
             "checkpoint.max_wal_size would hold fewer than {FEWEST_SEGMENTS} segments of {}",
             plan.wal.segment_size
         ))
+    } else if logs_pages && cycle < (unshrunk_pages * TRANSACTIONS_PER_UNSHRUNK_PAGE) as f64 {
+        Some(too_many_images("checkpoint.timeout"))
+    } else if logs_pages && checkpoint.max_wal_size < unshrunk * LOG_PER_UNSHRUNK_PAGE {
+        Some(too_many_images("checkpoint.max_wal_size"))
     } else if run.transactions.is_some_and(|count| count < clients * TRANSACTIONS_PER_CLIENT) {
         Some(format!("run.transactions would leave a client fewer than {TRANSACTIONS_PER_CLIENT}"))
     } else if run.transactions.is_none() && run.duration < SHORTEST_TIME {

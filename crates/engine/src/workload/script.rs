@@ -13,6 +13,8 @@ use crate::relation::Table::{self, Accounts, Branches, Tellers};
 
 /// The executor's cycles in one prepared TPC-B transaction. Fitted: see `docs/models.md`.
 const TPCB_CYCLES: f64 = 330_000.0;
+/// Its cycles for one wait on a row. Fitted likewise.
+const ROW_WAIT_CYCLES: f64 = 90_000.0;
 /// Parsing and planning make a statement this much dearer. Measured on PostgreSQL 18: 1.63 for
 /// select-only, and 1.64 for TPC-B.
 const SIMPLE_PROTOCOL: f64 = 1.64;
@@ -92,8 +94,7 @@ impl Script {
 pub(crate) struct Costs {
     pub per_transaction: Nanos,
     per_weight: Nanos,
-    /// Working an update out again, after another transaction changed the row first.
-    pub recheck: Nanos,
+    pub per_row_wait: Nanos,
 }
 
 impl Costs {
@@ -103,7 +104,8 @@ impl Costs {
         let cycles = TPCB_CYCLES * protocol * weight as f64 / Script::TpcbLike.weight() as f64;
         let per_transaction = workload.cpu_per_txn.unwrap_or(Nanos((cycles / ghz) as u64));
         let per_weight = per_transaction / weight.max(1);
-        Self { per_transaction, per_weight, recheck: per_weight * 2 }
+        let per_row_wait = workload.cpu_per_row_wait.unwrap_or(Nanos((ROW_WAIT_CYCLES / ghz) as u64));
+        Self { per_transaction, per_weight, per_row_wait }
     }
 }
 
