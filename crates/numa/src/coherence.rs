@@ -2,8 +2,8 @@
 //!
 //! A line is modified in one core, shared by several, or only in memory. A miss costs the distance
 //! to the nearest holder, or for a write the farthest, which must give the line up. Transfers of
-//! one line take turns, which is what makes a hot word slow. Memory lives on the socket that
-//! touched it first.
+//! one line take turns, which is what makes a hot word slow. A line's memory is on the socket that
+//! `hardware.memory.placement` picks when it is first touched.
 //!
 //! Omitted: cache levels and their capacity (a line simply leaves after `cache_residency`), false
 //! sharing and prefetching. Past 64 cores, those 64 apart are mistaken for one another as sharers
@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use flushlab_platform::Nanos;
 
-use crate::{Cpu, CpuConfig, MemoryConfig, Topology};
+use crate::{Cpu, CpuConfig, MemoryConfig, MemoryPlacement, Stretch, Topology};
 
 /// The kinds of access that the protocol tells apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +33,10 @@ pub struct Coherence {
     /// By pair of sockets: loading a line from the memory there.
     memory: Vec<Nanos>,
     residency: Nanos,
+    placement: MemoryPlacement,
+    lines_placed: usize,
+    /// How many times longer transfers between sockets take at present.
+    stretch: f64,
 }
 
 impl Coherence {
@@ -51,17 +55,26 @@ impl Coherence {
             transfer: table(cpu.line_same_socket, cpu.line_other_socket),
             memory: table(memory.local_latency, memory.remote_latency),
             residency: memory.cache_residency,
+            placement: memory.placement,
+            lines_placed: 0,
+            stretch: 1.0,
         }
+    }
+
+    /// Says how loaded the links are from now on.
+    #[inline]
+    pub fn set_load(&mut self, load: Stretch) {
+        self.stretch = load.transfer;
     }
 
     /// Moving one line between caches of these sockets.
     pub fn transfer(&self, from: u32, to: u32) -> Nanos {
-        self.transfer[from as usize * self.sockets + to as usize]
+        self.loaded(self.transfer[from as usize * self.sockets + to as usize], from != to)
     }
 
     /// Accesses a word that threads race for. Returns how long `cpu` stalls, its turn included.
     #[inline]
-    pub fn access_word(&self, line: &Line, cpu: Cpu, access: Access, now: Nanos) -> Nanos {
+    pub fn access_word(&mut self, line: &Line, cpu: Cpu, access: Access, now: Nanos) -> Nanos {
         let mut state = line.get();
         let was_modified = state.modified;
         let Some(latency) = self.acquire(&mut state, cpu, access, now) else {
@@ -80,7 +93,7 @@ impl Coherence {
     /// Accesses `lines` lines of data that a lock keeps others away from, so nobody queues.
     #[inline]
     pub fn access_data(
-        &self,
+        &mut self,
         data: &Line,
         lines: u32,
         cpu: Cpu,
@@ -96,22 +109,30 @@ impl Coherence {
 
     /// Gives `cpu` the line, and returns the latency if it was a miss.
     #[inline]
-    fn acquire(&self, state: &mut State, cpu: Cpu, access: Access, now: Nanos) -> Option<Nanos> {
+    fn acquire(
+        &mut self,
+        state: &mut State,
+        cpu: Cpu,
+        access: Access,
+        now: Nanos,
+    ) -> Option<Nanos> {
         let (core, socket) = (1 << (cpu.core % 64), 1 << cpu.socket);
         if state.sockets == 0 {
-            state.home = cpu.socket;
+            state.home = self.place(cpu);
         }
         let row = usize::from(cpu.socket) * self.sockets;
         let from_holders = sockets_in(state.sockets).map(|holder| self.transfer[row + holder]);
-        let latency = if state.sockets == 0 || now > state.busy_until + self.residency {
+        let (latency, is_remote) = if state.sockets == 0 || now > state.busy_until + self.residency
+        {
             (state.cores, state.sockets) = (0, 0);
-            Some(self.memory[row + usize::from(state.home)])
+            (Some(self.memory[row + usize::from(state.home)]), state.home != cpu.socket)
         } else if access == Access::Write {
-            if (state.cores, state.sockets) == (core, socket) { None } else { from_holders.max() }
+            let is_owner = (state.cores, state.sockets) == (core, socket);
+            (if is_owner { None } else { from_holders.max() }, state.sockets != socket)
         } else if state.cores & core != 0 && state.sockets & socket != 0 {
             return None;
         } else {
-            from_holders.min()
+            (from_holders.min(), state.sockets & socket == 0)
         };
         state.modified = access == Access::Write;
         if state.modified {
@@ -119,7 +140,21 @@ impl Coherence {
         }
         state.cores |= core;
         state.sockets |= socket;
-        latency
+        latency.map(|latency| self.loaded(latency, is_remote))
+    }
+
+    #[inline]
+    fn loaded(&self, latency: Nanos, is_remote: bool) -> Nanos {
+        if is_remote { latency.scaled(self.stretch) } else { latency }
+    }
+
+    fn place(&mut self, toucher: Cpu) -> u8 {
+        self.lines_placed += 1;
+        match self.placement {
+            MemoryPlacement::FirstTouch => toucher.socket,
+            MemoryPlacement::Interleave => (self.lines_placed % self.sockets) as u8,
+            MemoryPlacement::FirstSocket => 0,
+        }
     }
 }
 
@@ -186,7 +221,8 @@ mod tests {
     /// Makes each access on the default machine at its time, and returns the stalls.
     fn stalls(accesses: &[(u64, (u32, u32, u32), Access)]) -> Vec<u64> {
         let topology = Topology::new(&CpuConfig::default()).unwrap();
-        let coherence = Coherence::new(&topology, &CpuConfig::default(), &MemoryConfig::default());
+        let mut coherence =
+            Coherence::new(&topology, &CpuConfig::default(), &MemoryConfig::default());
         let line = Line::default();
         let stall = |&(now, (socket, core, sibling), access)| {
             coherence.access_word(&line, topology.cpu(socket, core, sibling), access, Nanos(now)).0

@@ -66,6 +66,25 @@ section! {
         remote_latency: Nanos = "140ns", within "0" to "100us";
         /// How long an untouched line stays in a cache before other data pushes it out.
         cache_residency: Nanos = "2ms", within "0" to "1h";
+        /// Which socket's memory holds shared data.
+        placement: MemoryPlacement = "first-touch";
+        /// The part of the executor's computing that is spent waiting for memory, when all of that
+        /// is local. Remote memory and loaded links lengthen it. With 0, the links are never loaded.
+        stall_share: f64 = "0", within "0" to "1";
+        /// Bytes that one socket can serve to the others in a second.
+        remote_bandwidth: Bytes = "30GiB", within "1MiB" to "100TiB";
+    }
+}
+
+choice! {
+    /// Where shared memory lives.
+    pub enum MemoryPlacement {
+        /// On the socket that uses it first.
+        FirstTouch = "first-touch",
+        /// On all sockets in turn, as under `numactl --interleave=all`.
+        Interleave = "interleave",
+        /// All on socket 0, as when one process has loaded it.
+        FirstSocket = "first-socket",
     }
 }
 

@@ -1,8 +1,9 @@
 //! A model of a NUMA machine's processors and memory.
 //!
-//! It answers three questions: how far apart two processors are ([`Topology`]), what an access to
-//! a cache line costs ([`Coherence`]), and which thread runs where ([`RunQueues`]). It keeps no
-//! clock and runs no thread: the simulator does that. Its constants come from the machine file.
+//! It answers four questions: how far apart two processors are ([`Topology`]), what an access to
+//! a cache line costs ([`Coherence`]), how much loaded links add to that ([`Traffic`]), and which
+//! thread runs where ([`RunQueues`]). It keeps no clock and runs no thread: the simulator does that.
+//! Its constants come from the machine file.
 
 #![forbid(unsafe_code)]
 
@@ -10,8 +11,10 @@ mod coherence;
 mod config;
 mod run_queues;
 mod topology;
+mod traffic;
 
 pub use coherence::{Access, Coherence, Line};
-pub use config::{CpuConfig, Interconnect, MemoryConfig, SchedulerConfig};
+pub use config::{CpuConfig, Interconnect, MemoryConfig, MemoryPlacement, SchedulerConfig};
 pub use run_queues::{Affinity, Dispatch, RunQueues, TaskId};
 pub use topology::{Cpu, Topology};
+pub use traffic::{Stretch, Traffic};

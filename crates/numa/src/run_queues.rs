@@ -49,6 +49,7 @@ pub struct RunQueues {
     sockets: Vec<Socket>,
     /// By core: a bit for each busy sibling.
     busy: Vec<u8>,
+    busy_count: u32,
     cpus: Vec<Processor>,
 }
 
@@ -85,13 +86,22 @@ impl RunQueues {
         let all = u128::MAX >> (128 - topology.cores_per_socket);
         let cores = (topology.sockets * topology.cores_per_socket) as usize;
         let usual_idle = config.migration_cost * 2;
-        let processor = Processor { last_task: None, queue: VecDeque::new(), idle_since: Nanos::ZERO, usual_idle };
+        let processor = Processor {
+            last_task: None,
+            queue: VecDeque::new(),
+            idle_since: Nanos::ZERO,
+            usual_idle,
+        };
         Self {
             idle_search: config.idle_search,
             migration_cost: config.migration_cost,
             tasks: Vec::new(),
-            sockets: vec![Socket { idle_cores: all, open_cores: all, waiters: 0, started: 0 }; topology.sockets as usize],
+            sockets: vec![
+                Socket { idle_cores: all, open_cores: all, waiters: 0, started: 0 };
+                topology.sockets as usize
+            ],
             busy: vec![0; cores],
+            busy_count: 0,
             cpus: vec![processor; cores * topology.threads_per_core as usize],
             topology,
         }
@@ -102,7 +112,8 @@ impl RunQueues {
         let last_cpu = match affinity {
             Affinity::Cpu(cpu) => cpu,
             Affinity::Sockets(mask) => {
-                let socket = self.allowed(mask).min_by_key(|&socket| self.sockets[socket as usize].started);
+                let socket =
+                    self.allowed(mask).min_by_key(|&socket| self.sockets[socket as usize].started);
                 let socket = socket.expect("an affinity allows some socket");
                 self.topology.nth_cpu(&[socket], self.sockets[socket as usize].started as usize)
             }
@@ -118,7 +129,9 @@ impl RunQueues {
         let Task { affinity, last_cpu } = self.tasks[task.0 as usize];
         let idle = match affinity {
             Affinity::Cpu(cpu) => self.is_idle(cpu).then_some(cpu),
-            Affinity::Sockets(mask) => self.idle_near(last_cpu).or_else(|| self.idle_elsewhere(mask, last_cpu)),
+            Affinity::Sockets(mask) => {
+                self.idle_near(last_cpu).or_else(|| self.idle_elsewhere(mask, last_cpu))
+            }
         };
         self.start_or_queue(task, idle, now)
     }
@@ -157,6 +170,17 @@ impl RunQueues {
         (self.busy[usize::from(cpu.core)] & !(1 << cpu.sibling)).count_ones()
     }
 
+    /// How many processors are busy.
+    #[inline]
+    pub fn busy_count(&self) -> u32 {
+        self.busy_count
+    }
+
+    /// On how many sockets threads have started.
+    pub fn sockets_in_use(&self) -> u32 {
+        self.sockets.iter().filter(|socket| socket.started > 0).count() as u32
+    }
+
     fn start_or_queue(&mut self, task: TaskId, idle: Option<Cpu>, now: Nanos) -> Option<Dispatch> {
         let Some(cpu) = idle else {
             let cpu = self.tasks[task.0 as usize].last_cpu;
@@ -166,7 +190,8 @@ impl RunQueues {
         };
         let processor = &mut self.cpus[usize::from(cpu.index)];
         let spell = now.saturating_sub(processor.idle_since);
-        processor.usual_idle = ((processor.usual_idle * 7 + spell) / 8).min(self.migration_cost * 2);
+        processor.usual_idle =
+            ((processor.usual_idle * 7 + spell) / 8).min(self.migration_cost * 2);
         self.set_busy(cpu, true);
         Some(self.dispatch(task, cpu))
     }
@@ -192,20 +217,27 @@ impl RunQueues {
         // Linux numbers a socket's cores first, and then their siblings.
         let place = u32::from(last.sibling) * cores_per_socket + u32::from(last.core_in_socket);
         let steps = 1..=self.idle_search.min(cores_per_socket * threads_per_core);
-        let next = steps.map(|step| self.topology.nth_cpu(&[last.socket()], (place + step) as usize));
-        let siblings = (0..threads_per_core).map(|sibling| self.topology.cpu(last.socket(), last.core_in_socket.into(), sibling));
+        let next =
+            steps.map(|step| self.topology.nth_cpu(&[last.socket()], (place + step) as usize));
+        let siblings = (0..threads_per_core)
+            .map(|sibling| self.topology.cpu(last.socket(), last.core_in_socket.into(), sibling));
         next.chain(siblings).find(|&cpu| self.is_idle(cpu))
     }
 
     /// A wholly idle core on another socket, if the thread's own has no idle processor at all.
     fn idle_elsewhere(&self, mask: u32, last: Cpu) -> Option<Cpu> {
         let is_full = self.sockets[usize::from(last.socket)].open_cores == 0;
-        if is_full && !mask.is_power_of_two() { self.nearest(mask, last, |socket| socket.idle_cores) } else { None }
+        if is_full && !mask.is_power_of_two() {
+            self.nearest(mask, last, |socket| socket.idle_cores)
+        } else {
+            None
+        }
     }
 
     /// An idle processor among the `cores` of the nearest socket of `mask` that has any.
     fn nearest(&self, mask: u32, last: Cpu, cores: impl Fn(&Socket) -> u128) -> Option<Cpu> {
-        let sockets = self.allowed(mask).filter(|&socket| cores(&self.sockets[socket as usize]) != 0);
+        let sockets =
+            self.allowed(mask).filter(|&socket| cores(&self.sockets[socket as usize]) != 0);
         let socket = sockets.min_by_key(|&socket| self.topology.hops(last.socket(), socket))?;
         Some(self.first_idle(socket, cores(&self.sockets[socket as usize]), last))
     }
@@ -223,9 +255,11 @@ impl RunQueues {
     }
 
     fn set_busy(&mut self, cpu: Cpu, busy: bool) {
+        self.busy_count = if busy { self.busy_count + 1 } else { self.busy_count - 1 };
         let siblings = &mut self.busy[usize::from(cpu.core)];
         *siblings = *siblings & !(1 << cpu.sibling) | u8::from(busy) << cpu.sibling;
-        let (idle, open) = (*siblings == 0, siblings.trailing_ones() < self.topology.threads_per_core);
+        let (idle, open) =
+            (*siblings == 0, siblings.trailing_ones() < self.topology.threads_per_core);
         let socket = &mut self.sockets[usize::from(cpu.socket)];
         let bit = 1 << cpu.core_in_socket;
         socket.idle_cores = if idle { socket.idle_cores | bit } else { socket.idle_cores & !bit };
@@ -251,10 +285,13 @@ impl RunQueues {
             return None;
         }
         let queue = |other: &Cpu| &self.cpus[usize::from(other.index)].queue;
-        let may_move = |task: &TaskId| matches!(self.tasks[task.0 as usize].affinity, Affinity::Sockets(_));
+        let may_move =
+            |task: &TaskId| matches!(self.tasks[task.0 as usize].affinity, Affinity::Sockets(_));
         let count = (self.topology.cores_per_socket * self.topology.threads_per_core) as usize;
         let others = (0..count).map(|index| self.topology.nth_cpu(&[cpu.socket()], index));
-        let victim = others.filter(|other| queue(other).front().is_some_and(may_move)).max_by_key(|other| queue(other).len())?;
+        let victim = others
+            .filter(|other| queue(other).front().is_some_and(may_move))
+            .max_by_key(|other| queue(other).len())?;
         self.dequeue(victim)
     }
 }

@@ -3,7 +3,7 @@
 //! Nothing here switches coroutines. [`World`](crate::world::World) does that, after a method here
 //! has arranged who runs next.
 
-use flushlab_numa::{Affinity, Coherence, Cpu, Dispatch, RunQueues, TaskId};
+use flushlab_numa::{Affinity, Coherence, Cpu, Dispatch, RunQueues, TaskId, Traffic};
 use flushlab_platform::{Ledger, Nanos, Placement, ThreadSpec, Usage};
 use flushlab_storage::ProcessId;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -26,6 +26,7 @@ pub(crate) struct Scheduler {
     pub events: u64,
     agenda: Agenda,
     run_queues: RunQueues,
+    traffic: Traffic,
     /// The threads of each process.
     processes: Vec<Vec<TaskId>>,
     /// No thread does anything shared past this without the world getting a look.
@@ -81,6 +82,7 @@ impl Scheduler {
         Self {
             coherence: Coherence::new(&machine.topology, &machine.cpu, &machine.memory),
             run_queues: RunQueues::new(machine.topology.clone(), &machine.scheduler),
+            traffic: Traffic::new(&machine.cpu, &machine.memory, 1),
             machine,
             semaphores: Semaphores::default(),
             threads: Vec::new(),
@@ -118,7 +120,12 @@ impl Scheduler {
         } else {
             self.me().process
         };
+        let sockets_before = self.run_queues.sockets_in_use();
         let (task, cpu) = self.run_queues.add(affinity);
+        if self.run_queues.sockets_in_use() > sockets_before {
+            self.traffic =
+                Traffic::new(&self.machine.cpu, &self.machine.memory, sockets_before + 1);
+        }
         self.processes[process.0 as usize].push(task);
         self.agenda.add(task);
         self.threads.push(Thread {
@@ -172,6 +179,13 @@ impl Scheduler {
     pub(crate) fn slowdown(&mut self) -> f64 {
         let cpu = self.me().cpu;
         1.0 + (self.machine.cpu.smt_slowdown - 1.0) * f64::from(self.run_queues.busy_siblings(cpu))
+    }
+
+    /// As [`slowdown`](Self::slowdown), for computing that also misses in the caches.
+    #[inline]
+    pub(crate) fn slowdown_with_misses(&mut self) -> f64 {
+        // A sibling takes the core's cycles, not the time spent waiting for other sockets.
+        self.slowdown() + self.traffic.at(self.run_queues.busy_count()).computing - 1.0
     }
 
     /// Counts a shared operation, and delays it at random if schedules are being explored.
@@ -232,6 +246,11 @@ impl Scheduler {
         if let Some(next) = self.run_queues.release(cpu, now) {
             self.put_on_cpu(next, now);
         }
+        self.update_load();
+    }
+
+    fn update_load(&mut self) {
+        self.coherence.set_load(self.traffic.at(self.run_queues.busy_count()));
     }
 
     fn leave_cpu(&mut self, state: State) {
@@ -276,6 +295,7 @@ impl Scheduler {
         (thread.state, thread.since, thread.cpu) = (State::Running, start, cpu);
         thread.cold |= cold;
         self.agenda.set(task, thread.clock);
+        self.update_load();
     }
 
     /// Lets the current thread watch the word at `address` until it changes or `deadline` comes.

@@ -109,7 +109,7 @@ impl Threads for Sim {
 fn compute(world: &World, mut left: Nanos) {
     while left != Nanos::ZERO && !world.dead.get() {
         let mut scheduler = world.scheduler();
-        let (slowdown, refill) = (scheduler.slowdown(), scheduler.machine.cpu.cache_refill);
+        let (slowdown, refill) = (scheduler.slowdown_with_misses(), scheduler.machine.cpu.cache_refill);
         let me = scheduler.me();
         if std::mem::take(&mut me.cold) {
             // Half of the slice at most, or a thread that is always preempted would never finish.

@@ -43,7 +43,9 @@ impl<'a, P: Platform> Backend<'a, P> {
     pub(super) fn target_page(&mut self, relation: Relation) -> io::Result<Pin<'a, P>> {
         let last = self.database.pool.files.blocks(relation).checked_sub(1);
         let pin = match (self.targets[relation.number()], last) {
-            (Target::Block(block), _) | (Target::Unchosen, Some(block)) => self.pin(relation.page(block))?,
+            (Target::Block(block), _) | (Target::Unchosen, Some(block)) => {
+                self.pin(relation.page(block))?
+            }
             (Target::Full | Target::Unchosen, _) => self.extend(relation)?,
         };
         self.targets[relation.number()] = Target::Block(pin.id().block);

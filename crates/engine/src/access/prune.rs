@@ -10,7 +10,7 @@ use flushlab_platform::{Platform, Work};
 use super::fetch::chain;
 use crate::backend::Backend;
 use crate::buffers::Pin;
-use crate::page::heap::XMAX_VOID;
+use crate::page::heap::{XMAX_VOID, XMIN_COMMITTED};
 use crate::page::{PAGE_SIZE, Page, Pointer, Slot};
 use crate::redo::{Change, Edit, push_edit};
 
@@ -30,7 +30,7 @@ impl<'a, P: Platform> Backend<'a, P> {
         P::charge(Work::Cycles(CYCLES_PER_SLOT * u32::from(page.slot_count())));
         let (mut edits, mut next_due) = (std::mem::take(&mut self.prune_edits), None);
         edits.clear();
-        for root in page.slots() {
+        for root in page.slots().filter(|&root| !is_settled(&page, root)) {
             self.prune_chain(pin, &page, root, &mut edits, &mut next_due)?;
         }
         page.set_prune_xid(next_due);
@@ -75,4 +75,12 @@ impl<'a, P: Platform> Backend<'a, P> {
         }
         Ok(())
     }
+}
+
+/// Whether a slot starts no chain, or one of a single version that is known to be alive. Most do.
+#[inline]
+fn is_settled(page: &Page, root: Slot) -> bool {
+    let first = if let Pointer::Redirect(target) = page.pointer(root) { target } else { root };
+    page.version(first)
+        .is_none_or(|version| version.has_hint(XMIN_COMMITTED) && version.has_hint(XMAX_VOID))
 }

@@ -169,8 +169,7 @@ impl Plan {
         for time in [&mut run.duration, &mut run.warmup, &mut checkpoint.timeout] {
             *time = *time / shrink;
         }
-        for size in
-            [&mut buffers.size, &mut checkpoint.min_wal_size, &mut checkpoint.max_wal_size]
+        for size in [&mut buffers.size, &mut checkpoint.min_wal_size, &mut checkpoint.max_wal_size]
         {
             *size = *size / shrink;
         }

@@ -113,7 +113,11 @@ fn distortion(plan: &Plan) -> Option<String> {
     let smallest_pool = (unshrunk * 4).max(plan.smallest_pool());
     let logs_pages = workload.script.writes_tables() && workload.logged;
     let cycle = checkpoint.timeout.as_seconds() * plan.expected_rate();
-    let too_many_images = |key| format!("{key} would make cycles so short that the pages that are not shrunk log too many images");
+    let too_many_images = |key| {
+        format!(
+            "{key} would make cycles so short that the pages that are not shrunk log too many images"
+        )
+    };
 
     if workload.script.has_tables() && accounts < fewest_accounts {
         Some(format!(

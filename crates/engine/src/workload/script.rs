@@ -12,9 +12,10 @@ use crate::page::heap::Row;
 use crate::relation::Table::{self, Accounts, Branches, Tellers};
 
 /// The executor's cycles in one prepared TPC-B transaction. Fitted: see `docs/models.md`.
-const TPCB_CYCLES: f64 = 330_000.0;
-/// Its cycles for one wait on a row. Fitted likewise.
-const ROW_WAIT_CYCLES: f64 = 90_000.0;
+const TPCB_CYCLES: f64 = 207_000.0;
+/// Its cycles for one wait on a row. Measured on PostgreSQL 15: two clients take 16 µs more for each
+/// conflict when they update one row than when they update two.
+const ROW_WAIT_CYCLES: f64 = 48_000.0;
 /// Parsing and planning make a statement this much dearer. Measured on PostgreSQL 18: 1.63 for
 /// select-only, and 1.64 for TPC-B.
 const SIMPLE_PROTOCOL: f64 = 1.64;
@@ -104,7 +105,8 @@ impl Costs {
         let cycles = TPCB_CYCLES * protocol * weight as f64 / Script::TpcbLike.weight() as f64;
         let per_transaction = workload.cpu_per_txn.unwrap_or(Nanos((cycles / ghz) as u64));
         let per_weight = per_transaction / weight.max(1);
-        let per_row_wait = workload.cpu_per_row_wait.unwrap_or(Nanos((ROW_WAIT_CYCLES / ghz) as u64));
+        let per_row_wait =
+            workload.cpu_per_row_wait.unwrap_or(Nanos((ROW_WAIT_CYCLES / ghz) as u64));
         Self { per_transaction, per_weight, per_row_wait }
     }
 }
