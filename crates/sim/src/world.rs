@@ -118,10 +118,14 @@ impl World {
     pub(crate) fn settle(&self) -> RefMut<'_, Scheduler> {
         let mut scheduler = self.scheduler();
         scheduler.begin_event();
-        if scheduler.must_yield() {
+        // Asking again after a switch is what ends the time slice of a thread that always yields.
+        while scheduler.must_yield() {
             drop(scheduler);
             self.switch();
-            return self.scheduler();
+            scheduler = self.scheduler();
+            if self.dead.get() {
+                break;
+            }
         }
         scheduler
     }
