@@ -14,6 +14,8 @@ use crate::host::SimHost;
 use crate::world::{if_alive, with_world};
 
 const WHOLE_FILE: Range<u64> = 0..u64::MAX;
+/// ext4's limit with blocks of 4 KiB.
+const LARGEST_FILE: u64 = 1 << 44;
 
 impl Platform for Sim {
     type Directory = SimDirectory;
@@ -92,6 +94,9 @@ impl File for SimFile {
     }
 
     fn write_at(&self, offset: u64, source: Source<'_>) -> Result<()> {
+        if offset.saturating_add(source.size() as u64) > LARGEST_FILE {
+            return Err(Error::new(ErrorKind::FileTooLarge, "a file holds at most 16 TiB"));
+        }
         self.call(|storage, inode| storage.write(inode, offset, &source, self.data_sync))
     }
 

@@ -144,6 +144,9 @@ impl Simulation {
                     .unwrap_or_else(|payload| Err(halted(&world, payload.as_ref())))
             });
             world.dead.set(true);
+            if ended != Err(SimError::PowerCut) {
+                statistics.elapsed = statistics.elapsed.max(self.time_reached(&world));
+            }
             statistics.events = world.scheduler().events;
             statistics.data_device = world.storage.device_counters(Volume::Data);
             statistics.wal_device = world.storage.device_counters(Volume::Wal);
@@ -183,12 +186,23 @@ impl Simulation {
             let fiber = fibers[index].as_mut().expect("a thread with a turn has not ended");
             if let CoroutineResult::Return(()) = fiber.resume(()) {
                 fibers[index] = None;
+                if world.dead.get() {
+                    let name = world.scheduler().me().name.clone();
+                    let reason = format!("{name} caught a panic, which ends the run");
+                    return Err(SimError::Halted(reason));
+                }
                 if index == 0 {
-                    statistics.elapsed = world.scheduler().me().clock;
                     return Ok(());
                 }
             }
         }
+    }
+
+    /// How far the last thread got without passing another. It may have synced since its turn began.
+    fn time_reached(&self, world: &World) -> Nanos {
+        let mut scheduler = world.scheduler();
+        let limit = scheduler.next_turn().time().min(self.power_cut.unwrap_or(END_OF_TIME));
+        scheduler.me().clock.min(limit)
     }
 
     /// Checks whether the run ends before `turn`, and returns when to check again.

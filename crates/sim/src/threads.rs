@@ -1,5 +1,6 @@
 //! Time, computing and threads on the simulated machine.
 
+use std::any::Any;
 use std::sync::mpsc::{Receiver, sync_channel};
 
 use flushlab_platform::sealed::Sealed;
@@ -109,7 +110,8 @@ impl Threads for Sim {
 fn compute(world: &World, mut left: Nanos) {
     while left != Nanos::ZERO && !world.dead.get() {
         let mut scheduler = world.scheduler();
-        let (slowdown, refill) = (scheduler.slowdown_with_misses(), scheduler.machine.cpu.cache_refill);
+        let (slowdown, refill) =
+            (scheduler.slowdown_with_misses(), scheduler.machine.cpu.cache_refill);
         let me = scheduler.me();
         if std::mem::take(&mut me.cold) {
             // Half of the slice at most, or a thread that is always preempted would never finish.
@@ -143,6 +145,14 @@ impl<T: Send + 'static> Join<T> for SimJoin<T> {
             self.done.wait();
             world.scheduler().me().joining = false;
         });
-        self.result.try_recv().expect("a destructor joined a thread after the run had halted")
+        let result = self.result.try_recv().ok().or_else(nothing);
+        result.expect("a destructor joined a thread for its result after the run had halted")
     }
+}
+
+/// The one result that is known though its thread will never finish: `()`. A destructor that joins
+/// in a dead world can't be made to wait, and a panic there aborts the process.
+fn nothing<T: 'static>() -> Option<T> {
+    let unit: Box<dyn Any> = Box::new(());
+    unit.downcast().ok().map(|unit| *unit)
 }
