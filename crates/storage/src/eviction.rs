@@ -34,6 +34,9 @@ impl<H: Host> Storage<H> {
         for index in cached.map(|(index, _)| index).collect::<Vec<_>>() {
             state.try_evict(id, index);
         }
+        // A page that returns must not inherit its old place in the queue.
+        let inode = &mut state.inodes[id];
+        state.residents.queue.retain(|&(file, index)| file != id || inode.page(index).cached);
     }
 }
 
