@@ -1,0 +1,67 @@
+//! Separate and shared devices, and their volatile caches.
+
+use std::io::ErrorKind;
+use std::sync::Arc;
+
+use flushlab_platform::{File, Nanos, Source};
+
+use crate::bench::*;
+
+const VOLATILE: (&str, &str) = ("DEVICE.volatile_cache", "on");
+
+/// Syncs one page in each folder at once. Returns the slower time, and each device's pages.
+fn sync_both(wal_model: &str) -> (Nanos, [u64; 2]) {
+    let changes = [("wal_device.model", wal_model), ("DEVICE.parallelism", "1")];
+    let outcome = simulation(&changes).run(|volumes| {
+        let files = Arc::new([&volumes.data, &volumes.wal].map(|folder| preloaded(folder, 2)));
+        together([pinned(0, 1), pinned(0, 2)], move |number| {
+            write_page(&files[number as usize], 0, 2);
+            timed(|| files[number as usize].sync_data().unwrap())
+        })
+    });
+    let devices = [outcome.statistics.data_device, outcome.statistics.wal_device];
+    (outcome.result.unwrap()[1], devices.map(|device| device.bytes_written / PAGE))
+}
+
+#[test]
+fn the_log_queues_behind_the_tables_only_on_a_shared_device() {
+    assert_eq!(sync_both("its-own"), (plain_sync(), [1, 1]));
+    assert_eq!(sync_both("shared"), (plain_sync() + PAGE_TRANSFER + WRITE_LATENCY, [2, 2]));
+}
+
+/// Writes one page of a file of two, and syncs. Returns the time and the flushes.
+fn sync(changes: Changes<'_>, page: u64) -> (Nanos, u64) {
+    let outcome = simulation(changes).run(move |volumes| {
+        let file = preloaded(&volumes.wal, 2);
+        write_page(&file, page, 2);
+        timed(|| file.sync_data().unwrap())
+    });
+    (outcome.result.unwrap(), outcome.statistics.wal_device.flushes)
+}
+
+#[test]
+fn only_a_volatile_cache_is_flushed() {
+    assert_eq!(sync(&[], 0), (plain_sync(), 0));
+    assert_eq!(sync(&[VOLATILE], 0), (plain_sync() + REQUEST + FLUSH_LATENCY + COMPLETION, 1));
+}
+
+#[test]
+fn a_journal_commit_flushes_twice() {
+    assert_eq!((sync(&[], 2).1, sync(&[VOLATILE], 2).1), (0, 2));
+}
+
+#[test]
+fn a_device_on_another_socket_adds_a_round_trip() {
+    let (time, _) = sync(&[("wal_device.socket", "1")], 0);
+    assert_eq!(time, plain_sync() + (OTHER_SOCKET - SAME_SOCKET) * 2);
+}
+
+#[test]
+fn a_write_past_the_largest_file_is_refused() {
+    let results = run(&[], |volumes| {
+        let file = create(&volumes.wal, "huge");
+        let write = |offset| file.write_at(offset, Source::Slice(b"x")).map_err(|e| e.kind());
+        ([1 << 44, u64::MAX].map(write), file.size().unwrap())
+    });
+    assert_eq!(results, ([Err(ErrorKind::FileTooLarge); 2], 0));
+}

@@ -1,0 +1,85 @@
+//! What the page cache keeps, and which accesses must read.
+
+use flushlab_platform::{Bytes, File, MapOptions, Mapping, Source};
+
+use crate::bench::*;
+
+/// The pages read from a file of 1,024 by `body`, with a cache of 256.
+fn pages_read(body: fn(&OpenFile)) -> u64 {
+    let simulation = simulation(&[("memory.size", "3MiB")]).reserve_memory(Bytes::mib(2));
+    let outcome = simulation.run(move |volumes| body(&preloaded(&volumes.data, 1024)));
+    outcome.result.unwrap();
+    outcome.statistics.data_device.bytes_read / PAGE
+}
+
+/// Returns the page's first byte.
+fn read(file: &OpenFile, page: u64) -> u8 {
+    let mut byte = [0];
+    file.read_at(page * PAGE, &mut byte).unwrap();
+    byte[0]
+}
+
+fn scan(file: &OpenFile, pages: impl IntoIterator<Item = u64>) {
+    pages.into_iter().for_each(|page| assert_eq!(read(file, page), 1));
+}
+
+#[test]
+fn a_repeated_scan_is_read_again_only_if_it_does_not_fit() {
+    assert_eq!(pages_read(|file| scan(file, (0..256).chain(0..256))), 256);
+    assert_eq!(pages_read(|file| scan(file, (0..257).chain(0..257))), 514);
+}
+
+#[test]
+fn a_page_in_use_outlasts_a_scan() {
+    assert_eq!(pages_read(|file| scan(file, (1..1024).flat_map(|page| [0, page]))), 1024);
+}
+
+#[test]
+fn a_dirty_page_stays_until_it_is_written() {
+    let reads = pages_read(|file| {
+        write_page(file, 0, 2);
+        scan(file, 1..1024);
+        file.drop_cache().unwrap();
+        assert_eq!(read(file, 0), 2);
+    });
+    assert_eq!(reads, 1023);
+    let reads = pages_read(|file| {
+        write_page(file, 0, 2);
+        file.sync_data().unwrap();
+        scan(file, 1..1024);
+        assert_eq!(read(file, 0), 2);
+    });
+    assert_eq!(reads, 1024);
+}
+
+#[test]
+fn mapped_pages_stay_until_they_are_unmapped() {
+    let reads = pages_read(|file| {
+        let mapping = file.map(MapOptions::default()).unwrap();
+        mapping.load(0, &mut [0; 8]);
+        scan(file, 32..1024);
+        file.drop_cache().unwrap();
+        scan(file, 0..5);
+        drop(mapping);
+        file.drop_cache().unwrap();
+        scan(file, 0..7);
+    });
+    assert_eq!(reads, 1024 + 7);
+}
+
+#[test]
+fn a_write_reads_only_a_block_that_it_covers_in_part() {
+    assert_eq!(pages_read(|file| write_page(file, 3, 2)), 0);
+    assert_eq!(pages_read(|file| file.write_at(8, Source::Slice(&[2; 8192])).unwrap()), 2);
+    assert_eq!(pages_read(|file| file.write_at(2000 * PAGE, Source::Slice(b"x")).unwrap()), 0);
+}
+
+#[test]
+fn a_page_that_was_dropped_returns_as_the_youngest() {
+    let reads = pages_read(|file| {
+        scan(file, [0]);
+        file.drop_cache().unwrap();
+        scan(file, (1..256).chain([0, 256, 0]));
+    });
+    assert_eq!(reads, 258);
+}

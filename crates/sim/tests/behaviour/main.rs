@@ -1,0 +1,19 @@
+//! What the simulated machine does, a module for each behaviour. They share one binary, which links
+//! once. Expected times are worked out from the constants in [`bench`].
+
+mod bench;
+mod cache_lines;
+mod determinism;
+mod devices;
+mod eviction;
+mod faults;
+mod journal;
+mod memory;
+mod page_tables;
+mod placement;
+mod power_cuts;
+mod smt;
+mod stalls;
+mod time_slices;
+mod unwinding;
+mod wakeups;

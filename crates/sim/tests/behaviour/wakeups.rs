@@ -1,0 +1,74 @@
+//! What sleeping and waking cost, and where the time is booked.
+
+use flushlab_platform::{Join, Nanos, Semaphore, Threads, WaitClass, WaitEvent, WaitTime};
+use flushlab_sim::Sim;
+
+use crate::bench::*;
+
+const LOCK: WaitEvent = WaitEvent::new(WaitClass::LwLock, "Test");
+const POSTED: Nanos = Nanos::micros(100);
+
+/// Wakes a sleeper and then computes. Returns the post's cost, the delay, and the sleeper's booking.
+fn wake(socket: u32, core: usize, work: Nanos) -> (Nanos, Nanos, WaitTime) {
+    run(&[], move |_| {
+        let signal = Signal::new();
+        let sleeper = Sim::spawn(pinned(socket, core), move || {
+            Sim::waiting(LOCK, || signal.wait());
+            (Sim::now() - POSTED, Sim::usage())
+        });
+        resume_at(POSTED);
+        let cost = timed(|| signal.post());
+        Sim::compute(work);
+        let (delay, usage) = sleeper.join();
+        (cost, delay, *usage.waits.iter().find(|wait| wait.event == LOCK).unwrap())
+    })
+}
+
+#[test]
+fn a_wakeup_costs_the_call_the_distance_and_the_switch() {
+    for (socket, distance) in [(0, SAME_SOCKET), (1, OTHER_SOCKET)] {
+        let (cost, delay, booked) = wake(socket, 1, Nanos::ZERO);
+        assert_eq!((cost, delay), (WAKEUP_CALL + ATOMIC, distance + WAKEUP_LATENCY + SWITCH));
+        assert_eq!(booked.run_queue, delay);
+    }
+}
+
+#[test]
+fn waiting_for_a_busy_processor_is_booked_to_the_lock_as_run_queue() {
+    let work = Nanos::micros(300);
+    let (cost, delay, booked) = wake(0, 0, work);
+    assert_eq!((delay, booked.run_queue), (cost + work + SWITCH, delay));
+}
+
+#[test]
+fn a_semaphore_without_sleepers_stays_out_of_the_kernel() {
+    let costs = run(&[], |_| {
+        let signal = Signal::new();
+        [timed(|| signal.post()), timed(|| signal.wait())]
+    });
+    assert_eq!(costs, [ATOMIC; 2]);
+}
+
+#[test]
+fn a_timer_ends_in_a_wakeup_and_uses_no_processor() {
+    let (times, cpu) = run(&[], |_| {
+        let before = Sim::usage();
+        let times = [timed(|| Sim::sleep(SLICE)), timed(|| Signal::new().wait_timeout(SLICE))];
+        (times, Sim::usage().since(&before).cpu)
+    });
+    assert_eq!((times, cpu), ([SLICE + WAKEUP; 2], SWITCH * 2));
+}
+
+#[test]
+fn caches_are_refilled_only_after_another_thread_ran() {
+    let extras = run(&[("cpu.cache_refill", "7us")], |_| {
+        let extra = || (timed(|| Sim::compute(POSTED)) - POSTED).0;
+        let (first, again) = (extra(), extra());
+        Sim::sleep(SLICE);
+        let after_idling = extra();
+        Sim::spawn(pinned(0, 0), || ());
+        Sim::sleep(SLICE);
+        [first, again, after_idling, extra()]
+    });
+    assert_eq!(extras, [7_000, 0, 0, 7_000]);
+}
