@@ -174,6 +174,8 @@ pub struct Series {
     pub source: Source,
     /// Drawn dashed (a bar, paler), as for an ablation of its group.
     pub dashed: bool,
+    /// A stacked layer's colour, where it must be the same in several figures.
+    pub shade: Option<Shade>,
     /// In any order; named positions appear on the axis in the order given.
     pub points: Vec<Point>,
 }
@@ -182,7 +184,7 @@ impl Series {
     /// A solid series whose group is its label.
     pub fn new(label: impl Into<String>, source: Source, points: Vec<Point>) -> Self {
         let label = label.into();
-        Self { group: label.clone(), label, source, dashed: false, points }
+        Self { group: label.clone(), label, source, dashed: false, shade: None, points }
     }
 
     /// Sets the group.
@@ -196,6 +198,29 @@ impl Series {
     pub fn dashed(self, dashed: bool) -> Self {
         Self { dashed, ..self }
     }
+
+    /// Sets a stacked layer's colour.
+    #[must_use]
+    pub fn shade(self, shade: Shade) -> Self {
+        Self { shade: Some(shade), ..self }
+    }
+}
+
+/// The colour of a stacked layer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Shade {
+    /// One of [`Shade::COLORS`] colours, counted from 0. Further ones repeat them.
+    Color(usize),
+    /// Light grey, for what is of least interest.
+    Pale,
+    /// Dark grey, for a remainder.
+    Dark,
+}
+
+impl Shade {
+    /// How many colours can be told apart.
+    pub const COLORS: usize = 14;
 }
 
 /// Where a number comes from.

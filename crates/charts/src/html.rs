@@ -5,7 +5,14 @@ use minijinja::{Environment, UndefinedBehavior, Value, context};
 use crate::canvas::text::printable;
 use crate::{ChartError, Claim, Link, Report, ReportFigure, Section, Table, Verdict};
 
-const VERDICTS: [Verdict; 4] = [Verdict::Pass, Verdict::Fail, Verdict::Miss, Verdict::Skipped];
+const VERDICTS: [Verdict; 6] = [
+    Verdict::Pass,
+    Verdict::Fail,
+    Verdict::Miss,
+    Verdict::Observed,
+    Verdict::NotObserved,
+    Verdict::Skipped,
+];
 
 pub(crate) fn html(report: &Report) -> Result<String, ChartError> {
     let mut environment = Environment::new();
@@ -70,6 +77,8 @@ fn verdict(verdict: Verdict) -> Value {
         Verdict::Fail => ("FAIL", "✗", "outside the bound"),
         Verdict::Miss => ("MISS", "△", "outside the bound, and declared as a known miss"),
         Verdict::Skipped => ("SKIPPED", "–", "not judged"),
+        Verdict::Observed => ("OBSERVED", "●", "a question: within the bound"),
+        Verdict::NotObserved => ("NOT OBSERVED", "○", "a question: outside the bound"),
     };
     context! { word, sign, meaning }
 }

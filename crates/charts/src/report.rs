@@ -120,6 +120,10 @@ pub enum Verdict {
     Miss,
     /// It was not judged.
     Skipped,
+    /// It is a question, and the answer is yes.
+    Observed,
+    /// It is a question, and the answer is no.
+    NotObserved,
 }
 
 /// A figure, which carries its own caption, and the files it was saved as.

@@ -23,6 +23,7 @@ mod results;
 mod runner;
 mod statistics;
 mod target;
+mod waits;
 
 pub use error::InputError;
 pub use fitting::{Derived, FitError};

@@ -1,5 +1,7 @@
 //! The metrics that every result has a column for, and how metrics are named to people.
 
+use crate::waits;
+
 /// Each column's name, and its label with the unit.
 const STANDARD: [(&str, &str); 14] = [
     ("tps", "Throughput (transactions/s)"),
@@ -21,20 +23,26 @@ const STANDARD: [(&str, &str); 14] = [
 /// The metric that is meant where none is named.
 pub(crate) const DEFAULT: &str = "tps";
 
+/// Throughput's spread over time.
+pub(crate) const SPREAD: &str = "tps_cv";
+
 pub(crate) fn standard() -> impl Iterator<Item = &'static str> {
     STANDARD.iter().map(|(name, _)| *name)
 }
 
+/// What stands between the parts of a metric that is a sum.
+pub(crate) const PLUS: &str = " + ";
+
 pub(crate) fn label(metric: &str) -> String {
-    let standard = STANDARD.iter().find(|(name, _)| *name == metric);
-    match (standard, wait_event(metric)) {
-        (Some((_, label)), _) => (*label).to_owned(),
-        (None, Some((kind, event))) => format!("Share of time in {kind}:{event}"),
-        (None, None) => metric.to_owned(),
+    if metric.split(PLUS).all(|part| part.starts_with(waits::PREFIX)) {
+        let events: Vec<_> = metric.split(PLUS).map(waits::label).collect();
+        return format!("Share of time in {}", events.join(PLUS));
     }
+    let standard = STANDARD.iter().find(|(name, _)| *name == metric);
+    standard.map_or(metric, |(_, label)| label).to_owned()
 }
 
 /// The type and the event of a metric such as `wait_share.LWLock.WALWrite`.
 pub(crate) fn wait_event(metric: &str) -> Option<(&str, &str)> {
-    metric.strip_prefix("wait_share.")?.split_once('.')
+    metric.strip_prefix(waits::PREFIX)?.split_once('.')
 }

@@ -16,7 +16,8 @@ pub trait Target: Sync {
     /// Runs a prepared point once. An error is the reason why the run failed.
     fn run(&self, settings: &Settings, seed: u64) -> Result<Measurement, String>;
 
-    /// The name of every metric that a run may report.
+    /// The name of every metric that a run may report. A wait event of the target's own is
+    /// declared here, as `wait_share.TYPE.EVENT`.
     fn metrics(&self) -> Vec<String>;
 
     /// Facts about the host that its numbers depend on, by name. A simulator has none.

@@ -7,7 +7,7 @@ use plotters::style::{RGBColor, WHITE};
 
 use crate::canvas::text::Font;
 use crate::canvas::{Anchor, Area, Canvas, Pixel};
-use crate::{Figure, Kind, Series, Source};
+use crate::{Figure, Kind, Series, Shade, Source};
 
 pub(super) const INK: RGBColor = rgb(0x1a1a1a);
 pub(super) const AXIS: RGBColor = rgb(0x555555);
@@ -27,10 +27,11 @@ const GROUP_COLORS: [u32; 11] = [
     0x0072b2, 0xd55e00, 0x009e73, 0xcc79a7, 0xe69f00, 0x56b4e9, 0x222222, 0x882255, 0x999933,
     0x332288, 0x888888,
 ];
-/// Paul Tol's muted and light sets, so that a layer is not taken for a variant beside it.
-const LAYER_COLORS: [u32; 16] = [
-    0x332288, 0xddcc77, 0xcc6677, 0x88ccee, 0x117733, 0xaa4499, 0x44aa99, 0x882255, 0xdddddd,
-    0x999933, 0xffaabb, 0x555555, 0xee8866, 0x77aadd, 0xbbcc33, 0x663333,
+/// Paul Tol's muted and light sets, so that a layer is not taken for a variant beside it. The
+/// greys come last.
+const LAYER_COLORS: [u32; Shade::COLORS + 2] = [
+    0x332288, 0xddcc77, 0xcc6677, 0x88ccee, 0x117733, 0xaa4499, 0x44aa99, 0x882255, 0x999933,
+    0xffaabb, 0xee8866, 0x77aadd, 0xbbcc33, 0x663333, 0xdddddd, 0x555555,
 ];
 const DASHES: [&[f64]; 4] = [&[6.0, 5.0], &[13.0, 5.0], &[9.0, 4.5, 0.5, 4.5], &[2.5, 4.5]];
 const DOTS: &[f64] = &[0.2, 4.0];
@@ -72,7 +73,12 @@ impl<'a> Styles<'a> {
             .series()
             .filter(|(kind, _)| (*kind == Kind::StackedBars) == stacked)
             .map(|(_, peer)| peer);
-        let group = rank(peers.clone().map(|peer| &peer.group), &series.group);
+        let group = match series.shade.filter(|_| stacked) {
+            Some(Shade::Color(nth)) => nth % Shade::COLORS,
+            Some(Shade::Pale) => Shade::COLORS,
+            Some(Shade::Dark) => Shade::COLORS + 1,
+            None => rank(peers.clone().map(|peer| &peer.group), &series.group),
+        };
         let palette: &[u32] = if stacked { &LAYER_COLORS } else { &GROUP_COLORS };
 
         // Published points look like the line of the same name, so that the eye pairs them.

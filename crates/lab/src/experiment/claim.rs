@@ -2,7 +2,8 @@
 
 use super::{Names, Selector};
 use crate::error::{InputError, Place, same_name};
-use crate::input::Node;
+use crate::input::{Fields, Node};
+use crate::waits::EventSet;
 use crate::{Source, metrics};
 
 const FIELDS: &[&str] = &[
@@ -17,6 +18,9 @@ const FIELDS: &[&str] = &[
     "summary",
     "min",
     "max",
+    "or_within",
+    "ignoring",
+    "report_only",
     "known_miss",
     "on",
 ];
@@ -37,6 +41,10 @@ pub(crate) struct Claim {
     pub summary: Summary,
     pub min: Option<f64>,
     pub max: Option<f64>,
+    /// A metric that is this close to its reference passes, whatever their ratio.
+    pub or_within: Option<f64>,
+    /// Whether it is a question, to which either answer will do.
+    pub report_only: bool,
     pub known_miss: Option<String>,
     pub on: Vec<Source>,
 }
@@ -52,6 +60,8 @@ pub(crate) enum Rows {
 #[derive(Debug)]
 pub(crate) enum Reference {
     Published,
+    /// The largest wait at the same point, outside the metric and these events.
+    OtherWaits(EventSet),
     /// A metric at the point that differs as the selector says.
     Point {
         selector: Selector,
@@ -72,6 +82,7 @@ pub(crate) enum Measure {
 pub(crate) enum Summary {
     Each,
     Mean,
+    Any,
 }
 
 impl Measure {
@@ -98,10 +109,10 @@ impl Claim {
             ("loss", Measure::Loss),
             ("error", Measure::Error),
         ];
-        let summaries = [("each", Summary::Each), ("mean", Summary::Mean)];
+        let summaries = [("each", Summary::Each), ("mean", Summary::Mean), ("any", Summary::Any)];
         let sources = [("sim", Source::Sim), ("native", Source::Native)];
         let on = fields.read("on", |on| on.items().iter().map(|n| n.choice(&sources)).collect())?;
-        let claim = Self {
+        let mut claim = Self {
             place: node.place.clone(),
             text: fields.prose("text")?.unwrap_or_else(|| id.clone()),
             id,
@@ -114,12 +125,15 @@ impl Claim {
             summary: fields.read("summary", |n| n.choice(&summaries))?.unwrap_or(Summary::Each),
             min: fields.read("min", Node::number)?,
             max: fields.read("max", Node::number)?,
+            or_within: fields.read("or_within", Node::number)?,
+            report_only: fields.read("report_only", Node::boolean)?.unwrap_or(false),
             known_miss: fields.prose("known_miss")?,
             on: on.unwrap_or(vec![Source::Sim]),
         };
-        if let (Some(measure), None) = (fields.get("measure"), &claim.reference) {
-            return Err(measure.place.error("`measure` needs `relative_to`"));
+        if let Some(Reference::OtherWaits(ignored)) = &mut claim.reference {
+            *ignored = names.vocabulary.events(fields.items("ignoring"), ignored.clone())?;
         }
+        claim.refuse_idle_fields(fields)?;
         match (claim.min, claim.max) {
             (None, None) => Err(node.place.error("a claim needs `min`, `max` or both")),
             (Some(min), Some(max)) if min > max => Err(node.place.error("`min` is above `max`")),
@@ -127,18 +141,39 @@ impl Claim {
             _ => Ok(claim),
         }
     }
+
+    /// Refuses a field that the others would leave without meaning.
+    fn refuse_idle_fields(&self, fields: Fields<'_>) -> Result<(), InputError> {
+        let is_ranking = matches!(self.reference, Some(Reference::OtherWaits(_)));
+        let is_wait = self.metric.split(metrics::PLUS).all(|m| metrics::wait_event(m).is_some());
+        let is_plain = self.share_of.is_none() && self.summary != Summary::Mean;
+        let rules = [
+            ("measure", self.reference.is_some(), "needs `relative_to`"),
+            ("or_within", self.reference.is_some(), "needs `relative_to`"),
+            ("or_within", is_plain, "cannot go with `as_share_of` or a mean"),
+            ("or_within", self.or_within >= Some(0.0), "cannot be negative"),
+            ("ignoring", is_ranking, "needs `relative_to = \"other-waits\"`"),
+            ("relative_to", is_wait || !is_ranking, "other waits needs a `wait_share` metric"),
+            ("known_miss", !self.report_only, "cannot go with `report_only`"),
+        ];
+        for (name, holds, cause) in rules {
+            if let Some(node) = fields.get(name).filter(|_| !holds) {
+                return Err(node.place.error(format!("`{name}` {cause}")));
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Reference {
     fn read(node: &Node, metric: &str, names: &Names<'_>) -> Result<Self, InputError> {
         let mut metric = metric.to_owned();
         if !node.is_table() {
-            let is_published = node.choice(&[("baseline", false), ("published", true)])?;
-            let selector = Selector::variant(&names.baseline);
-            return Ok(if is_published {
-                Self::Published
-            } else {
-                Self::Point { selector, metric }
+            let words = ["baseline", "published", "other-waits"].map(|word| (word, word));
+            return Ok(match node.choice(&words)? {
+                "baseline" => Self::Point { selector: Selector::variant(&names.baseline), metric },
+                "published" => Self::Published,
+                _ => Self::OtherWaits(EventSet::not_waiting()),
             });
         }
         let mut entries = node.flatten(&|_| false)?;

@@ -2,7 +2,7 @@
 
 use super::{Dimension, Names, Selector};
 use crate::error::{InputError, Place};
-use crate::input::Node;
+use crate::input::{Fields, Node};
 use crate::metrics;
 
 const FIELDS: &[&str] = &[
@@ -24,6 +24,9 @@ const FIELDS: &[&str] = &[
 
 /// Figures cannot take the names of the other result files.
 const TAKEN: [&str; 6] = ["results", "runs", "waits", "series", "claims", "ablations"];
+
+/// The default name of a figure of waits.
+const WAITS: &str = "wait-events";
 
 /// Whatever is absent is chosen from the points that were run.
 #[derive(Clone, Debug)]
@@ -49,6 +52,10 @@ pub(crate) struct FigureSpec {
 pub(crate) enum FigureKind {
     Lines,
     Bars,
+    /// Stacked wait shares beside the metric.
+    Waits,
+    /// The metric against time.
+    Series,
 }
 
 impl FigureSpec {
@@ -72,6 +79,18 @@ impl FigureSpec {
         }
     }
 
+    /// The figure of waits of an experiment that asks for none.
+    pub(crate) fn of_waits() -> Self {
+        let kind = Some(FigureKind::Waits);
+        Self { name: WAITS.to_owned(), kind, ..Self::of_metric(metrics::DEFAULT) }
+    }
+
+    /// Adds a word to the name, within what a filesystem takes.
+    pub(crate) fn extend_name(&mut self, word: &str) {
+        self.name = format!("{}-{}", self.name, word.replace(|c| !is_name_character(c), "-"));
+        self.name.truncate(160);
+    }
+
     pub(super) fn read(node: &Node, names: &Names<'_>) -> Result<Self, InputError> {
         let fields = node.fields("a figure", FIELDS)?;
         let metrics = fields.items("metric").iter().chain(fields.items("metrics"));
@@ -81,16 +100,23 @@ impl FigureSpec {
             metrics.push(metrics::DEFAULT.to_owned());
         }
         let dimension = |node: &Node| Dimension::read(node.text()?, &node.place, names);
-        let kinds = [("lines", FigureKind::Lines), ("bars", FigureKind::Bars)];
+        let kinds = [
+            ("lines", FigureKind::Lines),
+            ("bars", FigureKind::Bars),
+            ("waits", FigureKind::Waits),
+            ("series", FigureKind::Series),
+        ];
+        let kind = fields.read("kind", |node| node.choice(&kinds))?;
+        refuse_idle_fields(kind, fields)?;
         let reference = |node: &Node| match node.is_table() {
             true => Selector::read(node, names),
             false => node.choice(&[("baseline", ())]).map(|()| Selector::variant(&names.baseline)),
         };
         Ok(Self {
             place: node.place.clone(),
-            name: fields.read("name", name)?.unwrap_or_else(|| Self::of_metric(&metrics[0]).name),
+            name: fields.read("name", name)?.unwrap_or_else(|| default_name(kind, &metrics)),
             title: fields.prose("title")?,
-            kind: fields.read("kind", |node| node.choice(&kinds))?,
+            kind,
             metrics,
             x: fields.read("x", dimension)?,
             panels: fields.read("panels", |node| node.items().iter().map(dimension).collect())?,
@@ -102,6 +128,27 @@ impl FigureSpec {
             log_y: fields.read("log_y", Node::boolean)?.unwrap_or(false),
             size: fields.read("size", size)?,
         })
+    }
+}
+
+fn default_name(kind: Option<FigureKind>, metrics: &[String]) -> String {
+    let name = FigureSpec::of_metric(&metrics[0]).name;
+    match kind {
+        Some(FigureKind::Waits) => WAITS.to_owned(),
+        Some(FigureKind::Series) => format!("{name}-over-time"),
+        _ => name,
+    }
+}
+
+fn refuse_idle_fields(kind: Option<FigureKind>, fields: Fields<'_>) -> Result<(), InputError> {
+    let idle: &[&str] = match kind {
+        Some(FigureKind::Waits) => &["metrics"],
+        Some(FigureKind::Series) => &["x", "relative_to"],
+        _ => &[],
+    };
+    match idle.iter().find_map(|name| Some((name, fields.get(name)?))) {
+        Some((name, node)) => Err(node.place.error(format!("this kind of figure has no `{name}`"))),
+        None => Ok(()),
     }
 }
 

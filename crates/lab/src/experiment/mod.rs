@@ -3,6 +3,7 @@
 mod claim;
 mod figure;
 mod fit;
+mod profile;
 mod published;
 mod selector;
 mod sweep;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 pub(crate) use claim::{Claim, Measure, Reference, Rows, Summary};
 pub(crate) use figure::{FigureKind, FigureSpec};
 pub(crate) use fit::Fit;
+pub(crate) use profile::Profile;
 pub(crate) use published::{Credit, Published};
 pub(crate) use selector::{Dimension, NO_ABLATION, Selector};
 pub(crate) use sweep::{Ablation, Axis, Group, Quick};
@@ -28,6 +30,7 @@ const FIELDS: &[&str] = &[
     "machine",
     "baseline",
     "metrics",
+    "wait_events",
     "base",
     "cases",
     "sweep",
@@ -87,6 +90,8 @@ impl Experiment {
         let document = Node::parse(file)?;
         refuse_stray_settings(&document, vocabulary)?;
         let fields = document.fields("an experiment file", FIELDS)?;
+        let declared = list(fields, "wait_events", |node| Ok(node.clone()))?;
+        let vocabulary = &vocabulary.with_wait_events(&declared)?;
         let mut experiment = Self::read_points(file, fields, vocabulary)?;
         let mut names = experiment.names(vocabulary);
         if let Some(node) = fields.get("baseline") {

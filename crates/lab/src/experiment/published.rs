@@ -2,11 +2,13 @@
 
 use serde::Serialize;
 
-use super::{Names, Selector};
+use super::{Names, Profile, Selector, profile};
 use crate::error::{InputError, Place, same_name};
 use crate::input::{Fields, Files, Node, Shelf};
+use crate::waits::{self, EventSet};
 
-const TABLE_FIELDS: [&str; 7] = ["title", "author", "list", "date", "subject", "note", "rows"];
+const TABLE_FIELDS: [&str; 8] =
+    ["title", "author", "list", "date", "subject", "note", "blank", "rows"];
 
 #[derive(Debug)]
 pub(crate) struct Published {
@@ -30,6 +32,8 @@ pub(crate) struct Row {
     pub place: Place,
     pub selector: Selector,
     pub figures: Vec<(String, f64)>,
+    /// Its shares are among the figures too.
+    pub profile: Option<Profile>,
     /// Why the row is not to be believed.
     pub disputed: Option<String>,
 }
@@ -66,22 +70,28 @@ impl Published {
             subject: text("subject")?,
             note: text("note")?,
         };
-        let rows = fields.require("rows")?.items().iter().map(|node| Row::read(node, names));
+        let blank = names.vocabulary.events(fields.items("blank"), EventSet::blank())?;
+        let rows = fields.require("rows")?.items().iter().map(|n| Row::read(n, &blank, names));
         Ok(Self { credit, scope, rows: rows.collect::<Result<_, _>>()? })
     }
 }
 
 impl Row {
-    fn read(node: &Node, names: &Names<'_>) -> Result<Self, InputError> {
+    fn read(node: &Node, blank: &EventSet, names: &Names<'_>) -> Result<Self, InputError> {
         let (mut conditions, mut figures, mut disputed) = (Vec::new(), Vec::new(), None);
-        let mut words = vec!["variant", "case", "disputed"];
+        let mut words = vec!["variant", "case", "disputed", profile::SAMPLES, profile::PERCENT];
         words.extend(names.vocabulary.metrics().iter().map(String::as_str));
-        for entry in node.flatten(&|_| false)? {
+        let (sampled, entries): (Vec<_>, _) =
+            node.flatten(&|_| false)?.into_iter().partition(Profile::owns);
+        for entry in entries {
             if same_name(&entry.name, "disputed") {
                 disputed = match entry.node.boolean() {
                     Ok(flag) => flag.then(|| "no reason given".to_owned()),
                     Err(_) => Some(entry.node.text()?.to_owned()),
                 };
+            } else if let Some(event) = waits::unprefixed(&entry.name) {
+                let metric = names.vocabulary.wait_event(event, &entry.place)?;
+                figures.push((metric, entry.node.number()?));
             } else if let Some(metric) = names.vocabulary.find_metric(&entry.name) {
                 figures.push((metric, entry.node.number()?));
             } else {
@@ -91,11 +101,13 @@ impl Row {
                 conditions.push(entry);
             }
         }
+        let profile = Profile::read(&sampled, blank, names.vocabulary)?;
+        figures.extend(profile.iter().flat_map(|profile| profile.shares.clone()));
         if figures.is_empty() {
             return Err(node.place.error("this row has no figure, such as `tps = 30900`"));
         }
         let selector = Selector::from_entries(&conditions, names)?;
-        Ok(Self { place: node.place.clone(), selector, figures, disputed })
+        Ok(Self { place: node.place.clone(), selector, figures, profile, disputed })
     }
 }
 

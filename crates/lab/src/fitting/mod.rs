@@ -50,7 +50,7 @@ impl Study {
         let mut positions = vec![0.0; fits.len()];
         for group in &self.evidence.groups {
             let evaluate = |trials: &[Vec<f64>]| fitter.residuals(group, trials, on_trial);
-            let (best, _) = solver::minimise(group.fits.len(), evaluate)?;
+            let best = solver::minimise(group.fits.len(), evaluate)?;
             fitter.values = fitter.values_at(group, &best);
             group.fits.iter().zip(best).for_each(|(&fit, position)| positions[fit] = position);
         }
@@ -173,8 +173,9 @@ impl Fitter<'_> {
         }
         let residual = |(row, point): &(usize, Point)| {
             let metric = group.metric.clone();
-            let simulated =
-                self.known[&point.fingerprint()].value(&metric).filter(|value| *value > 0.0);
+            let simulated = self.known[&point.fingerprint()]
+                .value(&metric, &study.evidence.blank(*row))
+                .filter(|value| *value > 0.0);
             let simulated = tidy(
                 simulated.ok_or_else(|| fail(*row, format!("it gave no {metric} above zero")))?,
             );

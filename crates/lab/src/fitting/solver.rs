@@ -3,10 +3,12 @@
 //! This is Gauss-Newton with Levenberg-Marquardt damping. Each parameter runs from -1 to 1, and
 //! starts at 0.
 
-/// The most times that slopes are measured.
+/// The most steps that are taken.
 const ITERATIONS: usize = 5;
 /// The step over which a slope is measured. A narrow one would measure the roughness instead.
 const DIFFERENCE: f64 = 0.25;
+/// Slopes are not measured again this near to where they were: they would be much the same.
+const NEAR: f64 = DIFFERENCE / 2.0;
 /// Moving a parameter to a bound costs as much as this error in one row. That settles parameters
 /// which the rows cannot tell apart, and hardly moves the others.
 const PULL: f64 = 0.01;
@@ -17,38 +19,68 @@ const ENOUGH: f64 = 0.95;
 /// Nor is one that would remove less than this error from each row: it would fit the roughness.
 const ROUGHNESS: f64 = 0.005;
 
-/// Finds the parameters with the least squared residuals.
+/// Finds the parameters with the least squared residuals: the best that were tried, which on rough
+/// ground may be a trial that only measured a slope.
 ///
 /// `evaluate` gives the residuals of each of several trials, so that it can run them side by side.
 pub(super) fn minimise<E>(
     parameters: usize,
     mut evaluate: impl FnMut(&[Vec<f64>]) -> Result<Vec<Vec<f64>>, E>,
-) -> Result<(Vec<f64>, Vec<f64>), E> {
+) -> Result<Vec<f64>, E> {
+    let mut best = (f64::INFINITY, vec![0.0; parameters]);
+    descend(parameters, |trials| {
+        let found = evaluate(trials)?;
+        for (trial, residuals) in trials.iter().zip(&found) {
+            if cost(trial, residuals) < best.0 {
+                best = (cost(trial, residuals), trial.clone());
+            }
+        }
+        Ok(found)
+    })?;
+    Ok(best.1)
+}
+
+fn descend<E>(
+    parameters: usize,
+    mut evaluate: impl FnMut(&[Vec<f64>]) -> Result<Vec<Vec<f64>>, E>,
+) -> Result<(), E> {
     let mut at = vec![0.0; parameters];
     let mut residuals = evaluate(std::slice::from_ref(&at))?.remove(0);
     let floor = ROUGHNESS * ROUGHNESS * residuals.len() as f64;
     let is_worth = |from: f64, to: f64| to < from * ENOUGH && to < from - floor;
-    for _ in 0..ITERATIONS {
+    // Exact rows leave nothing that slopes could help to remove.
+    if !is_worth(cost(&at, &residuals), 0.0) {
+        return Ok(());
+    }
+    let (mut measured_at, mut known) = (at.clone(), slopes(&at, &residuals, &mut evaluate)?);
+    for iteration in 1..=ITERATIONS {
         let before = cost(&at, &residuals);
-        let slopes = slopes(&at, &residuals, &mut evaluate)?;
         for damping in DAMPINGS {
-            let (trial, predicted) = step(&at, &residuals, &slopes, damping);
+            let (trial, predicted) = step(&at, &residuals, &known, damping);
             if !is_worth(before, predicted) {
                 break;
             }
             let found = evaluate(std::slice::from_ref(&trial))?.remove(0);
             if cost(&trial, &found) < before {
+                // The full step failed and only a small one helped: what is left is roughness.
+                if damping > 0.0 && distance(&at, &trial) < DIFFERENCE {
+                    return Ok(());
+                }
                 (at, residuals) = (trial, found);
                 break;
             }
         }
-        // The old slopes are good enough to say whether new ones are worth measuring.
+        // The old slopes are good enough to say whether another step is worth its runs.
         let after = cost(&at, &residuals);
-        if after >= before || !is_worth(after, step(&at, &residuals, &slopes, 0.0).1) {
+        let is_promising = is_worth(after, step(&at, &residuals, &known, 0.0).1);
+        if after >= before || !is_promising || iteration == ITERATIONS {
             break;
         }
+        if distance(&at, &measured_at) > NEAR {
+            (measured_at, known) = (at.clone(), slopes(&at, &residuals, &mut evaluate)?);
+        }
     }
-    Ok((at, residuals))
+    Ok(())
 }
 
 fn cost(at: &[f64], residuals: &[f64]) -> f64 {
@@ -95,6 +127,11 @@ fn step(at: &[f64], residuals: &[f64], slopes: &[Vec<f64>], damping: f64) -> (Ve
     (next, predicted)
 }
 
+/// The most that any one parameter differs.
+fn distance(one: &[f64], other: &[f64]) -> f64 {
+    one.iter().zip(other).map(|(one, other)| (one - other).abs()).fold(0.0, f64::max)
+}
+
 fn dot(one: &[f64], other: &[f64]) -> f64 {
     one.iter().zip(other).map(|(one, other)| one * other).sum()
 }
@@ -106,13 +143,40 @@ mod tests {
     fn solve(parameters: usize, residuals: impl Fn(&[f64]) -> Vec<f64>) -> Vec<f64> {
         let evaluate =
             |trials: &[Vec<f64>]| Ok::<_, ()>(trials.iter().map(|t| residuals(t)).collect());
-        minimise(parameters, evaluate).unwrap().0
+        minimise(parameters, evaluate).unwrap()
     }
 
     #[test]
     fn finds_the_root_of_a_curved_problem() {
         let at = solve(2, |x| vec![libm::exp(x[0]) - 1.5, x[0] * x[1] + x[1] + 0.7]);
         assert!((at[0] - 0.405).abs() < 0.01 && (at[1] + 0.498).abs() < 0.01, "{at:?}");
+    }
+
+    #[test]
+    fn on_rough_ground_the_best_trial_wins_and_few_are_made() {
+        for phase in 0..20 {
+            let tried = std::cell::RefCell::new(Vec::new());
+            let at = solve(3, |x| {
+                let noise = |row: f64| 0.03 * libm::sin(997.0 * dot(x, x) + row + f64::from(phase));
+                let residuals =
+                    vec![x[0] - 0.25 + noise(0.0), x[1] + noise(2.0), 0.1 * x[2] + noise(4.0)];
+                tried.borrow_mut().push((cost(x, &residuals), x.to_vec()));
+                residuals
+            });
+            let tried = tried.into_inner();
+            let best = tried.iter().min_by(|one, other| one.0.total_cmp(&other.0)).unwrap();
+            assert!(at == best.1 && tried.len() <= 20, "{at:?} of {tried:?}");
+        }
+    }
+
+    #[test]
+    fn small_steps_cost_no_new_slopes() {
+        let trials = std::cell::Cell::new(0);
+        let at = solve(4, |x| {
+            trials.set(trials.get() + 1);
+            x.iter().map(|x| libm::exp(2.0 * x) - 1.2).collect()
+        });
+        assert!((at[0] - 0.091).abs() < 0.005 && trials.get() <= 8, "{at:?} in {trials:?}");
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! The keys and metrics that exist, and values checked against them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use flushlab_settings::{Key, Kind, Value};
@@ -8,6 +9,7 @@ use serde::Serialize;
 use super::{Entry, Node};
 use crate::error::{InputError, Place, same_name};
 use crate::metrics;
+use crate::waits::{self, EventSet};
 
 /// The key that names the machine file.
 pub(crate) const MACHINE: &str = "machine";
@@ -78,6 +80,7 @@ impl Vocabulary {
         keys.sort_by(|one, other| one.name().cmp(other.name()));
         keys.dedup_by(|one, other| one.name() == other.name());
         metrics.extend(metrics::standard().map(str::to_owned));
+        metrics.extend(waits::known());
         metrics.sort();
         metrics.dedup();
         Self { keys, metrics }
@@ -114,16 +117,79 @@ impl Vocabulary {
     }
 
     pub(crate) fn find_metric(&self, name: &str) -> Option<String> {
-        let known = self.metrics.iter().find(|metric| same_name(metric, name)).cloned();
-        known.or_else(|| metrics::wait_event(name).map(|_| name.to_owned()))
+        let name = waits::unprefixed(name).map_or_else(|| name.to_owned(), waits::modernise);
+        self.metrics.iter().find(|metric| same_name(metric, &name)).cloned()
     }
 
+    /// A metric, or several with `+` between them.
     pub(crate) fn metric(&self, node: &Node) -> Result<String, InputError> {
-        let name = node.text()?;
-        self.find_metric(name).ok_or_else(|| {
-            let error = node.place.error(format!("there is no metric `{name}`"));
-            error.suggesting(name, &self.metrics)
+        let mut parts = Vec::new();
+        for name in node.text()?.split('+').map(str::trim) {
+            let part = match waits::unprefixed(name) {
+                Some(event) => self.wait_event(event, &node.place)?,
+                None => self.find_metric(name).ok_or_else(|| {
+                    let error = node.place.error(format!("there is no metric `{name}`"));
+                    let plain = self.metrics.iter().filter(|m| !m.starts_with(waits::PREFIX));
+                    match self.find_metric(&waits::modernise(name)) {
+                        Some(event) => error.with_help(format!("did you mean `{event}`?")),
+                        None => error.suggesting(name, plain),
+                    }
+                })?,
+            };
+            if parts.contains(&part) {
+                return Err(node.place.error(format!("this sum has {part} twice")));
+            }
+            parts.push(part);
+        }
+        Ok(parts.join(metrics::PLUS))
+    }
+
+    /// The metric of `TYPE.EVENT`, under any of its names.
+    pub(crate) fn wait_event(&self, name: &str, place: &Place) -> Result<String, InputError> {
+        let modern = waits::modernise(name);
+        self.find_metric(&modern).ok_or_else(|| {
+            let all: Vec<_> = self.metrics.iter().cloned().chain(waits::old_names()).collect();
+            let events = all.iter().filter_map(|metric| waits::unprefixed(metric));
+            (place.error(format!("there is no wait event `{name}`")))
+                .with_help(
+                    "write TYPE.EVENT, and declare a strategy's own in `wait_events = [...]`",
+                )
+                .suggesting(&modern[waits::PREFIX.len()..], events)
         })
+    }
+
+    /// Adds whole types, such as `IO`, and single events to a set.
+    pub(crate) fn events(&self, nodes: &[Node], mut set: EventSet) -> Result<EventSet, InputError> {
+        let types = self.metrics.iter().filter_map(|metric| Some(metrics::wait_event(metric)?.0));
+        let types = BTreeSet::from_iter(types);
+        for node in nodes {
+            let name = node.text()?;
+            let member = if name.contains(['.', ':']) {
+                waits::label(&self.wait_event(name, &node.place)?)
+            } else {
+                let known = types.iter().find(|kind| same_name(kind, waits::modern_type(name)));
+                let error = || node.place.error(format!("there is no type of wait event `{name}`"));
+                (*known.ok_or_else(|| error().suggesting(name, &types))?).to_owned()
+            };
+            if !set.0.contains(&member) {
+                set.0.push(member);
+            }
+        }
+        Ok(set)
+    }
+
+    /// The same, and the wait events that an experiment declares.
+    pub(crate) fn with_wait_events(&self, nodes: &[Node]) -> Result<Self, InputError> {
+        let mut vocabulary = self.clone();
+        for node in nodes {
+            let metric = waits::modernise(node.text()?);
+            let is_word = |part: &str| !part.is_empty() && !part.contains('+');
+            if !metrics::wait_event(&metric).is_some_and(|(k, e)| is_word(k) && is_word(e)) {
+                return Err(node.place.error("expected TYPE.EVENT, such as \"LWLock.MyLock\""));
+            }
+            vocabulary.metrics.push(metric);
+        }
+        Ok(vocabulary)
     }
 
     /// Reads a table of settings.

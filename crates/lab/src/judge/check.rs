@@ -69,7 +69,7 @@ impl Check {
             let needs = match claim.reference {
                 Some(Reference::Published) => " with an undisputed published figure",
                 Some(Reference::Point { .. }) => " other than those it is relative to",
-                None => "",
+                _ => "",
             };
             let error = claim.place.error(format!("claim `{}` selects no point{needs}", claim.id));
             return Err(error.with_help("change its `where` to points of the sweep, or remove it"));
@@ -97,10 +97,10 @@ impl Builder<'_> {
                     .map(Against::Point)
                     .collect()
             }
-            (None, Some(_)) => {
+            (None, Some(Reference::Published)) => {
                 Vec::from_iter(self.evidence.trusted(point, metric).map(Against::Published))
             }
-            (None, None) => vec![Against::Nothing],
+            (None, _) => vec![Against::Nothing],
         };
         Ok(against.into_iter().map(|against| Comparison { point, against }).collect())
     }

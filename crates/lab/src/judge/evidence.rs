@@ -5,14 +5,18 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::error::InputError;
-use crate::experiment::{Experiment, Fit, Published};
+use crate::experiment::{Experiment, Fit, Profile, Published};
+use crate::metrics;
 use crate::plan::Points;
+use crate::waits::EventSet;
 
 /// All indexes are into the experiment's own points.
 #[derive(Debug)]
 pub(crate) struct Evidence {
     /// For each point, its published figures by metric.
     pub figures: Vec<BTreeMap<String, PublishedFigure>>,
+    /// For each point, its published wait profile.
+    pub profiles: Vec<Option<Profile>>,
     /// In the order of the file.
     pub groups: Vec<FitGroup>,
     pub notes: Vec<String>,
@@ -36,7 +40,8 @@ pub(crate) struct FitGroup {
 impl Evidence {
     pub(crate) fn gather(experiment: &Experiment, whole: &Points) -> Result<Self, InputError> {
         let figures = vec![BTreeMap::new(); whole.list.len()];
-        let mut evidence = Self { figures, groups: Vec::new(), notes: Vec::new() };
+        let profiles = vec![None; whole.list.len()];
+        let mut evidence = Self { figures, profiles, groups: Vec::new(), notes: Vec::new() };
         for table in &experiment.published {
             evidence.attach(table, whole)?;
         }
@@ -47,9 +52,22 @@ impl Evidence {
         Ok(evidence)
     }
 
-    /// A published figure that nobody disputes.
+    /// A published figure that nobody disputes. A sum needs all its parts.
     pub(crate) fn trusted(&self, point: usize, metric: &str) -> Option<f64> {
-        self.figures[point].get(metric).filter(|f| f.disputed.is_none()).map(|figure| figure.value)
+        let figure = |part: &str| {
+            Some(self.figures[point].get(part).filter(|f| f.disputed.is_none())?.value)
+        };
+        let unseen = |part: &str| {
+            let profile = self.profiles[point].as_ref().filter(|p| p.would_list(part))?;
+            figure(&profile.shares.first()?.0).map(|_| 0.0)
+        };
+        let is_listed = |part: &str| self.figures[point].contains_key(part);
+        metric.split(metrics::PLUS).map(|m| if is_listed(m) { figure(m) } else { unseen(m) }).sum()
+    }
+
+    /// What `wait_share.blank` stands for at a point.
+    pub(crate) fn blank(&self, point: usize) -> EventSet {
+        self.profiles[point].as_ref().map_or_else(EventSet::blank, |profile| profile.blank.clone())
     }
 
     /// Whether any parameter was fitted on this point. Its other metrics then prove little too.
@@ -69,6 +87,12 @@ impl Evidence {
                 let help =
                     "say which is the published set-up with `where = { … }` in [[published]]";
                 return Err(row.place.error(cause).with_help(help));
+            }
+            if let Some(profile) = &row.profile
+                && self.profiles[point].replace(profile.clone()).is_some()
+            {
+                let cause = format!("{} already has a published profile", whole.describe(point));
+                return Err(row.place.error(cause));
             }
             for (metric, value) in &row.figures {
                 let figure = PublishedFigure { value: *value, disputed: row.disputed.clone() };

@@ -3,6 +3,7 @@
 mod accuracy;
 mod check;
 mod evidence;
+mod numbers;
 mod verdict;
 
 pub(crate) use accuracy::{Accuracy, Errors};

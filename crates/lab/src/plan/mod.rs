@@ -2,6 +2,7 @@
 
 mod expand;
 mod layers;
+mod native;
 mod options;
 mod point;
 mod prepare;

@@ -66,9 +66,19 @@ impl Point {
 
     /// Equal for points that measure the same thing, however often they repeat it.
     pub(crate) fn fingerprint(&self) -> [u8; 32] {
-        let mut text =
+        self.fingerprint_without(&[])
+    }
+
+    pub(crate) fn fingerprint_without(&self, keys: &[&str]) -> [u8; 32] {
+        let names =
             format!("{:?}", (&self.variant, &self.case, &self.ablation, &self.machine.name));
-        for assignment in self.assignments.iter().filter(|a| a.key != REPEATS && a.key != MACHINE) {
+        self.digest(&names, |key| key != REPEATS && key != MACHINE && !keys.contains(&key))
+    }
+
+    /// A hash of `names` and of the keys that count.
+    pub(super) fn digest(&self, names: &str, counts: impl Fn(&str) -> bool) -> [u8; 32] {
+        let mut text = names.to_owned();
+        for assignment in self.assignments.iter().filter(|assignment| counts(&assignment.key)) {
             text += &format!("{}={}\n", assignment.key, assignment.value);
         }
         Sha256::digest(text).into()
@@ -92,6 +102,19 @@ impl Points {
     pub(crate) fn vary(&self, indexes: &[usize], dimension: &Dimension) -> bool {
         let mut values = indexes.iter().map(|&index| self.list[index].along(dimension));
         values.next().is_some_and(|first| values.any(|value| value != first))
+    }
+
+    /// Groups points that agree along `dimensions`, in order of first appearance.
+    pub(crate) fn split(&self, members: &[usize], dimensions: &[Dimension]) -> Vec<Vec<usize>> {
+        let mut groups: Vec<(Vec<Value>, Vec<usize>)> = Vec::new();
+        for &index in members {
+            let values: Vec<_> = dimensions.iter().map(|d| self.list[index].along(d)).collect();
+            match groups.iter_mut().find(|(others, _)| *others == values) {
+                Some((_, group)) => group.push(index),
+                None => groups.push((values, vec![index])),
+            }
+        }
+        groups.into_iter().map(|(_, group)| group).collect()
     }
 
     /// Names a point in the words of `--only`.

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Points, Study};
 use crate::error::{InputError, Place};
-use crate::{Prepared, Refusal, Target};
+use crate::{Prepared, Refusal, Source, Target};
 
 /// A study whose points a target has accepted.
 #[derive(Debug)]
@@ -29,7 +29,11 @@ impl Study {
             Err(Refusal::Unsupported(reason)) => Ok(Err(reason)),
             Err(Refusal::Invalid(error)) => Err(self.blame(&self.points, index, &error)),
         };
-        let prepared = (0..self.points.list.len()).map(prepare).collect::<Result<_, _>>()?;
+        let mut prepared: Vec<_> =
+            (0..self.points.list.len()).map(prepare).collect::<Result<_, _>>()?;
+        if self.source() != Source::Sim {
+            self.refuse_twins(&mut prepared);
+        }
         Ok(Plan { study: self, prepared, host: target.host() })
     }
 

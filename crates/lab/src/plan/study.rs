@@ -1,14 +1,17 @@
 //! An experiment with its flags applied: every file read, every point known.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::expand::expand;
-use super::{Overrides, Points, Request};
+use super::{Overrides, Points, Request, native};
 use crate::error::{InputError, Place};
-use crate::experiment::Experiment;
+use crate::experiment::{Experiment, Profile};
 use crate::input::{Files, Machines, Shelf, Vocabulary};
 use crate::judge::{Check, Evidence};
 use crate::{Source, limits};
+
+/// Keys that say how a point is run, not what it is.
+const MANNER: [&str; 3] = ["run.budget", "run.shrink", "run.verify"];
 
 /// An experiment that has been read and checked, with the flags applied.
 #[derive(Debug)]
@@ -26,6 +29,8 @@ pub struct Study {
     pub(crate) evidence: Evidence,
     /// One for each claim.
     pub(crate) checks: Vec<Check>,
+    /// Which ablations real hardware cannot carry out.
+    ablation_notes: Vec<String>,
     /// How this run differs from the `results.json` that it reruns. Printed, but not recorded.
     pub(crate) drift: Vec<String>,
 }
@@ -41,7 +46,11 @@ impl Study {
         let overrides = request.overrides(&experiment.names(vocabulary))?;
         let mut machines = Machines::new(files, vocabulary);
         let whole = expand(&experiment, &Overrides::default(), &mut machines, vocabulary)?;
-        let points = expand(&experiment, &overrides, &mut machines, vocabulary)?;
+        let mut points = expand(&experiment, &overrides, &mut machines, vocabulary)?;
+        let ablation_notes = match request.on {
+            Source::Sim => Vec::new(),
+            Source::Native => native::drop_ablations(&experiment, &mut points)?,
+        };
         let runs: u64 = points.list.iter().map(|point| point.repeats()).sum();
         if runs > limits::RUNS as u64 {
             let cause =
@@ -56,13 +65,7 @@ impl Study {
         {
             return Err(figure.place.error("this figure selects no point"));
         }
-        let by_settings: BTreeMap<_, _> = whole
-            .list
-            .iter()
-            .enumerate()
-            .map(|(index, point)| (point.fingerprint(), index))
-            .collect();
-        let own = points.list.iter().map(|p| by_settings.get(&p.fingerprint()).copied()).collect();
+        let own = own_points(&experiment, &whole, &points, request.quick);
         let inputs = machines.files.into_record();
         Ok(Self {
             experiment,
@@ -73,6 +76,7 @@ impl Study {
             own,
             evidence,
             checks,
+            ablation_notes,
             drift: vec![],
         })
     }
@@ -85,6 +89,16 @@ impl Study {
     /// Where it is to run.
     pub fn source(&self) -> Source {
         self.request.on
+    }
+
+    /// The experiment's own point for one that is simulated with its settings.
+    pub(crate) fn comparable(&self, point: usize) -> Option<usize> {
+        self.own[point].filter(|_| self.source() == Source::Sim)
+    }
+
+    /// The published wait profile that applies to a point.
+    pub(crate) fn profile(&self, point: usize) -> Option<&Profile> {
+        self.evidence.profiles[self.comparable(point)?].as_ref()
     }
 
     /// What a reader must know about the flags' effect on the experiment.
@@ -114,6 +128,11 @@ impl Study {
                 self.own.len()
             ));
         }
+        let mut own = BTreeSet::new();
+        if is_judged && self.own.iter().flatten().any(|point| !own.insert(point)) {
+            caveats.push("Where a point is run in several ways, claims use the first.".to_owned());
+        }
+        caveats.extend(self.ablation_notes.iter().cloned());
         let variants = self.experiment.variants.iter().flat_map(|variant| &variant.settings);
         let mut levelled: Vec<_> = variants.map(|setting| &setting.key).collect();
         levelled.retain(|key| self.points.axes.contains(key) && self.experiment.variants.len() > 1);
@@ -126,4 +145,23 @@ impl Study {
         }));
         caveats
     }
+}
+
+/// For each point to run, the experiment's own that it stands for.
+fn own_points(
+    experiment: &Experiment,
+    whole: &Points,
+    points: &Points,
+    quick: bool,
+) -> Vec<Option<usize>> {
+    // A key that the experiment compares is part of what a point is. And a quick run is too rough
+    // to stand beside published figures.
+    let by_variants = || experiment.variants.iter().flat_map(|variant| &variant.settings);
+    let mut manner = MANNER.to_vec();
+    manner.retain(|key| {
+        !quick && whole.axes.iter().all(|axis| axis != key) && by_variants().all(|s| s.key != *key)
+    });
+    let fingerprints = whole.list.iter().map(|point| point.fingerprint_without(&manner));
+    let by_settings: BTreeMap<_, _> = fingerprints.zip(0..).collect();
+    points.list.iter().map(|p| by_settings.get(&p.fingerprint_without(&manner)).copied()).collect()
 }

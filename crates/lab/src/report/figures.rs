@@ -1,35 +1,35 @@
 //! Sorts points into the panels, series and positions of a figure.
 
-use std::collections::BTreeSet;
-
-use flushlab_charts::{Axis, Figure, Kind, Panel, Point, Position, Scale, Series, Source};
+use flushlab_charts::{Axis, Figure, Panel, Point, Position, Scale, Series, Source};
 use flushlab_settings::Value;
 
+use super::layout::Layout;
 use super::tables::short_name;
-use crate::experiment::{Dimension, Experiment, FigureKind, FigureSpec};
+use crate::experiment::{Dimension, FigureKind};
 use crate::judge::Verdict;
 use crate::plan::{Counterparts, Points};
+use crate::results::Shares;
 use crate::statistics::tidy;
-use crate::{Results, metrics};
-
-impl Experiment {
-    /// The figures that it asks for, or else one for each of its metrics.
-    pub(crate) fn figure_specs(&self) -> Vec<FigureSpec> {
-        if self.figures.is_empty() {
-            self.metrics.iter().map(|metric| FigureSpec::of_metric(metric)).collect()
-        } else {
-            self.figures.clone()
-        }
-    }
-}
+use crate::{Results, Sample, metrics};
 
 impl Results {
     /// Each figure that has something to show, by name.
     pub(crate) fn figures(&self) -> Vec<(String, Figure)> {
-        let specs = self.plan.study.experiment.figure_specs();
-        let figure =
-            |spec: &FigureSpec| Some((spec.name.clone(), Layout::new(self, spec).figure()?));
-        specs.iter().filter_map(figure).collect()
+        let points = &self.plan.study.points;
+        let shares =
+            (0..points.list.len()).flat_map(|i| [self.shares(i), self.published_shares(i)]);
+        let peaks = Shares::peaks(&Vec::from_iter(shares.flatten()));
+        let ranking: &Vec<_> = &peaks.into_iter().map(|(event, _)| event).collect();
+        let figure = |layout: &Layout| {
+            let references = layout.spec.relative_to.as_ref().map(|s| Counterparts::new(points, s));
+            let drawing = Drawing { results: self, points, layout, references, ranking };
+            let figure = match layout.spec.kind {
+                Some(FigureKind::Waits) => drawing.waits_figure(),
+                _ => drawing.figure(),
+            };
+            Some((layout.spec.name.clone(), figure?))
+        };
+        self.plan.study.layouts().iter().filter_map(figure).collect()
     }
 
     fn caption(&self, has_published: bool) -> String {
@@ -55,103 +55,72 @@ impl Results {
     }
 }
 
-/// What each dimension becomes in one figure.
-struct Layout<'a> {
-    results: &'a Results,
-    points: &'a Points,
-    spec: &'a FigureSpec,
-    selected: Vec<usize>,
-    kind: Kind,
-    /// `None` puts the metrics side by side.
-    x: Option<Dimension>,
-    panels: Vec<Dimension>,
-    series: Vec<Dimension>,
+/// A layout being filled with results.
+pub(super) struct Drawing<'a> {
+    pub results: &'a Results,
+    pub points: &'a Points,
+    pub layout: &'a Layout,
+    /// The experiment's wait events, the largest first.
+    pub ranking: &'a [String],
     references: Option<Counterparts<'a>>,
 }
 
-impl<'a> Layout<'a> {
-    fn new(results: &'a Results, spec: &'a FigureSpec) -> Self {
-        let points = &results.plan.study.points;
-        let selected = points.select(&spec.selector);
-        let mut free = points.dimensions();
-        free.retain(|d| points.vary(&selected, d) && !spec.panels.iter().flatten().any(|p| p == d));
-        let is_numeric =
-            |d: &Dimension| selected.iter().all(|&i| points.list[i].along(d).as_number().is_some());
-        let distinct = |d: &Dimension| {
-            BTreeSet::from_iter(selected.iter().map(|&i| points.list[i].along(d).to_string())).len()
-        };
-        let x = spec.x.clone().or_else(|| {
-            let longest = free.iter().filter(|d| is_numeric(d)).max_by_key(|d| distinct(d));
-            let has_bars_of_metrics = spec.kind == Some(FigureKind::Bars) && spec.metrics.len() > 1;
-            (!has_bars_of_metrics)
-                .then(|| longest.or(free.first()).unwrap_or(&Dimension::Variant).clone())
-        });
-        let kind = match spec.kind {
-            Some(FigureKind::Lines) => Kind::Lines,
-            None if x.as_ref().is_some_and(is_numeric) => Kind::Lines,
-            _ => Kind::Bars,
-        };
-        free.retain(|dimension| Some(dimension) != x.as_ref());
-        // Where the cases set the x key, they are the axis already.
-        if let Some(x @ Dimension::Key(key)) = &x
-            && !points.axes.contains(key)
-            && distinct(x) == distinct(&Dimension::Case)
-        {
-            free.retain(|dimension| *dimension != Dimension::Case);
-        }
-        let panels = spec.panels.clone().unwrap_or_else(|| {
-            free.iter()
-                .filter(|d| matches!(d, Dimension::Case | Dimension::Key(_)))
-                .take(1)
-                .cloned()
-                .collect()
-        });
-        free.retain(|dimension| !panels.contains(dimension));
-        if free.iter().all(|d| *d == Dimension::Ablation) && x != Some(Dimension::Variant) {
-            free.push(Dimension::Variant);
-        }
-        free.sort_by_key(|dimension| *dimension != Dimension::Variant);
-        let references =
-            spec.relative_to.as_ref().map(|selector| Counterparts::new(points, selector));
-        Self { results, points, spec, selected, kind, x, panels, series: free, references }
-    }
-
+impl Drawing<'_> {
     fn figure(&self) -> Option<Figure> {
         let mut panels = Vec::new();
-        let together = if self.x.is_some() { 1 } else { self.spec.metrics.len() };
-        for metrics in self.spec.metrics.chunks(together) {
-            for members in self.split(&self.selected, &self.panels) {
+        let is_series = self.layout.spec.kind == Some(FigureKind::Series);
+        let together =
+            if self.layout.x.is_some() || is_series { 1 } else { self.layout.spec.metrics.len() };
+        for metrics in self.layout.spec.metrics.chunks(together) {
+            for members in self.points.split(&self.layout.selected, &self.layout.panels) {
                 panels.push(self.panel(&members, metrics));
             }
         }
-        let series = || panels.iter().flat_map(|panel| &panel.series);
-        series().find(|series| series.source != Source::Published)?;
-        let caption =
-            self.results.caption(series().any(|series| series.source == Source::Published));
-        let title = self.spec.title.as_ref().unwrap_or(&self.results.plan.study.experiment.title);
-        let per_metric = panels.len() * together / self.spec.metrics.len();
-        let mut figure = Figure::new(title, panels).caption(caption);
-        figure.columns = Some(per_metric)
-            .filter(|columns| (2..=4).contains(columns) && self.spec.metrics.len() > together);
-        figure.size = self.spec.size;
+        panels.iter().flat_map(|panel| &panel.series).find(|s| s.source != Source::Published)?;
+        let per_metric = panels.len() * together / self.layout.spec.metrics.len();
+        let note = is_series.then(|| "Each line is the first repeat alone.".to_owned());
+        let mut figure = self.finish(panels, Vec::from_iter(note));
+        figure.columns = Some(per_metric).filter(|columns| {
+            (2..=4).contains(columns) && self.layout.spec.metrics.len() > together
+        });
         Some(figure)
     }
 
-    fn panel(&self, members: &[usize], metrics: &[String]) -> Panel {
+    /// Adds the title, and a caption that opens with `notes`.
+    pub(super) fn finish(&self, panels: Vec<Panel>, mut notes: Vec<String>) -> Figure {
+        let Layout { spec, selected, part, note, .. } = self.layout;
+        let mut series = panels.iter().flat_map(|panel| &panel.series);
+        notes.extend(note.clone());
+        notes.push(self.results.caption(series.any(|series| series.source == Source::Published)));
+        let mut title =
+            spec.title.as_ref().unwrap_or(&self.results.plan.study.experiment.title).clone();
+        if !part.is_empty() {
+            title += &format!(" ({})", self.label(selected[0], part));
+        }
+        let mut figure = Figure::new(title, panels).caption(notes.join("\n"));
+        figure.size = spec.size;
+        figure
+    }
+
+    pub(super) fn panel(&self, members: &[usize], metrics: &[String]) -> Panel {
         let mut all = Vec::new();
-        for members in self.split(members, &self.series) {
-            let mut colour = self.series.clone();
+        for members in self.points.split(members, &self.layout.series) {
+            let mut colour = self.layout.series.clone();
             colour.retain(|dimension| *dimension != Dimension::Ablation);
             let is_ablated = self.points.list[members[0]].ablation.is_some();
             for source in [self.results.plan.study.source().drawn(), Source::Published] {
                 let cells =
                     members.iter().flat_map(|&index| metrics.iter().map(move |m| (index, m)));
-                let mut points: Vec<_> =
-                    cells.map(|(index, m)| self.point(index, m, source)).collect();
+                let mut points: Vec<_> = match self.layout.spec.kind {
+                    Some(FigureKind::Series) => {
+                        cells.flat_map(|(i, m)| self.over_time(i, m, source)).collect()
+                    }
+                    _ => cells.map(|(index, m)| self.point(index, m, source)).collect(),
+                };
                 points.retain(|point| point.y.is_some() || source != Source::Published);
                 if points.iter().any(|point| point.y.is_some()) {
                     let label =
-                        Some(self.label(members[0], &self.series)).filter(|l| !l.is_empty());
+                        Some(self.label(members[0], &self.layout.series)).filter(|l| !l.is_empty());
                     let series =
                         Series::new(label.unwrap_or_else(|| metrics[0].clone()), source, points);
                     all.push(series.group(self.label(members[0], &colour)).dashed(is_ablated));
@@ -159,15 +128,17 @@ impl<'a> Layout<'a> {
             }
         }
         let (x, y) = self.axes(metrics);
-        let panel = Panel::new(self.kind, x, y, all).title(self.label(members[0], &self.panels));
+        let panel = Panel::new(self.layout.kind, x, y, all)
+            .title(self.label(members[0], &self.layout.panels));
         if self.references.is_some() { panel.reference(1.0) } else { panel }
     }
 
-    fn axes(&self, metrics: &[String]) -> (Axis, Axis) {
-        let x = self.x.as_ref().map_or("", |dimension| short_name(self.points, dimension));
+    pub(super) fn axes(&self, metrics: &[String]) -> (Axis, Axis) {
+        let time = if self.layout.spec.kind == Some(FigureKind::Series) { "Time (s)" } else { "" };
+        let x = self.layout.x.as_ref().map_or(time, |dimension| short_name(self.points, dimension));
         let quantity =
             if let [metric] = metrics { metrics::label(metric) } else { "Value".to_owned() };
-        let y = match &self.spec.relative_to {
+        let y = match &self.layout.spec.relative_to {
             Some(selector) => format!("{} relative to {selector}", metrics.join(", ")),
             None => quantity,
         };
@@ -179,8 +150,8 @@ impl<'a> Layout<'a> {
             })
         };
         (
-            axis(&self.spec.x_label, x, self.spec.log_x),
-            axis(&self.spec.y_label, &y, self.spec.log_y),
+            axis(&self.layout.spec.x_label, x, self.layout.spec.log_x),
+            axis(&self.layout.spec.y_label, &y, self.layout.spec.log_y),
         )
     }
 
@@ -212,8 +183,19 @@ impl<'a> Layout<'a> {
         point
     }
 
-    fn position(&self, index: usize, metric: &str) -> Position {
-        let Some(x) = &self.x else { return metrics::label(metric).into() };
+    /// A mean over the repeats would smooth away what this is drawn to show.
+    fn over_time(&self, index: usize, metric: &str, source: Source) -> Vec<Point> {
+        let first = self.results.outcomes[index].measurements().next();
+        let samples =
+            first.filter(|_| source != Source::Published).into_iter().flat_map(|run| &run.series);
+        let point = |sample: &Sample| {
+            Point::new(tidy(sample.time_s), sample.values.get(metric).copied().map(tidy))
+        };
+        samples.map(point).collect()
+    }
+
+    pub(super) fn position(&self, index: usize, metric: &str) -> Position {
+        let Some(x) = &self.layout.x else { return metrics::label(metric).into() };
         match self.points.list[index].along(x) {
             Value::Count(count) => (count as f64).into(),
             Value::Number(number) => number.into(),
@@ -221,21 +203,7 @@ impl<'a> Layout<'a> {
         }
     }
 
-    /// Groups points that agree along `dimensions`, in order of first appearance.
-    fn split(&self, members: &[usize], dimensions: &[Dimension]) -> Vec<Vec<usize>> {
-        let mut groups: Vec<(Vec<Value>, Vec<usize>)> = Vec::new();
-        for &index in members {
-            let values: Vec<_> =
-                dimensions.iter().map(|d| self.points.list[index].along(d)).collect();
-            match groups.iter_mut().find(|(others, _)| *others == values) {
-                Some((_, group)) => group.push(index),
-                None => groups.push((values, vec![index])),
-            }
-        }
-        groups.into_iter().map(|(_, group)| group).collect()
-    }
-
-    fn label(&self, index: usize, dimensions: &[Dimension]) -> String {
+    pub(super) fn label(&self, index: usize, dimensions: &[Dimension]) -> String {
         let (point, experiment) = (&self.points.list[index], &self.results.plan.study.experiment);
         let shown =
             dimensions.iter().filter(|d| **d != Dimension::Ablation || point.ablation.is_some());

@@ -1,9 +1,12 @@
 //! Results for people: the same tables in a terminal and in the HTML report, and the figures.
 
 mod figures;
+mod layout;
 mod section;
+mod stacks;
 mod tables;
 mod terminal;
+mod wait_tables;
 
 pub(crate) use terminal::write_table;
 

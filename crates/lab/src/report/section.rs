@@ -61,8 +61,10 @@ impl Results {
     /// Whose figures stand beside the results, if any do.
     pub(super) fn credits(&self) -> impl Iterator<Item = &Credit> {
         let metrics = self.shown_metrics();
-        let has_figure =
-            |point| metrics.iter().any(|metric| self.published(point, metric).is_some());
+        let has_figure = |point| {
+            self.plan.study.profile(point).is_some()
+                || metrics.iter().any(|metric| self.published(point, metric).is_some())
+        };
         let is_shown = (0..self.outcomes.len()).any(has_figure);
         let tables = self.plan.study.experiment.published.iter();
         tables.filter(move |_| is_shown).map(|table| &table.credit)
@@ -136,6 +138,8 @@ fn claim(judgement: &Judgement) -> charts::Claim {
         Verdict::Fail => charts::Verdict::Fail,
         Verdict::Miss => charts::Verdict::Miss,
         Verdict::Skipped => charts::Verdict::Skipped,
+        Verdict::Observed => charts::Verdict::Observed,
+        Verdict::NotObserved => charts::Verdict::NotObserved,
     };
     let mut claim = charts::Claim::new(&judgement.id, &judgement.text, verdict);
     (claim.value, claim.bound) = (judgement.found(), judgement.wanted());

@@ -14,8 +14,8 @@ use crate::{Results, metrics};
 pub(super) type Column = (String, Vec<String>);
 
 impl Results {
-    /// A table for each metric with published figures, one for the other metrics, and one for the
-    /// ablations.
+    /// A table for each metric with published figures, one for the other metrics, one for the
+    /// ablations, and those of the waits.
     pub(super) fn result_tables(&self) -> Vec<Table> {
         let (normal, ablated) = (self.indexes(false), self.indexes(true));
         let is_published =
@@ -32,6 +32,7 @@ impl Results {
             let metrics = &self.plan.study.experiment.metrics;
             tables.push(self.plain_table(format!("Ablations, {source}"), metrics, &ablated));
         }
+        tables.extend(self.wait_tables());
         tables.extend(self.accuracy_table());
         tables
     }

@@ -26,14 +26,17 @@ impl fmt::Display for Results {
             return Ok(());
         }
         writeln!(f, "\nClaims")?;
+        let width = self.judgements.iter().map(|c| c.verdict.name().len()).fold(7, usize::max);
         for claim in &self.judgements {
-            writeln!(f, "  {:<7}  {}: {}", claim.verdict.name(), claim.id, claim.text)?;
+            writeln!(f, "  {:<width$}  {}: {}", claim.verdict.name(), claim.id, claim.text)?;
             let mut details = vec![claim.note.clone()];
             if claim.verdict != Verdict::Skipped && claim.low.is_some() {
-                details.insert(0, format!("found {}, claimed {}", claim.found(), claim.wanted()));
+                let is_question = matches!(claim.verdict, Verdict::Observed | Verdict::NotObserved);
+                let verb = if is_question { "looked for" } else { "claimed" };
+                details.insert(0, format!("found {}, {verb} {}", claim.found(), claim.wanted()));
             }
             details.retain(|detail| !detail.is_empty());
-            writeln!(f, "{:11}{}", "", details.join("; "))?;
+            writeln!(f, "    {:width$}{}", "", details.join("; "))?;
         }
         Ok(())
     }

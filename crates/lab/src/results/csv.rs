@@ -28,7 +28,7 @@ impl Results {
             let mut row =
                 self.identity(index, &[outcome.status.name(), &outcome.runs.len().to_string()]);
             for metric in &metrics {
-                let estimate = outcome.estimate(metric);
+                let estimate = self.estimate(index, metric);
                 row.push(number(estimate.map(|estimate| estimate.mean)));
                 if *metric == metrics::DEFAULT {
                     let (low, high) = estimate.and_then(|estimate| estimate.ci95).unzip();
@@ -57,7 +57,7 @@ impl Results {
                 let status = if run.result.is_ok() { Status::Ok } else { Status::Failed };
                 let (repeat, seed) = (run.repeat.to_string(), run.seed.to_string());
                 let mut row = self.identity(index, &[status.name(), &repeat, &seed]);
-                let value = |metric| run.result.as_ref().ok()?.value(metric);
+                let value = |metric: &str| run.result.as_ref().ok()?.metrics.get(metric).copied();
                 row.extend(metrics.iter().map(|metric| number(value(metric))));
                 row.push(run.result.as_ref().err().map(|reason| text(reason)).unwrap_or_default());
                 rows.push(row);
@@ -108,8 +108,18 @@ impl Results {
 
     pub(super) fn claims_csv(&self) -> String {
         let header = [
-            "id", "verdict", "text", "source", "metric", "rows", "low", "high", "min", "max",
+            "id",
+            "verdict",
+            "text",
+            "source",
+            "metric",
+            "rows",
+            "low",
+            "high",
+            "min",
+            "max",
             "note",
+            "or_within",
         ];
         let rows = self.judgements.iter().map(|claim| {
             let source = self.plan.study.source().name();
@@ -118,7 +128,7 @@ impl Results {
             );
             row.push(claim.rows.to_string());
             row.extend([claim.low, claim.high, claim.min, claim.max].map(number));
-            row.push(text(&claim.note));
+            row.extend([text(&claim.note), number(claim.or_within)]);
             row
         });
         table(words(&header).collect(), rows)

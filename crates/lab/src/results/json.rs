@@ -59,6 +59,9 @@ struct PointRecord<'a> {
     shrink: Option<u64>,
     metrics: BTreeMap<&'a str, Estimate>,
     published: BTreeMap<&'a str, &'a PublishedFigure>,
+    /// What the published `wait_share.blank` stands for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    published_blank: Option<&'a [String]>,
     fitted: bool,
     runs: Vec<RunRecord<'a>>,
 }
@@ -87,10 +90,9 @@ impl Results {
     pub fn to_json(&self) -> String {
         let (study, experiment) = (&self.plan.study, &self.plan.study.experiment);
         let settings = shared_settings(&study.points);
-        let metrics = self.shown_metrics();
         let records = |ablated| {
             let indexes = self.indexes(ablated).into_iter();
-            indexes.map(|index| self.record(index, &settings, &metrics)).collect()
+            indexes.map(|index| self.record(index, &settings)).collect()
         };
         let fits = experiment.fits.iter().map(|fit| {
             let (value, min, max) = (plain(&fit.recorded.value), plain(&fit.min), plain(&fit.max));
@@ -126,17 +128,15 @@ impl Results {
         })
     }
 
-    fn record<'a>(
-        &'a self,
-        index: usize,
-        shared: &BTreeMap<&str, Json>,
-        shown: &'a [String],
-    ) -> PointRecord<'a> {
+    fn record<'a>(&'a self, index: usize, shared: &BTreeMap<&str, Json>) -> PointRecord<'a> {
         let points = &self.plan.study.points;
         let (point, outcome) = (&points.list[index], &self.outcomes[index]);
         let is_own = |key: &String| !shared.contains_key(&key[..]) || points.axes.contains(key);
         let settings = point.assignments.iter().filter(|setting| is_own(&setting.key));
         let metrics = outcome.metric_names().into_iter();
+        let study = &self.plan.study;
+        let published =
+            study.comparable(index).into_iter().flat_map(|own| &study.evidence.figures[own]);
         let run = |run: &'a Run| RunRecord {
             repeat: run.repeat,
             seed: run.seed,
@@ -152,11 +152,9 @@ impl Results {
             status: outcome.status.name(),
             reason: &outcome.reason,
             shrink: outcome.shrink,
-            metrics: metrics.filter_map(|name| Some((name, outcome.estimate(name)?))).collect(),
-            published: shown
-                .iter()
-                .filter_map(|m| Some((&m[..], self.published(index, m)?)))
-                .collect(),
+            metrics: metrics.filter_map(|name| Some((name, self.estimate(index, name)?))).collect(),
+            published: published.map(|(metric, figure)| (&metric[..], figure)).collect(),
+            published_blank: study.profile(index).map(|profile| &profile.blank.0[..]),
             fitted: self.is_fitted(index),
             runs: outcome.runs.iter().map(run).collect(),
         }

@@ -5,17 +5,18 @@ mod folder;
 mod json;
 mod outcome;
 mod save;
-
-use std::collections::BTreeSet;
+mod shares;
 
 pub use folder::Folder;
 pub(crate) use json::{Recorded, plain, pretty};
 pub(crate) use outcome::{Outcome, Run, Status};
 pub use save::Saved;
+pub(crate) use shares::Shares;
 
+use crate::Plan;
 use crate::judge::{Accuracy, Judgement, PublishedFigure, Verdict};
 use crate::statistics::Estimate;
-use crate::{Plan, Source, metrics};
+use crate::waits::{self, EventSet};
 
 /// A finished experiment. It prints as tables and verdicts for a terminal.
 #[derive(Debug)]
@@ -27,8 +28,6 @@ pub struct Results {
     pub(crate) ran: Vec<Option<usize>>,
     pub(crate) judgements: Vec<Judgement>,
     pub(crate) accuracy: Vec<Accuracy>,
-    /// The type and name of every wait event that any point saw.
-    wait_events: BTreeSet<(String, String)>,
 }
 
 impl Results {
@@ -39,11 +38,7 @@ impl Results {
                 ran[*own].get_or_insert(index);
             }
         }
-        let waits = outcomes.iter().flat_map(Outcome::measurements).flat_map(|run| &run.waits);
-        let wait_events =
-            waits.map(|w| (w.wait_event_type.clone(), w.wait_event.clone())).collect();
-        let mut results =
-            Self { plan, outcomes, ran, judgements: vec![], accuracy: vec![], wait_events };
+        let mut results = Self { plan, outcomes, ran, judgements: vec![], accuracy: vec![] };
         let study = &results.plan.study;
         let claims = study.experiment.claims.iter().zip(&study.checks);
         let judgements =
@@ -71,12 +66,16 @@ impl Results {
     }
 
     /// The experiment's own metrics, and then any others that have published figures.
+    /// Wait profiles have a table of their own.
     pub(crate) fn shown_metrics(&self) -> Vec<String> {
         let study = &self.plan.study;
         let mut shown = study.experiment.metrics.clone();
-        for metric in study.evidence.figures.iter().flat_map(|figures| figures.keys()) {
-            if !shown.contains(metric) {
-                shown.push(metric.clone());
+        for (figures, profile) in study.evidence.figures.iter().zip(&study.evidence.profiles) {
+            for metric in figures.keys() {
+                let is_sampled = profile.is_some() && metric.starts_with(waits::PREFIX);
+                if !is_sampled && !shown.contains(metric) {
+                    shown.push(metric.clone());
+                }
             }
         }
         shown
@@ -84,28 +83,18 @@ impl Results {
 
     /// A point's mean over its repeats, unless the metric was not measured.
     pub(crate) fn estimate(&self, point: usize, metric: &str) -> Option<Estimate> {
-        // An event that no point saw may be a slip of the pen, so it is unmeasured, not zero.
-        if let Some((kind, event)) = metrics::wait_event(metric)
-            && !self.wait_events.contains(&(kind.to_owned(), event.to_owned()))
-        {
-            return None;
-        }
-        self.outcomes[point].estimate(metric)
+        let profile = self.plan.study.profile(point);
+        self.outcomes[point].estimate(metric, profile.map_or(&EventSet::blank(), |p| &p.blank))
     }
 
     /// The published figure for a point, if it was simulated with the experiment's own settings.
     pub(crate) fn published(&self, point: usize, metric: &str) -> Option<&PublishedFigure> {
-        self.plan.study.evidence.figures[self.comparable(point)?].get(metric)
+        self.plan.study.evidence.figures[self.plan.study.comparable(point)?].get(metric)
     }
 
     /// Whether a parameter was fitted on this very point.
     pub(crate) fn is_fitted(&self, point: usize) -> bool {
-        self.comparable(point).is_some_and(|own| self.plan.study.evidence.is_fitted(own))
-    }
-
-    fn comparable(&self, point: usize) -> Option<usize> {
-        let study = &self.plan.study;
-        study.own[point].filter(|_| study.source() == Source::Sim)
+        self.plan.study.comparable(point).is_some_and(|own| self.plan.study.evidence.is_fitted(own))
     }
 
     /// The indexes of the normal points, or of the ablated ones.

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::error::same_name;
 use crate::statistics::{Estimate, tidy};
+use crate::waits::{self, EventSet};
 use crate::{Measurement, Prepared, Wait, metrics};
 
 #[derive(Debug)]
@@ -63,8 +65,10 @@ impl Outcome {
         self.measurements().flat_map(|run| run.metrics.keys().map(String::as_str)).collect()
     }
 
-    pub(crate) fn estimate(&self, metric: &str) -> Option<Estimate> {
-        Estimate::of(&self.measurements().filter_map(|run| run.value(metric)).collect::<Vec<_>>())
+    pub(crate) fn estimate(&self, metric: &str, blank: &EventSet) -> Option<Estimate> {
+        Estimate::of(
+            &self.measurements().filter_map(|run| run.value(metric, blank)).collect::<Vec<_>>(),
+        )
     }
 
     /// Each wait event's mean over the repeats. A repeat that did not see it counts as zero.
@@ -92,14 +96,18 @@ impl Outcome {
 }
 
 impl Measurement {
-    /// A metric, which may be a wait event's share.
-    pub(crate) fn value(&self, metric: &str) -> Option<f64> {
-        let Some((kind, event)) = metrics::wait_event(metric).filter(|_| !self.waits.is_empty())
-        else {
-            return self.metrics.get(metric).copied();
+    /// A metric or a sum of them, where `wait_share.blank` stands for the events of `blank`.
+    pub(crate) fn value(&self, metric: &str, blank: &EventSet) -> Option<f64> {
+        let part = |part: &str| {
+            if !part.starts_with(waits::PREFIX) || self.waits.is_empty() {
+                return self.metrics.get(part).copied();
+            }
+            let is_meant = |wait: &&Wait| match part {
+                waits::BLANK => blank.contains(&wait.metric()),
+                _ => same_name(part, &wait.metric()),
+            };
+            Some(self.waits.iter().filter(is_meant).map(|wait| wait.share).sum())
         };
-        let waits =
-            self.waits.iter().filter(|w| w.wait_event_type == kind && w.wait_event == event);
-        Some(waits.map(|wait| wait.share).sum())
+        metric.split(metrics::PLUS).map(part).sum()
     }
 }

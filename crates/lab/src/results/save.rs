@@ -39,8 +39,8 @@ impl Folder {
     pub fn for_plan(path: &Path, plan: &Plan) -> Result<Self, InputError> {
         let mut names: Vec<String> = TABLES.into_iter().chain([INDEX]).map(str::to_owned).collect();
         names.extend((!plan.study.experiment.ablations.is_empty()).then(|| ABLATIONS.to_owned()));
-        for spec in plan.study.experiment.figure_specs() {
-            names.extend(FIGURE_FILES.map(|(_, ending)| format!("{}.{ending}", spec.name)));
+        for layout in plan.study.layouts() {
+            names.extend(FIGURE_FILES.map(|(_, ending)| format!("{}.{ending}", layout.spec.name)));
         }
         Self::open(path, &names)
     }

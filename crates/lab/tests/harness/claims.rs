@@ -87,9 +87,30 @@ fn one_row_outside_fails_a_claim_and_a_declared_miss_is_a_miss() {
     assert_eq!(failed["verdict"], "FAIL");
     assert_eq!(failed["note"], "1 of 3 outside, furthest at workload.clients=50 variant=slow");
     assert_eq!(judge(&format!("{claim}; max = 1.4; known_miss = 'why'"), "")["verdict"], "MISS");
-    for unmeasured in ["fpi_per_txn", "wait_share.IO.Falt"] {
-        assert_eq!(judge(&format!("metric = '{unmeasured}'; max = 1"), "")["verdict"], "FAIL");
-    }
+    assert_eq!(judge("metric = 'fpi_per_txn'; max = 1", "")["verdict"], "FAIL");
+}
+
+#[test]
+fn a_question_is_answered_and_never_fails() {
+    let question = "report_only = true; relative_to = 'baseline'; measure = 'loss'; min = 0.3";
+    let every = judge(question, "");
+    assert_eq!(every["verdict"], "NOT OBSERVED");
+    assert!((every["high"].as_f64().unwrap() - 1.0 / 3.0).abs() < 1e-6, "{every}");
+    assert_eq!(judge(&format!("{question}; summary = 'any'"), "")["verdict"], "OBSERVED");
+    assert_eq!(
+        judge("report_only = true; metric = 'fpi_per_txn'; min = 1", "")["verdict"],
+        "SKIPPED"
+    );
+    let bench = Bench::new("[[claims]]\nid = 'idle'\nreport_only = true\nmax = 0");
+    let results = bench.run_file("test.toml", "", 1);
+    assert!(results.failed_claims().is_empty() && results.to_string().contains("NOT OBSERVED"));
+}
+
+#[test]
+fn a_key_that_the_experiment_sweeps_is_part_of_the_point() {
+    let bench = Bench::new("[sweep]\nrun.shrink = [1, 2]\n[[claims]]\nid = 'any'\nmin = 0");
+    assert_eq!(bench.json("")["claims"][0]["verdict"], "PASS");
+    assert_eq!(bench.json("--set run.shrink=3")["claims"][0]["verdict"], "SKIPPED");
 }
 
 #[test]
@@ -104,9 +125,12 @@ fn a_claim_is_skipped_unless_its_own_points_ran() {
     ] {
         assert_eq!(judge(claim, flags)["verdict"], "SKIPPED", "{flags}");
     }
-    for flags in
-        ["--set workload.clients=10,20,30", "--set run.repeats=1", "--set workload.cpu=100us"]
-    {
+    for flags in [
+        "--set workload.clients=10,20,30",
+        "--set run.repeats=1",
+        "--set run.shrink=9",
+        "--set workload.cpu=100us",
+    ] {
         assert_eq!(judge(claim, flags)["verdict"], "PASS", "{flags}");
     }
     assert_eq!(judge(&format!("{claim}; on = ['sim', 'native']"), "--native")["verdict"], "PASS");
@@ -116,6 +140,7 @@ fn a_claim_is_skipped_unless_its_own_points_ran() {
 fn published_figures_apply_only_to_the_published_set_up() {
     let bench = Bench::new(&format!("{TWO_PATHS}{EVIDENCE}"));
     assert_eq!(bench.json("")["points"][0]["published"]["tps"]["value"], 1e5);
+    assert_eq!(bench.json("--set run.shrink=9")["points"][0]["published"]["tps"]["value"], 1e5);
     for flags in ["--set hardware.cpu.fault=2us", "--native"] {
         let results = bench.json(flags);
         assert_eq!(

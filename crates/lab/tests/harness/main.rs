@@ -4,5 +4,7 @@ mod bad_input;
 mod claims;
 mod fits;
 mod mock;
+mod native;
 mod precedence;
 mod results;
+mod waits;

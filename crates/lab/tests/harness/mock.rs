@@ -23,6 +23,8 @@ section! {
         clients: u64 = "1", within "1" to "1000";
         /// Computing for each transaction.
         cpu: Nanos = "100us";
+        /// Has no effect.
+        scale: u64 = "1000";
         /// The path.
         path: Path = "fast";
         /// How far the seed moves the result.
@@ -51,6 +53,14 @@ section! {
         latency: Nanos = "1us";
         /// Has no effect.
         depth: u64 = "1";
+    }
+}
+
+section! {
+    /// How a point is run.
+    pub(crate) struct Run in "run" {
+        /// Has no effect.
+        shrink: u64 = "1";
     }
 }
 
@@ -95,7 +105,7 @@ impl Target for Mock {
     }
 
     fn metrics(&self) -> Vec<String> {
-        vec!["extra".to_owned()]
+        vec!["extra".to_owned(), "wait_share.IO.Fault".to_owned()]
     }
 }
 
@@ -128,7 +138,7 @@ pub(crate) struct Bench {
 impl Bench {
     /// Writes `experiment` as `test.toml`.
     pub(crate) fn new(experiment: &str) -> Self {
-        let keys = [Workload::keys(), Cpu::keys(), Device::keys()].concat();
+        let keys = [Workload::keys(), Cpu::keys(), Device::keys(), Run::keys()].concat();
         let bundled = BUNDLED.map(|(path, text)| (path.to_owned(), text.to_owned()));
         let lab = Lab::new(keys, Mock(Source::Sim).metrics(), BTreeMap::from(bundled));
         let bench = Self { folder: tempfile::tempdir().unwrap(), lab };

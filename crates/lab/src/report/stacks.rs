@@ -1,0 +1,105 @@
+//! The figure of wait events: throughput, and beside it stacked shares for each variant.
+
+use flushlab_charts::{Axis, Figure, Kind, Panel, Point, Series, Shade, Source};
+
+use super::figures::Drawing;
+use super::wait_tables::folding_note;
+use crate::results::Shares;
+use crate::waits::{self, BLANK, CPU, EventSet};
+
+/// An event that stays below this share in a figure is part of `other`.
+const LEAST: f64 = 0.01;
+/// A longer sweep is drawn at evenly spread positions, both ends included.
+const POSITIONS: usize = 12;
+
+struct Stack {
+    point: usize,
+    source: Source,
+    shares: Shares,
+}
+
+impl Drawing<'_> {
+    pub(super) fn waits_figure(&self) -> Option<Figure> {
+        let (layout, study) = (self.layout, &self.results.plan.study);
+        let profiles = layout.selected.iter().filter_map(|&index| study.profile(index));
+        let mut blanks: Vec<_> = profiles.filter(|_| layout.is_folded).map(|p| &p.blank).collect();
+        blanks.dedup();
+        let groups = self.points.split(&layout.selected, &layout.series);
+        let stacks: Vec<_> =
+            groups.iter().map(|g| self.stacks(g, blanks.first().copied())).collect();
+        stacks.iter().flatten().find(|stack| stack.source != Source::Published)?;
+
+        let layers = self.layers(stacks.iter().flatten().map(|stack| &stack.shares));
+        let mut panels = vec![self.panel(&layout.selected, &layout.spec.metrics[..1])];
+        panels.extend(stacks.iter().filter(|s| !s.is_empty()).map(|s| self.stacked(s, &layers)));
+        let mut notes: Vec<_> = blanks.into_iter().map(folding_note).collect();
+        if groups.iter().any(|group| group.len() > POSITIONS) {
+            notes.push(format!("Waits are drawn at {POSITIONS} positions; waits.csv has all."));
+        }
+        Some(self.finish(panels, notes))
+    }
+
+    /// With a `blank`, published profiles stand beside shares that are folded in the same way.
+    fn stacks(&self, members: &[usize], blank: Option<&EventSet>) -> Vec<Stack> {
+        let (results, count) = (self.results, members.len().min(POSITIONS));
+        let mut stacks = Vec::new();
+        for point in (0..count).map(|nth| members[nth * (members.len() - 1) / (count - 1).max(1)]) {
+            let mut shares = results.shares(point);
+            if let Some(blank) = blank {
+                let blank = results.plan.study.profile(point).map_or(blank, |own| &own.blank);
+                shares = shares.map(|shares| shares.folded(blank));
+                let (published, source) = (results.published_shares(point), Source::Published);
+                stacks.extend(published.map(|shares| Stack { point, source, shares }));
+            }
+            let source = results.plan.study.source().drawn();
+            stacks.extend(shares.map(|shares| Stack { point, source, shares }));
+        }
+        stacks
+    }
+
+    /// The events that get a layer, from the bottom up. Order and colour go by the whole
+    /// experiment, so that an event looks the same in all its figures.
+    fn layers<'s>(&self, drawn: impl Iterator<Item = &'s Shares>) -> Vec<(String, Shade)> {
+        let mut peaks = Shares::peaks(drawn);
+        peaks.retain(|(_, peak)| *peak >= LEAST);
+        let waiting = self.ranking.iter().filter(|event| *event != CPU && *event != BLANK);
+        let waiting = waiting.take(Shade::COLORS).enumerate();
+        let waiting = waiting.map(|(nth, event)| (event.clone(), Shade::Color(nth)));
+        let running = [CPU, BLANK].map(|event| (event.to_owned(), Shade::Pale));
+        waiting.chain(running).filter(|(event, _)| peaks.iter().any(|(e, _)| e == event)).collect()
+    }
+
+    fn stacked(&self, stacks: &[Stack], layers: &[(String, Shade)]) -> Panel {
+        let events: Vec<_> = layers.iter().map(|(event, _)| event.clone()).collect();
+        let mut layers: Vec<_> =
+            layers.iter().map(|(event, shade)| (Some(event), *shade)).collect();
+        // Running goes on top, so that the waits stand on the axis.
+        let top = layers.iter().position(|(_, shade)| *shade == Shade::Pale);
+        layers.insert(top.unwrap_or(layers.len()), (None, Shade::Dark));
+        let mut series = Vec::new();
+        for (event, shade) in layers {
+            // The run's own source comes first: it has every position, in order.
+            for source in [self.results.plan.study.source().drawn(), Source::Published] {
+                let point = |stack: &Stack| {
+                    let rest = || Some(stack.shares.rest(&events));
+                    let share = event.map_or_else(rest, |event| stack.shares.get(event))?;
+                    // Rounded down, or a stack could pass 100 and stretch the axis.
+                    let percent = (share * 1e6 + 1e-6).floor() / 1e4;
+                    let is_disputed =
+                        source == Source::Published && self.results.is_disputed(stack.point);
+                    Some(Point::new(self.position(stack.point, ""), percent).disputed(is_disputed))
+                };
+                let own = stacks.iter().filter(|stack| stack.source == source);
+                let points: Vec<_> = own.filter_map(point).collect();
+                if !points.is_empty() {
+                    let label = event.map_or("other".to_owned(), |event| waits::label(event));
+                    series.push(Series::new(label, source, points).shade(shade));
+                }
+            }
+        }
+        let x = Axis::new(self.axes(&self.layout.spec.metrics[..1]).0.label);
+        let title = self.label(stacks[0].point, &self.layout.series);
+        Panel::new(Kind::StackedBars, x, Axis::new("Share of the backends' time (%)"), series)
+            .title(title)
+    }
+}

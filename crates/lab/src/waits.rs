@@ -1,0 +1,125 @@
+//! Wait events: which exist, what older PostgreSQL versions called them, and which show as a blank.
+//!
+//! Within this crate an event is its metric, such as `wait_share.LWLock.XactSLRU`.
+
+use crate::error::same_name;
+use crate::{Wait, metrics};
+
+pub(crate) const PREFIX: &str = "wait_share.";
+/// The time for which `pg_stat_activity` shows no event.
+pub(crate) const BLANK: &str = "wait_share.blank";
+pub(crate) const CPU: &str = "wait_share.CPU.CPU";
+
+/// By type, the events that flushlab books and those in the bundled profiles, as PostgreSQL 18
+/// spells them. Versions 13 to 17 differ only in letter case.
+const EVENTS: [(&str, &str); 10] = [
+    ("Activity", "CheckpointerMain Idle WalWriterMain"),
+    ("BufferPin", "BufferPin"),
+    ("CPU", "CPU"),
+    ("Client", "ClientRead"),
+    (
+        "IO",
+        "DataFileExtend DataFileFlush DataFileRead DataFileSync DataFileWrite SlruRead SlruSync \
+         SlruWrite WalInitSync WalInitWrite WalRead WalSync WalWrite",
+    ),
+    ("IPC", "CheckpointDelayStart ProcarrayGroupUpdate XactGroupUpdate"),
+    ("Kernel", "PageFault PageLock"),
+    (
+        "LWLock",
+        "BufferContent BufferMapping CheckpointerComm ControlFile LockFastPath LockManager \
+         ProcArray SubtransBuffer SubtransSLRU WALBufMapping WALInsert WALSegmentMapping WALWrite \
+         XactBuffer XactSLRU XidGen",
+    ),
+    ("Lock", "extend relation transactionid tuple"),
+    ("Timeout", "CheckpointWriteDelay CommitDelay SpinDelay"),
+];
+
+/// Events as versions 9.6 to 12 named them, and as they are named now.
+const RENAMED: [(&str, &str); 16] = [
+    ("IPC.ClogGroupUpdate", "IPC.XactGroupUpdate"),
+    ("LWLock.CLogControlLock", "LWLock.XactSLRU"),
+    ("LWLock.CheckpointerCommLock", "LWLock.CheckpointerComm"),
+    ("LWLock.ControlFileLock", "LWLock.ControlFile"),
+    ("LWLock.ProcArrayLock", "LWLock.ProcArray"),
+    ("LWLock.SubtransControlLock", "LWLock.SubtransSLRU"),
+    ("LWLock.WALBufMappingLock", "LWLock.WALBufMapping"),
+    ("LWLock.WALWriteLock", "LWLock.WALWrite"),
+    ("LWLock.XidGenLock", "LWLock.XidGen"),
+    ("LWLock.buffer_content", "LWLock.BufferContent"),
+    ("LWLock.buffer_mapping", "LWLock.BufferMapping"),
+    ("LWLock.clog", "LWLock.XactBuffer"),
+    ("LWLock.lock_manager", "LWLock.LockManager"),
+    ("LWLock.proc", "LWLock.LockFastPath"),
+    ("LWLock.subtrans", "LWLock.SubtransBuffer"),
+    ("LWLock.wal_insert", "LWLock.WALInsert"),
+];
+
+/// The metrics of the events that need no declaring.
+pub(crate) fn known() -> impl Iterator<Item = String> {
+    let events = EVENTS.iter().flat_map(|(kind, events)| {
+        events.split_whitespace().map(move |event| format!("{PREFIX}{kind}.{event}"))
+    });
+    events.chain([BLANK.to_owned()])
+}
+
+/// The old names, as metrics.
+pub(crate) fn old_names() -> impl Iterator<Item = String> {
+    RENAMED.iter().map(|(old, _)| format!("{PREFIX}{old}"))
+}
+
+/// The metric for `TYPE.EVENT` or `TYPE:EVENT` in today's words, if not in today's letter case.
+pub(crate) fn modernise(written: &str) -> String {
+    let Some((kind, event)) = written.split_once(['.', ':']) else {
+        return format!("{PREFIX}{}", written.trim());
+    };
+    let name = format!("{}.{}", modern_type(kind), event.trim());
+    let renamed = RENAMED.iter().find(|(old, _)| same_name(old, &name));
+    format!("{PREFIX}{}", renamed.map_or(&name[..], |(_, new)| new))
+}
+
+/// Version 9.6 had two types of lightweight lock.
+pub(crate) fn modern_type(kind: &str) -> &str {
+    let is_old = same_name(kind, "LWLockNamed") || same_name(kind, "LWLockTranche");
+    if is_old { "LWLock" } else { kind.trim() }
+}
+
+/// What follows `wait_share.`, in any letter case.
+pub(crate) fn unprefixed(name: &str) -> Option<&str> {
+    let (first, rest) = name.split_once('.')?;
+    same_name(first, PREFIX.trim_end_matches('.')).then_some(rest)
+}
+
+/// An event for people, such as `LWLock:XactSLRU`.
+pub(crate) fn label(event: &str) -> String {
+    match event {
+        CPU => "CPU".to_owned(),
+        _ => event.trim_start_matches(PREFIX).replacen('.', ":", 1),
+    }
+}
+
+impl Wait {
+    pub(crate) fn metric(&self) -> String {
+        format!("{PREFIX}{}.{}", self.wait_event_type, self.wait_event)
+    }
+}
+
+/// Whole types and single events, as labels.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct EventSet(pub Vec<String>);
+
+impl EventSet {
+    /// What every version of PostgreSQL shows as a blank.
+    pub(crate) fn blank() -> Self {
+        Self(["CPU", "Kernel"].map(str::to_owned).into())
+    }
+
+    /// What is no wait inside the server: running, and having nothing to do.
+    pub(crate) fn not_waiting() -> Self {
+        Self(["CPU", "Kernel", "Client", "Activity"].map(str::to_owned).into())
+    }
+
+    pub(crate) fn contains(&self, event: &str) -> bool {
+        let Some((kind, _)) = metrics::wait_event(event) else { return false };
+        self.0.iter().any(|member| same_name(member, kind) || same_name(member, &label(event)))
+    }
+}
