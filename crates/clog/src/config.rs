@@ -19,6 +19,11 @@ section! {
 }
 
 impl Config {
+    /// How many transactions' statuses the buffers hold, beside a pool of this size and without banks.
+    pub fn cached_xids(&self, buffer_pool: Bytes) -> u64 {
+        (self.status_shape(buffer_pool, false).buffers() * PAGE_SIZE * 4) as u64
+    }
+
     /// Refuses a number of buffers that does not divide into banks.
     pub(crate) fn check(&self, banked: bool) -> Result<(), SettingError> {
         match self.buffers {

@@ -31,12 +31,12 @@ section! {
         protocol: Protocol = "simple";
         /// Whether changes to the tables are logged. Commits of unlogged changes are asynchronous.
         logged: bool = "on";
-        /// `fresh` tables were loaded and checkpointed just before the run. In `aged` ones every
-        /// account has been updated, and each page awaits pruning after an update whose age is drawn
-        /// as in a long run at full scale.
+        /// `fresh` tables were loaded and checkpointed just before the run. `aged` ones are as the
+        /// script leaves them after a long run at full scale, with xids of the right ages that have
+        /// yet to be looked up in the commit log.
         table_state: TableState = "fresh";
         /// The executor's computing in one transaction, on a core of its own. `auto` follows the
-        /// script, the protocol and the machine's clock rate.
+        /// script, the protocol and the machine's clock rate, which is taken as 3 GHz on real hardware.
         cpu_per_txn: Option<Nanos> = "auto", within "0" to "1s";
         /// The computing that goes with one wait for another transaction's row: the latch, the
         /// deadlock timer, and working the statement out again. `auto` follows the clock rate.
@@ -100,6 +100,9 @@ section! {
         /// A shrunk run may end early once it has measured this many whole checkpoint cycles in its
         /// steady state. Its result is then labelled as extrapolated.
         cycles: u64 = "2", within "1" to "1000000";
+        /// The step of the time series, over which `tps_cv` is taken. `auto` is one second, or for a
+        /// shrunk run whatever 100 ms of it stand for, if that is longer.
+        sample_interval: Option<Nanos> = "auto", within "1ms" to "1d";
         /// The most host memory that one run may be expected to need.
         memory_limit: Bytes = "2GiB", within "64MiB" to "64TiB";
         /// The sockets that the server may use, counted from 0. Empty means all.

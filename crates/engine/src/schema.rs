@@ -22,32 +22,74 @@ const INNER_ENTRIES: u32 = 285;
 const AGED_ACCOUNTS_PER_PAGE: u32 = 59;
 /// An aged commit log is this many times longer than the mean age of a page's last update.
 const AGED_HISTORY: u32 = 8;
+/// PostgreSQL freezes rows that are older than this, after which their xids are never looked up.
+const LONGEST_HISTORY: u32 = 200_000_000;
 
 /// The sizes of the tables.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Schema {
     branches: u32,
     accounts: u32,
-    /// If the tables are aged: the mean number of xids since an accounts page was last updated.
-    mean_age: Option<u32>,
+    aging: Option<Aging>,
+}
+
+/// What a long run has left in the accounts.
+#[derive(Clone, Copy, Debug)]
+struct Aging {
+    /// Whether every row was last locked, so that each keeps an xid that nobody has looked up. Otherwise
+    /// rows were updated, and pruning has left only one such xid on a page.
+    by_locks: bool,
+    /// How many xids ago that was, on average, at full scale.
+    mean_age: u32,
+}
+
+impl Aging {
+    fn new(script: Script, accounts: u32) -> Self {
+        let by_locks = script == Script::Savepoints;
+        // That script takes two xids for each transaction.
+        let mean_age =
+            if by_locks { accounts.saturating_mul(2) } else { accounts / AGED_ACCOUNTS_PER_PAGE };
+        Self { by_locks, mean_age }
+    }
+
+    fn history(self) -> u32 {
+        self.mean_age.saturating_mul(AGED_HISTORY).min(LONGEST_HISTORY)
+    }
+
+    /// Uniform visits leave exponential ages.
+    fn draw_xid(self, random: &mut Xoshiro256PlusPlus) -> Xid {
+        let uniform = (f64::from(random.next_u32()) + 1.0) / (f64::from(u32::MAX) + 1.0);
+        let age =
+            (-libm::log(uniform) * f64::from(self.mean_age)) as u64 % u64::from(self.history());
+        Xid(Xid::FIRST.0 + self.history() - 1 - age as u32)
+    }
 }
 
 impl Schema {
     /// Only the accounts are shrunk: the other tables' sizes decide how often clients collide.
     pub(crate) fn new(workload: &Workload, shrink: u64) -> Self {
         let full_accounts = workload.scale * ACCOUNTS_PER_BRANCH;
-        let xids_per_transaction = if workload.script == Script::Savepoints { 2 } else { 1 };
-        let mean_age = full_accounts / AGED_ACCOUNTS_PER_PAGE * xids_per_transaction;
+        let is_aged = workload.table_state == TableState::Aged;
         Self {
             branches: workload.scale,
             accounts: (u64::from(full_accounts) / shrink).max(1) as u32,
-            mean_age: (workload.table_state == TableState::Aged).then_some(mean_age),
+            aging: is_aged.then(|| Aging::new(workload.script, full_accounts)),
         }
+    }
+
+    /// Whether so many transactions would mostly meet xids of their own run, in place of aged ones
+    /// that a cache of the last `cached_xids` would often miss.
+    pub(crate) fn outlives_ages(&self, transactions: f64, cached_xids: u64) -> bool {
+        let pages = self.initial_pages(Relation::Heap(Table::Accounts));
+        let missed = self.aging.filter(|aging| u64::from(aging.mean_age) * 4 > cached_xids);
+        missed.is_some_and(|aging| {
+            transactions > f64::from(if aging.by_locks { self.accounts } else { pages })
+        })
     }
 
     /// For a script that uses no table.
     pub(crate) fn minimal() -> Self {
-        Self { branches: 1, accounts: 1, mean_age: None }
+        Self { branches: 1, accounts: 1, aging: None }
     }
 
     /// Keys run from 1 to this.
@@ -61,7 +103,7 @@ impl Schema {
 
     /// The first xid that the initial pages don't know.
     pub(crate) fn next_xid(&self) -> Xid {
-        Xid(Xid::FIRST.0 + self.mean_age.unwrap_or(0) * AGED_HISTORY)
+        Xid(Xid::FIRST.0 + self.aging.map_or(0, Aging::history))
     }
 
     pub(crate) fn initial_pages(&self, relation: Relation) -> u32 {
@@ -94,7 +136,9 @@ impl Schema {
 
     fn rows_per_page(&self, table: Table) -> u32 {
         match table {
-            Table::Accounts if self.mean_age.is_some() => AGED_ACCOUNTS_PER_PAGE,
+            Table::Accounts if self.aging.is_some_and(|aging| !aging.by_locks) => {
+                AGED_ACCOUNTS_PER_PAGE
+            }
             Table::Accounts => 61,
             Table::Tellers => 185,
             Table::Branches => 226,
@@ -113,8 +157,8 @@ impl Schema {
         page.initialise(0);
         let first = block * self.rows_per_page(table) + 1;
         let count = self.rows_per_page(table).min(self.rows(table) + 1 - first) as Slot;
-        let mean_age = self.mean_age.filter(|_| table == Table::Accounts);
-        let redirects = if mean_age.is_some() { count } else { 0 };
+        let aging = self.aging.filter(|_| table == Table::Accounts);
+        let redirects = if aging.is_some_and(|aging| !aging.by_locks) { count } else { 0 };
         (1..=redirects)
             .for_each(|slot| page.set_pointer(slot, Pointer::Redirect(redirects + slot)));
         for (slot, key) in (redirects + 1..=redirects + count).zip(first..) {
@@ -126,17 +170,17 @@ impl Schema {
             );
             page.set_hint(slot, XMIN_COMMITTED);
         }
-        if let Some(mean_age) = mean_age {
-            // Uniform updates leave exponential ages. Nobody has looked since, so there is no hint.
-            let draw = scramble(block);
-            let uniform = (f64::from((draw >> 32) as u32) + 1.0) / f64::from(u32::MAX);
-            let age =
-                (-libm::log(uniform) * f64::from(mean_age)) as u32 % (mean_age * AGED_HISTORY);
-            let (xid, old) = (Xid(self.next_xid().0 - 1 - age), count + 1 + draw as Slot % count);
-            let new = Tid { block, slot: 2 * count + 1 };
-            page.add_version(new, xid, &page.row(old), true);
-            page.supersede(old, xid, new, true);
+        let Some(aging) = aging else { return };
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(block.into());
+        if aging.by_locks {
+            return (1..=count)
+                .for_each(|slot| page.lock_version(slot, aging.draw_xid(&mut random)));
         }
+        let (xid, old) =
+            (aging.draw_xid(&mut random), count + 1 + random.next_u32() as Slot % count);
+        let new = Tid { block, slot: 2 * count + 1 };
+        page.add_version(new, xid, &page.row(old), true);
+        page.supersede(old, xid, new, true);
     }
 
     fn generate_index(&self, table: Table, block: u32, page: &mut Page) {
@@ -176,10 +220,6 @@ fn initial_row(table: Table, key: u32) -> Row {
         Table::Tellers => Row::new(&[key, (key - 1) / TELLERS_PER_BRANCH + 1, 0], &[]),
         Table::Branches => Row::new(&[key, 0], &[]),
     }
-}
-
-fn scramble(block: u32) -> u64 {
-    Xoshiro256PlusPlus::seed_from_u64(block.into()).next_u64()
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ section! {
         /// Sockets, each a NUMA node with its own memory.
         sockets: u32 = "2", within "1" to "32";
         /// Cores in each socket.
-        cores_per_socket: u32 = "4", within "1" to "128";
+        cores_per_socket: u32 = "4", within "1" to "512";
         /// Hardware threads in each core. A machine has at most 4,096 in all.
         threads_per_core: u32 = "2", within "1" to "8";
         /// How the sockets are linked, which decides the hops between two of them.
@@ -33,6 +33,9 @@ section! {
         line_other_socket: Nanos = "130ns", within "0" to "100us";
         /// What each further hop adds to a line transfer or a memory access.
         extra_hop: Nanos = "50ns", within "0" to "100us";
+        /// The part of the queueing on loaded links that a transfer between two caches meets. It
+        /// needs only a message from the memory's socket, where an ordinary miss needs the data.
+        line_load_share: f64 = "0.1", within "0" to "1";
         /// Bytes that one core copies in a second.
         copy_bandwidth: Bytes = "10GiB", within "1MiB" to "10TiB";
         /// Bytes that one core passes through CRC-32C in a second.

@@ -9,6 +9,7 @@
 
 mod coherence;
 mod config;
+mod core_set;
 mod run_queues;
 mod topology;
 mod traffic;

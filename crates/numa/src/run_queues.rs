@@ -5,6 +5,7 @@
 //! where it last ran, even if some other processor is idle: the search is short to keep wake-ups
 //! cheap. A processor that falls idle takes a waiter from elsewhere only if its idle spells tend to be
 //! long enough to repay the move. So under a load of short sleeps, some capacity goes unused.
+//! Once in each time slice a thread gets a full search, which stands for the periodic balancing.
 //!
 //! Omitted: priorities, preemption by a wake-up, pulling a thread towards its waker, and idle
 //! states deeper than the one that `wakeup_latency` describes.
@@ -13,6 +14,7 @@ use std::collections::VecDeque;
 
 use flushlab_platform::Nanos;
 
+use crate::core_set::CoreSet;
 use crate::{Cpu, SchedulerConfig, Topology};
 
 /// A thread, numbered in the order of [`RunQueues::add`].
@@ -45,6 +47,7 @@ pub struct RunQueues {
     topology: Topology,
     idle_search: u32,
     migration_cost: Nanos,
+    balance_interval: Nanos,
     tasks: Vec<Task>,
     sockets: Vec<Socket>,
     /// By core: a bit for each busy sibling.
@@ -57,14 +60,16 @@ pub struct RunQueues {
 struct Task {
     affinity: Affinity,
     last_cpu: Cpu,
+    /// From when its next wake-up gets the full search.
+    next_balance: Nanos,
 }
 
 #[derive(Clone, Debug)]
 struct Socket {
     /// Cores with no busy sibling.
-    idle_cores: u128,
+    idle_cores: CoreSet,
     /// Cores with at least one idle sibling.
-    open_cores: u128,
+    open_cores: CoreSet,
     /// Threads in its processors' queues.
     waiters: u32,
     /// Threads that started here.
@@ -83,7 +88,7 @@ struct Processor {
 impl RunQueues {
     /// An idle machine.
     pub fn new(topology: Topology, config: &SchedulerConfig) -> Self {
-        let all = u128::MAX >> (128 - topology.cores_per_socket);
+        let all = CoreSet::all(topology.cores_per_socket);
         let cores = (topology.sockets * topology.cores_per_socket) as usize;
         let usual_idle = config.migration_cost * 2;
         let processor = Processor {
@@ -95,9 +100,15 @@ impl RunQueues {
         Self {
             idle_search: config.idle_search,
             migration_cost: config.migration_cost,
+            balance_interval: config.time_slice,
             tasks: Vec::new(),
             sockets: vec![
-                Socket { idle_cores: all, open_cores: all, waiters: 0, started: 0 };
+                Socket {
+                    idle_cores: all.clone(),
+                    open_cores: all,
+                    waiters: 0,
+                    started: 0
+                };
                 topology.sockets as usize
             ],
             busy: vec![0; cores],
@@ -119,16 +130,20 @@ impl RunQueues {
             }
         };
         self.sockets[usize::from(last_cpu.socket)].started += 1;
-        self.tasks.push(Task { affinity, last_cpu });
+        self.tasks.push(Task { affinity, last_cpu, next_balance: Nanos::ZERO });
         (TaskId(self.tasks.len() as u32 - 1), last_cpu)
     }
 
     /// Gives a woken thread an idle processor, or else queues it.
     #[inline]
     pub fn wake(&mut self, task: TaskId, now: Nanos) -> Option<Dispatch> {
-        let Task { affinity, last_cpu } = self.tasks[task.0 as usize];
+        let Task { affinity, last_cpu, next_balance } = self.tasks[task.0 as usize];
         let idle = match affinity {
             Affinity::Cpu(cpu) => self.is_idle(cpu).then_some(cpu),
+            Affinity::Sockets(mask) if now >= next_balance => {
+                self.tasks[task.0 as usize].next_balance = now + self.balance_interval;
+                self.best_idle(mask, last_cpu)
+            }
             Affinity::Sockets(mask) => {
                 self.idle_near(last_cpu).or_else(|| self.idle_elsewhere(mask, last_cpu))
             }
@@ -136,13 +151,12 @@ impl RunQueues {
         self.start_or_queue(task, idle, now)
     }
 
-    /// As [`wake`](Self::wake), for a thread whose time slice has ended. It stands for the periodic
-    /// balancing, which finds any idle processor.
+    /// As [`wake`](Self::wake), for a thread whose time slice has ended.
     pub fn requeue(&mut self, task: TaskId, now: Nanos) -> Option<Dispatch> {
-        let Task { affinity, last_cpu } = self.tasks[task.0 as usize];
+        let Task { affinity, last_cpu, .. } = self.tasks[task.0 as usize];
         let idle = match affinity {
             Affinity::Cpu(_) => None,
-            Affinity::Sockets(mask) => self.nearest(mask, last_cpu, |socket| socket.open_cores),
+            Affinity::Sockets(mask) => self.best_idle(mask, last_cpu),
         };
         self.start_or_queue(task, idle, now)
     }
@@ -207,12 +221,12 @@ impl RunQueues {
         }
         let Topology { cores_per_socket, threads_per_core, .. } = self.topology;
         let socket = &self.sockets[usize::from(last.socket)];
-        if socket.open_cores == 0 {
+        if socket.open_cores.is_empty() {
             return None;
         }
         // Only a kernel with SMT keeps track of wholly idle cores.
-        if threads_per_core > 1 && socket.idle_cores != 0 {
-            return Some(self.first_idle(last.socket(), socket.idle_cores, last));
+        if threads_per_core > 1 && !socket.idle_cores.is_empty() {
+            return Some(self.first_idle(last.socket(), &socket.idle_cores, last));
         }
         // Linux numbers a socket's cores first, and then their siblings.
         let place = u32::from(last.sibling) * cores_per_socket + u32::from(last.core_in_socket);
@@ -224,28 +238,41 @@ impl RunQueues {
         next.chain(siblings).find(|&cpu| self.is_idle(cpu))
     }
 
+    /// What balancing finds: a core to itself in the same socket, any processor there, or else the
+    /// nearest elsewhere.
+    fn best_idle(&self, mask: u32, last: Cpu) -> Option<Cpu> {
+        let has_core_to_itself = self.busy[usize::from(last.core)] == 0;
+        let idle_cores = &self.sockets[usize::from(last.socket)].idle_cores;
+        if self.is_idle(last) && (has_core_to_itself || idle_cores.is_empty()) {
+            Some(last)
+        } else if !idle_cores.is_empty() {
+            Some(self.first_idle(last.socket(), idle_cores, last))
+        } else {
+            self.nearest(mask, last, |socket| &socket.open_cores)
+        }
+    }
+
     /// A wholly idle core on another socket, if the thread's own has no idle processor at all.
     fn idle_elsewhere(&self, mask: u32, last: Cpu) -> Option<Cpu> {
-        let is_full = self.sockets[usize::from(last.socket)].open_cores == 0;
+        let is_full = self.sockets[usize::from(last.socket)].open_cores.is_empty();
         if is_full && !mask.is_power_of_two() {
-            self.nearest(mask, last, |socket| socket.idle_cores)
+            self.nearest(mask, last, |socket| &socket.idle_cores)
         } else {
             None
         }
     }
 
     /// An idle processor among the `cores` of the nearest socket of `mask` that has any.
-    fn nearest(&self, mask: u32, last: Cpu, cores: impl Fn(&Socket) -> u128) -> Option<Cpu> {
+    fn nearest(&self, mask: u32, last: Cpu, cores: impl Fn(&Socket) -> &CoreSet) -> Option<Cpu> {
         let sockets =
-            self.allowed(mask).filter(|&socket| cores(&self.sockets[socket as usize]) != 0);
+            self.allowed(mask).filter(|&socket| !cores(&self.sockets[socket as usize]).is_empty());
         let socket = sockets.min_by_key(|&socket| self.topology.hops(last.socket(), socket))?;
         Some(self.first_idle(socket, cores(&self.sockets[socket as usize]), last))
     }
 
     /// Searching onwards from the last core spreads threads, as Linux's scan does.
-    fn first_idle(&self, socket: u32, cores: u128, last: Cpu) -> Cpu {
-        let start = u32::from(last.core_in_socket);
-        let core = (cores.rotate_right(start).trailing_zeros() + start) % 128;
+    fn first_idle(&self, socket: u32, cores: &CoreSet, last: Cpu) -> Cpu {
+        let core = cores.next_from(last.core_in_socket.into()).expect("the set has a core");
         let busy = self.busy[usize::from(self.topology.cpu(socket, core, 0).core)];
         self.topology.cpu(socket, core, busy.trailing_ones())
     }
@@ -261,9 +288,8 @@ impl RunQueues {
         let (idle, open) =
             (*siblings == 0, siblings.trailing_ones() < self.topology.threads_per_core);
         let socket = &mut self.sockets[usize::from(cpu.socket)];
-        let bit = 1 << cpu.core_in_socket;
-        socket.idle_cores = if idle { socket.idle_cores | bit } else { socket.idle_cores & !bit };
-        socket.open_cores = if open { socket.open_cores | bit } else { socket.open_cores & !bit };
+        socket.idle_cores.put(cpu.core_in_socket.into(), idle);
+        socket.open_cores.put(cpu.core_in_socket.into(), open);
     }
 
     fn dispatch(&mut self, task: TaskId, cpu: Cpu) -> Dispatch {

@@ -16,7 +16,7 @@ pub struct Cpu {
     /// Counted over the whole machine.
     pub(crate) core: u16,
     pub(crate) socket: u8,
-    pub(crate) core_in_socket: u8,
+    pub(crate) core_in_socket: u16,
     pub(crate) sibling: u8,
 }
 
@@ -81,7 +81,7 @@ impl Topology {
             index: (core * self.threads_per_core + sibling) as u16,
             core: core as u16,
             socket: socket as u8,
-            core_in_socket: core_in_socket as u8,
+            core_in_socket: core_in_socket as u16,
             sibling: sibling as u8,
         }
     }

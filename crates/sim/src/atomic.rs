@@ -4,9 +4,12 @@ use std::sync::atomic::{AtomicU64, Ordering, Ordering::Relaxed};
 
 use flushlab_numa::{Access, Line};
 use flushlab_platform::sealed::Sealed;
-use flushlab_platform::{Atomic, Footprint};
+use flushlab_platform::{Atomic, Footprint, Nanos};
 
 use crate::world::if_alive;
+
+/// A load or a store that hits. It must take some time, or a loop of them would stop the clock.
+const PLAIN_ACCESS: Nanos = Nanos(1);
 
 /// A simulated shared word. Operations take effect in the order in which they are issued.
 #[derive(Debug)]
@@ -18,16 +21,38 @@ pub struct SimAtomic {
 
 impl SimAtomic {
     /// Waits for this thread's turn, and charges it for getting the line.
+    #[inline]
     fn access(&self, access: Access, locked: bool) {
+        self.try_access(access, locked, None);
+    }
+
+    /// As [`access`](Self::access), for a compare-and-swap if it `expects` a value.
+    ///
+    /// A core that fails a compare-and-swap has the line, and its retry follows within nanoseconds.
+    /// So the failure's stall is owed, not paid, and the retry takes the same place in the line's queue.
+    fn try_access(&self, access: Access, locked: bool, expects: Option<u64>) {
         if_alive(|world| {
+            let mut owed = Nanos::ZERO;
+            let failed_swap = world.scheduler().me().failed_swap.take();
+            if let Some((address, stall)) = failed_swap {
+                owed = stall;
+                if expects.is_none() || address != self.address() {
+                    world.scheduler().me().clock += std::mem::take(&mut owed);
+                }
+            }
             let scheduler = &mut *world.settle();
             if access == Access::Write && !scheduler.spinners.is_empty() {
                 scheduler.alert_spinners(self.address());
             }
             let me = &mut scheduler.threads[scheduler.current.0 as usize];
-            me.clock += scheduler.coherence.access_word(&self.line, me.cpu, access, me.clock);
-            if locked {
-                me.clock += scheduler.machine.cpu.atomic;
+            let transfer = scheduler.coherence.access_word(&self.line, me.cpu, access, me.clock);
+            let own_work = if locked { scheduler.machine.cpu.atomic } else { Nanos::ZERO };
+            let stall = (transfer.max(owed) + own_work).max(PLAIN_ACCESS);
+            if owed == Nanos::ZERO && expects.is_some_and(|value| value != self.value.load(Relaxed))
+            {
+                me.failed_swap = Some((self.address(), stall));
+            } else {
+                me.clock += stall;
             }
         });
     }
@@ -103,8 +128,13 @@ impl Atomic for SimAtomic {
         _: Ordering,
         _: Ordering,
     ) -> Result<u64, u64> {
-        let old = self.update(|old| if old == current { new } else { old });
-        if old == current { Ok(old) } else { Err(old) }
+        self.try_access(Access::Write, true, Some(current));
+        let old = self.value.load(Relaxed);
+        if old != current {
+            return Err(old);
+        }
+        self.value.store(new, Relaxed);
+        Ok(old)
     }
 
     /// A spinner rereads its own copy of the line, which nobody notices, so it is woken only when
@@ -115,7 +145,9 @@ impl Atomic for SimAtomic {
             let paused = if_alive(|world| {
                 let mut scheduler = world.scheduler();
                 let (start, pause) = (scheduler.me().clock, scheduler.machine.cpu.pause);
-                scheduler.start_spinning(self.address(), start + pause * u64::from(limit - pauses));
+                let deadline = start + pause * u64::from(limit - pauses);
+                let slice_end = scheduler.me().slice_end.max(start + pause);
+                scheduler.start_spinning(self.address(), deadline.min(slice_end));
                 drop(scheduler);
                 world.switch();
                 (world.scheduler().me().clock - start).0 / pause.0

@@ -1,6 +1,6 @@
 //! A machine to simulate: the `hardware.*` keys, read and checked.
 
-use flushlab_numa::{CpuConfig, MemoryConfig, SchedulerConfig, Topology};
+use flushlab_numa::{CpuConfig, MemoryConfig, SchedulerConfig, Topology, Traffic};
 use flushlab_settings::{Bytes, Key, Section, SettingError, Settings};
 use flushlab_storage::StorageConfig;
 
@@ -52,6 +52,12 @@ impl Machine {
     /// The clock rate in GHz.
     pub fn ghz(&self) -> f64 {
         self.cpu.ghz
+    }
+
+    /// How many times longer computing takes with a thread on every core, for want of memory bandwidth.
+    pub fn loaded_slowdown(&self) -> f64 {
+        let traffic = Traffic::new(&self.cpu, &self.memory, self.cpu.sockets);
+        traffic.at(self.cpu.sockets * self.cpu.cores_per_socket).computing
     }
 
     /// The memory of all sockets together.

@@ -47,6 +47,9 @@ pub(crate) struct Thread {
     pub state: State,
     /// Whether its next computing must refill the caches first.
     pub cold: bool,
+    /// The word on which its last atomic operation, a compare-and-swap, failed, and the stall that
+    /// it still owes for that.
+    pub failed_swap: Option<(usize, Nanos)>,
     pub process: ProcessId,
     /// When its present state began.
     pub since: Nanos,
@@ -134,6 +137,7 @@ impl Scheduler {
             cpu,
             state: State::Blocked,
             cold: false,
+            failed_swap: None,
             process,
             since: now,
             cpu_time: Nanos::ZERO,

@@ -19,7 +19,8 @@ pub(crate) fn describe_deadlock(scheduler: &Scheduler) -> String {
 pub(crate) fn find_stuck(scheduler: &Scheduler, now: Nanos, limit: Nanos) -> Option<String> {
     let is_stuck = |thread: &Thread| {
         let class = thread.ledger.current().map(|event| event.class());
-        let may_idle = thread.joining || matches!(class, Some(WaitClass::Client | WaitClass::Activity));
+        let may_idle =
+            thread.joining || matches!(class, Some(WaitClass::Client | WaitClass::Activity));
         !may_idle && now.saturating_sub(thread.since) >= limit
     };
     let stuck = who_waits(scheduler, is_stuck);

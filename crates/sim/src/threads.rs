@@ -110,8 +110,9 @@ impl Threads for Sim {
 fn compute(world: &World, mut left: Nanos) {
     while left != Nanos::ZERO && !world.dead.get() {
         let mut scheduler = world.scheduler();
-        let (slowdown, refill) =
-            (scheduler.slowdown_with_misses(), scheduler.machine.cpu.cache_refill);
+        let slowdown = scheduler.slowdown_with_misses();
+        // The refill comes from the socket's own cache, so loaded links don't lengthen it.
+        let refill = scheduler.machine.cpu.cache_refill.scaled(scheduler.slowdown() / slowdown);
         let me = scheduler.me();
         if std::mem::take(&mut me.cold) {
             // Half of the slice at most, or a thread that is always preempted would never finish.

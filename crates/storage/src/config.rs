@@ -62,6 +62,7 @@ section! {
         /// The page cache's unit of locking, mapping and dirtying through a mapping.
         folio_size: Bytes = "4KiB", within "4KiB" to "2MiB";
         /// A store's fault on a page that is mapped read-only, from trap to return, uncontended.
+        /// With 0 a store's fault is free, and does not queue for the page's lock either.
         write_protect_fault: Nanos = "3us", within "0" to "1ms";
         /// The part of a write-protect fault during which it holds the page's lock.
         page_lock_share: f64 = "0.6", within "0" to "1";

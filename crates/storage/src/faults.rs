@@ -9,7 +9,7 @@
 
 use std::ops::{Index, IndexMut, Range};
 
-use flushlab_platform::{WaitClass, WaitEvent};
+use flushlab_platform::{Nanos, WaitClass, WaitEvent};
 
 use crate::locks::Lock;
 use crate::pages::{PAGE, pieces, window};
@@ -151,7 +151,8 @@ impl<H: Host> Storage<H> {
         let id = self.find_page(mapping, page);
         let folio = window(page, self.folio_pages(), self.state().inodes[id].page_count());
         let lock = Lock::Folio(id, folio.start);
-        if !self.try_lock(lock) {
+        let takes_lock = locked != Nanos::ZERO;
+        if takes_lock && !self.try_lock(lock) {
             H::set_wait(Some(PAGE_LOCK));
             self.lock(lock);
             H::set_wait(Some(PAGE_FAULT));
@@ -171,7 +172,9 @@ impl<H: Host> Storage<H> {
             let freed = if is_first { folio } else { page..page + 1 };
             state.mappings[mapping].entries(freed).for_each(|entry| *entry = Entry::Writable);
         }
-        self.unlock(lock);
+        if takes_lock {
+            self.unlock(lock);
+        }
         H::set_wait(outer);
     }
 

@@ -25,8 +25,10 @@ impl Plan {
     pub(super) fn expected_rate(&self) -> f64 {
         let (executor, statements) =
             (self.costs.per_transaction, self.workload.script.statements().len() as u64);
-        let (latency, on_core) =
-            (executor + ROUND_TRIP * statements + FLUSH, executor + OVERHEAD * statements.max(1));
+        let (latency, on_core) = (
+            executor + ROUND_TRIP * statements + FLUSH,
+            executor.scaled(self.room.loaded_slowdown) + OVERHEAD * statements.max(1),
+        );
         (self.workload.clients as f64 / latency.as_seconds())
             .min(f64::from(self.server_cores()) / on_core.as_seconds())
     }

@@ -14,7 +14,7 @@ use crate::relation::{Relation, Table};
 use crate::schema::Schema;
 use crate::workload::Costs;
 
-/// A shorter sample would show the luck of single transactions, and not the run.
+/// Stalls are not shrunk, so a shorter sample would make much of one that a second would hide.
 const SHORTEST_SAMPLE: Nanos = Nanos::millis(100);
 
 /// What a run has at its disposal.
@@ -31,6 +31,8 @@ pub struct Room {
     pub threads_per_core: u32,
     /// The clock rate by which the executor's cycles become time.
     pub ghz: f64,
+    /// How many times longer computing takes with every core busy, because of the memory system.
+    pub loaded_slowdown: f64,
     /// The most that the tables and the log may take on disk, if they are really written.
     pub disk_space: Option<Bytes>,
 }
@@ -44,6 +46,7 @@ impl Room {
             cores_per_socket: 1,
             threads_per_core: 1,
             ghz: 3.0,
+            loaded_slowdown: 1.0,
             disk_space: None,
         }
     }
@@ -198,9 +201,11 @@ impl Plan {
             .map_or(u64::MAX, |all| all / clients + u64::from((number as u64) < all % clients))
     }
 
-    /// One second at full scale, unless shrinking makes that too short.
     pub(crate) fn sample_interval(&self) -> Nanos {
-        (Nanos::seconds(1) / self.shrink).max(SHORTEST_SAMPLE)
+        match self.run.sample_interval {
+            Some(interval) => (interval / self.shrink).max(Nanos::millis(1)),
+            None => (Nanos::seconds(1) / self.shrink).max(SHORTEST_SAMPLE),
+        }
     }
 
     pub(crate) fn may_extrapolate(&self) -> bool {

@@ -5,10 +5,10 @@
 //! being harmless where something that is not divided starts to matter.
 
 use flushlab_platform::{Bytes, Nanos};
-use flushlab_settings::SettingError;
+use flushlab_settings::{Section, SettingError};
 
 use super::{Clock, Plan};
-use crate::config::{Script, TableState};
+use crate::config::Script;
 use crate::page::PAGE_SIZE;
 use crate::relation::{Relation, Table};
 
@@ -18,14 +18,14 @@ const FEWEST_ACCOUNTS: u64 = 1000;
 const TRANSACTIONS_PER_CLIENT: u64 = 100;
 /// Shorter cycles and runs are ruled by costs that are not divided, such as one sync.
 const SHORTEST_TIME: Nanos = Nanos::millis(100);
-/// Pages that are not shrunk log an image in every cycle too. A cycle has this many transactions
-/// for each of them, and this many times their size in log.
+/// Pages that are not shrunk log an image in every cycle too. That is harmless if a cycle has this
+/// many transactions for each of them, or this many other images.
 const TRANSACTIONS_PER_UNSHRUNK_PAGE: u64 = 300;
-const LOG_PER_UNSHRUNK_PAGE: u64 = 20;
+const IMAGES_PER_UNSHRUNK_PAGE: u64 = 20;
 const FEWEST_SEGMENTS: u64 = 4;
 const SMALLEST_SEGMENT: Bytes = Bytes::mib(1);
-/// An automatic run that takes this many times its budget is announced.
-const OVERRUN: f64 = 20.0;
+/// Simulating more transactions than this is announced.
+const SLOW_RUN: f64 = 3e6;
 
 /// Shrinks `full`, a plan at full scale, as its `run.shrink` says.
 pub(super) fn choose(full: &Plan) -> Result<Plan, SettingError> {
@@ -112,7 +112,10 @@ fn distortion(plan: &Plan) -> Option<String> {
     let unshrunk = Bytes(unshrunk_pages * PAGE_SIZE as u64);
     let smallest_pool = (unshrunk * 4).max(plan.smallest_pool());
     let logs_pages = workload.script.writes_tables() && workload.logged;
-    let cycle = checkpoint.timeout.as_seconds() * plan.expected_rate();
+    let cycle = (checkpoint.timeout.as_seconds() * plan.expected_rate()) as u64;
+    let images = cycle.min(schema.initial_pages(Relation::Heap(Table::Accounts)).into());
+    let hides_unshrunk = cycle >= unshrunk_pages * TRANSACTIONS_PER_UNSHRUNK_PAGE
+        || images >= unshrunk_pages * IMAGES_PER_UNSHRUNK_PAGE;
     let too_many_images = |key| {
         format!(
             "{key} would make cycles so short that the pages that are not shrunk log too many images"
@@ -134,9 +137,9 @@ fn distortion(plan: &Plan) -> Option<String> {
             "checkpoint.max_wal_size would hold fewer than {FEWEST_SEGMENTS} segments of {}",
             plan.wal.segment_size
         ))
-    } else if logs_pages && cycle < (unshrunk_pages * TRANSACTIONS_PER_UNSHRUNK_PAGE) as f64 {
+    } else if logs_pages && !hides_unshrunk {
         Some(too_many_images("checkpoint.timeout"))
-    } else if logs_pages && checkpoint.max_wal_size < unshrunk * LOG_PER_UNSHRUNK_PAGE {
+    } else if logs_pages && checkpoint.max_wal_size < unshrunk * IMAGES_PER_UNSHRUNK_PAGE {
         Some(too_many_images("checkpoint.max_wal_size"))
     } else if run.transactions.is_some_and(|count| count < clients * TRANSACTIONS_PER_CLIENT) {
         Some(format!("run.transactions would leave a client fewer than {TRANSACTIONS_PER_CLIENT}"))
@@ -179,17 +182,17 @@ fn notes(full: &Plan, plan: &Plan) -> Vec<String> {
             full.wal.segment_size, plan.wal.segment_size
         ));
     }
-    let revisits = plan.expected_transactions() > plan.turnover() as f64 / 2.0;
-    if plan.workload.table_state == TableState::Aged && plan.shrink > 1 && revisits {
+    let cached_xids = flushlab_clog::Config::read(&plan.settings).cached_xids(plan.full_pool_size);
+    // The estimate knows no contention, and so is generous.
+    if plan.shrink > 1 && plan.schema.outlives_ages(plan.expected_transactions() / 2.0, cached_xids)
+    {
         notes.push(
             "The shrunk table's pages are revisited sooner than at full scale, so the commit log \
              misses too rarely. Shorten run.duration to keep the aged state's ages."
                 .to_owned(),
         );
     }
-    if plan.room.clock == Clock::Simulated
-        && plan.expected_effort() > OVERRUN * plan.run.budget as f64
-    {
+    if plan.room.clock == Clock::Simulated && plan.expected_effort() > SLOW_RUN {
         notes.push(format!(
             "At run.shrink = {}, a point may simulate up to {:.0} million transactions, at about a minute for each two million.",
             plan.shrink,

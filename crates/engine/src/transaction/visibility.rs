@@ -82,7 +82,8 @@ impl<P: Platform> Backend<'_, P> {
             Holder::Own
         } else if self.is_running(version, writer) {
             Holder::Running(writer.xid)
-        } else if !version.is_lock_only() && self.committed(pin, page, version, writer)? {
+        } else if self.committed(pin, page, version, writer)? && !version.is_lock_only() {
+            // As in PostgreSQL, the commit log is asked even about a lock that has ended.
             Holder::Replaced(version.next)
         } else {
             Holder::Nobody

@@ -16,6 +16,7 @@ impl SimTarget {
         room.cores_per_socket = machine.cores_per_socket();
         room.threads_per_core = machine.threads_per_core();
         room.ghz = machine.ghz();
+        room.loaded_slowdown = machine.loaded_slowdown();
         let plan = Plan::new(settings, room)?;
         let (pool, memory) = (plan.pool_size(), machine.memory());
         if pool >= memory / plan.shrink() {

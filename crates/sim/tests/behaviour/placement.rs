@@ -44,7 +44,7 @@ fn pinning_alternates_between_sockets() {
         })
     };
     let distances = [0, 1, 2, 3].map(distance_from_main);
-    assert_eq!(distances, [Nanos::ZERO, OTHER_SOCKET, SAME_SOCKET, OTHER_SOCKET]);
+    assert_eq!(distances, [Nanos(1), OTHER_SOCKET, SAME_SOCKET, OTHER_SOCKET]);
 }
 
 #[test]

@@ -1,0 +1,62 @@
+//! Checkpoints, page images and shrinking.
+
+use crate::{assert_near, simulate};
+
+/// Real PostgreSQL 18 after `pgbench -i -s 10` and a checkpoint, with one client.
+#[test]
+fn the_log_has_postgresqls_volume() {
+    let text = "workload.scale=10 run.transactions=20000 run.shrink=1 buffers.size=1GiB";
+    let (with_images, without) =
+        (simulate(text), simulate(&format!("{text} wal.full_page_writes=off")));
+    assert_near(with_images.metrics["fpi_per_txn"], 0.712, 0.03);
+    assert_near(with_images.metrics["wal_bytes_per_txn"], 6158.0, 0.03);
+    assert_near(with_images.metrics["wal_records_per_txn"], 6.61, 0.03);
+    assert_near(without.metrics["wal_bytes_per_txn"], 497.0, 0.05);
+}
+
+#[test]
+fn start_by_time_or_by_volume() {
+    let text = "workload.script=wal-append workload.record_size=8KiB workload.clients=4 run.shrink=1 run.duration=205ms wal.segment_size=1MiB";
+    let by_time = simulate(&format!("{text} checkpoint.timeout=20ms"));
+    assert_eq!(by_time.counters["checkpoints"], 10);
+
+    let by_volume =
+        simulate(&format!("{text} checkpoint.max_wal_size=30MiB checkpoint.completion_target=0.5"));
+    let expected = by_volume.counters["wal_bytes"] / (21 << 20);
+    assert!(
+        expected >= 3 && by_volume.counters["checkpoints"].abs_diff(expected) <= 1,
+        "{:?}",
+        by_volume.counters
+    );
+    assert!(by_volume.counters["wal_segments_recycled"] > 30);
+}
+
+const LONG: &str = "workload.script=simple-update workload.protocol=prepared workload.scale=200 workload.clients=8 \
+    buffers.size=8GiB buffers.prewarm=on checkpoint.max_wal_size=80GiB checkpoint.timeout=4min";
+
+#[test]
+fn shrinking_by_k_and_by_a_quarter_of_k_agree() {
+    let run = |path, shrink| {
+        simulate(&format!("{LONG} run.duration=10min wal.io={path} run.shrink={shrink}")).metrics
+    };
+    let [coarse, fine] = [800, 200].map(|shrink| [run("fdatasync", shrink), run("mmap", shrink)]);
+    for metric in ["tps", "wal_bytes_per_txn", "wal_syncs_per_txn"] {
+        (0..2).for_each(|path| assert_near(coarse[path][metric], fine[path][metric], 0.05));
+    }
+    let [coarse, fine] = [coarse, fine].map(|[written, mapped]| mapped["tps"] / written["tps"]);
+    assert!(fine < 0.97);
+    assert_near(coarse, fine, 0.02);
+}
+
+#[test]
+fn whole_cycles_stand_for_a_long_run() {
+    let text = format!("{LONG} run.shrink=800 run.budget=20000");
+    let (long, short) = (
+        simulate(&format!("{text} run.duration=24h")),
+        simulate(&format!("{text} run.duration=10min")),
+    );
+    assert!(long.extrapolated && !short.extrapolated);
+    assert_eq!(long.counters["checkpoints"], 2);
+    // Each of the 410 pages logs one image a cycle, where the first seconds would show one a transaction.
+    assert!((2 * 410..3 * 410).contains(&long.counters["page_images"]), "{:?}", long.counters);
+}
