@@ -1,5 +1,6 @@
 //! The metrics that every result has a column for, and how metrics are named to people.
 
+use crate::error::same_name;
 use crate::waits;
 
 /// Each column's name, and its label with the unit.
@@ -33,8 +34,28 @@ pub(crate) fn standard() -> impl Iterator<Item = &'static str> {
 /// What stands between the parts of a metric that is a sum.
 pub(crate) const PLUS: &str = " + ";
 
+/// What turns a metric into its ratio to the same metric at the baseline variant's point.
+pub(crate) const VS_BASELINE: &str = "_vs_baseline";
+
+/// `tps` for `tps_vs_baseline`, in any letter case.
+pub(crate) fn ratio_of(metric: &str) -> Option<&str> {
+    let metric = metric.trim();
+    let (stem, suffix) = metric.split_at_checked(metric.len().checked_sub(VS_BASELINE.len())?)?;
+    same_name(suffix, VS_BASELINE).then_some(stem)
+}
+
+/// Whether it is a part of the backends' time, from 0 to 1.
+pub(crate) fn is_share(metric: &str) -> bool {
+    ratio_of(metric).is_none() && metric.split(PLUS).all(|part| part.starts_with(waits::PREFIX))
+}
+
 pub(crate) fn label(metric: &str) -> String {
-    if metric.split(PLUS).all(|part| part.starts_with(waits::PREFIX)) {
+    if let Some(stem) = ratio_of(metric) {
+        let label = label(stem);
+        let without_unit = label.split(" (").next().unwrap_or(&label);
+        return format!("{without_unit} relative to the baseline");
+    }
+    if is_share(metric) {
         let events: Vec<_> = metric.split(PLUS).map(waits::label).collect();
         return format!("Share of time in {}", events.join(PLUS));
     }

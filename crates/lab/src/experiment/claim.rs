@@ -145,7 +145,8 @@ impl Claim {
     /// Refuses a field that the others would leave without meaning.
     fn refuse_idle_fields(&self, fields: Fields<'_>) -> Result<(), InputError> {
         let is_ranking = matches!(self.reference, Some(Reference::OtherWaits(_)));
-        let is_wait = self.metric.split(metrics::PLUS).all(|m| metrics::wait_event(m).is_some());
+        let is_wait = metrics::ratio_of(&self.metric).is_none()
+            && self.metric.split(metrics::PLUS).all(|m| metrics::wait_event(m).is_some());
         let is_plain = self.share_of.is_none() && self.summary != Summary::Mean;
         let rules = [
             ("measure", self.reference.is_some(), "needs `relative_to`"),

@@ -10,6 +10,8 @@ use crate::input::{Assignment, Node, Provenance, Vocabulary};
 use crate::statistics::significant;
 use crate::{limits, metrics};
 
+const FIELDS: &[&str] = &["key", "value", "min", "max", "where", "also", "metric", "metrics"];
+
 #[derive(Debug)]
 pub(crate) struct Fit {
     pub place: Place,
@@ -18,7 +20,10 @@ pub(crate) struct Fit {
     pub min: Value,
     pub max: Value,
     pub selector: Selector,
-    pub metric: String,
+    /// One more row, of another variant.
+    pub also: Option<Selector>,
+    /// Never empty.
+    pub metrics: Vec<String>,
     pub meaning: String,
 }
 
@@ -28,7 +33,7 @@ impl Fit {
         experiment: &str,
         names: &Names<'_>,
     ) -> Result<Self, InputError> {
-        let fields = node.fields("a fit", &["key", "value", "min", "max", "where", "metric"])?;
+        let fields = node.fields("a fit", FIELDS)?;
         let name = fields.require("key")?;
         let key = names.vocabulary.key(name.text()?, &name.place)?;
         let read = |field| {
@@ -48,7 +53,14 @@ impl Fit {
             return Err(place.error(format!("{value} is outside its bounds, {min} to {max}")));
         }
         let selector = fields.read("where", |node| Selector::read(node, names))?;
-        let metric = fields.read("metric", |node| names.vocabulary.metric(node))?;
+        let metrics = fields.items("metric").iter().chain(fields.items("metrics"));
+        let mut metrics: Vec<_> =
+            metrics.map(|node| names.vocabulary.metric(node)).collect::<Result<_, _>>()?;
+        if metrics.is_empty() {
+            metrics.push(metrics::DEFAULT.to_owned());
+        }
+        metrics.sort();
+        metrics.dedup();
         let (provenance, note) = (Provenance::Fitted, format!("in {experiment}"));
         let recorded = Assignment { provenance, note, ..Assignment::new(key.name(), value, place) };
         Ok(Self {
@@ -57,13 +69,20 @@ impl Fit {
             min,
             max,
             selector: selector.unwrap_or_else(|| Selector::variant(&names.baseline)),
-            metric: metric.unwrap_or_else(|| metrics::DEFAULT.to_owned()),
+            also: fields.read("also", |node| Selector::read(node, names))?,
+            metrics,
             meaning: key.help().to_owned(),
         })
     }
 
     pub(crate) fn key(&self) -> &str {
         &self.recorded.key
+    }
+
+    /// The rows that it is fitted on, for people.
+    pub(crate) fn rows(&self) -> String {
+        let selectors = [&self.selector].into_iter().chain(&self.also);
+        Vec::from_iter(selectors.map(Selector::to_string)).join(" and ")
     }
 
     /// The bounds as plain numbers.

@@ -175,6 +175,14 @@ impl Experiment {
         }
     }
 
+    /// Every metric that its tables, fits, claims and figures name.
+    pub(crate) fn named_metrics(&self) -> impl Iterator<Item = &String> {
+        (self.metrics.iter())
+            .chain(self.fits.iter().flat_map(|fit| &fit.metrics))
+            .chain(self.claims.iter().map(|claim| &claim.metric))
+            .chain(self.figures.iter().flat_map(|figure| &figure.metrics))
+    }
+
     /// What people read for a variant, a case or an ablation.
     pub(crate) fn label<'a>(&'a self, dimension: &Dimension, name: &'a str) -> &'a str {
         let named = |group: &&Group| group.name == name;

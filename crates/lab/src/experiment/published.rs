@@ -5,7 +5,8 @@ use serde::Serialize;
 use super::{Names, Profile, Selector, profile};
 use crate::error::{InputError, Place, same_name};
 use crate::input::{Fields, Files, Node, Shelf};
-use crate::waits::{self, EventSet};
+use crate::metrics;
+use crate::waits::EventSet;
 
 const TABLE_FIELDS: [&str; 8] =
     ["title", "author", "list", "date", "subject", "note", "blank", "rows"];
@@ -89,11 +90,13 @@ impl Row {
                     Ok(flag) => flag.then(|| "no reason given".to_owned()),
                     Err(_) => Some(entry.node.text()?.to_owned()),
                 };
-            } else if let Some(event) = waits::unprefixed(&entry.name) {
-                let metric = names.vocabulary.wait_event(event, &entry.place)?;
-                figures.push((metric, entry.node.number()?));
-            } else if let Some(metric) = names.vocabulary.find_metric(&entry.name) {
-                figures.push((metric, entry.node.number()?));
+            } else if let Some(metric) = names.vocabulary.as_metric(&entry.name, &entry.place) {
+                let (metric, figure) = (metric?, entry.node.number()?);
+                if metrics::ratio_of(&metric).is_some() && figure <= 0.0 {
+                    let error = entry.node.place.error("a ratio must be above zero");
+                    return Err(error.with_help("20% more is 1.2, and 20% less is 0.8"));
+                }
+                figures.push((metric, figure));
             } else {
                 if !words.iter().any(|word| same_name(word, &entry.name)) {
                     names.vocabulary.key_or(&entry.name, &entry.place, &words)?;

@@ -4,9 +4,9 @@ use std::fmt;
 
 use flushlab_charts::Table;
 use flushlab_settings::Value;
-use serde::Serialize;
 use serde_json::json;
 
+use super::Residual;
 use crate::experiment::Fit;
 use crate::judge::Errors;
 use crate::report::write_table;
@@ -30,15 +30,6 @@ pub(super) struct Parameter {
     min: Value,
     max: Value,
     at_bound: bool,
-}
-
-#[derive(Debug, Serialize)]
-pub(super) struct Residual {
-    pub point: String,
-    pub metric: String,
-    pub published: f64,
-    pub simulated: f64,
-    pub error: f64,
 }
 
 impl Parameter {
@@ -91,7 +82,7 @@ impl Derived {
     }
 
     fn errors(&self) -> Option<Errors> {
-        Errors::of(&Vec::from_iter(self.residuals.iter().map(|row| row.error.abs())))
+        Residual::errors(&self.residuals)
     }
 }
 
@@ -118,10 +109,13 @@ impl fmt::Display for Derived {
                 row.metric.clone(),
                 published,
                 simulated,
-                signed_percent(row.error),
+                row.error.map(signed_percent).unwrap_or_default(),
+                signed_percent(row.weighted_error),
             ]
         });
-        let header = ["row", "metric", "published", "simulated", "error"].map(str::to_owned).into();
+        let header = ["row", "metric", "published", "simulated", "error", "counts as"]
+            .map(str::to_owned)
+            .into();
         let mut table = Table::new("Residuals with the derived values", header, rows.collect());
         if let Some(Errors { mean, worst, .. }) = self.errors() {
             table.note = format!("Mean error {}, worst {}.", percent(mean), percent(worst));

@@ -1,23 +1,25 @@
 //! Derives fitted parameters afresh from the published rows. The recorded values play no part.
 
 mod derived;
+mod residual;
 mod solver;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use derived::Derived;
-use derived::{Parameter, Residual};
+use derived::Parameter;
 use flushlab_settings::Value;
+use residual::Residual;
 
 use crate::error::InputError;
 use crate::experiment::Fit;
 use crate::input::Assignment;
-use crate::judge::{Errors, FitGroup};
+use crate::judge::FitGroup;
 use crate::plan::Point;
 use crate::runner::{in_parallel, measure, seed_of};
-use crate::statistics::{percent, tidy};
-use crate::{Refusal, Study, Target};
+use crate::statistics::percent;
+use crate::{Refusal, Study, Target, metrics};
 
 /// Why parameters could not be derived.
 #[derive(Debug, thiserror::Error)]
@@ -72,14 +74,15 @@ impl Study {
             return Err(self.experiment.place.error("there is no [[fit]] to derive"));
         }
         for group in &self.evidence.groups {
+            let rows = self.evidence.points_of(group);
             for fit in group.fits.iter().map(|&fit| &fits[fit]) {
-                if !group.rows.iter().any(|&row| is_in_force(fit, &self.whole.list[row])) {
+                if !rows.iter().any(|&row| is_in_force(fit, &self.whole.list[row])) {
                     return Err(fit
                         .place
                         .error("a case or the sweep sets this key in all its rows"));
                 }
             }
-            for &row in &group.rows {
+            for row in rows {
                 match target.prepare(&self.whole.list[row].settings()) {
                     Ok(_) => {}
                     Err(Refusal::Invalid(error)) => {
@@ -114,7 +117,7 @@ impl Fitter<'_> {
         values
     }
 
-    /// For each trial, the logarithm of simulated over published in each row.
+    /// For each trial, the misfit of each figure.
     fn residuals(
         &mut self,
         group: &FitGroup,
@@ -128,11 +131,10 @@ impl Fitter<'_> {
             let fits =
                 group.fits.iter().map(|&fit| (self.study.experiment.fits[fit].key(), &values[fit]));
             let tried: Vec<_> = fits.map(|(key, value)| format!("{key}={value}")).collect();
-            let errors = Errors::of(&Vec::from_iter(rows.iter().map(|row| row.error.abs())));
+            let errors = Residual::errors(&rows);
             let error = percent(errors.map_or(0.0, |errors| errors.mean));
             on_trial(&format!("mean error {error} with {}", tried.join(" ")));
-            residuals
-                .push(rows.iter().map(|row| libm::log(row.simulated / row.published)).collect());
+            residuals.push(rows.iter().map(|row| row.misfit).collect());
         }
         Ok(residuals)
     }
@@ -153,13 +155,20 @@ impl Fitter<'_> {
         group: &FitGroup,
         trials: &[Vec<Value>],
     ) -> Result<Vec<Vec<Residual>>, FitError> {
+        self.run(group, trials)?;
+        let residuals = |values: &Vec<Value>| {
+            group.figures.iter().map(|(row, metric)| self.residual(*row, metric, values)).collect()
+        };
+        trials.iter().map(residuals).collect()
+    }
+
+    /// Runs those of a group's points that have not run with these values yet.
+    fn run(&mut self, group: &FitGroup, trials: &[Vec<Value>]) -> Result<(), FitError> {
         let study = self.study;
-        let tasks =
-            trials.iter().flat_map(|values| group.rows.iter().map(move |&row| (row, values)));
-        let tasks: Vec<_> = tasks.map(|(row, values)| (row, self.point(row, values))).collect();
-        let fresh =
-            tasks.iter().filter(|(_, point)| !self.known.contains_key(&point.fingerprint()));
-        let fresh: Vec<_> = fresh.collect();
+        let rows = study.evidence.points_of(group);
+        let tasks = trials.iter().flat_map(|values| rows.iter().map(move |&row| (row, values)));
+        let mut fresh: Vec<_> = tasks.map(|(row, values)| (row, self.point(row, values))).collect();
+        fresh.retain(|(_, point)| !self.known.contains_key(&point.fingerprint()));
         let (target, seed) = (self.target, seed_of(study.request.seed, 1));
         let finished =
             in_parallel(self.jobs, &fresh, |(_, point)| match target.prepare(&point.settings()) {
@@ -167,24 +176,31 @@ impl Fitter<'_> {
                 Err(Refusal::Invalid(error)) => Err(format!("{error}; narrow the fit's bounds")),
                 Err(Refusal::Unsupported(why)) => Err(why),
             });
-        let fail = |row, why| FitError::Run(format!("{} failed: {why}", study.whole.describe(row)));
         for ((row, point), result) in fresh.into_iter().zip(finished) {
-            self.known.insert(point.fingerprint(), result.map_err(|why| fail(*row, why))?);
+            self.known.insert(point.fingerprint(), result.map_err(|why| self.failure(row, &why))?);
         }
-        let residual = |(row, point): &(usize, Point)| {
-            let metric = group.metric.clone();
-            let simulated = self.known[&point.fingerprint()]
-                .value(&metric, &study.evidence.blank(*row))
-                .filter(|value| *value > 0.0);
-            let simulated = tidy(
-                simulated.ok_or_else(|| fail(*row, format!("it gave no {metric} above zero")))?,
-            );
-            let published =
-                study.evidence.trusted(*row, &metric).expect("only such rows are fitted");
-            let error = tidy(simulated / published - 1.0);
-            Ok(Residual { point: study.whole.describe(*row), metric, published, simulated, error })
+        Ok(())
+    }
+
+    fn residual(&self, row: usize, metric: &str, values: &[Value]) -> Result<Residual, FitError> {
+        let evidence = &self.study.evidence;
+        let value = |row, metric, may_be_zero| {
+            let run = &self.known[&self.point(row, values).fingerprint()];
+            (run.value(metric, &evidence.blank(row)).filter(|value| *value > 0.0 || may_be_zero))
+                .ok_or_else(|| self.failure(row, &format!("it gave no {metric} above zero")))
         };
-        tasks.chunks(group.rows.len()).map(|rows| rows.iter().map(residual).collect()).collect()
+        let simulated = match metrics::ratio_of(metric).zip(evidence.baselines[row]) {
+            Some((stem, baseline)) => {
+                value(row, stem, metrics::is_share(stem))? / value(baseline, stem, false)?
+            }
+            None => value(row, metric, metrics::is_share(metric))?,
+        };
+        let published = evidence.trusted(row, metric).expect("only such figures are fitted");
+        Ok(Residual::new(self.study.whole.describe(row), metric, published, simulated))
+    }
+
+    fn failure(&self, row: usize, why: &str) -> FitError {
+        FitError::Run(format!("{} failed: {why}", self.study.whole.describe(row)))
     }
 
     fn point(&self, row: usize, values: &[Value]) -> Point {

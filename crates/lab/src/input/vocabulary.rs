@@ -116,26 +116,49 @@ impl Vocabulary {
         &self.metrics
     }
 
-    pub(crate) fn find_metric(&self, name: &str) -> Option<String> {
+    fn find_metric(&self, name: &str) -> Option<String> {
         let name = waits::unprefixed(name).map_or_else(|| name.to_owned(), waits::modernise);
         self.metrics.iter().find(|metric| same_name(metric, &name)).cloned()
     }
 
+    /// The metric that a name stands for. `None` if it does not even look like one.
+    pub(crate) fn as_metric(
+        &self,
+        name: &str,
+        place: &Place,
+    ) -> Option<Result<String, InputError>> {
+        let is_metric = metrics::ratio_of(name).is_some()
+            || waits::unprefixed(name).is_some()
+            || self.find_metric(name).is_some();
+        is_metric.then(|| self.single_metric(name, place))
+    }
+
+    fn single_metric(&self, written: &str, place: &Place) -> Result<String, InputError> {
+        let (name, suffix) =
+            metrics::ratio_of(written).map_or((written, ""), |stem| (stem, metrics::VS_BASELINE));
+        let metric = match waits::unprefixed(name) {
+            Some(event) => self.wait_event(event, place)?,
+            None => self.find_metric(name).ok_or_else(|| {
+                let error = place.error(format!("there is no metric `{name}`"));
+                let plain = self.metrics.iter().filter(|m| !m.starts_with(waits::PREFIX));
+                match self.find_metric(&waits::modernise(name)) {
+                    Some(event) => error.with_help(format!("did you mean `{event}`?")),
+                    None => error.suggesting(name, plain),
+                }
+            })?,
+        };
+        Ok(metric + suffix)
+    }
+
     /// A metric, or several with `+` between them.
     pub(crate) fn metric(&self, node: &Node) -> Result<String, InputError> {
-        let mut parts = Vec::new();
-        for name in node.text()?.split('+').map(str::trim) {
-            let part = match waits::unprefixed(name) {
-                Some(event) => self.wait_event(event, &node.place)?,
-                None => self.find_metric(name).ok_or_else(|| {
-                    let error = node.place.error(format!("there is no metric `{name}`"));
-                    let plain = self.metrics.iter().filter(|m| !m.starts_with(waits::PREFIX));
-                    match self.find_metric(&waits::modernise(name)) {
-                        Some(event) => error.with_help(format!("did you mean `{event}`?")),
-                        None => error.suggesting(name, plain),
-                    }
-                })?,
-            };
+        let (text, mut parts) = (node.text()?, Vec::new());
+        for name in text.split('+').map(str::trim) {
+            let part = self.single_metric(name, &node.place)?;
+            if text.contains('+') && metrics::ratio_of(&part).is_some() {
+                let error = node.place.error(format!("{part} is a ratio, and cannot be in a sum"));
+                return Err(error.with_help("`relative_to = \"baseline\"` divides a whole sum"));
+            }
             if parts.contains(&part) {
                 return Err(node.place.error(format!("this sum has {part} twice")));
             }

@@ -2,10 +2,8 @@
 
 use serde::Serialize;
 
-use crate::Results;
-use crate::experiment::Selector;
-use crate::plan::Counterparts;
 use crate::statistics::{mean, tidy};
+use crate::{Results, metrics};
 
 /// The errors in one metric. Disputed rows count nowhere.
 #[derive(Clone, Debug, Serialize)]
@@ -30,8 +28,6 @@ pub(crate) struct Errors {
 impl Accuracy {
     pub(crate) fn new(metric: &str, results: &Results) -> Option<Self> {
         let study = &results.plan.study;
-        let baseline = Selector::variant(&study.experiment.baseline);
-        let baselines = Counterparts::new(&study.whole, &baseline);
         let (mut fitted, mut unfitted, mut no_change) = (Vec::new(), Vec::new(), Vec::new());
         for (own, index) in results.ran.iter().enumerate() {
             let Some(index) = *index else { continue };
@@ -46,8 +42,12 @@ impl Accuracy {
                 continue;
             }
             unfitted.push(error(estimate.mean));
-            let baseline = baselines.of(own).into_iter().find(|&baseline| baseline != own);
-            no_change.extend(baseline.and_then(|b| study.evidence.trusted(b, metric)).map(error));
+            let baseline = study.evidence.baselines[own].filter(|&baseline| baseline != own);
+            let unchanged = baseline.and_then(|baseline| match metrics::ratio_of(metric) {
+                Some(_) => Some(1.0),
+                None => study.evidence.trusted(baseline, metric),
+            });
+            no_change.extend(unchanged.map(error));
         }
         (fitted.len() + unfitted.len() > 0).then(|| Self {
             metric: metric.to_owned(),

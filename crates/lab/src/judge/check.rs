@@ -3,6 +3,7 @@
 use super::Evidence;
 use crate::error::InputError;
 use crate::experiment::{Claim, Reference, Rows, Selector};
+use crate::metrics;
 use crate::plan::{Counterparts, Points};
 
 /// The numbers that a claim is about. Never empty, so that no claim passes by saying nothing.
@@ -89,6 +90,9 @@ impl Builder<'_> {
     /// A point without a published figure has none, and nor has a point compared with itself.
     fn comparisons(&self, point: usize) -> Result<Vec<Comparison>, InputError> {
         let metric = &self.claim.metric;
+        if metrics::ratio_of(metric).is_some() && self.evidence.baselines[point] == Some(point) {
+            return Ok(Vec::new());
+        }
         let against: Vec<Against> = match (&self.reference, &self.claim.reference) {
             (Some((selector, counterparts, other_metric)), _) => {
                 let others = self.counterparts(selector, counterparts, point)?.into_iter();

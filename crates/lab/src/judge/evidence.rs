@@ -1,13 +1,14 @@
 //! Which published figure belongs to which point, and which of them were fitted on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
 use crate::error::InputError;
-use crate::experiment::{Experiment, Fit, Profile, Published};
+use crate::experiment::{Experiment, Fit, Profile, Published, Selector};
 use crate::metrics;
 use crate::plan::Points;
+use crate::statistics::tidy;
 use crate::waits::EventSet;
 
 /// All indexes are into the experiment's own points.
@@ -17,6 +18,8 @@ pub(crate) struct Evidence {
     pub figures: Vec<BTreeMap<String, PublishedFigure>>,
     /// For each point, its published wait profile.
     pub profiles: Vec<Option<Profile>>,
+    /// For each point, the baseline variant's. The baseline's points are their own.
+    pub baselines: Vec<Option<usize>>,
     /// In the order of the file.
     pub groups: Vec<FitGroup>,
     pub notes: Vec<String>,
@@ -28,22 +31,27 @@ pub(crate) struct PublishedFigure {
     pub disputed: Option<String>,
 }
 
-/// Parameters that are fitted together, because their rows are the same.
+/// Parameters that are fitted together, because their figures are the same.
 #[derive(Debug)]
 pub(crate) struct FitGroup {
     /// Indexes into the experiment's fits.
     pub fits: Vec<usize>,
-    pub metric: String,
-    pub rows: Vec<usize>,
+    /// Each published figure's point and metric, sorted.
+    pub figures: Vec<(usize, String)>,
 }
 
 impl Evidence {
     pub(crate) fn gather(experiment: &Experiment, whole: &Points) -> Result<Self, InputError> {
         let figures = vec![BTreeMap::new(); whole.list.len()];
         let profiles = vec![None; whole.list.len()];
-        let mut evidence = Self { figures, profiles, groups: Vec::new(), notes: Vec::new() };
+        let baselines = whole.baselines(&experiment.baseline);
+        let mut evidence =
+            Self { figures, profiles, baselines, groups: Vec::new(), notes: Vec::new() };
         for table in &experiment.published {
             evidence.attach(table, whole)?;
+        }
+        for metric in BTreeSet::from_iter(experiment.named_metrics()) {
+            evidence.derive_ratios(metric);
         }
         for (index, fit) in experiment.fits.iter().enumerate() {
             evidence.group(index, fit, whole)?;
@@ -58,7 +66,9 @@ impl Evidence {
             Some(self.figures[point].get(part).filter(|f| f.disputed.is_none())?.value)
         };
         let unseen = |part: &str| {
-            let profile = self.profiles[point].as_ref().filter(|p| p.would_list(part))?;
+            let profile = self.profiles[point]
+                .as_ref()
+                .filter(|p| metrics::is_share(part) && p.would_list(part))?;
             figure(&profile.shares.first()?.0).map(|_| 0.0)
         };
         let is_listed = |part: &str| self.figures[point].contains_key(part);
@@ -72,7 +82,28 @@ impl Evidence {
 
     /// Whether any parameter was fitted on this point. Its other metrics then prove little too.
     pub(crate) fn is_fitted(&self, point: usize) -> bool {
-        self.groups.iter().any(|group| group.rows.contains(&point))
+        self.groups.iter().any(|group| group.figures.iter().any(|(row, _)| *row == point))
+    }
+
+    /// The points that must run to give a group's figures, in order.
+    pub(crate) fn points_of(&self, group: &FitGroup) -> Vec<usize> {
+        let points = group.figures.iter().flat_map(|(row, metric)| {
+            [Some(*row), metrics::ratio_of(metric).and(self.baselines[*row])]
+        });
+        Vec::from_iter(BTreeSet::from_iter(points.flatten()))
+    }
+
+    /// Where a row gives no ratio, its figure and the baseline's may.
+    fn derive_ratios(&mut self, metric: &str) {
+        let Some(stem) = metrics::ratio_of(metric) else { return };
+        for point in 0..self.figures.len() {
+            let baseline = self.baselines[point].filter(|&baseline| baseline != point);
+            let divisor = baseline.and_then(|b| self.trusted(b, stem)).filter(|&value| value > 0.0);
+            if let (Some(value), Some(divisor)) = (self.trusted(point, stem), divisor) {
+                let figure = PublishedFigure { value: tidy(value / divisor), disputed: None };
+                self.figures[point].entry(metric.to_owned()).or_insert(figure);
+            }
+        }
     }
 
     fn attach(&mut self, table: &Published, whole: &Points) -> Result<(), InputError> {
@@ -95,6 +126,15 @@ impl Evidence {
                 return Err(row.place.error(cause));
             }
             for (metric, value) in &row.figures {
+                if metrics::ratio_of(metric).is_some()
+                    && self.baselines[point].is_none_or(|b| b == point)
+                {
+                    let point = whole.describe(point);
+                    let cause =
+                        format!("{point} has no other point, of the baseline, for {metric}");
+                    let help = "a ratio belongs in the row of the variant that is not the baseline";
+                    return Err(row.place.error(cause).with_help(help));
+                }
                 let figure = PublishedFigure { value: *value, disputed: row.disputed.clone() };
                 if self.figures[point].insert(metric.clone(), figure).is_some() {
                     let cause =
@@ -111,21 +151,42 @@ impl Evidence {
     }
 
     fn group(&mut self, index: usize, fit: &Fit, whole: &Points) -> Result<(), InputError> {
-        let mut rows = whole.select(&fit.selector);
-        rows.retain(|&row| self.trusted(row, &fit.metric).is_some_and(|value| value > 0.0));
-        if rows.is_empty() {
-            let cause = format!("this fit selects no point with a published {}", fit.metric);
+        let mut figures = Vec::new();
+        for selector in [&fit.selector].into_iter().chain(&fit.also) {
+            figures.extend(self.fitted_figures(fit, selector, whole)?);
+        }
+        figures.sort();
+        figures.dedup();
+        if let Some(metric) = fit.metrics.iter().find(|m| figures.iter().all(|(_, f)| f != *m)) {
+            return Err(fit.place.error(format!("no row of this fit has a published {metric}")));
+        }
+        match self.groups.iter_mut().find(|group| group.figures == figures) {
+            Some(group) => group.fits.push(index),
+            None => self.groups.push(FitGroup { fits: vec![index], figures }),
+        }
+        Ok(())
+    }
+
+    fn fitted_figures(
+        &self,
+        fit: &Fit,
+        selector: &Selector,
+        whole: &Points,
+    ) -> Result<Vec<(usize, String)>, InputError> {
+        let rows = whole.select(selector).into_iter();
+        let mut figures: Vec<_> =
+            rows.flat_map(|row| fit.metrics.iter().map(move |m| (row, m.clone()))).collect();
+        figures.retain(|(row, metric)| {
+            self.trusted(*row, metric).is_some_and(|value| value > 0.0 || metrics::is_share(metric))
+        });
+        if figures.is_empty() {
+            let metrics = fit.metrics.join(" or ");
+            let cause =
+                format!("this fit selects no point with a published {metrics} at {selector}");
             let help = "to keep the value without the rows, move it to [base]";
             return Err(fit.place.error(cause).with_help(help));
         }
-        match self.groups.iter_mut().find(|group| group.rows == rows && group.metric == fit.metric)
-        {
-            Some(group) => group.fits.push(index),
-            None => {
-                self.groups.push(FitGroup { fits: vec![index], metric: fit.metric.clone(), rows })
-            }
-        }
-        Ok(())
+        Ok(figures)
     }
 
     /// The rules that keep a fit from being told the answer, up to and including fit `index`.
@@ -137,11 +198,11 @@ impl Evidence {
     ) -> Result<(), InputError> {
         let place = &experiment.fits[index].place;
         let mut figures: Vec<(usize, &str)> = (self.groups.iter())
-            .flat_map(|group| group.rows.iter().map(|&row| (row, &group.metric[..])))
+            .flat_map(|group| group.figures.iter().map(|(row, metric)| (*row, &metric[..])))
             .collect();
         figures.sort_unstable();
         figures.dedup();
-        if index >= figures.len() || self.groups.iter().any(|g| g.fits.len() > g.rows.len()) {
+        if index >= figures.len() || self.groups.iter().any(|g| g.fits.len() > g.figures.len()) {
             let error = place.error("there are more fitted parameters than figures to fit them on");
             return Err(
                 error.with_help("give each parameter a published row, or move it to [base]")

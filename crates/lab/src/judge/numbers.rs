@@ -98,6 +98,14 @@ impl Judge<'_> {
             true => not_run("was not run with the experiment's own settings"),
             false => not_run("was not run"),
         })?;
+        if let Some(stem) = metrics::ratio_of(metric) {
+            let baseline = study.evidence.baselines[point];
+            let baseline = baseline.ok_or_else(|| self.undefined("there is no baseline", point))?;
+            return match (self.value(point, stem)?, self.value(baseline, stem)?) {
+                (_, 0.0) => Err(self.undefined("the baseline is zero", point)),
+                (value, baseline) => Ok(value / baseline),
+            };
+        }
         match (self.results.outcomes[index].status, self.results.estimate(index, metric)) {
             (Status::Ok, Some(estimate)) => Ok(estimate.mean),
             (Status::Ok, None) if study.source() == Source::Sim => {

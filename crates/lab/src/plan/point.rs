@@ -1,5 +1,6 @@
 //! A point: one complete set of settings, and its place among the others.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use flushlab_settings::{Settings, Value};
@@ -89,6 +90,20 @@ impl Points {
     /// The indexes of the points that a selector selects.
     pub(crate) fn select(&self, selector: &Selector) -> Vec<usize> {
         (0..self.list.len()).filter(|&index| selector.selects(&self.list[index])).collect()
+    }
+
+    /// For each point, the one that differs from it only in being of the variant `baseline`.
+    /// Where an ablation leaves that out, the normal point stands in.
+    pub(crate) fn baselines(&self, baseline: &str) -> Vec<Option<usize>> {
+        let own = self.list.iter().zip(0..).filter(|(point, _)| point.variant == baseline);
+        let by_place: BTreeMap<_, usize> =
+            own.map(|(p, index)| ((&p.case, &p.coordinates, p.ablation.as_ref()), index)).collect();
+        let find = |point: &Point| {
+            let within =
+                |ablation| by_place.get(&(&point.case, &point.coordinates, ablation)).copied();
+            within(point.ablation.as_ref()).or_else(|| within(None))
+        };
+        self.list.iter().map(find).collect()
     }
 
     /// Everything in which points can differ.

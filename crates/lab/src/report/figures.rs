@@ -40,8 +40,7 @@ impl Results {
         let fits: Vec<_> =
             self.fits_in_force().map(|f| format!("{} = {}", f.key(), f.recorded.value)).collect();
         if !fits.is_empty() {
-            let mut rows: Vec<_> =
-                self.fits_in_force().map(|fit| fit.selector.to_string()).collect();
+            let mut rows: Vec<_> = self.fits_in_force().map(|fit| fit.rows()).collect();
             rows.dedup();
             lines.push(format!("Fitted on {}: {}.", rows.join(" and "), fits.join(", ")));
         }

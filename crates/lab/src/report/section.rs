@@ -84,7 +84,7 @@ impl Results {
         let rows = self.fits_in_force().map(|fit| {
             let (value, bounds) =
                 (fit.recorded.value.to_string(), format!("{} to {}", fit.min, fit.max));
-            vec![fit.key().to_owned(), value, bounds, fit.selector.to_string(), fit.meaning.clone()]
+            vec![fit.key().to_owned(), value, bounds, fit.rows(), fit.meaning.clone()]
         });
         let rows: Vec<_> = rows.collect();
         let header = headings(&["key", "value", "bounds", "fitted on", "meaning"]);

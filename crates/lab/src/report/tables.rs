@@ -2,10 +2,10 @@
 
 use flushlab_charts::Table;
 
-use crate::experiment::{Dimension, Selector};
-use crate::input::MACHINE;
+use crate::experiment::Dimension;
+use crate::input::{MACHINE, REPEATS};
 use crate::judge::Errors;
-use crate::plan::{Counterparts, Points};
+use crate::plan::Points;
 use crate::results::Status;
 use crate::statistics::{Estimate, percent, readable, signed_percent};
 use crate::{Results, metrics};
@@ -38,6 +38,10 @@ impl Results {
     }
 
     fn beside_published(&self, metric: &str, rows: &[usize]) -> Table {
+        let is_ratio = metrics::ratio_of(metric).is_some();
+        let mut rows = rows.to_vec();
+        rows.retain(|&index| !is_ratio || self.baselines[index] != Some(index));
+        let rows = &rows[..];
         let published = |index| self.published(index, metric).map(|figure| figure.value);
         let simulated = |index| self.estimate(index, metric).map(|estimate| estimate.mean);
         let disputed = |index| self.published(index, metric)?.disputed.as_ref();
@@ -49,10 +53,10 @@ impl Results {
         };
         let mut columns = identity(&self.plan.study.points, rows);
         columns.push(column("published", rows, |index| published(index).map(readable)));
-        columns.push(self.against_baseline(rows, published));
+        columns.extend((!is_ratio).then(|| self.against_baseline(rows, published)));
         columns.push(column("simulated", rows, |index| simulated(index).map(readable)));
         columns.push(column("±95%", rows, |index| margin(self.estimate(index, metric)?)));
-        columns.push(self.against_baseline(rows, simulated));
+        columns.extend((!is_ratio).then(|| self.against_baseline(rows, simulated)));
         columns.push(column("error", rows, error));
         columns.push(column("", rows, remark));
         let mut table =
@@ -80,11 +84,8 @@ impl Results {
     }
 
     fn against_baseline(&self, rows: &[usize], value: impl Fn(usize) -> Option<f64>) -> Column {
-        let study = &self.plan.study;
-        let selector = Selector::variant(&study.experiment.baseline);
-        let baselines = Counterparts::new(&study.points, &selector);
-        column(&format!("vs {}", study.experiment.baseline), rows, |index| {
-            let baseline = baselines.of(index).into_iter().find(|&baseline| baseline != index)?;
+        column(&format!("vs {}", self.plan.study.experiment.baseline), rows, |index| {
+            let baseline = self.baselines[index].filter(|&baseline| baseline != index)?;
             change(value(index)?, value(baseline)?)
         })
     }
@@ -114,8 +115,8 @@ pub(super) fn identity(points: &Points, rows: &[usize]) -> Vec<Column> {
     dimensions.retain(|dimension| {
         *dimension != Dimension::Ablation || rows.iter().any(|&i| points.list[i].ablation.is_some())
     });
-    // One machine is named above the table.
-    dimensions.retain(|dimension| dimension.name() != MACHINE || points.vary(rows, dimension));
+    // One machine is named above the table, and one number of repeats is in the command.
+    dimensions.retain(|d| ![MACHINE, REPEATS].contains(&d.name()) || points.vary(rows, d));
     let column = |dimension: &Dimension| {
         let cell = |index: usize| Some(points.list[index].along(dimension).to_string());
         column(short_name(points, dimension), rows, cell)

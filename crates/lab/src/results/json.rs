@@ -96,10 +96,10 @@ impl Results {
         };
         let fits = experiment.fits.iter().map(|fit| {
             let (value, min, max) = (plain(&fit.recorded.value), plain(&fit.min), plain(&fit.max));
-            let (key, rows) = (fit.key(), fit.selector.to_string());
+            let (key, rows) = (fit.key(), fit.rows());
             json!({
                 "key": key, "value": value, "min": min, "max": max,
-                "where": rows, "metric": fit.metric
+                "where": rows, "metrics": fit.metrics
             })
         });
         pretty(&Document {

@@ -13,10 +13,10 @@ pub(crate) use outcome::{Outcome, Run, Status};
 pub use save::Saved;
 pub(crate) use shares::Shares;
 
-use crate::Plan;
 use crate::judge::{Accuracy, Judgement, PublishedFigure, Verdict};
-use crate::statistics::Estimate;
-use crate::waits::{self, EventSet};
+use crate::statistics::{Estimate, tidy};
+use crate::waits::EventSet;
+use crate::{Plan, metrics};
 
 /// A finished experiment. It prints as tables and verdicts for a terminal.
 #[derive(Debug)]
@@ -26,6 +26,8 @@ pub struct Results {
     pub(crate) outcomes: Vec<Outcome>,
     /// For each of the experiment's own points, the one that ran with its settings.
     pub(crate) ran: Vec<Option<usize>>,
+    /// For each point, the baseline variant's. The baseline's points are their own.
+    pub(crate) baselines: Vec<Option<usize>>,
     pub(crate) judgements: Vec<Judgement>,
     pub(crate) accuracy: Vec<Accuracy>,
 }
@@ -38,7 +40,9 @@ impl Results {
                 ran[*own].get_or_insert(index);
             }
         }
-        let mut results = Self { plan, outcomes, ran, judgements: vec![], accuracy: vec![] };
+        let baselines = plan.study.points.baselines(&plan.study.experiment.baseline);
+        let mut results =
+            Self { plan, outcomes, ran, baselines, judgements: vec![], accuracy: vec![] };
         let study = &results.plan.study;
         let claims = study.experiment.claims.iter().zip(&study.checks);
         let judgements =
@@ -72,7 +76,7 @@ impl Results {
         let mut shown = study.experiment.metrics.clone();
         for (figures, profile) in study.evidence.figures.iter().zip(&study.evidence.profiles) {
             for metric in figures.keys() {
-                let is_sampled = profile.is_some() && metric.starts_with(waits::PREFIX);
+                let is_sampled = profile.is_some() && metrics::is_share(metric);
                 if !is_sampled && !shown.contains(metric) {
                     shown.push(metric.clone());
                 }
@@ -83,6 +87,12 @@ impl Results {
 
     /// A point's mean over its repeats, unless the metric was not measured.
     pub(crate) fn estimate(&self, point: usize, metric: &str) -> Option<Estimate> {
+        if let Some(stem) = metrics::ratio_of(metric) {
+            let baseline = self.estimate(self.baselines[point]?, stem).filter(|b| b.mean != 0.0)?;
+            // A ratio's interval would need both points' errors.
+            let mean = tidy(self.estimate(point, stem)?.mean / baseline.mean);
+            return Some(Estimate { mean, ci95: None });
+        }
         let profile = self.plan.study.profile(point);
         self.outcomes[point].estimate(metric, profile.map_or(&EventSet::blank(), |p| &p.blank))
     }

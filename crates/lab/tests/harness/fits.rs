@@ -88,3 +88,42 @@ fn a_fitted_constant_stays_with_its_machine() {
         );
     }
 }
+
+#[test]
+fn a_ratio_is_fitted_shown_and_claimed() {
+    let rows = "[[published]]\nauthor = 'A mock'\nrows = [\
+                { variant = 'slow', workload.clients = 50, TPS_vs_baseline = 0.5 }]\n";
+    let claim =
+        "[[claims]]\nid = 'loses'\ntext = 'It loses'\nmetric = 'tps_vs_baseline'\nmax = 0.6\n";
+    let bench = Bench::new(&format!("{TWO_PATHS}{rows}{FAULT}metric = 'tps_vs_baseline'\n{claim}"));
+    let derived = bench.study("test.toml", "").unwrap().fit(&Mock(Source::Sim), 2, &|_| ());
+    let derived: Json = serde_json::from_str(&derived.unwrap().to_json()).unwrap();
+    assert!(derived["errors"]["worst"].as_f64().unwrap() < 0.01, "{derived}");
+    // With the recorded 7 µs, the ratio is 100 / 450.
+    let printed = bench.run_file("test.toml", "", 1).to_string();
+    let words = Vec::from_iter(printed.split_whitespace()).join(" ");
+    for part in
+        ["0.222", "-55.6% fitted", "tps_vs_baseline simulated, on the fitted rows 1", "PASS"]
+    {
+        assert!(words.contains(part), "{part} in {printed}");
+    }
+    let misplaced = Bench::new(&format!("{TWO_PATHS}{}", rows.replace("slow", "fast")));
+    assert!(misplaced.error("").contains("not the baseline"));
+}
+
+#[test]
+fn one_group_takes_the_baseline_another_row_and_several_metrics() {
+    let share = "[[published]]\nauthor = 'A mock'\nrows = [\
+                 { variant = 'slow', workload.clients = 50, wait_share.IO.Fault = 0.5 }]\n";
+    let rows = "also = { variant = 'slow', workload.clients = 50 }\n\
+                metrics = ['tps', 'tps_vs_baseline', 'wait_share.IO.Fault']\n";
+    let fault = FAULT.split("where").next().unwrap();
+    let fits = format!("{share}{CPU}{rows}{fault}{rows}").replace(" 'tps_vs_baseline',", "");
+    let (derived, _) = derive(&fits);
+    assert_eq!(derived["residuals"].as_array().unwrap().len(), 4, "{derived}");
+    assert!(derived["errors"]["worst"].as_f64().unwrap() < 0.02, "{derived}");
+    // The baseline has no published figure at 50 clients, so no ratio follows.
+    assert!(bench(&format!("{share}{CPU}{rows}")).error("").contains("published tps_vs_baseline"));
+    let (derived, _) = derive(&format!("{}metric = 'tps_vs_baseline'", FAULT.replace("50", "20")));
+    assert_eq!(derived["residuals"][0]["published"], 0.71429);
+}
