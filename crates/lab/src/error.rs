@@ -48,6 +48,14 @@ impl InputError {
         Some((&file.name, &file.text, span.clone()))
     }
 
+    /// Offers the closest of `known`, for an error that lists them all already.
+    pub(crate) fn guessing<S: AsRef<str>>(self, written: &str, known: &[S]) -> Self {
+        match closest(written, &Vec::from_iter(known.iter().map(AsRef::as_ref))) {
+            Some(name) => self.with_help(format!("did you mean `{name}`?")),
+            None => self,
+        }
+    }
+
     /// Offers the closest of `known`, or else all of them if they are few.
     pub(crate) fn suggesting<S: AsRef<str>>(
         self,

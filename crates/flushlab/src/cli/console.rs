@@ -68,7 +68,7 @@ impl Progress {
         let style = ProgressStyle::with_template(template).expect("the template is valid");
         let bar = ProgressBar::new(total).with_style(style).with_prefix(name.to_owned());
         if bar.is_hidden() {
-            say(format_args!("{name}: {total} runs"));
+            say(format_args!("{name}: {total} run{}", if total == 1 { "" } else { "s" }));
         } else {
             bar.enable_steady_tick(std::time::Duration::from_secs(1));
         }

@@ -29,6 +29,9 @@ pub(super) fn run(
         Source::Native => native_target(registry, arguments)?,
         _ => registry.sim_target(),
     };
+    if arguments.scratch.is_some() && study.source() == Source::Sim {
+        say("warning: this run is simulated, and --scratch is only used with --on native");
+    }
     let plan = study.prepare(&*target)?;
     if arguments.dry_run {
         say_notes(&plan);

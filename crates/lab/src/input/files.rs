@@ -48,6 +48,17 @@ impl Shelf {
         }
     }
 
+    fn usage(self) -> &'static str {
+        match self {
+            Self::Experiment => "an experiment is run with `flushlab run NAME`",
+            Self::Machine => "a machine goes in `machine` or --machine",
+            Self::Device => {
+                "a device goes in hardware.wal_device.model or hardware.data_device.model"
+            }
+            Self::Published => "a published table goes in the `table` of a [[published]]",
+        }
+    }
+
     pub(crate) fn noun(self) -> &'static str {
         match self {
             Self::Experiment => "experiment",
@@ -117,6 +128,13 @@ impl<'a> Files<'a> {
             || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
         if is_path || self.recorded.contains_key(&name) || path.is_file() {
             return Ok(name);
+        }
+        let holds =
+            |other: &Shelf| self.names(*other).iter().any(|name| same_name(name, reference));
+        if let Some(other) = Shelf::ALL.into_iter().find(holds) {
+            let cause =
+                format!("`{reference}` is a bundled {}, and no {}", other.noun(), shelf.noun());
+            return Err(place.error(cause).with_help(other.usage()));
         }
         let cause = format!("there is no {} or file called `{reference}`", shelf.noun());
         Err(place.error(cause).suggesting(reference, names))

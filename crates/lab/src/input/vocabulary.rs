@@ -16,6 +16,13 @@ pub(crate) const MACHINE: &str = "machine";
 /// The key that says how often a point runs.
 pub(crate) const REPEATS: &str = "run.repeats";
 
+/// PostgreSQL's parameters whose keys here no spelling check would find.
+const PARAMETERS: [(&str, &str); 3] = [
+    ("shared_buffers", "buffers.size"),
+    ("transaction_buffers", "clog.buffers"),
+    ("wal_sync_method", "wal.io"),
+];
+
 /// Every name that a file or flag may use.
 #[derive(Clone, Debug)]
 pub(crate) struct Vocabulary {
@@ -107,6 +114,10 @@ impl Vocabulary {
     ) -> Result<&Key, InputError> {
         self.find(name).ok_or_else(|| {
             let error = place.error(format!("there is no key `{name}`"));
+            let last = name.rsplit('.').next().unwrap_or(name);
+            if let Some((theirs, ours)) = PARAMETERS.iter().find(|(p, _)| same_name(p, last)) {
+                return error.with_help(format!("PostgreSQL's `{theirs}` is `{ours}` here"));
+            }
             let names = self.keys.iter().map(Key::name).chain(others.iter().copied());
             error.with_help("`flushlab keys` lists them all").suggesting(name, names)
         })
@@ -247,7 +258,7 @@ impl Vocabulary {
         key.parse(&text).map_err(|error| {
             let error = node.place.error(error.to_string());
             match key.kind() {
-                Kind::Choice(choices) => error.suggesting(&text, choices),
+                Kind::Choice(choices) => error.guessing(&text, choices),
                 _ => error,
             }
         })

@@ -6,6 +6,7 @@ use flushlab_settings::Value;
 use super::layout::Layout;
 use super::tables::short_name;
 use crate::experiment::{Dimension, FigureKind};
+use crate::input::{MACHINE, REPEATS};
 use crate::judge::Verdict;
 use crate::plan::{Counterparts, Points};
 use crate::results::Shares;
@@ -90,6 +91,7 @@ impl Drawing<'_> {
         let Layout { spec, selected, part, note, .. } = self.layout;
         let mut series = panels.iter().flat_map(|panel| &panel.series);
         notes.extend(note.clone());
+        notes.extend(self.constants());
         notes.push(self.results.caption(series.any(|series| series.source == Source::Published)));
         let mut title =
             spec.title.as_ref().unwrap_or(&self.results.plan.study.experiment.title).clone();
@@ -99,6 +101,19 @@ impl Drawing<'_> {
         let mut figure = Figure::new(title, panels).caption(notes.join("\n"));
         figure.size = spec.size;
         figure
+    }
+
+    /// Swept and `--set` keys that have one value here, which no axis, legend or title tells.
+    fn constants(&self) -> Option<String> {
+        let Layout { selected, x, part, panels, .. } = self.layout;
+        let first = &self.points.list[*selected.first()?];
+        let keys = self.points.axes.iter().filter(|key| ![MACHINE, REPEATS].contains(&&key[..]));
+        let settings: Vec<_> = (keys.cloned().map(Dimension::Key))
+            .filter(|key| x.iter().chain(part).chain(panels).all(|shown| shown != key))
+            .filter(|key| !self.points.vary(selected, key))
+            .map(|key| format!("{} = {}", key.name(), first.along(&key)))
+            .collect();
+        (!settings.is_empty()).then(|| format!("With {}.", settings.join(", ")))
     }
 
     pub(super) fn panel(&self, members: &[usize], metrics: &[String]) -> Panel {

@@ -115,7 +115,7 @@ pub(super) fn identity(points: &Points, rows: &[usize]) -> Vec<Column> {
     dimensions.retain(|dimension| {
         *dimension != Dimension::Ablation || rows.iter().any(|&i| points.list[i].ablation.is_some())
     });
-    // One machine is named above the table, and one number of repeats is in the command.
+    // One machine is named above the table, and so is one number of repeats.
     dimensions.retain(|d| ![MACHINE, REPEATS].contains(&d.name()) || points.vary(rows, d));
     let column = |dimension: &Dimension| {
         let cell = |index: usize| Some(points.list[index].along(dimension).to_string());

@@ -5,14 +5,14 @@ use std::fmt;
 use flushlab_charts::Table;
 
 use super::tables::{column, identity, table};
-use crate::input::MACHINE;
+use crate::experiment::Experiment;
+use crate::input::{MACHINE, REPEATS};
 use crate::judge::Verdict;
 use crate::{Plan, Results};
 
 impl fmt::Display for Results {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let experiment = &self.plan.study.experiment;
-        writeln!(f, "{}: {}\n{}", experiment.name, experiment.title, self.circumstances())?;
+        writeln!(f, "{}\n{}", heading(&self.plan.study.experiment), self.circumstances())?;
         for credit in self.credits() {
             writeln!(f, "Published by {credit}.")?;
         }
@@ -46,9 +46,10 @@ impl fmt::Display for Results {
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (experiment, points) = (&self.study.experiment, &self.study.points);
-        writeln!(f, "{}: {}", experiment.name, experiment.title)?;
+        writeln!(f, "{}", heading(experiment))?;
         let rows: Vec<usize> = (0..points.list.len()).collect();
         let mut columns = identity(points, &rows);
+        columns.retain(|(heading, _)| heading != REPEATS);
         if columns.iter().all(|(heading, _)| heading != MACHINE) {
             columns.push(column("machine", &rows, |i| Some(points.list[i].machine.name.clone())));
         }
@@ -58,13 +59,22 @@ impl fmt::Display for Plan {
             column("unsupported", &rows, |i| self.prepared[i].as_ref().err().cloned()),
         ]);
         let caption = format!(
-            "{} points, {} runs, --on {}",
-            rows.len(),
-            self.runs(),
+            "{}, {}, --on {}",
+            counted(rows.len() as u64, "point"),
+            counted(self.runs(), "run"),
             self.study.source().name()
         );
         write_table(f, &table(caption, columns))
     }
+}
+
+/// The title of an experiment that has none is its name.
+fn heading(Experiment { name, title, .. }: &Experiment) -> String {
+    if name == title { name.clone() } else { format!("{name}: {title}") }
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Writes a blank line, the caption, and aligned columns with numbers to the right.

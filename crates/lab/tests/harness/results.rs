@@ -121,3 +121,15 @@ fn only_flushlabs_own_files_are_replaced_or_removed() {
     assert!(bench.path("out/extra.svg").exists() && !bench.path("out/tps.svg").exists());
     assert_eq!(bench.read("out/notes.html"), "mine");
 }
+
+#[test]
+fn a_key_with_one_value_is_told_once() {
+    let bench = Bench::new(&format!("metrics = ['tps', 'tps_vs_baseline']\n{TWO_PATHS}"));
+    let flags = "--set run.repeats=1 --set hardware.cpu.fault=2us";
+    let folder = Folder::for_plan(&bench.path("out"), &bench.plan(flags).unwrap()).unwrap();
+    let results = bench.run_file("test.toml", flags, 1);
+    folder.save(&results).unwrap();
+    assert!(!results.to_string().contains("run.repeats"), "{results}");
+    let caption = bench.read("out/tps_vs_baseline.caption.txt");
+    assert!(caption.contains("With hardware.cpu.fault = 2us."), "{caption}");
+}
