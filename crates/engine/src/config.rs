@@ -46,7 +46,7 @@ section! {
         /// For `wal-append`: the size of a record's body.
         record_size: Bytes = "256B", within "0" to "16MiB";
         /// For `mmap-faults`: the size of the file, a multiple of 4 KiB.
-        file_size: Bytes = "16MiB", within "4KiB" to "1GiB";
+        file_size: Bytes = "16MiB", within "4KiB" to "512MiB";
         /// For `mmap-faults`: the pieces in which the file is first written. Recent kernels size
         /// their folios by it.
         write_size: Bytes = "4KiB", within "4KiB" to "16MiB";

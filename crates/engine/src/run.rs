@@ -59,6 +59,11 @@ pub fn run<P: Platform>(
     let latencies =
         latencies.into_iter().flat_map(|stages| stages.counted(observation.extrapolated));
     let mut report = Report::new(plan, &observation, latencies, work.into_iter());
+    if report.counters["transactions"] == 0 {
+        return Err(io::Error::other(
+            "no transaction ended during the measurement; lengthen run.duration, or lower run.shrink",
+        ));
+    }
     verify(&run.database, &receipts, &mut report)?;
     Ok(report)
 }

@@ -53,8 +53,9 @@ impl Plan {
     pub(super) fn expected_effort(&self) -> f64 {
         let by_time = self.checkpoint.timeout.as_seconds() * self.expected_rate();
         let cycle = by_time.min(self.checkpoint.max_wal_size.0 as f64 / self.record_bytes());
-        let cut_short =
-            self.turnover() as f64 + self.run.budget as f64 + cycle * (self.run.cycles + 1) as f64;
+        let cut_short = self.run.warmup.as_seconds() * self.expected_rate()
+            + (self.turnover() + self.run.budget) as f64
+            + cycle * (self.run.cycles + 1) as f64;
         self.expected_transactions().min(if self.may_extrapolate() { cut_short } else { f64::MAX })
     }
 
@@ -80,7 +81,10 @@ impl Plan {
         let replayed =
             if self.verify == Verify::Replay { self.touched(2.0) + self.history() } else { 0.0 };
         let per_client = CLIENT_MEMORY + self.appended_bytes();
-        Bytes((FIXED_MEMORY + per_client * self.workload.clients as f64 + pool + replayed) as u64)
+        let ring = self.wal.buffers.unwrap_or_default();
+        ring + Bytes(
+            (FIXED_MEMORY + per_client * self.workload.clients as f64 + pool + replayed) as u64,
+        )
     }
 
     pub(super) fn expected_disk_space(&self) -> Bytes {

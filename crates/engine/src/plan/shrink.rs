@@ -8,7 +8,7 @@ use flushlab_platform::{Bytes, Nanos};
 use flushlab_settings::{Section, SettingError};
 
 use super::{Clock, Plan};
-use crate::config::Script;
+use crate::config::{Script, Verify};
 use crate::page::PAGE_SIZE;
 use crate::relation::{Relation, Table};
 
@@ -47,7 +47,9 @@ pub(super) fn choose(full: &Plan) -> Result<Plan, SettingError> {
     };
     if let Some(cause) = misfit(&plan) {
         let remedy = match distortion(&full.shrunk(next_step(plan.shrink))) {
-            Some(limit) => format!("It can't be shrunk further: {limit}"),
+            Some(limit) => {
+                format!("It can't be shrunk further: {limit}. Raise that key, or the limit")
+            }
             None => "Use a larger one, or \"auto\"".to_owned(),
         };
         return Err(SettingError::new(
@@ -178,8 +180,8 @@ fn notes(full: &Plan, plan: &Plan) -> Vec<String> {
     let mut notes = Vec::new();
     if plan.wal.segment_size != full.wal.segment_size {
         notes.push(format!(
-            "Segments are shrunk from {} to {}, so that several still fit in checkpoint.max_wal_size.",
-            full.wal.segment_size, plan.wal.segment_size
+            "Where shrinking leaves no room for {FEWEST_SEGMENTS} segments of {} in checkpoint.max_wal_size, the segments are made smaller too.",
+            full.wal.segment_size
         ));
     }
     let cached_xids = flushlab_clog::Config::read(&plan.settings).cached_xids(plan.full_pool_size);
@@ -198,6 +200,13 @@ fn notes(full: &Plan, plan: &Plan) -> Vec<String> {
             plan.shrink,
             plan.expected_effort() / 1e6
         ));
+    }
+    if plan.verify != Verify::Off {
+        notes.push(
+            "After each run the log is read back and compared with what was written, record for \
+             record. A difference fails the run; wal_records_verified has the count."
+                .to_owned(),
+        );
     }
     notes
 }

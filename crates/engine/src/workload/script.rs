@@ -11,7 +11,7 @@ use crate::config::{Protocol, Script, Workload};
 use crate::page::heap::Row;
 use crate::relation::Table::{self, Accounts, Branches, Tellers};
 
-/// The executor's cycles in one prepared TPC-B transaction. Fitted: see `docs/models.md`.
+/// The executor's cycles in one prepared TPC-B transaction. Fitted: see `docs/engine.md`.
 const TPCB_CYCLES: f64 = 207_000.0;
 /// Its cycles for one wait on a row. Measured on PostgreSQL 15: two clients take 16 µs more for each
 /// conflict when they update one row than when they update two.
