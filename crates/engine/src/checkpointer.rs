@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use flushlab_platform::{Bytes, Nanos, Platform, Semaphore};
-use flushlab_wal::{Lsn, Session};
+use flushlab_wal::{Lsn, Session, Wal};
 
 use crate::config::Checkpoint;
 use crate::database::Database;
@@ -54,10 +54,13 @@ impl<P: Platform> Schedule<P> {
 
     /// Asks for a checkpoint if the log, which now reaches `end`, has grown enough.
     pub(crate) fn segment_finished(&self, end: Lsn) {
-        if end - Lsn(self.redo.load(SeqCst)) >= self.distance && !self.requested.swap(true, SeqCst)
-        {
+        if self.is_far(end) && !self.requested.swap(true, SeqCst) {
             self.wake_up.post();
         }
+    }
+
+    fn is_far(&self, end: Lsn) -> bool {
+        end.0 >= self.redo.load(SeqCst) + self.distance.0
     }
 
     /// Ends the checkpointer. A checkpoint that is under way is abandoned.
@@ -84,10 +87,12 @@ impl<P: Platform> Schedule<P> {
     }
 
     /// Sleeps until a checkpoint is due. Returns `false` if the checkpointer is to stop instead.
-    fn await_next(&self, last_start: Nanos) -> bool {
+    fn await_next(&self, last_start: Nanos, wal: &Wal<P>) -> bool {
         while !self.stopping.load(SeqCst) {
             let left = (last_start + self.config.timeout).saturating_sub(P::now());
-            if left == Nanos::ZERO || self.requested.load(SeqCst) {
+            // A request may have been judged by the redo pointer before the present one.
+            let is_requested = self.requested.swap(false, SeqCst) && self.is_far(wal.inserted());
+            if left == Nanos::ZERO || is_requested {
                 return true;
             }
             P::waiting(events::CHECKPOINTER_MAIN, || self.wake_up.wait_timeout(left));
@@ -109,7 +114,7 @@ pub(crate) fn run<P: Platform>(
         start: P::now(),
         redo: Lsn::ZERO,
     };
-    while database.checkpoints.await_next(checkpointer.start) {
+    while database.checkpoints.await_next(checkpointer.start, &database.wal) {
         checkpointer.start = P::now();
         checkpointer.redo = checkpointer.log.wal.begin_checkpoint();
         database.checkpoints.begin(checkpointer.redo);

@@ -102,6 +102,10 @@ section! {
         context_switch: Nanos = "1.3us", within "0" to "1ms";
         /// How long a thread may keep a processor that another is waiting for.
         time_slice: Nanos = "3ms", within "10us" to "10s";
+        /// How far behind the others, in run time, a thread may fall by sleeping.
+        sleeper_credit: Nanos = "12ms", within "0" to "10s";
+        /// A woken thread takes a busy processor at once if it is this far behind the thread there.
+        wakeup_granularity: Nanos = "4ms", within "0" to "1h";
         /// How many further processors a wake-up looks at for an idle one, before it queues the thread.
         idle_search: u32 = "4", within "0" to "1024";
         /// A processor that falls idle takes a waiter from another only if its idle spells usually

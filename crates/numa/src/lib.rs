@@ -10,12 +10,13 @@
 mod coherence;
 mod config;
 mod core_set;
+mod fair_queue;
 mod run_queues;
 mod topology;
 mod traffic;
 
 pub use coherence::{Access, Coherence, Line};
 pub use config::{CpuConfig, Interconnect, MemoryConfig, MemoryPlacement, SchedulerConfig};
-pub use run_queues::{Affinity, Dispatch, RunQueues, TaskId};
+pub use run_queues::{Affinity, Dispatch, RunQueues, TaskId, Woken};
 pub use topology::{Cpu, Topology};
 pub use traffic::{Stretch, Traffic};

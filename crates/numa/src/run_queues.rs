@@ -7,14 +7,13 @@
 //! long enough to repay the move. So under a load of short sleeps, some capacity goes unused.
 //! Once in each time slice a thread gets a full search, which stands for the periodic balancing.
 //!
-//! Omitted: priorities, preemption by a wake-up, pulling a thread towards its waker, and idle
+//! Omitted: priorities, pulling a thread towards its waker, and idle
 //! states deeper than the one that `wakeup_latency` describes.
-
-use std::collections::VecDeque;
 
 use flushlab_platform::Nanos;
 
 use crate::core_set::CoreSet;
+use crate::fair_queue::{FairQueue, Runtime};
 use crate::{Cpu, SchedulerConfig, Topology};
 
 /// A thread, numbered in the order of [`RunQueues::add`].
@@ -41,13 +40,22 @@ pub struct Dispatch {
     pub cold: bool,
 }
 
+/// What became of a thread that was made ready.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Woken {
+    /// It has an idle processor.
+    Started(Dispatch),
+    /// It waits.
+    Queued,
+    /// It waits, but this thread has had so much more that it should be [preempted](RunQueues::preempt).
+    Outranks(TaskId),
+}
+
 /// The processors of one machine and the threads that want them.
 #[derive(Debug)]
 pub struct RunQueues {
     topology: Topology,
-    idle_search: u32,
-    migration_cost: Nanos,
-    balance_interval: Nanos,
+    config: SchedulerConfig,
     tasks: Vec<Task>,
     sockets: Vec<Socket>,
     /// By core: a bit for each busy sibling.
@@ -62,6 +70,8 @@ struct Task {
     last_cpu: Cpu,
     /// From when its next wake-up gets the full search.
     next_balance: Nanos,
+    /// On `last_cpu`.
+    runtime: Runtime,
 }
 
 #[derive(Clone, Debug)]
@@ -79,7 +89,7 @@ struct Socket {
 #[derive(Clone, Debug)]
 struct Processor {
     last_task: Option<TaskId>,
-    queue: VecDeque<TaskId>,
+    queue: FairQueue,
     idle_since: Nanos,
     /// A moving average of its idle spells.
     usual_idle: Nanos,
@@ -93,14 +103,12 @@ impl RunQueues {
         let usual_idle = config.migration_cost * 2;
         let processor = Processor {
             last_task: None,
-            queue: VecDeque::new(),
+            queue: FairQueue::default(),
             idle_since: Nanos::ZERO,
             usual_idle,
         };
         Self {
-            idle_search: config.idle_search,
-            migration_cost: config.migration_cost,
-            balance_interval: config.time_slice,
+            config: config.clone(),
             tasks: Vec::new(),
             sockets: vec![
                 Socket {
@@ -130,33 +138,45 @@ impl RunQueues {
             }
         };
         self.sockets[usize::from(last_cpu.socket)].started += 1;
-        self.tasks.push(Task { affinity, last_cpu, next_balance: Nanos::ZERO });
+        let runtime = self.cpus[usize::from(last_cpu.index)].queue.floor();
+        self.tasks.push(Task { affinity, last_cpu, next_balance: Nanos::ZERO, runtime });
         (TaskId(self.tasks.len() as u32 - 1), last_cpu)
     }
 
     /// Gives a woken thread an idle processor, or else queues it.
     #[inline]
-    pub fn wake(&mut self, task: TaskId, now: Nanos) -> Option<Dispatch> {
-        let Task { affinity, last_cpu, next_balance } = self.tasks[task.0 as usize];
+    pub fn wake(&mut self, task: TaskId, now: Nanos) -> Woken {
+        let Task { affinity, last_cpu, next_balance, .. } = self.tasks[task.0 as usize];
         let idle = match affinity {
             Affinity::Cpu(cpu) => self.is_idle(cpu).then_some(cpu),
             Affinity::Sockets(mask) if now >= next_balance => {
-                self.tasks[task.0 as usize].next_balance = now + self.balance_interval;
+                self.tasks[task.0 as usize].next_balance = now + self.config.time_slice;
                 self.best_idle(mask, last_cpu)
             }
             Affinity::Sockets(mask) => {
                 self.idle_near(last_cpu).or_else(|| self.idle_elsewhere(mask, last_cpu))
             }
         };
-        self.start_or_queue(task, idle, now)
+        let processor = &mut self.cpus[usize::from(last_cpu.index)];
+        let rival = processor.queue.update(now).zip(processor.last_task);
+        let runtime = &mut self.tasks[task.0 as usize].runtime;
+        *runtime =
+            (*runtime).max(processor.queue.floor() - self.config.sleeper_credit.0 as Runtime);
+        let bar = *runtime + self.config.wakeup_granularity.0 as Runtime;
+        match (self.start_or_queue(task, idle, now), rival) {
+            (Some(dispatch), _) => Woken::Started(dispatch),
+            (None, Some((runtime, rival))) if runtime > bar => Woken::Outranks(rival),
+            (None, _) => Woken::Queued,
+        }
     }
 
-    /// As [`wake`](Self::wake), for a thread whose time slice has ended.
-    pub fn requeue(&mut self, task: TaskId, now: Nanos) -> Option<Dispatch> {
+    /// Finds a thread that was [preempted](Self::preempt) an idle processor, if `balance` lets it
+    /// look for one, or else queues it.
+    pub fn requeue(&mut self, task: TaskId, balance: bool, now: Nanos) -> Option<Dispatch> {
         let Task { affinity, last_cpu, .. } = self.tasks[task.0 as usize];
         let idle = match affinity {
-            Affinity::Cpu(_) => None,
-            Affinity::Sockets(mask) => self.best_idle(mask, last_cpu),
+            Affinity::Sockets(mask) if balance => self.best_idle(mask, last_cpu),
+            _ => None,
         };
         self.start_or_queue(task, idle, now)
     }
@@ -164,18 +184,21 @@ impl RunQueues {
     /// Takes a processor from its thread, and gives it to the next one, if there is one.
     #[inline]
     pub fn release(&mut self, cpu: Cpu, now: Nanos) -> Option<Dispatch> {
+        self.stop(cpu, now);
         let next = self.dequeue(cpu).or_else(|| self.steal(cpu));
         if next.is_none() {
             self.cpus[usize::from(cpu.index)].idle_since = now;
             self.set_busy(cpu, false);
         }
-        next.map(|task| self.dispatch(task, cpu))
+        next.map(|task| self.dispatch(task, cpu, now))
     }
 
-    /// Ends a time slice: gives `cpu` to a thread that waits for it, if there is one. The caller
-    /// then [requeues](Self::requeue) the thread that lost it.
-    pub fn preempt(&mut self, cpu: Cpu) -> Option<Dispatch> {
-        self.dequeue(cpu).map(|next| self.dispatch(next, cpu))
+    /// Gives `cpu` to the next thread that waits for it, if there is one. The caller then
+    /// [requeues](Self::requeue) the thread that lost it.
+    pub fn preempt(&mut self, cpu: Cpu, now: Nanos) -> Option<Dispatch> {
+        self.cpus[usize::from(cpu.index)].queue.next()?;
+        self.stop(cpu, now);
+        self.dequeue(cpu).map(|next| self.dispatch(next, cpu, now))
     }
 
     /// How many other hardware threads of this processor's core are busy.
@@ -190,24 +213,19 @@ impl RunQueues {
         self.busy_count
     }
 
-    /// On how many sockets threads have started.
-    pub fn sockets_in_use(&self) -> u32 {
-        self.sockets.iter().filter(|socket| socket.started > 0).count() as u32
-    }
-
     fn start_or_queue(&mut self, task: TaskId, idle: Option<Cpu>, now: Nanos) -> Option<Dispatch> {
         let Some(cpu) = idle else {
-            let cpu = self.tasks[task.0 as usize].last_cpu;
-            self.cpus[usize::from(cpu.index)].queue.push_back(task);
+            let Task { last_cpu: cpu, runtime, .. } = self.tasks[task.0 as usize];
+            self.cpus[usize::from(cpu.index)].queue.push(task, runtime);
             self.sockets[usize::from(cpu.socket)].waiters += 1;
             return None;
         };
         let processor = &mut self.cpus[usize::from(cpu.index)];
         let spell = now.saturating_sub(processor.idle_since);
         processor.usual_idle =
-            ((processor.usual_idle * 7 + spell) / 8).min(self.migration_cost * 2);
+            ((processor.usual_idle * 7 + spell) / 8).min(self.config.migration_cost * 2);
         self.set_busy(cpu, true);
-        Some(self.dispatch(task, cpu))
+        Some(self.dispatch(task, cpu, now))
     }
 
     fn is_idle(&self, cpu: Cpu) -> bool {
@@ -230,7 +248,7 @@ impl RunQueues {
         }
         // Linux numbers a socket's cores first, and then their siblings.
         let place = u32::from(last.sibling) * cores_per_socket + u32::from(last.core_in_socket);
-        let steps = 1..=self.idle_search.min(cores_per_socket * threads_per_core);
+        let steps = 1..=self.config.idle_search.min(cores_per_socket * threads_per_core);
         let next =
             steps.map(|step| self.topology.nth_cpu(&[last.socket()], (place + step) as usize));
         let siblings = (0..threads_per_core)
@@ -292,31 +310,43 @@ impl RunQueues {
         socket.open_cores.put(cpu.core_in_socket.into(), open);
     }
 
-    fn dispatch(&mut self, task: TaskId, cpu: Cpu) -> Dispatch {
-        let last_cpu = std::mem::replace(&mut self.tasks[task.0 as usize].last_cpu, cpu);
-        let last_task = self.cpus[usize::from(cpu.index)].last_task.replace(task);
-        Dispatch { task, cpu, cold: last_cpu != cpu || last_task != Some(task) }
+    fn dispatch(&mut self, task: TaskId, cpu: Cpu, now: Nanos) -> Dispatch {
+        let Task { last_cpu, runtime, .. } = &mut self.tasks[task.0 as usize];
+        // A thread that moves keeps its lead or its lag.
+        let [from, to] =
+            [*last_cpu, cpu].map(|cpu| self.cpus[usize::from(cpu.index)].queue.floor());
+        let processor = &mut self.cpus[usize::from(cpu.index)];
+        processor.queue.start(*runtime - from + to, now);
+        let has_moved = std::mem::replace(last_cpu, cpu) != cpu;
+        Dispatch { task, cpu, cold: (processor.last_task.replace(task) != Some(task)) | has_moved }
+    }
+
+    fn stop(&mut self, cpu: Cpu, now: Nanos) {
+        let processor = &mut self.cpus[usize::from(cpu.index)];
+        let task = processor.last_task.expect("a thread is running");
+        self.tasks[task.0 as usize].runtime = processor.queue.stop(now);
     }
 
     fn dequeue(&mut self, cpu: Cpu) -> Option<TaskId> {
-        let task = self.cpus[usize::from(cpu.index)].queue.pop_front()?;
+        let task = self.cpus[usize::from(cpu.index)].queue.pop()?;
         self.sockets[usize::from(cpu.socket)].waiters -= 1;
         Some(task)
     }
 
     /// The head of the longest queue in the same socket, unless it is pinned.
     fn steal(&mut self, cpu: Cpu) -> Option<TaskId> {
-        let is_worth_it = self.cpus[usize::from(cpu.index)].usual_idle >= self.migration_cost;
+        let is_worth_it =
+            self.cpus[usize::from(cpu.index)].usual_idle >= self.config.migration_cost;
         if !is_worth_it || self.sockets[usize::from(cpu.socket)].waiters == 0 {
             return None;
         }
         let queue = |other: &Cpu| &self.cpus[usize::from(other.index)].queue;
         let may_move =
-            |task: &TaskId| matches!(self.tasks[task.0 as usize].affinity, Affinity::Sockets(_));
+            |task: TaskId| matches!(self.tasks[task.0 as usize].affinity, Affinity::Sockets(_));
         let count = (self.topology.cores_per_socket * self.topology.threads_per_core) as usize;
         let others = (0..count).map(|index| self.topology.nth_cpu(&[cpu.socket()], index));
         let victim = others
-            .filter(|other| queue(other).front().is_some_and(may_move))
+            .filter(|other| queue(other).next().is_some_and(may_move))
             .max_by_key(|other| queue(other).len())?;
         self.dequeue(victim)
     }

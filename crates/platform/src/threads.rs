@@ -151,12 +151,20 @@ pub struct ThreadSpec {
     /// parent's. A real machine always runs a thread, which gets a process's faults by making
     /// mappings of its own.
     pub own_process: bool,
+    /// Whether its [computing](Threads::compute) works on the data that the others share. The more
+    /// sockets such threads are on, the more of their cache misses are remote.
+    pub shares_data: bool,
 }
 
 impl ThreadSpec {
     /// A thread of the caller's process that may run anywhere.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), placement: Placement::Anywhere, own_process: false }
+        Self {
+            name: name.into(),
+            placement: Placement::Anywhere,
+            own_process: false,
+            shares_data: true,
+        }
     }
 
     /// Sets [`placement`](Self::placement).
@@ -169,6 +177,12 @@ impl ThreadSpec {
     #[must_use]
     pub fn own_process(self, own_process: bool) -> Self {
         Self { own_process, ..self }
+    }
+
+    /// Sets [`shares_data`](Self::shares_data).
+    #[must_use]
+    pub fn shares_data(self, shares_data: bool) -> Self {
+        Self { shares_data, ..self }
     }
 }
 

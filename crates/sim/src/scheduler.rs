@@ -3,7 +3,7 @@
 //! Nothing here switches coroutines. [`World`](crate::world::World) does that, after a method here
 //! has arranged who runs next.
 
-use flushlab_numa::{Affinity, Coherence, Cpu, Dispatch, RunQueues, TaskId, Traffic};
+use flushlab_numa::{Affinity, Coherence, Cpu, Dispatch, RunQueues, TaskId, Traffic, Woken};
 use flushlab_platform::{Ledger, Nanos, Placement, ThreadSpec, Usage};
 use flushlab_storage::ProcessId;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -27,6 +27,8 @@ pub(crate) struct Scheduler {
     agenda: Agenda,
     run_queues: RunQueues,
     traffic: Traffic,
+    /// A bit for each socket on which a thread that shares the executor's data has started.
+    sharing_sockets: u32,
     /// The threads of each process.
     processes: Vec<Vec<TaskId>>,
     /// No thread does anything shared past this without the world getting a look.
@@ -53,6 +55,8 @@ pub(crate) struct Thread {
     pub process: ProcessId,
     /// When its present state began.
     pub since: Nanos,
+    /// Work that it was in the middle of when it lost its processor.
+    unfinished: Nanos,
     /// Time on a processor before `since`.
     cpu_time: Nanos,
     pub ledger: Ledger,
@@ -86,6 +90,7 @@ impl Scheduler {
             coherence: Coherence::new(&machine.topology, &machine.cpu, &machine.memory),
             run_queues: RunQueues::new(machine.topology.clone(), &machine.scheduler),
             traffic: Traffic::new(&machine.cpu, &machine.memory, 1),
+            sharing_sockets: 0,
             machine,
             semaphores: Semaphores::default(),
             threads: Vec::new(),
@@ -123,11 +128,11 @@ impl Scheduler {
         } else {
             self.me().process
         };
-        let sockets_before = self.run_queues.sockets_in_use();
         let (task, cpu) = self.run_queues.add(affinity);
-        if self.run_queues.sockets_in_use() > sockets_before {
-            self.traffic =
-                Traffic::new(&self.machine.cpu, &self.machine.memory, sockets_before + 1);
+        if spec.shares_data && self.sharing_sockets & 1 << cpu.socket() == 0 {
+            self.sharing_sockets |= 1 << cpu.socket();
+            let sockets = self.sharing_sockets.count_ones();
+            self.traffic = Traffic::new(&self.machine.cpu, &self.machine.memory, sockets);
         }
         self.processes[process.0 as usize].push(task);
         self.agenda.add(task);
@@ -140,6 +145,7 @@ impl Scheduler {
             failed_swap: None,
             process,
             since: now,
+            unfinished: Nanos::ZERO,
             cpu_time: Nanos::ZERO,
             ledger: Ledger::new(now),
             minor_faults: 0,
@@ -149,7 +155,7 @@ impl Scheduler {
             name: spec.name,
             joining: false,
         });
-        self.wake(task, now, cpu.socket());
+        self.wake(task, now, Some(self.current));
         Ok(())
     }
 
@@ -217,13 +223,13 @@ impl Scheduler {
     #[cold]
     fn end_slice(&mut self) -> bool {
         let (task, now, cpu) = (self.current, self.me().clock, self.me().cpu);
-        let Some(next) = self.run_queues.preempt(cpu) else {
+        let Some(next) = self.run_queues.preempt(cpu, now) else {
             self.me().slice_end = now + self.machine.scheduler.time_slice;
             return false;
         };
         self.leave_cpu(State::Queued);
         self.put_on_cpu(next, now);
-        if let Some(elsewhere) = self.run_queues.requeue(task, now) {
+        if let Some(elsewhere) = self.run_queues.requeue(task, true, now) {
             self.put_on_cpu(elsewhere, now + self.machine.scheduler.wakeup_latency);
         }
         true
@@ -266,13 +272,14 @@ impl Scheduler {
     /// The current thread wakes another, and pays for the call.
     #[inline]
     pub(crate) fn wake_other(&mut self, task: TaskId) {
-        let (now, socket) = (self.me().clock, self.me().cpu.socket());
-        self.wake(task, now, socket);
+        let now = self.me().clock;
+        self.wake(task, now, Some(self.current));
         self.run(self.machine.scheduler.wakeup_call);
     }
 
-    /// Makes a sleeping thread ready at `now`, on a signal from `socket`.
-    fn wake(&mut self, task: TaskId, now: Nanos, socket: u32) {
+    /// Makes a sleeping thread ready at `now`, on a signal from the current thread or from its own timer.
+    fn wake(&mut self, task: TaskId, now: Nanos, waker: Option<TaskId>) {
+        let socket = self.thread(waker.unwrap_or(task)).cpu.socket();
         let thread = self.thread(task);
         let state = thread.state;
         if !matches!(state, State::Blocked | State::Sleeping) {
@@ -280,22 +287,44 @@ impl Scheduler {
         }
         (thread.state, thread.since) = (State::Queued, now.max(thread.clock));
         let ready = thread.since;
+        if state == State::Sleeping {
+            self.agenda.clear(task);
+        }
         match self.run_queues.wake(task, ready) {
-            Some(dispatch) => {
+            Woken::Started(dispatch) => {
                 let signal = self.coherence.transfer(socket, dispatch.cpu.socket());
                 self.put_on_cpu(dispatch, ready + signal + self.machine.scheduler.wakeup_latency);
             }
-            None if state == State::Sleeping => self.agenda.clear(task),
-            None => {}
+            Woken::Outranks(rival)
+                if Some(rival) == waker || self.thread(rival).state == State::Spinning =>
+            {
+                self.thread(rival).slice_end = ready;
+            }
+            Woken::Outranks(rival) => self.displace(rival, ready),
+            Woken::Queued => {}
         }
+    }
+
+    /// Takes the processor from a thread that has run ahead of `now`. It does that stretch later.
+    fn displace(&mut self, task: TaskId, now: Nanos) {
+        let thread = self.thread(task);
+        let (cpu, now) = (thread.cpu, now.max(thread.since));
+        thread.unfinished = thread.clock.saturating_sub(now);
+        thread.cpu_time += now - thread.since;
+        (thread.state, thread.since) = (State::Queued, now);
+        self.agenda.clear(task);
+        let next = self.run_queues.preempt(cpu, now).expect("a thread has just been queued");
+        self.run_queues.requeue(task, false, now);
+        self.put_on_cpu(next, now + self.machine.scheduler.interrupt);
     }
 
     fn put_on_cpu(&mut self, Dispatch { task, cpu, cold }: Dispatch, now: Nanos) {
         let thread = &mut self.threads[task.0 as usize];
         let start = now.max(thread.since);
-        thread.clock = start + self.machine.scheduler.context_switch;
-        thread.ledger.add_run_queue(thread.clock - thread.since);
-        thread.slice_end = thread.clock + self.machine.scheduler.time_slice;
+        let switched = start + self.machine.scheduler.context_switch;
+        thread.ledger.add_run_queue(switched - thread.since);
+        thread.clock = switched + std::mem::take(&mut thread.unfinished);
+        thread.slice_end = switched + self.machine.scheduler.time_slice;
         (thread.state, thread.since, thread.cpu) = (State::Running, start, cpu);
         thread.cold |= cold;
         self.agenda.set(task, thread.clock);
@@ -347,8 +376,7 @@ impl Scheduler {
         let task = turn.task();
         let thread = self.thread(task);
         if thread.state == State::Sleeping {
-            let socket = thread.cpu.socket();
-            self.wake(task, turn.time(), socket);
+            self.wake(task, turn.time(), None);
             return false;
         }
         if thread.state == State::Spinning {

@@ -138,7 +138,8 @@ impl Simulation {
         };
         world.enter(|fibers| {
             let mut statistics = Statistics::default();
-            let started = world.start(ThreadSpec::new("main"), Nanos::ZERO, body);
+            let started =
+                world.start(ThreadSpec::new("main").shares_data(false), Nanos::ZERO, body);
             let ended = started.map_err(SimError::Halted).and_then(|()| {
                 catch_unwind(AssertUnwindSafe(|| self.drive(&world, fibers, &mut statistics)))
                     .unwrap_or_else(|payload| Err(halted(&world, payload.as_ref())))

@@ -6,6 +6,9 @@ use flushlab_settings::SettingError;
 use super::{Clock, Plan};
 use crate::config::{Backends, Pinning};
 
+/// The server's threads besides the backends: the checkpointer and the WAL writer.
+const HELPERS: usize = 2;
+
 impl Plan {
     /// The server's `index`th thread.
     pub(crate) fn server_thread(&self, name: &str, index: usize) -> ThreadSpec {
@@ -15,14 +18,17 @@ impl Plan {
             .own_process(self.run.backends == Backends::Processes)
     }
 
-    /// One of pgbench's threads. On sockets that it shares with the server, it is pinned after the backends.
+    /// One of pgbench's threads. On sockets that it shares with the server, it is pinned after
+    /// the server's threads.
     pub(crate) fn client_thread(&self, job: usize) -> ThreadSpec {
         let sockets = self.sockets(&self.run.client_sockets);
-        let shares = sockets == self.sockets(&self.run.server_sockets);
-        let index = if shares { self.workload.clients + job } else { job };
+        let server = self.sockets(&self.run.server_sockets);
+        let overlaps = sockets.iter().any(|socket| server.contains(socket));
+        let index = if overlaps { self.workload.clients + HELPERS + job } else { job };
         ThreadSpec::new(format!("pgbench {job}"))
             .placed(self.place(sockets, index))
             .own_process(true)
+            .shares_data(false)
     }
 
     pub(super) fn server_cores(&self) -> u32 {

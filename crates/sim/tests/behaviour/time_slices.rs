@@ -42,6 +42,25 @@ fn an_overloaded_machine_stays_busy_and_fair() {
     assert_within(last, SLICE * 38, SWITCH * 50);
 }
 
+/// How late a thread wakes from a long sleep, on a processor that another thread keeps busy.
+fn lateness_beside_a_hog(granularity: &str) -> Nanos {
+    let changes = [("kernel.wakeup_granularity", granularity), ("kernel.time_slice", "50ms")];
+    let nap = Nanos::millis(20);
+    let times = run(&changes, move |_| {
+        together([pinned(1, 0), pinned(1, 0)], move |number| {
+            timed(|| if number == 0 { Sim::sleep(nap) } else { Sim::compute(Nanos::millis(200)) })
+        })
+    });
+    assert!(times[1] > Nanos::millis(200), "the hog does all its work");
+    times[0] - nap
+}
+
+#[test]
+fn a_sleeper_takes_the_processor_if_it_is_far_enough_behind() {
+    assert_within(lateness_beside_a_hog("4ms"), INTERRUPT + SWITCH, Nanos::micros(5));
+    assert_within(lateness_beside_a_hog("1s"), Nanos::millis(30), Nanos::micros(20));
+}
+
 /// When a spinner gets a lock that is held for a slice and a half.
 fn lock_changes_hands(spinner: ThreadSpec) -> Nanos {
     let times = run(&[], |_| {
