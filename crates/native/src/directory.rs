@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flushlab_platform::sealed::Sealed;
-use flushlab_platform::{Directory, File, Fill, OpenOptions, Source};
+use flushlab_platform::{Directory, File, Fill, Load, OpenOptions, Source};
 
 use crate::NativeFile;
 use crate::file::attempt;
@@ -95,5 +95,9 @@ impl Directory for NativeDirectory {
         file.sync_all()?;
         file.drop_cache()?;
         self.sync()
+    }
+
+    fn load(&self) -> Load {
+        crate::load::of(&self.0)
     }
 }

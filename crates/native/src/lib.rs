@@ -42,6 +42,7 @@ mod context;
 mod directory;
 mod file;
 mod host;
+mod load;
 mod mapping;
 mod os;
 mod platform;

@@ -4,8 +4,8 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::Source;
 use crate::sealed::Sealed;
+use crate::{Bytes, Nanos, Source};
 
 /// The two empty or recovered folders that a run is given, each on its own device.
 #[derive(Clone, Debug)]
@@ -50,6 +50,27 @@ pub trait Directory: Sealed + Clone + Send + Sync + 'static {
     /// `len` is a multiple of 8 KiB. A real machine writes it all; the simulator calls `fill` only
     /// for the parts that are read, and charges no time.
     fn preload(&self, name: &str, len: u64, fill: Fill) -> io::Result<()>;
+
+    /// Reads the gauges of the cache and of the folder's device. It costs no simulated time.
+    fn load(&self) -> Load;
+}
+
+/// How much a machine's storage has to do. What the machine does not tell is `None`.
+///
+/// All but `dirty` are running totals for one device, whoever used it: take differences.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Load {
+    /// The dirty bytes in the whole machine's cache now.
+    pub dirty: Option<Bytes>,
+    /// Bytes read from the device.
+    pub bytes_read: Option<Bytes>,
+    /// Bytes written to it.
+    pub bytes_written: Option<Bytes>,
+    /// Flushes of its volatile cache.
+    pub flushes: Option<u64>,
+    /// The time during which it had a request in flight.
+    pub busy: Option<Nanos>,
 }
 
 /// How to open a file. The default opens an existing one.

@@ -17,7 +17,7 @@ mod units;
 mod waits;
 
 pub use bytes::{SharedBytes, Source};
-pub use files::{Directory, File, Fill, MapOptions, Mapping, OpenOptions, Volumes};
+pub use files::{Directory, File, Fill, Load, MapOptions, Mapping, OpenOptions, Volumes};
 pub use threads::{Atomic, Footprint, Join, Placement, Semaphore, ThreadSpec, Threads, Work};
 pub use units::{Bytes, Nanos, UnitError};
 pub use waits::{Ledger, Usage, WaitClass, WaitEvent, WaitTime};

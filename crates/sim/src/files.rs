@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use flushlab_platform::sealed::Sealed;
 use flushlab_platform::{
-    Directory, File, Fill, MapOptions, Mapping, OpenOptions, Platform, Source,
+    Directory, File, Fill, Load, MapOptions, Mapping, OpenOptions, Platform, Source,
 };
 use flushlab_storage::{InodeId, MappingId, Storage, Volume};
 
@@ -63,6 +63,10 @@ impl Directory for SimDirectory {
 
     fn preload(&self, name: &str, len: u64, fill: Fill) -> Result<()> {
         storage(None, |storage| storage.preload(self.0, name, len, fill))?
+    }
+
+    fn load(&self) -> Load {
+        storage(None, |storage| storage.gauges(self.0)).unwrap_or_default()
     }
 }
 

@@ -44,6 +44,9 @@ pub(crate) struct Device {
     channels_free_at: Vec<Nanos>,
     link_free_at: Nanos,
     last_flush_done: Nanos,
+    /// When the last request completes, and how long the device will have been busy by then.
+    idle_at: Nanos,
+    busy: Nanos,
     /// Writes by when they reach the medium. The number keeps equal times in order.
     landing: BTreeMap<(Nanos, u64), Vec<PageWrite>>,
     next_landing: u64,
@@ -59,6 +62,8 @@ impl Device {
             channels_free_at: vec![Nanos::ZERO; config.parallelism as usize],
             link_free_at: Nanos::ZERO,
             last_flush_done: Nanos::ZERO,
+            idle_at: Nanos::ZERO,
+            busy: Nanos::ZERO,
             landing: BTreeMap::new(),
             next_landing: 0,
             volatile: Vec::new(),
@@ -90,8 +95,20 @@ impl Device {
         let channel = self.channels_free_at.iter_mut().min().expect("a device has a channel");
         let transfer = Nanos::seconds(1).scaled(size.0 as f64 / bandwidth.0 as f64);
         self.link_free_at = self.link_free_at.max(*channel).max(now) + transfer;
-        *channel = self.link_free_at + latency;
-        *channel
+        let done = self.link_free_at + latency;
+        *channel = done;
+        self.occupy(now, done);
+        done
+    }
+
+    /// For how long the device has had a request in flight.
+    pub(crate) fn busy(&self, now: Nanos) -> Nanos {
+        self.busy.saturating_sub(self.idle_at.saturating_sub(now))
+    }
+
+    fn occupy(&mut self, now: Nanos, done: Nanos) {
+        self.busy += done.saturating_sub(self.idle_at.max(now));
+        self.idle_at = self.idle_at.max(done);
     }
 
     /// Notes the bytes of a write that completes at `done`.
@@ -108,6 +125,7 @@ impl Device {
         self.counters.flushes += 1;
         let done = self.last_flush_done.max(now) + self.vary(self.config.flush_latency, draw);
         self.last_flush_done = done;
+        self.occupy(now, done);
         let completed = self.volatile.extract_if(.., |(completes, _)| *completes <= now);
         let pages = completed.flat_map(|(_, pages)| pages).collect();
         self.land_at(done, pages);

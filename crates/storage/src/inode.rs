@@ -149,6 +149,10 @@ impl Inodes {
         InodeId(self.0.len() as u32 - 1)
     }
 
+    pub(crate) fn dirty_pages(&self) -> u64 {
+        self.0.iter().map(|inode| inode.dirty.len() as u64).sum()
+    }
+
     pub(crate) fn retain(&mut self, id: InodeId) {
         self[id].references += 1;
     }

@@ -30,7 +30,7 @@ pub use config::{CacheConfig, DeviceConfig, FilesystemConfig, FilesystemKind, St
 pub use device::DeviceCounters;
 pub use disks::Disks;
 pub use faults::MappingId;
-use flushlab_platform::Bytes;
+use flushlab_platform::{Bytes, Load};
 pub use folder::Volume;
 pub use host::{FaultKind, Host, ProcessId, WaiterId};
 pub use inode::InodeId;
@@ -82,6 +82,19 @@ impl<H: Host> Storage<H> {
     pub fn device_counters(&self, volume: Volume) -> DeviceCounters {
         let state = self.state();
         state.devices[state.folders[volume as usize].device].counters
+    }
+
+    /// The dirty bytes, and the work of the device under `volume`. It takes no time.
+    pub fn gauges(&self, volume: Volume) -> Load {
+        let state = self.state();
+        let device = &state.devices[state.folders[volume as usize].device];
+        let mut load = Load::default();
+        load.dirty = Some(Bytes(state.inodes.dirty_pages() * pages::PAGE as u64));
+        load.bytes_read = Some(Bytes(device.counters.bytes_read));
+        load.bytes_written = Some(Bytes(device.counters.bytes_written));
+        load.flushes = Some(device.counters.flushes);
+        load.busy = Some(device.busy(H::now()));
+        load
     }
 
     fn state(&self) -> RefMut<'_, State> {

@@ -98,6 +98,7 @@ macro_rules! with_conformance_cases {
                 rename_replaces_and_handles_stay_valid
                 remove_frees_the_name_and_handles_stay_valid
                 a_preloaded_file_is_an_ordinary_one
+                the_load_counts_what_is_synced
             }
             mappings {
                 a_mapping_holds_the_whole_file

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
 use super::{Runner, check_in_folder, contents, create, error_kind, pattern};
-use crate::{Directory, File, OpenOptions, Platform, Source};
+use crate::{Bytes, Directory, File, OpenOptions, Platform, Source};
 
 fn read<P: Platform>(folder: &P::Directory, name: &str) -> io::Result<Vec<u8>> {
     contents(&folder.open(name, OpenOptions::default())?)
@@ -116,6 +116,19 @@ pub(super) fn a_preloaded_file_is_an_ordinary_one<P: Platform>(runner: &impl Run
         file.write_at(SIZE as u64 + 10_000, Source::Slice(&[0]))?;
         expected.resize(SIZE + 10_001, 0);
         assert_eq!(contents(&file)?, expected);
+        Ok(())
+    });
+}
+
+pub(super) fn the_load_counts_what_is_synced<P: Platform>(runner: &impl Runner<P>) {
+    const SIZE: usize = 1 << 16;
+    check_in_folder(runner, |folder| {
+        let before = folder.load();
+        create(&folder, "file", &pattern(SIZE))?.sync_data()?;
+        let after = folder.load();
+        assert!(after.bytes_read >= before.bytes_read);
+        assert!(after.flushes >= before.flushes && after.busy >= before.busy);
+        assert!(after.bytes_written >= before.bytes_written.map(|b| b + Bytes(SIZE as u64)));
         Ok(())
     });
 }
