@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use flushlab_platform::{Bytes, Nanos, Platform, Semaphore};
 use flushlab_wal::{Lsn, Session, Wal};
 
+use crate::buffers::Writeback;
 use crate::config::Checkpoint;
 use crate::database::Database;
 use crate::events;
-use crate::page::PAGE_SIZE;
 use crate::plan::Plan;
 use crate::redo::{Logger, Receipts};
 use crate::relation::PageId;
@@ -140,13 +140,11 @@ impl<P: Platform> Checkpointer<'_, P> {
         let wal = &mut self.log.wal;
         self.clog.checkpoint(&mut |lsn| wal.flush(Lsn(lsn)))?;
         // A crash empties unlogged tables, so nothing is gained by writing them.
-        if database.plan.workload.logged {
-            if !self.write_pages(&database.pool.dirty_pages())? {
-                return Ok(());
-            }
-            if database.wal.config().fsync {
-                database.pool.files.sync()?;
-            }
+        if database.plan.workload.logged && !self.write_pages(&database.pool.dirty_pages())? {
+            return Ok(());
+        }
+        if database.wal.config().fsync {
+            database.pool.files.sync()?;
         }
         let end = self.log.checkpoint(self.redo, database.transactions.next_xid())?;
         self.log.wal.flush(end)?;
@@ -165,35 +163,21 @@ impl<P: Platform> Checkpointer<'_, P> {
 
     /// Returns `false` if it was told to stop first.
     fn write_pages(&mut self, pages: &[PageId]) -> io::Result<bool> {
-        let (database, mut unflushed) = (self.database, Vec::new());
-        let flush_after =
-            database.plan.checkpoint.flush_after.0.div_ceil(PAGE_SIZE as u64) as usize;
+        let database = self.database;
+        let mut writeback =
+            Writeback::new(database.plan.checkpoint.flush_after, database.wal.config().fsync);
         for (done, &id) in (1..).zip(pages) {
             if database.checkpoints.stopping.load(SeqCst) {
                 return Ok(false);
             }
-            let written = database.pool.write_if_dirty(id, &mut self.log.wal)?;
-            if written && flush_after > 0 && database.wal.config().fsync {
-                unflushed.push(id);
-                if unflushed.len() >= flush_after {
-                    self.start_writeback(&std::mem::take(&mut unflushed))?;
-                }
+            if database.pool.write_if_dirty(id, &mut self.log.wal)? {
+                writeback.note(id, &database.pool.files)?;
             }
             if self.is_ahead(f64::from(done) / pages.len() as f64) {
                 P::waiting(events::CHECKPOINT_WRITE_DELAY, || self.sleep(NAP));
             }
         }
         Ok(true)
-    }
-
-    fn start_writeback(&self, pages: &[PageId]) -> io::Result<()> {
-        let mut runs = pages.chunk_by(|a, b| a.relation == b.relation && a.block + 1 == b.block);
-        runs.try_for_each(|run| {
-            self.database
-                .pool
-                .files
-                .start_writeback(run[0].relation, run[0].block..run[0].block + run.len() as u32)
-        })
     }
 
     /// Whether it has done more than its share, judged both by time and by the log written meanwhile.

@@ -7,6 +7,7 @@ pub(crate) fn keys() -> Vec<Key> {
         Workload::keys(),
         Run::keys(),
         Buffers::keys(),
+        crate::buffers::CleanerConfig::keys(),
         Checkpoint::keys(),
         Images::keys(),
         ProcArray::keys(),

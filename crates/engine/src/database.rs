@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use flushlab_clog::Clog;
 use flushlab_platform::{Platform, Volumes};
+use flushlab_settings::Section;
 use flushlab_wal::Wal;
 
 use crate::Strategies;
-use crate::buffers::{Files, Pool};
+use crate::buffers::{Cleaner, CleanerConfig, Files, Pool};
 use crate::checkpointer::Schedule;
 use crate::config::{Backends, TableState, Verify};
 use crate::page::PAGE_SIZE;
@@ -20,6 +21,7 @@ pub(crate) struct Database<P: Platform> {
     pub wal: Wal<P>,
     pub clog: Clog<P>,
     pub pool: Pool<P>,
+    pub cleaner: Cleaner<P>,
     pub transactions: Arc<ProcessArray<P>>,
     pub locks: LockManager<P>,
     pub checkpoints: Arc<Schedule<P>>,
@@ -55,7 +57,17 @@ impl<P: Platform> Database<P> {
         let redo = session.begin_checkpoint();
         checkpoints.begin(redo);
         checkpoints.finish(redo, &mut session)?;
-        Ok(Self { plan, wal, clog, pool, transactions, locks: LockManager::new(), checkpoints })
+        let cleaner = Cleaner::new(CleanerConfig::read(&plan.settings), plan.shrink());
+        Ok(Self {
+            plan,
+            wal,
+            clog,
+            pool,
+            cleaner,
+            transactions,
+            locks: LockManager::new(),
+            checkpoints,
+        })
     }
 }
 

@@ -5,6 +5,7 @@ use flushlab_platform::WaitEvent;
 
 pub(crate) const BUFFER_CONTENT: WaitEvent = WaitEvent::new(LwLock, "BufferContent");
 pub(crate) const BUFFER_MAPPING: WaitEvent = WaitEvent::new(LwLock, "BufferMapping");
+pub(crate) const CHECKPOINTER_COMM: WaitEvent = WaitEvent::new(LwLock, "CheckpointerComm");
 pub(crate) const LOCK_MANAGER: WaitEvent = WaitEvent::new(LwLock, "LockManager");
 pub(crate) const PROC_ARRAY: WaitEvent = WaitEvent::new(LwLock, "ProcArray");
 pub(crate) const XID_GEN: WaitEvent = WaitEvent::new(LwLock, "XidGen");
@@ -23,6 +24,7 @@ pub(crate) const PROC_ARRAY_GROUP: WaitEvent = WaitEvent::new(Ipc, "ProcarrayGro
 pub(crate) const CHECKPOINT_DELAY_START: WaitEvent = WaitEvent::new(Ipc, "CheckpointDelayStart");
 pub(crate) const CHECKPOINT_WRITE_DELAY: WaitEvent =
     WaitEvent::new(Timeout, "CheckpointWriteDelay");
+pub(crate) const BGWRITER_MAIN: WaitEvent = WaitEvent::new(Activity, "BgwriterMain");
 pub(crate) const CHECKPOINTER_MAIN: WaitEvent = WaitEvent::new(Activity, "CheckpointerMain");
 pub(crate) const CLIENT_READ: WaitEvent = WaitEvent::new(Client, "ClientRead");
 

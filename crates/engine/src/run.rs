@@ -41,10 +41,15 @@ pub fn run<P: Platform>(
     });
     let writer = run
         .spawn(plan.server_thread("walwriter", clients + 1), |run| run.database.wal.run_writer());
+    let cleaner = run.spawn(plan.server_thread("bgwriter", clients + 2), |run| {
+        run.database.cleaner.run(&run.database.pool, &run.database.wal)
+    });
     let observation = observe(&run.database, &run.board, backends.len() + drivers.len() + 1);
 
     let mut latencies: Vec<_> = drivers.into_iter().map(Join::join).collect();
     let backends: Vec<_> = backends.into_iter().map(Join::join).collect();
+    run.database.cleaner.stop();
+    cleaner.join();
     run.database.checkpoints.stop();
     let mut receipts = checkpointer.join();
     run.database.wal.stop_writer();

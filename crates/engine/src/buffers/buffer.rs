@@ -68,6 +68,12 @@ impl<P: Platform> Buffer<P> {
         }
     }
 
+    /// Pins it if the hand would take it now.
+    pub(super) fn pin_if_unused(&self) -> Option<Pin<'_, P>> {
+        let state = Some(self.state.load(Relaxed)).filter(|state| state & (PINS | USES) == 0)?;
+        self.state.compare_exchange(state, state + 1, Acquire, Relaxed).ok().map(|_| Pin(self))
+    }
+
     pub(super) fn is_dirty(&self) -> bool {
         self.state.load(Acquire) & DIRTY != 0
     }

@@ -3,22 +3,25 @@
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use flushlab_platform::{Directory, File, OpenOptions, Platform, Source};
+use flushlab_sync::LwLock;
 
 use crate::events;
 use crate::page::{PAGE_SIZE, Page};
 use crate::relation::{PageId, Relation};
 use crate::schema::Schema;
 
-pub(crate) struct Files<P: Platform>(Vec<RelationFile<P>>);
+pub(crate) struct Files<P: Platform> {
+    relations: Vec<RelationFile<P>>,
+    /// Which of them the next checkpoint must sync.
+    unsynced: LwLock<P, [bool; Relation::ALL.len()]>,
+}
 
 struct RelationFile<P: Platform> {
     file: P::File,
     blocks: AtomicU32,
-    /// Whether the next checkpoint must sync it.
-    written: AtomicBool,
 }
 
 impl<P: Platform> Files<P> {
@@ -34,13 +37,12 @@ impl<P: Platform> Files<P> {
             directory.preload(relation.file_name(), offset_of(blocks), Arc::new(fill))?;
             let file = directory.open(relation.file_name(), OpenOptions::default())?;
             file.warm_cache()?;
-            Ok(RelationFile {
-                file,
-                blocks: AtomicU32::new(blocks),
-                written: AtomicBool::new(false),
-            })
+            Ok(RelationFile { file, blocks: AtomicU32::new(blocks) })
         };
-        Relation::ALL.into_iter().map(create).collect::<io::Result<_>>().map(Self)
+        Ok(Self {
+            relations: Relation::ALL.into_iter().map(create).collect::<io::Result<_>>()?,
+            unsynced: LwLock::new(events::CHECKPOINTER_COMM, Default::default()),
+        })
     }
 
     pub(crate) fn blocks(&self, relation: Relation) -> u32 {
@@ -77,21 +79,22 @@ impl<P: Platform> Files<P> {
 
     /// Syncs each file that was written since the last call, one after another.
     pub(crate) fn sync(&self) -> io::Result<()> {
-        let mut written = self.0.iter().filter(|relation| relation.written.swap(false, SeqCst));
-        written.try_for_each(|relation| {
+        let unsynced = std::mem::take(&mut *self.unsynced.exclusive());
+        let mut written =
+            self.relations.iter().zip(unsynced).filter(|&(_, is_unsynced)| is_unsynced);
+        written.try_for_each(|(relation, _)| {
             P::waiting(events::DATA_FILE_SYNC, || relation.file.sync_all())
         })
     }
 
     fn write_bytes(&self, id: PageId, bytes: &[u8]) -> io::Result<()> {
-        let relation = self.of(id.relation);
-        relation.file.write_at(offset_of(id.block), Source::Slice(bytes))?;
-        relation.written.store(true, SeqCst);
+        self.of(id.relation).file.write_at(offset_of(id.block), Source::Slice(bytes))?;
+        self.unsynced.exclusive()[id.relation.number()] = true;
         Ok(())
     }
 
     fn of(&self, relation: Relation) -> &RelationFile<P> {
-        &self.0[relation.number()]
+        &self.relations[relation.number()]
     }
 }
 

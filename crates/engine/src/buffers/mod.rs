@@ -1,10 +1,12 @@
 //! The buffer pool: a partitioned map from pages to buffers, and a clock sweep to free one.
 //!
-//! Omitted: the background writer, ring buffers for scans, and a separate lock for I/O in progress
+//! Omitted: ring buffers for scans, and a separate lock for I/O in progress
 //! (a reader of a page that is being loaded waits on its content lock).
 
 mod buffer;
+mod cleaner;
 mod files;
+mod writeback;
 
 use std::io;
 use std::sync::OnceLock;
@@ -13,11 +15,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use buffer::{Buffer, Swept};
 pub(crate) use buffer::{Exclusive, Pin, Shared};
+pub(crate) use cleaner::{Cleaner, CleanerConfig};
 pub(crate) use files::Files;
 use flushlab_platform::{Atomic, Platform, Work};
 use flushlab_sync::LwLock;
 use flushlab_wal::Session;
 use rustc_hash::FxHashMap;
+pub(crate) use writeback::Writeback;
 
 use crate::events;
 use crate::page::Page;
@@ -35,6 +39,12 @@ pub(crate) struct Pool<P: Platform> {
     pub files: Files<P>,
     pub reads: AtomicU64,
     pub writes: AtomicU64,
+    /// The writes that the background writer made.
+    pub cleaned: AtomicU64,
+    /// The writes that were made to free a buffer.
+    pub evicted_dirty: AtomicU64,
+    /// Buffers that were freed for another page.
+    taken: AtomicU64,
     size: usize,
     chunks: Vec<OnceLock<Box<[Buffer<P>]>>>,
     partitions: Vec<Partition<P>>,
@@ -47,6 +57,9 @@ impl<P: Platform> Pool<P> {
             files,
             reads: AtomicU64::new(0),
             writes: AtomicU64::new(0),
+            cleaned: AtomicU64::new(0),
+            evicted_dirty: AtomicU64::new(0),
+            taken: AtomicU64::new(0),
             size,
             chunks: (0..size.div_ceil(CHUNK)).map(|_| OnceLock::new()).collect(),
             partitions: (0..PARTITIONS)
@@ -121,6 +134,7 @@ impl<P: Platform> Pool<P> {
         fill: impl FnOnce(&mut Page) -> io::Result<()>,
     ) -> io::Result<Pin<'_, P>> {
         let (index, pin) = self.free_buffer(wal)?;
+        self.taken.fetch_add(1, Relaxed);
         // Locked before it can be found, so that nobody sees it half read.
         let mut page = pin.exclusive();
         let mut partition = self.partition(id).exclusive();
@@ -159,6 +173,7 @@ impl<P: Platform> Pool<P> {
             // Waiting here could deadlock, since the caller may hold another page's lock.
             let Some(page) = pin.try_shared() else { return Ok(false) };
             self.write_out(pin, &page, wal)?;
+            self.evicted_dirty.fetch_add(1, Relaxed);
         }
         let mut partition = self.partition(id).exclusive();
         P::charge(LOOKUP);

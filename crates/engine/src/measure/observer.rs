@@ -30,6 +30,8 @@ impl Reading {
             ("checkpoints", database.checkpoints.started.load(SeqCst)),
             ("buffer_reads", database.pool.reads.load(Relaxed)),
             ("buffer_writes", database.pool.writes.load(Relaxed)),
+            ("buffer_writes_by_bgwriter", database.pool.cleaned.load(Relaxed)),
+            ("buffer_writes_by_backends", database.pool.evicted_dirty.load(Relaxed)),
             ("wal_bytes", wal.bytes),
             ("wal_records", wal.records),
             ("wal_writes", wal.writes),

@@ -6,8 +6,8 @@ use flushlab_settings::SettingError;
 use super::{Clock, Plan};
 use crate::config::{Backends, Pinning};
 
-/// The server's threads besides the backends: the checkpointer and the WAL writer.
-const HELPERS: usize = 2;
+/// The server's threads besides the backends: the checkpointer and the two writers.
+const HELPERS: usize = 3;
 
 impl Plan {
     /// The server's `index`th thread.

@@ -50,7 +50,9 @@ impl Tag {
 /// The sleepers on each lock that is held.
 type Held<P> = FxHashMap<Tag, VecDeque<<P as flushlab_platform::Threads>::Semaphore>>;
 
-pub(crate) struct LockManager<P: Platform>(Vec<(LwLock<P, Held<P>>, P::Footprint)>);
+pub(crate) struct LockManager<P: Platform>(Vec<Partition<P>>);
+
+type Partition<P> = (LwLock<P, Held<P>>, <P as flushlab_platform::Threads>::Footprint);
 
 impl<P: Platform> LockManager<P> {
     pub(crate) fn new() -> Self {

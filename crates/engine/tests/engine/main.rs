@@ -1,5 +1,6 @@
 //! The engine as its callers see it: settings in, a report out, on both platforms.
 
+mod buffers;
 mod checkpoints;
 mod contention;
 mod faults;

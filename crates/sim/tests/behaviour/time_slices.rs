@@ -20,7 +20,8 @@ fn two_threads_alternate_and_book_the_wait() {
     let preempted = (SWITCH + SLICE + SWITCH) * 9;
     assert_eq!(*took, work + preempted);
     assert_eq!(usage.cpu, work + SWITCH * 10);
-    assert_eq!(usage.waits[0].run_queue, WAKEUP + preempted);
+    let start_from_afar = WAKEUP - SAME_SOCKET + OTHER_SOCKET;
+    assert_eq!(usage.waits[0].run_queue, start_from_afar + preempted);
 }
 
 #[test]
