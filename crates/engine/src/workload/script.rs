@@ -12,7 +12,7 @@ use crate::page::heap::Row;
 use crate::relation::Table::{self, Accounts, Branches, Tellers};
 
 /// The executor's cycles in one prepared TPC-B transaction. Fitted: see `docs/engine.md`.
-const TPCB_CYCLES: f64 = 207_000.0;
+const TPCB_CYCLES: f64 = 207_300.0;
 /// Its cycles for one wait on a row. Measured on PostgreSQL 15: two clients take 16 µs more for each
 /// conflict when they update one row than when they update two.
 const ROW_WAIT_CYCLES: f64 = 48_000.0;
