@@ -13,7 +13,8 @@ pub trait Target: Sync {
     /// Checks a point's complete settings, quickly and without running anything.
     fn prepare(&self, settings: &Settings) -> Result<Prepared, Refusal>;
 
-    /// Runs a prepared point once. An error is the reason why the run failed.
+    /// Runs a prepared point once. An error is the reason why the run failed, or one
+    /// from [`disk_full`].
     fn run(&self, settings: &Settings, seed: u64) -> Result<Measurement, String>;
 
     /// The name of every metric that a run may report. A wait event of the target's own is
@@ -24,6 +25,13 @@ pub trait Target: Sync {
     fn host(&self) -> BTreeMap<String, String> {
         BTreeMap::new()
     }
+}
+
+pub(crate) const DISK_FULL: &str = "a device filled up: ";
+
+/// The error for a run that ended for want of space. That is a finding, and not a failure.
+pub fn disk_full(cause: &str) -> String {
+    format!("{DISK_FULL}{cause}")
 }
 
 /// Where a result comes from.

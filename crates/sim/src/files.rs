@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use flushlab_platform::sealed::Sealed;
 use flushlab_platform::{
-    Directory, File, Fill, Load, MapOptions, Mapping, OpenOptions, Platform, Source,
+    Directory, File, Fill, Load, MapOptions, Mapping, OpenOptions, Platform, Source, Threads,
 };
 use flushlab_storage::{InodeId, MappingId, Storage, Volume};
 
@@ -101,7 +101,7 @@ impl File for SimFile {
         if offset.saturating_add(source.size() as u64) > LARGEST_FILE {
             return Err(Error::new(ErrorKind::FileTooLarge, "a file holds at most 16 TiB"));
         }
-        self.call(|storage, inode| storage.write(inode, offset, &source, self.data_sync))
+        self.call(|storage, inode| storage.write(inode, offset, &source, self.data_sync))?
     }
 
     fn sync_data(&self) -> Result<()> {
@@ -143,6 +143,8 @@ impl Drop for SimFile {
 }
 
 /// A simulated shared mapping. Once its world has ended, loads and stores do nothing.
+///
+/// A store that finds the device full halts the run, as `SIGBUS` would.
 #[derive(Debug)]
 pub struct SimMapping {
     world: u64,
@@ -175,7 +177,10 @@ impl Mapping for SimMapping {
 
     fn store(&self, offset: usize, bytes: &[u8]) {
         self.check(offset, bytes.len());
-        drop(storage(Some(self.world), |storage| storage.store(self.id, offset, bytes)));
+        let stored = storage(Some(self.world), |storage| storage.store(self.id, offset, bytes));
+        if let Ok(Err(error)) = stored {
+            Sim::halt(&format!("bus error in a store to a mapped file: {error}"));
+        }
     }
 
     fn sync(&self, range: Range<usize>) -> Result<()> {

@@ -1,11 +1,14 @@
 //! The scheduler, as the storage model sees it.
 
 use flushlab_numa::TaskId;
-use flushlab_platform::{Nanos, Threads, WaitEvent, Work};
-use flushlab_storage::{FaultKind, Host, ProcessId, WaiterId};
+use flushlab_platform::{Nanos, Placement, ThreadSpec, Threads, WaitClass, WaitEvent, Work};
+use flushlab_storage::{FaultKind, Host, KernelThread, ProcessId, WaiterId};
 
 use crate::Sim;
 use crate::world::with_world;
+
+/// Set for a kernel thread's whole life. No profile shows it, and no report of a stall.
+pub(crate) const KERNEL_THREAD: WaitEvent = WaitEvent::new(WaitClass::Activity, "KernelThread");
 
 pub(crate) enum SimHost {}
 
@@ -24,6 +27,16 @@ impl Host for SimHost {
 
     fn copy(bytes: usize) {
         Sim::charge(Work::Copy(bytes));
+    }
+
+    fn checksum(bytes: usize) {
+        Sim::charge(Work::Checksum(bytes));
+    }
+
+    fn sleep_until(time: Nanos) {
+        if time > Sim::now() {
+            with_world(|world| world.block(Some(time)));
+        }
     }
 
     fn await_device(done: Nanos, socket: u32) {
@@ -53,6 +66,22 @@ impl Host for SimHost {
 
     fn wake(waiter: WaiterId) {
         with_world(|world| world.scheduler().wake_other(TaskId(waiter.0)));
+    }
+
+    fn spawn(thread: KernelThread, socket: u32) -> WaiterId {
+        let spec = ThreadSpec::new("kernel").placed(Placement::Sockets(vec![socket]));
+        let body = move || {
+            Sim::set_wait(Some(KERNEL_THREAD));
+            with_world(|world| world.storage.serve(thread))
+        };
+        with_world(|world| {
+            let added = world.add(spec.own_process(true).shares_data(false), Sim::now(), body);
+            WaiterId(added.unwrap_or_else(|reason| world.halt(reason)).0)
+        })
+    }
+
+    fn wake_at(waiter: WaiterId, time: Nanos) {
+        with_world(|world| world.scheduler().set_timer(TaskId(waiter.0), time));
     }
 
     fn process() -> ProcessId {

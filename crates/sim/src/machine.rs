@@ -34,6 +34,19 @@ impl Machine {
         })
     }
 
+    /// The machine for a run whose tables and durations are divided by `shrink`. Memory, caches,
+    /// capacities, dirty thresholds and the kernel's intervals are divided too, and no cost is.
+    ///
+    /// # Panics
+    ///
+    /// If `shrink` is 0.
+    #[must_use]
+    pub fn shrunk(mut self, shrink: u64) -> Self {
+        self.memory.size = self.memory.size / shrink;
+        self.storage = self.storage.shrunk(shrink);
+        self
+    }
+
     /// The number of sockets.
     pub fn sockets(&self) -> u32 {
         self.cpu.sockets

@@ -116,8 +116,8 @@ impl Scheduler {
         &mut self.threads[task.0 as usize]
     }
 
-    /// Adds a thread that becomes ready at `now`.
-    pub(crate) fn start(&mut self, spec: ThreadSpec, now: Nanos) -> Result<(), String> {
+    /// Adds a thread that is blocked from `now`.
+    pub(crate) fn add(&mut self, spec: ThreadSpec, now: Nanos) -> Result<TaskId, String> {
         if self.threads.len() == MOST_THREADS {
             return Err(format!("a simulation starts at most {MOST_THREADS} threads"));
         }
@@ -155,8 +155,20 @@ impl Scheduler {
             name: spec.name,
             joining: false,
         });
+        Ok(task)
+    }
+
+    /// Makes a new thread ready at `now`.
+    pub(crate) fn start(&mut self, task: TaskId, now: Nanos) {
         self.wake(task, now, Some(self.current));
-        Ok(())
+    }
+
+    /// Has a thread wake at `time`, unless it is awake already.
+    pub(crate) fn set_timer(&mut self, task: TaskId, time: Nanos) {
+        if matches!(self.thread(task).state, State::Blocked | State::Sleeping) {
+            self.thread(task).state = State::Sleeping;
+            self.agenda.set(task, time);
+        }
     }
 
     fn affinity(&self, spec: &ThreadSpec) -> Result<Affinity, String> {

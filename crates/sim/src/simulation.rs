@@ -123,9 +123,9 @@ impl Simulation {
         main: impl FnOnce(Volumes<<Sim as Platform>::Directory>) -> T + Send + 'static,
     ) -> Outcome<T> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let cache_size = self.machine.memory().saturating_sub(self.reserved_memory);
-        let storage =
-            Storage::new(&self.machine.storage, cache_size, std::mem::take(&mut self.disks));
+        let (memory, disks) = (self.machine.memory(), std::mem::take(&mut self.disks));
+        let spare = memory.saturating_sub(self.reserved_memory);
+        let storage = Storage::new(&self.machine.storage, memory, spare, disks);
         let scheduler = Scheduler::new(self.machine.clone(), self.seed, self.jitter);
         let world = World::new(NEXT_ID.fetch_add(1, Relaxed), scheduler, storage);
 

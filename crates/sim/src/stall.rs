@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use flushlab_platform::{Nanos, WaitClass};
 
+use crate::host::KERNEL_THREAD;
 use crate::scheduler::{Scheduler, State, Thread};
 
 /// How many threads are named for each cause.
@@ -11,7 +12,8 @@ const NAMED: usize = 4;
 
 /// Describes a world in which nothing can run.
 pub(crate) fn describe_deadlock(scheduler: &Scheduler) -> String {
-    format!("every thread is asleep with no timer set: {}", who_waits(scheduler, |_| true))
+    let is_program = |thread: &Thread| thread.ledger.current() != Some(KERNEL_THREAD);
+    format!("every thread is asleep with no timer set: {}", who_waits(scheduler, is_program))
 }
 
 /// Describes the threads that have slept for `limit` on something that should have come. Others may

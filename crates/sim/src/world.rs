@@ -9,6 +9,7 @@ use std::cell::{Cell, RefCell, RefMut};
 use std::ptr::null;
 
 use corosensei::{Coroutine, Yielder};
+use flushlab_numa::TaskId;
 use flushlab_platform::{Nanos, ThreadSpec};
 use flushlab_storage::Storage;
 
@@ -98,10 +99,22 @@ impl World {
         now: Nanos,
         body: impl FnOnce() + 'static,
     ) -> Result<(), String> {
+        let task = self.add(spec, now, body)?;
+        self.scheduler().start(task, now);
+        Ok(())
+    }
+
+    /// Adds a thread that is blocked from `now`.
+    pub(crate) fn add(
+        &self,
+        spec: ThreadSpec,
+        now: Nanos,
+        body: impl FnOnce() + 'static,
+    ) -> Result<TaskId, String> {
         let stack = StaggeredStack::new(self.scheduler().threads.len());
         let stack =
             stack.map_err(|error| format!("no memory for the stack of {}: {error}", spec.name))?;
-        self.scheduler().start(spec, now)?;
+        let task = self.scheduler().add(spec, now)?;
         self.newborn.borrow_mut().push(Coroutine::with_stack(stack, move |yielder, ()| {
             with_world(|world| {
                 world.yielder.set(yielder);
@@ -110,7 +123,7 @@ impl World {
                 world.scheduler().exit();
             });
         }));
-        Ok(())
+        Ok(task)
     }
 
     /// Lets every earlier thread run, so that the current one may touch shared state.

@@ -1,10 +1,12 @@
-//! The platform's conformance suite, on the default simulated machine.
+//! The platform's conformance suite, on the default simulated machine with each filesystem.
 
 use flushlab_platform::conformance::{Backing, Runner};
 use flushlab_platform::{Platform, Volumes};
+use flushlab_settings::Settings;
 use flushlab_sim::{Machine, Sim, Simulation};
 
-struct Simulated;
+/// Holds the filesystem's name.
+struct Simulated(&'static str);
 
 impl Runner<Sim> for Simulated {
     fn run<T: Send + 'static>(
@@ -12,7 +14,9 @@ impl Runner<Sim> for Simulated {
         seed: u64,
         body: impl FnOnce(Volumes<<Sim as Platform>::Directory>) -> T + Send + 'static,
     ) -> Result<T, String> {
-        let outcome = Simulation::new(Machine::default()).seed(seed).run(body);
+        let mut settings = Settings::default();
+        settings.set(&Machine::keys(), "hardware.filesystem.kind", self.0).unwrap();
+        let outcome = Simulation::new(Machine::read(&settings).unwrap()).seed(seed).run(body);
         outcome.result.map_err(|error| error.to_string())
     }
 
@@ -21,4 +25,13 @@ impl Runner<Sim> for Simulated {
     }
 }
 
-flushlab_platform::conformance_tests!(Simulated);
+macro_rules! on_each {
+    ($($kind:ident)*) => {$(
+        mod $kind {
+            use super::*;
+            flushlab_platform::conformance_tests!(Simulated(stringify!($kind)));
+        }
+    )*};
+}
+
+on_each!(ext4 xfs btrfs zfs);

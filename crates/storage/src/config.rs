@@ -29,9 +29,14 @@ impl StorageConfig {
     /// Reads the values and checks them against a machine of `sockets` sockets.
     pub fn read(settings: &Settings, sockets: u32) -> Result<Self, SettingError> {
         let cache = CacheConfig::read(settings);
-        if !cache.folio_size.0.is_power_of_two() {
-            let cause = format!("{} is not a power of two", cache.folio_size);
-            return Err(SettingError::new("hardware.kernel.folio_size", cause));
+        let filesystem = FilesystemConfig::read(settings);
+        for (key, size) in [
+            ("hardware.kernel.folio_size", cache.folio_size),
+            ("hardware.filesystem.record_size", filesystem.record_size),
+        ] {
+            if !size.0.is_power_of_two() {
+                return Err(SettingError::new(key, format!("{size} is not a power of two")));
+            }
         }
         let device = |prefix| {
             let device = DeviceConfig::read_under(prefix, settings);
@@ -45,12 +50,13 @@ impl StorageConfig {
             );
             Err(SettingError::new(format!("{prefix}.socket"), cause))
         };
-        Ok(Self {
-            cache,
-            filesystem: FilesystemConfig::read(settings),
-            data_device: device(DATA_DEVICE)?,
-            wal_device: Some(device(WAL_DEVICE)?).filter(|device| device.model != "shared"),
-        })
+        let (mut data_device, wal_device) = (device(DATA_DEVICE)?, device(WAL_DEVICE)?);
+        let is_shared = wal_device.model == "shared";
+        if is_shared {
+            data_device.capacity =
+                data_device.capacity.into_iter().chain(wal_device.capacity).min();
+        }
+        Ok(Self { cache, filesystem, data_device, wal_device: (!is_shared).then_some(wal_device) })
     }
 }
 
@@ -77,6 +83,8 @@ section! {
         fault_around: Bytes = "64KiB", within "4KiB" to "2MiB";
         /// How much a fault on an uncached page reads.
         read_around: Bytes = "128KiB", within "4KiB" to "64MiB";
+        /// How far the kernel reads ahead of a sequential reader, at most. 0 is not at all.
+        read_ahead: Bytes = "128KiB", within "0" to "64MiB";
         /// Making or removing a mapping, without its entries.
         mapping_call: Nanos = "3us", within "0" to "10ms";
         /// Finding or adding one page for a read or a write, without the copy.
@@ -87,6 +95,19 @@ section! {
         block_request: Nanos = "3us", within "0" to "1ms";
         /// The step of file timestamps. Writes within one step leave the inode clean.
         timer_tick: Nanos = "4ms", within "1ns" to "1s";
+        /// The most dirty data, in percent of the memory that the buffer pool leaves. Writers are
+        /// slowed from midway between the background threshold and this. ZFS has limits of its own.
+        dirty_ratio: f64 = "20", within "0" to "100";
+        /// The same limit as a size. Unless it is 0, it replaces `dirty_ratio`.
+        dirty_bytes: Bytes = "0", within "0" to "1024TiB";
+        /// The dirty data above which the flusher writes, in percent as `dirty_ratio`.
+        dirty_background_ratio: f64 = "10", within "0" to "100";
+        /// The same threshold as a size. Unless it is 0, it replaces `dirty_background_ratio`.
+        dirty_background_bytes: Bytes = "0", within "0" to "1024TiB";
+        /// How long a file stays dirty before the flusher writes all of it.
+        dirty_expiry: Nanos = "30s", within "0" to "1d";
+        /// How often the flusher looks for such files.
+        flusher_interval: Nanos = "5s", within "1ms" to "1d";
     }
 }
 
@@ -101,14 +122,53 @@ section! {
         name_call: Nanos = "10us", within "0" to "10ms";
         /// Computing in one journal commit, with the hand-over to the journal's thread and back.
         journal_commit: Nanos = "20us", within "0" to "100ms";
+        /// How long changes wait for a commit that nobody asks for; on ZFS, for a transaction
+        /// group. `auto` is 5 s on ext4 and ZFS, and 30 s on XFS and btrfs.
+        commit_interval: Option<Nanos> = "auto", within "1ms" to "1d";
+        /// ext4: whether blocks are chosen at writeback. Otherwise each write chooses them.
+        delayed_allocation: bool = "on";
+        /// ext4: choosing one block, without delayed allocation.
+        block_allocation: Nanos = "1us", within "0" to "1ms";
+        /// ext4: whether it has a journal.
+        journal: bool = "on";
+        /// ext4: whether new blocks are unwritten extents until their data has arrived, so that no
+        /// commit waits for that data. It needs delayed allocation.
+        dioread_nolock: bool = "on";
+        /// btrfs and ZFS: computing to give one request its new place and record that.
+        extent_update: Nanos = "15us", within "0" to "10ms";
+        /// btrfs: computing in one sync of the log tree, with its locks and hand-overs to workers.
+        log_tree_sync: Nanos = "100us", within "0" to "100ms";
+        /// btrfs: how many times each tree node is written. 2 is the DUP profile.
+        metadata_copies: u64 = "2", within "1" to "4";
+        /// ZFS: the unit in which files are read, cached and rewritten. A power of two.
+        record_size: Bytes = "128KiB", within "4KiB" to "16MiB";
+        /// ZFS: the size of its cache. `auto` is half of memory. It gets no more than the buffer
+        /// pool leaves.
+        arc_size: Option<Bytes> = "auto", within "1MiB" to "1024TiB";
     }
 }
 
 choice! {
     /// The modelled filesystems.
     pub enum FilesystemKind {
-        /// With its journal in ordered mode, and delayed allocation.
+        /// Overwrites in place, with a journal in ordered mode.
         Ext4 = "ext4",
+        /// Overwrites in place, with a log and unwritten extents.
+        Xfs = "xfs",
+        /// Copies on write, with a log tree for syncs.
+        Btrfs = "btrfs",
+        /// Copies whole records on write, with an intent log for syncs.
+        Zfs = "zfs",
+    }
+}
+
+impl FilesystemConfig {
+    /// What `commit_interval` resolves to.
+    pub(crate) fn interval(&self) -> Nanos {
+        self.commit_interval.unwrap_or(Nanos::seconds(match self.kind {
+            FilesystemKind::Ext4 | FilesystemKind::Zfs => 5,
+            FilesystemKind::Xfs | FilesystemKind::Btrfs => 30,
+        }))
     }
 }
 
@@ -120,6 +180,9 @@ section! {
         model: String = "optane-ssd";
         /// The socket that the device is attached to.
         socket: u32 = "0", within "0" to "31";
+        /// How much its files may hold. `auto` never fills. A shared device has the smaller of the
+        /// two capacities.
+        capacity: Option<Bytes> = "auto", within "4KiB" to "1024TiB";
         /// A read's time in the device, without the transfer.
         read_latency: Nanos = "7us", within "0" to "10s";
         /// A write's time in the device, without the transfer.
@@ -138,5 +201,13 @@ section! {
         parallelism: u32 = "7", within "1" to "1024";
         /// The largest request. Longer runs of pages are split.
         largest_request: Bytes = "128KiB", within "4KiB" to "64MiB";
+        /// Writes that the kernel lets be in flight before bulk writeback has to wait.
+        queue_depth: usize = "128", within "1" to "65536";
+        /// Moving a disk's head and waiting for the platter. 0 for a device that has neither.
+        seek_latency: Nanos = "0", within "0" to "1s";
+        /// A protected cache that takes writes faster than the medium does. 0 is one that never fills.
+        write_cache: Bytes = "0", within "0" to "1TiB";
+        /// Bytes that leave `write_cache` for the medium in a second.
+        drain_bandwidth: Bytes = "1GiB", within "1KiB" to "1TiB";
     }
 }

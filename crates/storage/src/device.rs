@@ -4,14 +4,19 @@
 //! transfers share, and then spends the latency. A flush makes durable the writes that completed
 //! before it was sent.
 //!
-//! Omitted: seeks, garbage collection, a limit to the volatile cache, and reordering by the kernel.
+//! On a disk a request first seeks, unless it lies just ahead of the last one. A protected write
+//! cache takes writes at the link's speed until it is full, and then only as fast as it drains.
+//!
+//! Omitted: garbage collection, a limit to the volatile cache, seeks that depend on distance, and
+//! reordering by the kernel or the device.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use flushlab_platform::{Bytes, Nanos};
 
 use crate::DeviceConfig;
-use crate::inode::{Block, InodeId, Inodes};
+use crate::inode::{InodeId, Inodes, PageWrite};
+use crate::pages::{PAGE, size_of_pages};
 
 /// What a device has been asked to do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,6 +28,8 @@ pub struct DeviceCounters {
     pub bytes_written: u64,
     /// Flushes of the volatile cache.
     pub flushes: u64,
+    /// Writes that its filesystem refused for want of space.
+    pub refusals: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,11 +38,17 @@ pub(crate) enum Direction {
     Write,
 }
 
-/// One page's bytes on their way to the medium.
-pub(crate) struct PageWrite {
-    pub inode: InodeId,
-    pub page: u64,
-    pub block: Option<Block>,
+/// Where on the device a request goes. Each file is taken to lie in one piece.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Place {
+    /// From this page of a file on.
+    File(InodeId, u64),
+    /// The end of the journal or the log.
+    Log,
+    /// The next free blocks.
+    Fresh,
+    /// Metadata at a fixed address.
+    Fixed,
 }
 
 pub(crate) struct Device {
@@ -47,6 +60,12 @@ pub(crate) struct Device {
     /// When the last request completes, and how long the device will have been busy by then.
     idle_at: Nanos,
     busy: Nanos,
+    /// Where the last request ended.
+    head: Place,
+    /// When the protected cache will be empty.
+    drained_at: Nanos,
+    /// When the last `queue_depth` writes complete.
+    last_writes: VecDeque<Nanos>,
     /// Writes by when they reach the medium. The number keeps equal times in order.
     landing: BTreeMap<(Nanos, u64), Vec<PageWrite>>,
     next_landing: u64,
@@ -64,6 +83,9 @@ impl Device {
             last_flush_done: Nanos::ZERO,
             idle_at: Nanos::ZERO,
             busy: Nanos::ZERO,
+            head: Place::Fixed,
+            drained_at: Nanos::ZERO,
+            last_writes: VecDeque::new(),
             landing: BTreeMap::new(),
             next_landing: 0,
             volatile: Vec::new(),
@@ -74,31 +96,84 @@ impl Device {
     pub(crate) fn submit(
         &mut self,
         direction: Direction,
+        place: Place,
         size: Bytes,
         now: Nanos,
         draw: f64,
     ) -> Nanos {
-        let (latency, bandwidth, counter) = match direction {
-            Direction::Read => (
-                self.config.read_latency,
-                self.config.read_bandwidth,
-                &mut self.counters.bytes_read,
-            ),
-            Direction::Write => (
-                self.config.write_latency,
-                self.config.write_bandwidth,
-                &mut self.counters.bytes_written,
-            ),
+        let (latency, bandwidth) = match direction {
+            Direction::Read => (self.config.read_latency, self.config.read_bandwidth),
+            Direction::Write => (self.config.write_latency, self.config.write_bandwidth),
         };
-        *counter += size.0;
         let latency = self.vary(latency, draw);
+        let mut ready = now;
+        if direction == Direction::Write {
+            ready = ready.max(self.room_in_cache(size, now));
+        }
+        let on_link = self.seek(direction, place, size, now, draw) + time_for(size, bandwidth);
         let channel = self.channels_free_at.iter_mut().min().expect("a device has a channel");
-        let transfer = Nanos::seconds(1).scaled(size.0 as f64 / bandwidth.0 as f64);
-        self.link_free_at = self.link_free_at.max(*channel).max(now) + transfer;
+        self.link_free_at = self.link_free_at.max(*channel).max(ready) + on_link;
         let done = self.link_free_at + latency;
         *channel = done;
         self.occupy(now, done);
+        match direction {
+            Direction::Read => self.counters.bytes_read += size.0,
+            Direction::Write => self.note_write(size, done),
+        }
         done
+    }
+
+    /// If the queue of writes is full: when a quarter of it will be free.
+    pub(crate) fn congested_until(&self, now: Nanos) -> Option<Nanos> {
+        let writes = &self.last_writes;
+        let is_full = writes.len() == self.config.queue_depth && writes[0] > now;
+        is_full.then(|| writes[0].max(writes[writes.len() / 4]))
+    }
+
+    fn note_write(&mut self, size: Bytes, done: Nanos) {
+        self.counters.bytes_written += size.0;
+        if self.last_writes.len() == self.config.queue_depth {
+            self.last_writes.pop_front();
+        }
+        self.last_writes.push_back(done);
+    }
+
+    /// Adds a write to the protected cache's backlog, and returns when it fits.
+    fn room_in_cache(&mut self, size: Bytes, now: Nanos) -> Nanos {
+        let DeviceConfig { write_cache, drain_bandwidth, .. } = self.config;
+        if write_cache == Bytes::ZERO {
+            return now;
+        }
+        self.drained_at = self.drained_at.max(now) + time_for(size, drain_bandwidth);
+        self.drained_at.saturating_sub(time_for(write_cache, drain_bandwidth))
+    }
+
+    /// Moves the head past a request, and returns how long it takes to reach its start.
+    fn seek(
+        &mut self,
+        direction: Direction,
+        place: Place,
+        size: Bytes,
+        now: Nanos,
+        draw: f64,
+    ) -> Nanos {
+        if self.config.seek_latency == Nanos::ZERO {
+            return Nanos::ZERO;
+        }
+        let end = match place {
+            Place::File(id, page) => Place::File(id, page + size.0 / PAGE as u64),
+            other => other,
+        };
+        let gap = match (std::mem::replace(&mut self.head, end), place) {
+            (Place::File(last, end), Place::File(id, page)) if last == id => page.checked_sub(end),
+            (Place::Log, Place::Log) | (Place::Fresh, Place::Fresh) => Some(0),
+            _ => None,
+        };
+        // The platter turns on while the disk is idle. Only reads are covered, by its own read-ahead.
+        let is_in_step = direction == Direction::Read || now < self.idle_at;
+        let seek = self.vary(self.config.seek_latency, draw);
+        let pass_over = |pages| time_for(size_of_pages(pages), self.config.read_bandwidth);
+        gap.filter(|_| is_in_step).map_or(seek, |pages| pass_over(pages).min(seek))
     }
 
     /// For how long the device has had a request in flight.
@@ -135,7 +210,7 @@ impl Device {
     /// Moves to the medium everything that has reached it by `now`.
     pub(crate) fn land(&mut self, now: Nanos, inodes: &mut Inodes) {
         while let Some(entry) = self.landing.first_entry().filter(|entry| entry.key().0 <= now) {
-            for PageWrite { inode, page, block } in entry.remove() {
+            for PageWrite { inode, page, block, .. } in entry.remove() {
                 if !inodes[inode].is_deleted() {
                     inodes[inode].page(page).durable = block;
                 }
@@ -154,6 +229,10 @@ impl Device {
     }
 }
 
+fn time_for(size: Bytes, bandwidth: Bytes) -> Nanos {
+    Nanos::seconds(1).scaled(size.0 as f64 / bandwidth.0 as f64)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -168,7 +247,7 @@ mod tests {
             ..DeviceConfig::default()
         });
         (0..count)
-            .map(|_| device.submit(Direction::Write, size, Nanos::ZERO, 1.0).0 / 1000)
+            .map(|_| device.submit(Direction::Write, Place::Log, size, Nanos::ZERO, 1.0).0 / 1000)
             .collect()
     }
 

@@ -1,7 +1,8 @@
 //! What the devices hold once the power is gone.
 //!
-//! A page survives if its write had reached the medium, and a name or a size if it had been synced.
-//! Nothing else does: writes in flight or in a volatile cache are lost whole.
+//! A page survives if its write had reached the medium, and on btrfs and ZFS a commit pointed to it.
+//! A name or a size survives if it had been synced, or a periodic commit had taken it. Nothing else
+//! does: writes in flight or in a volatile cache are lost whole.
 
 use std::fmt;
 
@@ -71,9 +72,11 @@ fn within(size: u64, index: u64, mut block: Option<Block>) -> Option<Option<Bloc
 impl State {
     pub(crate) fn mount(&mut self, disks: Disks) {
         for file in disks.files {
-            let id = self.add_durable_file(file.volume, &file.name, file.size);
-            self.inodes[id].preloaded = file.preloaded;
+            let id = self.add_durable_file(file.volume, &file.name, file.size, file.preloaded);
             for (index, block) in file.pages {
+                if !self.inodes[id].has_block(index) {
+                    self.take_blocks(id, 1);
+                }
                 let page = self.inodes[id].page(index);
                 (page.current, page.durable, page.allocated) = (block.clone(), block, true);
             }

@@ -1,7 +1,7 @@
 //! Folders: the names that programs see, and those that would survive a power cut.
 //!
-//! Only a sync of the folder makes its names durable. That is all POSIX promises, and stricter than
-//! ext4, so that a missing sync shows.
+//! Only a sync of the folder, or the periodic commit, makes its names durable. That is stricter than
+//! the real filesystems, where a sync of a file often does too, so that a missing sync shows.
 
 use std::collections::BTreeMap;
 use std::io::{Error, ErrorKind, Result};
@@ -9,6 +9,8 @@ use std::io::{Error, ErrorKind, Result};
 use flushlab_platform::Fill;
 
 use crate::inode::Preloaded;
+use crate::locks::Lock;
+use crate::pages::PAGE;
 use crate::{Host, InodeId, State, Storage};
 
 /// One of a machine's two folders.
@@ -29,8 +31,16 @@ pub(crate) struct Folder {
     names: Names,
     /// The last journal transaction that changed a name.
     transaction: u64,
-    syncs_started: u64,
-    newest_sync_done: u64,
+    /// How many changes `names` and `durable_names` have seen.
+    version: u64,
+    durable_version: u64,
+}
+
+/// A folder's names at one moment, on their way to the medium. It holds their files.
+pub(crate) struct Listing {
+    folder: usize,
+    names: Names,
+    version: u64,
 }
 
 impl Folder {
@@ -49,7 +59,7 @@ impl<H: Host> Storage<H> {
             Some(&id) => id,
             None if create => {
                 let id = state.inodes.create(folder.device);
-                state.bind(volume, name, id);
+                self.bind(state, volume, name, id);
                 id
             }
             None => return Err(not_found(name)),
@@ -68,8 +78,8 @@ impl<H: Host> Storage<H> {
     pub fn rename(&self, volume: Volume, from: &str, to: &str) -> Result<()> {
         self.name_call(&[from, to])?;
         let state = &mut *self.state();
-        let id = state.changed_names(volume).remove(from).ok_or_else(|| not_found(from))?;
-        state.bind(volume, to, id);
+        let id = self.changed_names(state, volume).remove(from).ok_or_else(|| not_found(from))?;
+        self.bind(state, volume, to, id);
         Ok(())
     }
 
@@ -77,7 +87,7 @@ impl<H: Host> Storage<H> {
     pub fn remove(&self, volume: Volume, name: &str) -> Result<()> {
         self.name_call(&[name])?;
         let state = &mut *self.state();
-        let id = state.changed_names(volume).remove(name).ok_or_else(|| not_found(name))?;
+        let id = self.changed_names(state, volume).remove(name).ok_or_else(|| not_found(name))?;
         state.release(id);
         Ok(())
     }
@@ -92,32 +102,24 @@ impl<H: Host> Storage<H> {
     /// Makes the names durable.
     pub fn sync_folder(&self, volume: Volume) {
         self.system_call();
-        let (device, transaction, names, number) = {
-            let state = &mut *self.state();
-            let folder = &mut state.folders[volume as usize];
-            folder.syncs_started += 1;
-            folder.names.values().for_each(|&id| state.inodes.retain(id));
-            (folder.device, folder.transaction, folder.names.clone(), folder.syncs_started)
-        };
-        self.commit(device, transaction);
-        let state = &mut *self.state();
-        let folder = &mut state.folders[volume as usize];
-        // A sync that started later may have finished first, with newer names.
-        let mut outdated = names;
-        if number > folder.newest_sync_done {
-            folder.newest_sync_done = number;
-            std::mem::swap(&mut folder.durable_names, &mut outdated);
-        }
-        outdated.into_values().for_each(|id| state.release(id));
+        let Some(listing) = self.state().take_listing(volume as usize) else { return };
+        let Folder { device, transaction, .. } = self.state().folders[volume as usize];
+        self.kind.sync_names(self, device, transaction);
+        self.state().publish_listing(listing);
     }
 
     /// Adds a durable, uncached file whose bytes come from `fill`. It takes no time.
     pub fn preload(&self, volume: Volume, name: &str, size: u64, fill: Fill) -> Result<()> {
         check(name)?;
-        H::settle();
+        let device = self.state().folders[volume as usize].device;
+        // A commit that is under way would put back the names as they were.
+        self.lock(Lock::FullCommit(device));
+        self.unlock(Lock::FullCommit(device));
         let state = &mut *self.state();
-        let id = state.add_durable_file(volume, name, size);
-        state.inodes[id].preloaded = Some(Preloaded { size, fill });
+        if !state.fits(device, size / PAGE as u64) {
+            return Err(state.refuse(device));
+        }
+        state.add_durable_file(volume, name, size, Some(Preloaded { size, fill }));
         Ok(())
     }
 
@@ -126,32 +128,61 @@ impl<H: Host> Storage<H> {
         H::settle();
         names.iter().copied().try_for_each(check)
     }
+
+    /// Points `name` at a file, handing it one of the file's references.
+    fn bind(&self, state: &mut State, volume: Volume, name: &str, id: InodeId) {
+        if let Some(replaced) = self.changed_names(state, volume).insert(name.to_owned(), id) {
+            state.release(replaced);
+        }
+    }
+
+    fn changed_names<'a>(&self, state: &'a mut State, volume: Volume) -> &'a mut Names {
+        let transaction = self.join_transaction(state, state.folders[volume as usize].device);
+        let folder = &mut state.folders[volume as usize];
+        folder.transaction = transaction;
+        folder.version += 1;
+        &mut folder.names
+    }
 }
 
 impl State {
     /// Adds a file whose name and size are already on the medium.
-    pub(crate) fn add_durable_file(&mut self, volume: Volume, name: &str, size: u64) -> InodeId {
+    pub(crate) fn add_durable_file(
+        &mut self,
+        volume: Volume,
+        name: &str,
+        size: u64,
+        preloaded: Option<Preloaded>,
+    ) -> InodeId {
         let folder = &mut self.folders[volume as usize];
         let id = self.inodes.create(folder.device);
         self.inodes.retain(id);
-        (self.inodes[id].size, self.inodes[id].durable_size) = (size, size);
         let replaced = [&mut folder.names, &mut folder.durable_names]
             .map(|names| names.insert(name.to_owned(), id));
         replaced.into_iter().flatten().for_each(|old| self.release(old));
+        self.take_blocks(id, preloaded.as_ref().map_or(0, |file| file.size / PAGE as u64));
+        let inode = &mut self.inodes[id];
+        (inode.size, inode.durable_size, inode.preloaded) = (size, size, preloaded);
         id
     }
 
-    /// Points `name` at a file, handing it one of the file's references.
-    fn bind(&mut self, volume: Volume, name: &str, id: InodeId) {
-        if let Some(replaced) = self.changed_names(volume).insert(name.to_owned(), id) {
-            self.release(replaced);
-        }
+    /// A folder's names, unless they are durable as they are.
+    pub(crate) fn take_listing(&mut self, folder: usize) -> Option<Listing> {
+        let Folder { names, version, durable_version, .. } = &self.folders[folder];
+        (version > durable_version).then(|| {
+            names.values().for_each(|&id| self.inodes.retain(id));
+            Listing { folder, names: names.clone(), version: *version }
+        })
     }
 
-    fn changed_names(&mut self, volume: Volume) -> &mut Names {
-        let folder = &mut self.folders[volume as usize];
-        folder.transaction = self.journals[folder.device].running();
-        &mut folder.names
+    pub(crate) fn publish_listing(&mut self, Listing { folder, mut names, version }: Listing) {
+        let folder = &mut self.folders[folder];
+        // A sync that started later may have finished first, with newer names.
+        if version > folder.durable_version {
+            folder.durable_version = version;
+            std::mem::swap(&mut folder.durable_names, &mut names);
+        }
+        names.into_values().for_each(|id| self.release(id));
     }
 }
 

@@ -2,6 +2,8 @@
 
 use flushlab_platform::{Nanos, WaitEvent};
 
+use crate::KernelThread;
+
 /// An address space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ProcessId(pub u32);
@@ -23,7 +25,7 @@ pub enum FaultKind {
 ///
 /// A thread's clock runs ahead of the others' while it keeps to itself. It must [`settle`](Self::settle)
 /// before it looks at shared state.
-pub trait Host {
+pub trait Host: 'static {
     /// The thread's clock.
     fn now() -> Nanos;
     /// Lets every earlier thread run first.
@@ -32,6 +34,10 @@ pub trait Host {
     fn run(duration: Nanos);
     /// Copies bytes. It lets no other thread run.
     fn copy(bytes: usize);
+    /// Checksums bytes. It lets no other thread run.
+    fn checksum(bytes: usize);
+    /// Sleeps until `time`, if that is still to come. The caller is settled, and so it returns.
+    fn sleep_until(time: Nanos);
     /// Sleeps until a device on `socket` interrupts at `done`, if that is still to come. Returns settled.
     fn await_device(done: Nanos, socket: u32);
     /// The thread's name for [`wake`](Self::wake).
@@ -40,6 +46,11 @@ pub trait Host {
     fn block();
     /// Wakes a blocked thread. The caller is settled, and no other thread runs.
     fn wake(waiter: WaiterId);
+    /// Adds a blocked thread on `socket`, which calls [`Storage::serve`](crate::Storage::serve)
+    /// once it is woken. It costs nothing, and no other thread runs.
+    fn spawn(thread: KernelThread, socket: u32) -> WaiterId;
+    /// Sets or moves the timer of an idle kernel thread. It costs nothing, and no other thread runs.
+    fn wake_at(waiter: WaiterId, time: Nanos);
     /// The thread's address space.
     fn process() -> ProcessId;
     /// Flushes a TLB entry on every other processor that is running `process`, and waits for them.

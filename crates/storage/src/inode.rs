@@ -3,14 +3,16 @@
 //! The versions of a page share one copy until it changes. Pages that were never touched take no
 //! memory, and a preloaded file's bytes are generated each time they are read.
 
-use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut, Range};
 use std::rc::Rc;
 
 use flushlab_platform::{Fill, Nanos};
 
 use crate::MappingId;
-use crate::pages::PAGE;
+use crate::cache::dirty::Aging;
+use crate::cache::read_ahead::Stream;
+use crate::filesystems::Changes;
+use crate::pages::{PAGE, PageSet};
 
 const CHUNK: usize = 64;
 /// The unit in which a [`Fill`] produces bytes.
@@ -29,6 +31,8 @@ pub(crate) struct Page {
     pub current: Option<Block>,
     /// What a power cut leaves.
     pub durable: Option<Block>,
+    /// The [`PageWrite::version`] of `durable`, where commits can overtake each other.
+    pub durable_version: u32,
     /// When the last read or write of it completes.
     pub io_done: Nanos,
     pub cached: bool,
@@ -38,6 +42,17 @@ pub(crate) struct Page {
     pub referenced: bool,
     /// Whether the filesystem has given it a block, beyond the preloaded ones.
     pub allocated: bool,
+}
+
+/// One page's bytes on their way to the medium.
+pub(crate) struct PageWrite {
+    pub inode: InodeId,
+    pub page: u64,
+    pub block: Option<Block>,
+    /// Higher for bytes that were taken later.
+    pub version: u32,
+    /// Whether the page had no block before.
+    pub is_new: bool,
 }
 
 /// A preloaded file's size and generator.
@@ -53,12 +68,17 @@ pub(crate) struct Inode {
     pub size: u64,
     pub durable_size: u64,
     pub preloaded: Option<Preloaded>,
-    pub dirty: BTreeSet<u64>,
+    /// The blocks that it has, and those promised to its dirty pages.
+    pub blocks: u64,
+    pub dirty: PageSet,
+    pub aging: Aging,
+    pub stream: Stream,
     /// When the last write sent to the device completes.
     pub writes_done: Nanos,
     /// The reverse map: every mapping of this file.
     pub mappings: Vec<MappingId>,
-    pub journal: crate::ext4::InodeJournal,
+    pub changes: Changes,
+    versions: u32,
     /// Names, in the cache or on the medium, and open handles and mappings.
     references: u32,
     chunks: Vec<Option<Box<[Page; CHUNK]>>>,
@@ -87,6 +107,13 @@ impl Inode {
     /// Whether the page has a block on the device. A hole has none, and needs no read.
     pub(crate) fn has_block(&mut self, index: u64) -> bool {
         self.is_preloaded(index) || self.page(index).allocated
+    }
+
+    /// A page's present bytes, to be written. `id` is this file.
+    pub(crate) fn capture(&mut self, id: InodeId, page: u64) -> PageWrite {
+        self.versions = self.versions.saturating_add(1);
+        let block = self.page(page).current.clone();
+        PageWrite { inode: id, page, block, version: self.versions, is_new: !self.has_block(page) }
     }
 
     pub(crate) fn is_deleted(&self) -> bool {
@@ -149,24 +176,15 @@ impl Inodes {
         InodeId(self.0.len() as u32 - 1)
     }
 
-    pub(crate) fn dirty_pages(&self) -> u64 {
-        self.0.iter().map(|inode| inode.dirty.len() as u64).sum()
-    }
-
     pub(crate) fn retain(&mut self, id: InodeId) {
         self[id].references += 1;
     }
 
-    /// Drops a reference, and with the last one the pages. Returns how many left the cache.
-    pub(crate) fn release(&mut self, id: InodeId) -> u64 {
+    /// Drops a reference. With the last one it hands over what the file was.
+    pub(crate) fn release(&mut self, id: InodeId) -> Option<Inode> {
         let inode = &mut self[id];
         inode.references -= 1;
-        if !inode.is_deleted() {
-            return 0;
-        }
-        let cached = inode.touched_pages().filter(|(_, page)| page.cached).count();
-        *inode = Inode::default();
-        cached as u64
+        inode.is_deleted().then(|| std::mem::take(inode))
     }
 }
 

@@ -1,80 +1,98 @@
-//! A model of Linux's storage stack: the page cache, shared mappings, ext4, and devices.
+//! A model of Linux's storage stack: the page cache, shared mappings, four filesystems, and devices.
 //!
 //! It moves real bytes, and keeps apart what is cached, what a device has accepted and what would
 //! survive a power cut. Its calls block as the kernel's do. Time, sleeping and processes are left
 //! to a [`Host`], which the simulator provides. Its constants come from the machine file.
 //!
-//! Omitted: the background flusher and dirty throttling (pages are written when somebody syncs or
-//! asks for writeback), full devices, and I/O errors.
+//! Omitted: I/O errors, other than a full device.
 
 #![forbid(unsafe_code)]
 
+mod cache;
 mod config;
 mod device;
 mod disks;
-mod eviction;
-mod ext4;
-mod faults;
+mod filesystems;
 mod folder;
 mod host;
 mod inode;
+mod kernel_threads;
 mod locks;
 mod pages;
-mod read_write;
-mod writeback;
+mod requests;
+mod shrink;
+mod space;
 
 use std::cell::{RefCell, RefMut};
-use std::marker::PhantomData;
 
+pub use cache::faults::MappingId;
 pub use config::{CacheConfig, DeviceConfig, FilesystemConfig, FilesystemKind, StorageConfig};
 pub use device::DeviceCounters;
 pub use disks::Disks;
-pub use faults::MappingId;
-use flushlab_platform::{Bytes, Load};
+use flushlab_platform::{Bytes, Load, Nanos};
 pub use folder::Volume;
 pub use host::{FaultKind, Host, ProcessId, WaiterId};
 pub use inode::InodeId;
+pub use kernel_threads::KernelThread;
+
+use crate::cache::dirty::{Backlog, Thresholds};
+use crate::filesystems::{Filesystem, Journal, Policy};
 
 /// The storage stack of one simulated machine.
 pub struct Storage<H> {
     cache: CacheConfig,
     filesystem: FilesystemConfig,
+    kind: Box<dyn Filesystem<H>>,
+    policy: Policy,
+    thresholds: Thresholds,
     /// Borrowed only between calls to the host, any of which may run other threads.
     state: RefCell<State>,
-    host: PhantomData<H>,
 }
 
 struct State {
-    /// The data device, then the log's unless it shares that one. Each holds one filesystem.
+    /// The data device, then the log's unless it shares that one.
     devices: Vec<device::Device>,
-    journals: Vec<ext4::Journal>,
+    /// The filesystem on each.
+    mounts: Vec<Mount>,
     folders: [folder::Folder; 2],
     inodes: inode::Inodes,
-    mappings: faults::Mappings,
+    mappings: cache::faults::Mappings,
     locks: locks::Locks,
-    residents: eviction::Residents,
+    residents: cache::eviction::Residents,
+}
+
+#[derive(Default)]
+struct Mount {
+    journal: Journal,
+    backlog: Backlog,
+    space: space::Space,
+    threads: kernel_threads::Threads,
 }
 
 impl<H: Host> Storage<H> {
-    /// Boots with an empty page cache of `cache_size`, on what `disks` hold.
-    pub fn new(config: &StorageConfig, cache_size: Bytes, disks: Disks) -> Self {
+    /// Boots on what `disks` hold, with an empty cache. Programs leave `spare` of `memory` to it.
+    pub fn new(config: &StorageConfig, memory: Bytes, spare: Bytes, disks: Disks) -> Self {
         let configs = [Some(&config.data_device), config.wal_device.as_ref()];
         let devices: Vec<_> = configs.into_iter().flatten().map(device::Device::new).collect();
+        let kind = filesystems::of_kind(config.filesystem.kind);
+        let (cache_size, thresholds) = kind.cache(config, memory, spare);
         let mut state = State {
-            journals: devices.iter().map(|_| ext4::Journal::default()).collect(),
+            mounts: devices.iter().map(|_| Mount::default()).collect(),
             folders: [folder::Folder::on(0), folder::Folder::on(devices.len() - 1)],
             devices,
             inodes: inode::Inodes::default(),
-            mappings: faults::Mappings::default(),
+            mappings: cache::faults::Mappings::default(),
             locks: locks::Locks::default(),
-            residents: eviction::Residents::new(cache_size),
+            residents: cache::eviction::Residents::new(cache_size),
         };
         state.mount(disks);
         Self {
             cache: config.cache.clone(),
             filesystem: config.filesystem.clone(),
+            policy: kind.policy(&config.filesystem),
+            kind,
+            thresholds,
             state: RefCell::new(state),
-            host: PhantomData,
         }
     }
 
@@ -89,7 +107,7 @@ impl<H: Host> Storage<H> {
         let state = self.state();
         let device = &state.devices[state.folders[volume as usize].device];
         let mut load = Load::default();
-        load.dirty = Some(Bytes(state.inodes.dirty_pages() * pages::PAGE as u64));
+        load.dirty = Some(Bytes(state.dirty_pages() * pages::PAGE as u64));
         load.bytes_read = Some(Bytes(device.counters.bytes_read));
         load.bytes_written = Some(Bytes(device.counters.bytes_written));
         load.flushes = Some(device.counters.flushes);
@@ -105,6 +123,20 @@ impl<H: Host> Storage<H> {
     fn system_call(&self) {
         H::run(self.cache.system_call);
         H::settle();
+    }
+
+    /// Computes for long, so that the thread may lose its processor meanwhile. Returns settled.
+    fn compute(&self, mut left: Nanos) {
+        while left != Nanos::ZERO {
+            let piece = left.min(Nanos::micros(500));
+            H::run(piece);
+            H::settle();
+            left -= piece;
+        }
+    }
+
+    fn device_of(&self, id: InodeId) -> usize {
+        self.state().inodes[id].device
     }
 
     fn folio_pages(&self) -> u64 {

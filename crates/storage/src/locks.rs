@@ -2,6 +2,7 @@
 //!
 //! As with Linux's page lock, nobody spins, a release wakes the first waiter only, and the lock is
 //! not handed over: a newcomer may take it first, and the woken thread then queues again.
+//! Only the writeback lock is handed over, or the flusher would keep a sync out for a whole file.
 
 use std::collections::VecDeque;
 
@@ -15,6 +16,10 @@ pub(crate) enum Lock {
     Writeback(InodeId),
     /// The right to commit a device's journal.
     Journal(usize),
+    /// The right to write ZFS's intent log.
+    IntentLog(usize),
+    /// The right to commit everything on a device.
+    FullCommit(usize),
 }
 
 /// The locks that are held or waited for. There are few at a time.
@@ -49,6 +54,9 @@ impl<H: Host> Storage<H> {
             entry.expect("the lock is held").waiters.push_back(H::waiter());
             drop(state);
             H::block();
+            if matches!(lock, Lock::Writeback(_)) {
+                return;
+            }
         }
     }
 
@@ -60,9 +68,10 @@ impl<H: Host> Storage<H> {
         let entry = &mut entries[position];
         entry.held = false;
         if let Some(waiter) = entry.waiters.pop_front() {
+            entry.held = matches!(lock, Lock::Writeback(_));
             H::wake(waiter);
         }
-        if entry.waiters.is_empty() {
+        if entry.waiters.is_empty() && !entry.held {
             entries.swap_remove(position);
         }
     }

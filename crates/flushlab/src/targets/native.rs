@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use flushlab_engine::{Clock, Plan, Room, Strategies};
-use flushlab_lab::{Measurement, Prepared, Refusal, Source, Target};
+use flushlab_lab::{Measurement, Prepared, Refusal, Source, Target, disk_full};
 use flushlab_native::{Host, Native, NativeRun};
 use flushlab_settings::{Bytes, Settings, Value};
 use flushlab_sim::Machine;
@@ -61,8 +61,8 @@ impl Target for NativeTarget {
         let (mut run, strategies) =
             (NativeRun::new(&self.scratch).seed(seed), self.strategies.clone());
         let report = run.run(move |volumes| flushlab_engine::run(plan, &strategies, volumes));
-        let report =
-            report.map_err(|error| error.to_string())?.map_err(|error| error.to_string())?;
+        let report = report.map_err(|error| explain(error.to_string()))?;
+        let report = report.map_err(|error| explain(error.to_string()))?;
         let mut measurement = super::measurement(report, false);
         measurement.metrics.retain(|name, _| host.counts_faults || !name.contains("faults"));
         let pinning = run.pinning();
@@ -87,6 +87,13 @@ impl Target for NativeTarget {
         ];
         facts.into_iter().filter_map(|(name, fact)| Some((name.to_owned(), fact?))).collect()
     }
+}
+
+/// A thread's error ends the run as text, so a full device is known by the system's words for it.
+fn explain(reason: String) -> String {
+    const ENOSPC: i32 = 28;
+    let is_full = reason.contains(&std::io::Error::from_raw_os_error(ENOSPC).to_string());
+    if is_full { disk_full(&reason) } else { reason }
 }
 
 /// What a reader must keep in mind before comparing with the experiment's own machine.

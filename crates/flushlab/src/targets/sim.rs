@@ -1,9 +1,9 @@
 //! Running a point on the machine that its settings describe.
 
 use flushlab_engine::{Clock, Plan, Room, Strategies};
-use flushlab_lab::{Measurement, Prepared, Refusal, Source, Target};
+use flushlab_lab::{Measurement, Prepared, Refusal, Source, Target, disk_full};
 use flushlab_settings::{SettingError, Settings};
-use flushlab_sim::{Machine, Sim, Simulation};
+use flushlab_sim::{Machine, Sim, Simulation, Statistics};
 
 pub(crate) struct SimTarget(pub Strategies<Sim>);
 
@@ -39,14 +39,16 @@ impl Target for SimTarget {
 
     fn run(&self, settings: &Settings, seed: u64) -> Result<Measurement, String> {
         let (machine, plan) = self.plan(settings).map_err(|error| error.to_string())?;
-        // The page cache gets what the shrunk pool leaves of the shrunk memory.
-        let withheld = machine.memory() - machine.memory() / plan.shrink() + plan.pool_size();
-        let strategies = self.0.clone();
-        let simulation = Simulation::new(machine).seed(seed).reserve_memory(withheld);
+        let (machine, strategies) = (machine.shrunk(plan.shrink()), self.0.clone());
+        let simulation = Simulation::new(machine).seed(seed).reserve_memory(plan.pool_size());
         let outcome =
             simulation.run(move |volumes| flushlab_engine::run(plan, &strategies, volumes));
-        let report = outcome.result.map_err(|error| error.to_string())?;
-        let mut measurement = super::measurement(report.map_err(|error| error.to_string())?, true);
+        let Statistics { data_device, wal_device, .. } = outcome.statistics;
+        let ran_out = data_device.refusals + wal_device.refusals > 0;
+        let explain = |reason: String| if ran_out { disk_full(&reason) } else { reason };
+        let report = outcome.result.map_err(|error| explain(error.to_string()))?;
+        let report = report.map_err(|error| explain(error.to_string()))?;
+        let mut measurement = super::measurement(report, true);
         measurement.counters.insert("simulator_events".to_owned(), outcome.statistics.events);
         Ok(measurement)
     }

@@ -113,6 +113,7 @@ impl Judge<'_> {
             }
             (Status::Ok, None) => Err(not_run(&format!("gives no {metric} on this host"))),
             (Status::Unsupported, _) => Err(not_run("is unsupported here")),
+            (Status::DiskFull, _) => Err(not_run("filled its device")),
             (Status::Failed, _) => Err(not_run("failed")),
         }
     }

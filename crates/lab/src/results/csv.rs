@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use flushlab_charts::csv_text_cell;
 use flushlab_settings::{Bytes, Nanos, Value};
 
-use super::{Results, Status};
+use super::Results;
 use crate::input::MACHINE;
 use crate::metrics;
 use crate::statistics::tidy;
@@ -54,7 +54,7 @@ impl Results {
         let mut rows = Vec::new();
         for index in self.indexes(false) {
             for run in &self.outcomes[index].runs {
-                let status = if run.result.is_ok() { Status::Ok } else { Status::Failed };
+                let status = run.status();
                 let (repeat, seed) = (run.repeat.to_string(), run.seed.to_string());
                 let mut row = self.identity(index, &[status.name(), &repeat, &seed]);
                 let value = |metric: &str| run.result.as_ref().ok()?.metrics.get(metric).copied();

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::same_name;
 use crate::statistics::{Estimate, tidy};
+use crate::target::DISK_FULL;
 use crate::waits::{self, EventSet};
 use crate::{Measurement, Prepared, Wait, metrics};
 
@@ -28,6 +29,7 @@ pub(crate) struct Run {
 pub(crate) enum Status {
     Ok,
     Unsupported,
+    DiskFull,
     Failed,
 }
 
@@ -36,17 +38,30 @@ impl Status {
         match self {
             Self::Ok => "ok",
             Self::Unsupported => "unsupported",
+            Self::DiskFull => "disk-full",
             Self::Failed => "failed",
+        }
+    }
+}
+
+impl Run {
+    pub(crate) fn status(&self) -> Status {
+        match &self.result {
+            Ok(_) => Status::Ok,
+            Err(reason) if reason.starts_with(DISK_FULL) => Status::DiskFull,
+            Err(_) => Status::Failed,
         }
     }
 }
 
 impl Outcome {
     pub(crate) fn new(prepared: &Result<Prepared, String>, runs: Vec<Run>) -> Self {
-        let failure = runs.iter().find_map(|run| run.result.as_ref().err());
+        let failures =
+            runs.iter().filter_map(|run| Some((run.status(), run.result.as_ref().err()?)));
+        let failure = failures.min_by_key(|&(status, _)| status != Status::Failed);
         let (status, reason) = match (prepared, failure) {
             (Err(reason), _) => (Status::Unsupported, reason.clone()),
-            (Ok(_), Some(reason)) => (Status::Failed, reason.clone()),
+            (Ok(_), Some((status, reason))) => (status, reason.clone()),
             (Ok(_), None) => (Status::Ok, String::new()),
         };
         Self { status, reason, shrink: prepared.as_ref().ok().map(|how| how.shrink), runs }

@@ -19,6 +19,20 @@ pub(crate) type Changes<'a> = &'a [(&'a str, &'a str)];
 
 pub(crate) const PAGE: u64 = 4096;
 
+pub(crate) const XFS: (&str, &str) = ("filesystem.kind", "xfs");
+pub(crate) const BTRFS: (&str, &str) = ("filesystem.kind", "btrfs");
+pub(crate) const ZFS: (&str, &str) = ("filesystem.kind", "zfs");
+/// Each filesystem, and each way to mount ext4.
+pub(crate) const FILESYSTEMS: [(&str, &str); 7] = [
+    ("filesystem.kind", "ext4"),
+    ("filesystem.dioread_nolock", "off"),
+    ("filesystem.delayed_allocation", "off"),
+    ("filesystem.journal", "off"),
+    XFS,
+    BTRFS,
+    ZFS,
+];
+
 pub(crate) const ATOMIC: Nanos = Nanos(5);
 pub(crate) const PAUSE: Nanos = Nanos(40);
 pub(crate) const SAME_SOCKET: Nanos = Nanos(50);
@@ -97,7 +111,7 @@ const OTHERS: Changes<'_> = &[
 ];
 
 /// The bench machine with `changes`. In a key, `DEVICE` stands for both devices.
-pub(crate) fn simulation(changes: Changes<'_>) -> Simulation {
+pub(crate) fn machine(changes: Changes<'_>) -> Machine {
     let (keys, mut settings) = (Machine::keys(), Settings::default());
     let times = TIMES.iter().map(|&(key, time)| (key, time.to_string()));
     let others = OTHERS.iter().chain(changes).map(|&(key, value)| (key, value.to_owned()));
@@ -107,7 +121,11 @@ pub(crate) fn simulation(changes: Changes<'_>) -> Simulation {
             settings.set(&keys, &name, &value).unwrap();
         }
     }
-    Simulation::new(Machine::read(&settings).unwrap())
+    Machine::read(&settings).unwrap()
+}
+
+pub(crate) fn simulation(changes: Changes<'_>) -> Simulation {
+    Simulation::new(machine(changes))
 }
 
 /// Runs `main`, which starts on the first processor of socket 0, and must return.

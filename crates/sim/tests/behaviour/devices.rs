@@ -3,7 +3,8 @@
 use std::io::ErrorKind;
 use std::sync::Arc;
 
-use flushlab_platform::{File, Nanos, Source};
+use flushlab_platform::{File, Nanos, Source, Threads};
+use flushlab_sim::Sim;
 
 use crate::bench::*;
 
@@ -64,4 +65,49 @@ fn a_write_past_the_largest_file_is_refused() {
         ([1 << 44, u64::MAX].map(write), file.size().unwrap())
     });
     assert_eq!(results, ([Err(ErrorKind::FileTooLarge); 2], 0));
+}
+
+/// Writes back every `step`th page of 256, and returns the time for each.
+fn time_per_write(changes: Changes<'_>, step: u64) -> Nanos {
+    run(changes, move |volumes| {
+        let file = preloaded(&volumes.data, 256 * step);
+        (0..256).for_each(|index| write_page(&file, index * step, 2));
+        timed(|| file.sync_data().unwrap()) / 256
+    })
+}
+
+#[test]
+fn a_disk_seeks_unless_the_next_write_lies_just_ahead() {
+    let disk = [("DEVICE.seek_latency", "8ms"), ("DEVICE.read_bandwidth", "40960000B")];
+    let [in_a_row, near, far] = [1, 11, 1000].map(|step| time_per_write(&disk, step));
+    assert!(in_a_row < Nanos::micros(40), "{in_a_row}");
+    // Ten pages pass under the head in 1 ms.
+    assert_within(near, Nanos::millis(1), Nanos::micros(50));
+    assert_within(far, Nanos::millis(8), Nanos::micros(50));
+}
+
+#[test]
+fn a_write_cache_is_fast_until_it_is_full() {
+    let time = |size| {
+        time_per_write(&[("DEVICE.write_cache", size), ("DEVICE.drain_bandwidth", "4096000B")], 1)
+    };
+    assert!(time("1MiB") < Nanos::micros(3));
+    // Half of the pages have to wait for the medium, which takes 1 ms for each.
+    assert_within(time("512KiB"), Nanos::micros(500), Nanos::micros(3));
+}
+
+#[test]
+fn a_sync_waits_behind_one_queue_of_bulk_writes_and_not_behind_all() {
+    let changes = [("DEVICE.queue_depth", "8"), ("DEVICE.parallelism", "1")];
+    let time = run(&changes, |volumes| {
+        let (bulk, log) = (preloaded(&volumes.wal, 2000), create(&volumes.wal, "log"));
+        write_page(&log, 0, 2);
+        log.sync_data().unwrap();
+        (0..1000).for_each(|index| write_page(&bulk, 2 * index, 2));
+        Sim::spawn(pinned(0, 1), move || bulk.sync_data().unwrap());
+        Sim::sleep(Nanos::millis(20));
+        write_page(&log, 0, 3);
+        timed(|| log.sync_data().unwrap())
+    });
+    assert_within(time, WRITE_LATENCY * 6, WRITE_LATENCY * 5);
 }

@@ -6,7 +6,8 @@ use crate::bench::*;
 
 /// The pages read from a file of 1,024 by `body`, with a cache of 256.
 fn pages_read(body: fn(&OpenFile)) -> u64 {
-    let simulation = simulation(&[("memory.size", "3MiB")]).reserve_memory(Bytes::mib(2));
+    let changes = [("memory.size", "3MiB"), ("kernel.read_ahead", "0")];
+    let simulation = simulation(&changes).reserve_memory(Bytes::mib(2));
     let outcome = simulation.run(move |volumes| body(&preloaded(&volumes.data, 1024)));
     outcome.result.unwrap();
     outcome.statistics.data_device.bytes_read / PAGE
@@ -82,4 +83,20 @@ fn a_page_that_was_dropped_returns_as_the_youngest() {
         scan(file, (1..256).chain([0, 256, 0]));
     });
     assert_eq!(reads, 258);
+}
+
+#[test]
+fn reading_ahead_hides_the_latency_of_a_scan_and_leaves_other_reads_alone() {
+    let scan = |read_ahead, step| {
+        let outcome = simulation(&[("kernel.read_ahead", read_ahead)]).run(move |volumes| {
+            let (file, mut page) = (preloaded(&volumes.data, 1024), [0; PAGE as usize]);
+            let mut read = |index| assert_eq!(file.read_at(index * PAGE, &mut page).unwrap(), 4096);
+            timed(|| (0..1024).step_by(step).for_each(&mut read))
+        });
+        (outcome.result.unwrap(), outcome.statistics.data_device.bytes_read / PAGE)
+    };
+    let (with, without) = (scan("128KiB", 1), scan("0", 1));
+    assert!(with.0 * 10 < without.0, "{with:?} against {without:?}");
+    assert_eq!((with.1, without.1), (1024, 1024));
+    assert_eq!(scan("128KiB", 2), scan("0", 2));
 }

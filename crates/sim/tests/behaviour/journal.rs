@@ -62,11 +62,43 @@ fn a_folder_commits_only_after_its_names_change() {
 
 #[test]
 fn appenders_of_different_files_share_a_commit() {
-    let outcome = simulation(&[]).run(|volumes| {
+    let outcome = simulation(&[("filesystem.dioread_nolock", "off")]).run(|volumes| {
         let files = Arc::new(["a", "b", "c"].map(|name| create(&volumes.wal, name)));
         together((1..4).map(|core| pinned(0, core)), move |number| {
             write_and_sync(&files[number as usize], 0)
         })
     });
     assert_eq!(outcome.statistics.wal_device.bytes_written, (3 + 4) * PAGE);
+}
+
+/// How long a folder's sync takes while 2,048 new pages of another file are dirty, or else on their way.
+fn sync_beside_a_large_file(changes: Changes<'_>, in_flight: bool) -> Nanos {
+    run(changes, move |volumes| {
+        let file = create(&volumes.wal, "large");
+        (0..2048).for_each(|page| write_page(&file, page, 2));
+        if in_flight {
+            file.start_writeback(0..u64::MAX).unwrap();
+        }
+        timed(|| volumes.wal.sync().unwrap())
+    })
+}
+
+#[test]
+fn without_delayed_allocation_a_commit_writes_other_files_new_data() {
+    assert_eq!(sync_beside_a_large_file(&[], false), SYSTEM_CALL + commit());
+    let time = sync_beside_a_large_file(&[("filesystem.delayed_allocation", "off")], false);
+    assert!(time > PAGE_TRANSFER * 2048 + commit(), "{time}");
+}
+
+#[test]
+fn an_ordered_commit_waits_for_new_data_unless_extents_start_unwritten() {
+    let time = |nolock| {
+        let changes = [
+            ("filesystem.dioread_nolock", nolock),
+            ("DEVICE.write_latency", "100ms"),
+            ("DEVICE.parallelism", "1024"),
+        ];
+        (sync_beside_a_large_file(&changes, true).as_seconds() * 10.0).round()
+    };
+    assert_eq!([time("on"), time("off")], [2.0, 3.0]);
 }

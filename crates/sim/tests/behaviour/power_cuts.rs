@@ -39,8 +39,17 @@ fn listing(disks: Disks) -> String {
     outcome.result.unwrap()
 }
 
+/// What survives on each of [`FILESYSTEMS`].
+fn survivors_on_each(changes: Changes<'_>, body: fn(&Folder)) -> [String; 7] {
+    FILESYSTEMS.map(|kind| listing(cut_after(&[changes, &[kind]].concat(), Disks::default(), body)))
+}
+
+/// What survives, which must be the same on every filesystem.
+#[track_caller]
 fn survivors(changes: Changes<'_>, body: fn(&Folder)) -> String {
-    listing(cut_after(changes, Disks::default(), body))
+    let [first, others @ ..] = survivors_on_each(changes, body);
+    assert!(others.iter().all(|other| *other == first), "{first} against {others:?}");
+    first
 }
 
 #[test]
@@ -95,29 +104,48 @@ fn a_volatile_cache_loses_what_was_written_but_not_flushed() {
         write_page(&file, 1, 3);
         file.start_writeback(0..2 * PAGE).unwrap();
     }
-    assert_eq!(survivors(&[], write_back), "loaded:23");
+    // Under copy-on-write nothing points to the new copy yet.
+    let [in_place @ .., btrfs, zfs] = survivors_on_each(&[], write_back);
+    assert_eq!(in_place, ["loaded:23"; 5]);
+    assert_eq!([btrfs, zfs], ["loaded:21"; 2]);
     assert_eq!(survivors(VOLATILE, write_back), "loaded:21");
 }
 
 #[test]
 fn a_mapping_keeps_only_the_synced_range_as_it_then_was() {
-    let left = survivors(VOLATILE, |folder| {
+    let [others @ .., zfs] = survivors_on_each(VOLATILE, |folder| {
         let mapping = preloaded(folder, 4).map(MapOptions::default()).unwrap();
         let store = |page, byte| mapping.store((page * PAGE) as usize, &[byte; 8]);
         (0..4).for_each(|page| store(page, 2));
         mapping.sync(PAGE as usize..3 * PAGE as usize).unwrap();
         store(1, 3);
     });
-    assert_eq!(left, "loaded:1221");
+    assert_eq!(others, ["loaded:1221"; 6]);
+    assert_eq!(zfs, "loaded:2222", "the intent log takes all of a file's writes");
 }
 
 #[test]
 fn a_synchronous_write_keeps_its_own_range() {
-    let left = survivors(VOLATILE, |folder| {
+    let [others @ .., zfs] = survivors_on_each(VOLATILE, |folder| {
         write_page(&preloaded(folder, 2), 0, 2);
         write_page(&folder.open("loaded", OpenOptions::default().data_sync(true)).unwrap(), 2, 3);
     });
-    assert_eq!(left, "loaded:113");
+    assert_eq!(others, ["loaded:113"; 6]);
+    assert_eq!(zfs, "loaded:213");
+}
+
+#[test]
+fn the_kernel_makes_everything_durable_in_time() {
+    let soon = [
+        ("kernel.dirty_expiry", "100ms"),
+        ("kernel.flusher_interval", "50ms"),
+        ("filesystem.commit_interval", "70ms"),
+    ];
+    let left = survivors(&soon, |folder| {
+        write_page(&preloaded(folder, 2), 1, 2);
+        write_page(&create(folder, "new"), 1, 3);
+    });
+    assert_eq!(left, "loaded:12 new:03");
 }
 
 #[test]
@@ -137,9 +165,17 @@ fn a_restart_builds_on_the_disks_and_leaves_their_clones_alone() {
 
 #[test]
 fn a_cut_at_any_moment_keeps_every_acknowledged_page() {
-    for (changes, micros) in
-        [&[], VOLATILE].into_iter().flat_map(|c| (1..60).map(move |n| (c, n * 97)))
-    {
+    // The kernel's threads run all the time, beside the syncs.
+    let busy = [
+        ("kernel.dirty_expiry", "0"),
+        ("kernel.flusher_interval", "1ms"),
+        ("filesystem.commit_interval", "1ms"),
+    ];
+    let machines = FILESYSTEMS
+        .into_iter()
+        .flat_map(|kind| [&[], VOLATILE].map(|cache| [&busy, cache, &[kind]].concat()));
+    for (changes, micros) in machines.flat_map(|c| (1..60).map(move |n| (c.clone(), n * 197))) {
+        let changes = &changes;
         let acknowledged = Arc::new(AtomicUsize::new(0));
         let count = Arc::clone(&acknowledged);
         let outcome = simulation(changes).power_cut_at(Nanos::micros(micros)).run(move |volumes| {
@@ -155,6 +191,26 @@ fn a_cut_at_any_moment_keeps_every_acknowledged_page() {
         let kept = left.matches('2').count();
         let is_right = (acknowledged..=acknowledged + 1).contains(&kept) && !left.contains('0');
         assert!(is_right, "{left} after {acknowledged} syncs in {micros} us with {changes:?}");
+    }
+}
+
+#[test]
+fn a_transaction_group_does_not_undo_a_later_sync() {
+    for micros in (1..100).map(|n| n * 53) {
+        let acknowledged = Arc::new(AtomicUsize::new(1));
+        let last = Arc::clone(&acknowledged);
+        let simulation = simulation(&[ZFS, ("filesystem.commit_interval", "1ms")]);
+        let outcome = simulation.power_cut_at(Nanos::micros(micros)).run(move |volumes| {
+            let file = preloaded(&volumes.wal, 2);
+            for byte in 2..100 {
+                file.write_at(0, Source::Slice(&[byte])).unwrap();
+                file.sync_data().unwrap();
+                last.store(byte.into(), Relaxed);
+            }
+        });
+        let left = listing(outcome.disks);
+        let kept: usize = left["loaded:".len()..left.len() - 1].parse().unwrap();
+        assert!(kept >= acknowledged.load(Relaxed), "{left} after {micros} us");
     }
 }
 

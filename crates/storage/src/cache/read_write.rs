@@ -1,14 +1,16 @@
 //! Buffered reads and writes, and bringing pages into the cache.
 //!
-//! A write reads first only if it covers part of an uncached page that has a block. Reads fetch
-//! what they ask for and no more: sequential read-ahead is omitted.
+//! The unit of reading is the filesystem's record, which is one page except on ZFS. A write reads
+//! first only if it covers part of an uncached record that has blocks.
 
+use std::io::Result;
 use std::ops::Range;
 
-use flushlab_platform::{Bytes, Nanos, Source};
+use flushlab_platform::{Nanos, Source};
 
-use crate::device::Direction;
-use crate::pages::{PAGE, pages_of, pieces};
+use crate::device::{Direction, Place};
+use crate::filesystems::Allocation;
+use crate::pages::{PAGE, pages_of, pieces, size_of_pages, widen};
 use crate::{Host, InodeId, Storage};
 
 impl<H: Host> Storage<H> {
@@ -23,8 +25,11 @@ impl<H: Host> Storage<H> {
         self.system_call();
         let left = self.state().inodes[id].size.saturating_sub(offset);
         let count = left.min(buffer.len() as u64) as usize;
-        let pages = pages_of(offset..offset + count as u64);
-        self.fetch(id, pages.clone());
+        let bytes = offset..offset + count as u64;
+        let pages = pages_of(bytes.clone());
+        let ready = self.start_fetch(id, pages.clone(), true);
+        self.read_ahead(id, bytes);
+        self.await_device(self.device_of(id), ready);
         self.state().inodes[id].read(offset, &mut buffer[..count]);
         H::run(self.cache.cache_page * (pages.end - pages.start));
         H::copy(count);
@@ -37,38 +42,65 @@ impl<H: Host> Storage<H> {
         self.fetch(id, pages);
     }
 
-    /// Writes into the cache, growing the file if need be, and syncs that range if asked (`O_DSYNC`).
-    pub fn write(&self, id: InodeId, offset: u64, source: &Source<'_>, data_sync: bool) {
+    /// Writes into the cache, growing the file if need be, and syncs that range if asked
+    /// (`O_DSYNC`). A write that does not fit on the device changes nothing.
+    pub fn write(
+        &self,
+        id: InodeId,
+        offset: u64,
+        source: &Source<'_>,
+        data_sync: bool,
+    ) -> Result<()> {
         self.system_call();
-        self.copy_in(id, offset, source);
-        if data_sync {
-            self.make_durable(id, offset..offset + source.size() as u64, false);
+        let bytes = offset..offset + source.size() as u64;
+        if !bytes.is_empty() {
+            self.prepare(id, bytes.clone())?;
+            let dirtied = self.copy_in(id, offset, source);
+            self.throttle(self.device_of(id), dirtied);
         }
+        if data_sync {
+            self.make_durable(id, bytes, false);
+        }
+        Ok(())
     }
 
-    fn copy_in(&self, id: InodeId, offset: u64, source: &Source<'_>) {
-        let size = source.size();
-        for piece in pieces(offset, size).filter(|piece| piece.in_page.len() < PAGE) {
-            self.fetch(id, piece.page..piece.page + 1);
+    fn prepare(&self, id: InodeId, bytes: Range<u64>) -> Result<()> {
+        let (pages, record) = (pages_of(bytes.clone()), self.policy.record_pages);
+        for (edge, page) in [(bytes.start, pages.start), (bytes.end, pages.end - 1)] {
+            if !edge.is_multiple_of(size_of_pages(record).0) {
+                self.fetch(id, page..page + 1);
+            }
         }
-        let state = &mut *self.state();
-        state.touch_timestamp(id, H::now(), self.cache.timer_tick);
+        self.await_stable(id, pages.clone());
+        self.make_room(id, self.records_of(id, pages))
+    }
+
+    /// Returns how many pages became dirty.
+    fn copy_in(&self, id: InodeId, offset: u64, source: &Source<'_>) -> u64 {
+        let (state, size) = (&mut *self.state(), source.size());
+        let inode = &mut state.inodes[id];
         for piece in pieces(offset, size) {
-            state.admit(id, piece.page);
-            let inode = &mut state.inodes[id];
             inode.change(piece.page, piece.in_page, |bytes| {
                 source.copy_to(piece.in_whole.start, bytes)
             });
-            inode.dirty.insert(piece.page);
-            inode.size = inode.size.max(offset + piece.in_whole.end as u64);
             H::run(self.cache.cache_page);
         }
+        inode.size = inode.size.max(offset + size as u64);
+        let dirtied = self.mark_dirty(state, id, pages_of(offset..offset + size as u64));
         H::copy(size);
+        dirtied
     }
 
     /// Brings `pages` into the cache, and sleeps until they can be used. The caller is settled,
     /// and so it returns.
     pub(crate) fn fetch(&self, id: InodeId, pages: Range<u64>) {
+        let ready = self.start_fetch(id, pages, true);
+        self.await_device(self.device_of(id), ready);
+    }
+
+    /// Asks for the records of `pages` that are missing, and returns when all can be used.
+    pub(crate) fn start_fetch(&self, id: InodeId, pages: Range<u64>, is_use: bool) -> Nanos {
+        let pages = self.records_of(id, pages);
         let (mut ready, mut index) = (Nanos::ZERO, pages.start);
         while index < pages.end {
             let missing = self.missing_run(id, index..pages.end);
@@ -78,13 +110,18 @@ impl<H: Host> Storage<H> {
                 continue;
             }
             let state = &mut *self.state();
-            state.admit(id, index);
+            if is_use {
+                state.admit(id, index);
+            }
             let page = state.inodes[id].page(index);
             ready = ready.max(if page.reading { page.io_done } else { Nanos::ZERO });
             index += 1;
         }
-        let device = self.state().inodes[id].device;
-        self.await_device(device, ready);
+        ready
+    }
+
+    pub(crate) fn records_of(&self, id: InodeId, pages: Range<u64>) -> Range<u64> {
+        widen(pages, self.policy.record_pages, self.state().inodes[id].page_count())
     }
 
     /// The leading pages that must come from the device, as far as one request goes.
@@ -97,21 +134,20 @@ impl<H: Host> Storage<H> {
     }
 
     fn start_read(&self, id: InodeId, pages: Range<u64>) -> Nanos {
+        let size = size_of_pages(pages.end - pages.start);
         H::run(self.cache.block_request);
         let state = &mut *self.state();
-        let size = Bytes((pages.end - pages.start) * PAGE as u64);
         let device = &mut state.devices[state.inodes[id].device];
-        let done = device.submit(Direction::Read, size, H::now(), H::uniform());
+        let place = Place::File(id, pages.start);
+        let done = device.submit(Direction::Read, place, size, H::now(), H::uniform());
         for index in pages {
             state.admit(id, index);
             let page = state.inodes[id].page(index);
             (page.io_done, page.reading) = (page.io_done.max(done), true);
         }
+        if self.policy.allocation == Allocation::CopyOnWrite {
+            H::checksum(size.0 as usize);
+        }
         done
-    }
-
-    pub(crate) fn await_device(&self, device: usize, done: Nanos) {
-        let socket = self.state().devices[device].config.socket;
-        H::await_device(done, socket);
     }
 }

@@ -7,6 +7,7 @@
 //!
 //! Omitted: huge pages, the address space's own lock, TLB misses, and reading ahead of a fault.
 
+use std::io::Result;
 use std::ops::{Index, IndexMut, Range};
 
 use flushlab_platform::{Nanos, WaitClass, WaitEvent};
@@ -90,12 +91,12 @@ impl<H: Host> Storage<H> {
         H::copy(buffer.len());
     }
 
-    /// Copies bytes into a mapping.
-    pub fn store(&self, mapping: MappingId, offset: usize, bytes: &[u8]) {
+    /// Copies bytes into a mapping. It fails where Linux sends `SIGBUS`: the device is full.
+    pub fn store(&self, mapping: MappingId, offset: usize, bytes: &[u8]) -> Result<()> {
         for piece in pieces(offset as u64, bytes.len()) {
             H::settle();
             if self.entry(mapping, piece.page) != Entry::Writable {
-                self.store_fault(mapping, piece.page);
+                self.store_fault(mapping, piece.page)?;
             }
             let state = &mut *self.state();
             let inode = &mut state.inodes[state.mappings[mapping].inode];
@@ -103,6 +104,7 @@ impl<H: Host> Storage<H> {
                 .change(piece.page, piece.in_page, |to| to.copy_from_slice(&bytes[piece.in_whole]));
         }
         H::copy(bytes.len());
+        Ok(())
     }
 
     /// Walks the reverse map and makes `folio` read-only wherever it is writable. The caller holds
@@ -144,12 +146,17 @@ impl<H: Host> Storage<H> {
     }
 
     /// Returns with the page writable, and no other thread has run since it became so.
-    fn store_fault(&self, mapping: MappingId, page: u64) {
+    fn store_fault(&self, mapping: MappingId, page: u64) -> Result<()> {
         let outer = H::set_wait(Some(PAGE_FAULT));
         let locked = self.cache.write_protect_fault.scaled(self.cache.page_lock_share);
         H::run(self.cache.write_protect_fault - locked);
         let id = self.find_page(mapping, page);
         let folio = window(page, self.folio_pages(), self.state().inodes[id].page_count());
+        self.throttle(self.device_of(id), folio.end - folio.start);
+        self.await_stable(id, folio.clone());
+        self.make_room(id, self.records_of(id, folio.clone())).inspect_err(|_| {
+            H::set_wait(outer);
+        })?;
         let lock = Lock::Folio(id, folio.start);
         let takes_lock = locked != Nanos::ZERO;
         if takes_lock && !self.try_lock(lock) {
@@ -164,11 +171,7 @@ impl<H: Host> Storage<H> {
         H::settle();
         {
             let state = &mut *self.state();
-            state.touch_timestamp(id, H::now(), self.cache.timer_tick);
-            for index in folio.clone() {
-                state.admit(id, index);
-                state.inodes[id].dirty.insert(index);
-            }
+            self.mark_dirty(state, id, folio.clone());
             let freed = if is_first { folio } else { page..page + 1 };
             state.mappings[mapping].entries(freed).for_each(|entry| *entry = Entry::Writable);
         }
@@ -176,6 +179,7 @@ impl<H: Host> Storage<H> {
             self.unlock(lock);
         }
         H::set_wait(outer);
+        Ok(())
     }
 
     /// Counts a fault, and brings its page into the cache with the window around it.

@@ -1,6 +1,9 @@
 //! Keeping the page cache within memory: pages leave oldest first, with a second chance if used.
 //!
-//! Dirty and mapped pages stay, even if that overfills the cache. Reclaim costs no time.
+//! Dirty pages stay until they are written, and the dirty limit keeps them from filling the cache.
+//! Mapped pages stay even if that overfills it.
+//!
+//! Omitted: the cost of reclaim, and separate lists for pages that were used once and often.
 
 use std::collections::VecDeque;
 
@@ -26,9 +29,13 @@ impl Residents {
 }
 
 impl<H: Host> Storage<H> {
-    /// Drops a file's clean, unmapped pages from the cache.
+    /// Drops a file's clean, unmapped pages from the cache. On ZFS, where a sync leaves pages
+    /// dirty, it first waits for a transaction group.
     pub fn drop_cache(&self, id: InodeId) {
         self.system_call();
+        if self.policy.intent_log && !self.state().inodes[id].dirty.is_empty() {
+            self.commit_everything(self.device_of(id));
+        }
         let state = &mut *self.state();
         let cached = state.inodes[id].touched_pages().filter(|(_, page)| page.cached);
         for index in cached.map(|(index, _)| index).collect::<Vec<_>>() {
@@ -55,7 +62,11 @@ impl State {
 
     /// Drops a reference to a file.
     pub(crate) fn release(&mut self, id: InodeId) {
-        let freed = self.inodes.release(id);
+        let Some(mut gone) = self.inodes.release(id) else { return };
+        let mount = &mut self.mounts[gone.device];
+        mount.backlog.pages -= gone.dirty.len();
+        mount.space.used -= gone.blocks;
+        let freed = gone.touched_pages().filter(|(_, page)| page.cached).count() as u64;
         self.residents.count -= freed;
         if freed > 0 && self.residents.queue.len() as u64 > 2 * self.residents.count {
             self.residents.queue.retain(|&(id, _)| !self.inodes[id].is_deleted());
@@ -82,7 +93,7 @@ impl State {
     fn try_evict(&mut self, id: InodeId, index: u64) -> bool {
         let inode = &mut self.inodes[id];
         let mapped = inode.mappings.iter().any(|&mapping| self.mappings[mapping].maps(index));
-        if mapped || inode.dirty.contains(&index) {
+        if mapped || inode.dirty.contains(index) {
             return false;
         }
         inode.page(index).cached = false;

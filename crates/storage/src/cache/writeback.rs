@@ -1,0 +1,180 @@
+//! Cleaning dirty pages and sending them to the device.
+//!
+//! A mapped folio is cleaned under its lock, which write-protects it in every process that maps it.
+//! The bytes are those at that moment. Under copy-on-write they go to fresh blocks, and count for
+//! nothing until a commit points to them.
+
+use std::ops::Range;
+
+use crate::device::{Direction, Place};
+use crate::filesystems::Allocation;
+use crate::inode::PageWrite;
+use crate::locks::Lock;
+use crate::pages::{PAGE, pages_of, size_of_pages, widen};
+use crate::{Host, InodeId, Storage};
+
+/// After this many pages, others get a turn at the file.
+const BATCH: u64 = 1024;
+
+impl<H: Host> Storage<H> {
+    /// Sends a range's dirty pages to the device, and does not wait for them. ZFS ignores it.
+    pub fn start_writeback(&self, id: InodeId, bytes: Range<u64>) {
+        self.system_call();
+        if !self.policy.intent_log {
+            self.await_queue(self.device_of(id));
+            self.write_back(id, pages_of(bytes));
+        }
+    }
+
+    /// Returns how many pages it sent.
+    pub(crate) fn write_back(&self, id: InodeId, mut pages: Range<u64>) -> u64 {
+        self.write_back_some(id, &mut pages, u64::MAX)
+    }
+
+    /// The same for a file that the caller does not hold, and that may be gone.
+    pub(crate) fn write_back_unheld(&self, id: InodeId, pages: Range<u64>) -> u64 {
+        if self.state().inodes[id].is_deleted() {
+            return 0;
+        }
+        self.state().inodes.retain(id);
+        let written = self.write_back(id, pages);
+        self.state().release(id);
+        written
+    }
+
+    pub(crate) fn write_back_all(&self, device: usize) -> u64 {
+        let files = self.state().dirty_files(device);
+        files.into_iter().map(|id| self.write_back_unheld(id, 0..u64::MAX)).sum()
+    }
+
+    /// Sends about `most` pages at most, and leaves in `pages` what it has not looked at.
+    pub(crate) fn write_back_some(&self, id: InodeId, pages: &mut Range<u64>, most: u64) -> u64 {
+        // Or a file that keeps growing would never be done.
+        pages.end = pages.end.min(self.state().inodes[id].page_count());
+        let mut written = 0;
+        loop {
+            written += self.write_batch(id, pages, BATCH.min(most - written));
+            if pages.is_empty() || written >= most {
+                return written;
+            }
+            self.await_queue(self.device_of(id));
+        }
+    }
+
+    fn write_batch(&self, id: InodeId, pages: &mut Range<u64>, most: u64) -> u64 {
+        // Between cleaning and sending, a page is neither dirty nor in flight. The lock keeps a
+        // second sync from taking it for durable.
+        self.lock(Lock::Writeback(id));
+        let device = self.device_of(id);
+        let longest = self.state().devices[device].config.largest_request.0 as usize / PAGE;
+        let is_congested = || self.state().devices[device].congested_until(H::now()).is_some();
+        let (mut request, mut written) = (Vec::<PageWrite>::new(), 0);
+        while let Some(unit) = self.next_dirty(id, pages, longest) {
+            if written >= most || written > 0 && is_congested() {
+                break;
+            }
+            pages.start = unit.end.min(pages.end);
+            for write in self.clean(id, unit) {
+                if request.last().is_some_and(|last| last.page + 1 != write.page) {
+                    self.send(id, std::mem::take(&mut request));
+                }
+                request.push(write);
+                written += 1;
+                if request.len() == longest {
+                    self.send(id, std::mem::take(&mut request));
+                }
+            }
+        }
+        self.send(id, request);
+        H::settle();
+        self.unlock(Lock::Writeback(id));
+        written
+    }
+
+    /// What to clean next: one folio of a mapped file, or else a run of them. If there is nothing,
+    /// it empties `pages`.
+    fn next_dirty(
+        &self,
+        id: InodeId,
+        pages: &mut Range<u64>,
+        longest: usize,
+    ) -> Option<Range<u64>> {
+        let inode = &self.state().inodes[id];
+        let end = pages.end;
+        let mut dirty = inode.dirty.from(pages.start).take_while(|&page| page < end);
+        let Some(first) = dirty.next() else {
+            pages.start = end;
+            return None;
+        };
+        let more = if inode.mappings.is_empty() { longest - 1 } else { 0 };
+        let run = dirty.take(more).zip(first + 1..).take_while(|(page, next)| page == next);
+        Some(widen(first..first + 1 + run.count() as u64, self.folio_pages(), inode.page_count()))
+    }
+
+    /// Marks whole folios clean, and returns their pages that were dirty.
+    fn clean(&self, id: InodeId, pages: Range<u64>) -> Vec<PageWrite> {
+        // Two writes of one page must not be in flight together: they could land in either order.
+        self.await_pages(id, pages.clone());
+        // Only faults compete for the lock.
+        let is_mapped = !self.state().inodes[id].mappings.is_empty();
+        let lock = Lock::Folio(id, pages.start);
+        if is_mapped {
+            self.lock(lock);
+            self.write_protect(id, pages.clone());
+        }
+        let writes = self.take_dirty(id, pages);
+        H::run(self.cache.writeback_page * writes.len() as u64);
+        if is_mapped {
+            H::settle();
+            self.unlock(lock);
+        }
+        writes
+    }
+
+    /// Sleeps until no request for `pages` is in flight. Returns settled.
+    pub(crate) fn await_pages(&self, id: InodeId, pages: Range<u64>) {
+        let (device, done) = {
+            let inode = &mut self.state().inodes[id];
+            (inode.device, pages.map(|index| inode.page(index).io_done).max())
+        };
+        self.await_device(device, done.unwrap_or_default());
+    }
+
+    fn take_dirty(&self, id: InodeId, pages: Range<u64>) -> Vec<PageWrite> {
+        let state = &mut *self.state();
+        let inode = &mut state.inodes[id];
+        let mut writes = Vec::new();
+        for page in pages {
+            if inode.dirty.remove(page) {
+                let write = inode.capture(id, page);
+                inode.page(page).allocated |= write.is_new;
+                writes.push(write);
+            }
+        }
+        state.mounts[inode.device].backlog.pages -= writes.len() as u64;
+        writes
+    }
+
+    fn send(&self, id: InodeId, request: Vec<PageWrite>) {
+        let Some(first) = request.first() else { return };
+        let (mut place, size) = (Place::File(id, first.page), size_of_pages(request.len() as u64));
+        if self.policy.allocation == Allocation::CopyOnWrite {
+            place = Place::Fresh;
+            H::checksum(size.0 as usize);
+            H::run(self.filesystem.extent_update);
+        }
+        H::run(self.cache.block_request);
+        H::settle();
+        let state = &mut *self.state();
+        let device = &mut state.devices[state.inodes[id].device];
+        device.land(H::now(), &mut state.inodes);
+        let done = device.submit(Direction::Write, place, size, H::now(), H::uniform());
+        let inode = &mut state.inodes[id];
+        inode.writes_done = inode.writes_done.max(done);
+        for write in &request {
+            let page = inode.page(write.page);
+            (page.io_done, page.reading) = (done, false);
+        }
+        self.note_request(state, id, request, done);
+    }
+}

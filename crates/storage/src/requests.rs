@@ -1,0 +1,51 @@
+//! The block layer: sending requests to a device, and sleeping until they are done.
+
+use flushlab_platform::{Bytes, Nanos};
+
+use crate::device::{Direction, Place};
+use crate::{Host, Storage};
+
+impl<H: Host> Storage<H> {
+    /// Sleeps until a request completes, if it has not. Returns settled.
+    pub(crate) fn await_device(&self, device: usize, done: Nanos) {
+        let socket = self.state().devices[device].config.socket;
+        H::await_device(done, socket);
+    }
+
+    /// Sleeps while the device's queue is full. Only bulk writers do, so a small sync waits for the
+    /// writes ahead of it and not for a place among them. The caller is settled, and so it returns.
+    pub(crate) fn await_queue(&self, device: usize) {
+        let until = self.state().devices[device].congested_until(H::now());
+        if let Some(until) = until {
+            self.await_device(device, until);
+        }
+    }
+
+    /// Writes the filesystem's own blocks, and waits for them.
+    pub(crate) fn write_metadata(&self, device: usize, place: Place, mut size: Bytes) {
+        let largest = self.state().devices[device].config.largest_request;
+        let mut done = Nanos::ZERO;
+        loop {
+            H::run(self.cache.block_request);
+            H::settle();
+            let (piece, now, draw) = (size.min(largest), H::now(), H::uniform());
+            let end =
+                self.state().devices[device].submit(Direction::Write, place, piece, now, draw);
+            (done, size) = (done.max(end), size - piece);
+            if size == Bytes::ZERO {
+                return self.await_device(device, done);
+            }
+            self.await_queue(device);
+        }
+    }
+
+    /// Flushes the device's volatile cache, if it has one. The caller is settled, and so it returns.
+    pub(crate) fn flush(&self, device: usize) {
+        if self.state().devices[device].config.volatile_cache {
+            H::run(self.cache.block_request);
+            H::settle();
+            let done = self.state().devices[device].flush(H::now(), H::uniform());
+            self.await_device(device, done);
+        }
+    }
+}
