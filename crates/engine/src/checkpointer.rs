@@ -10,6 +10,7 @@ use flushlab_wal::{Lsn, Session, Wal};
 use crate::config::Checkpoint;
 use crate::database::Database;
 use crate::events;
+use crate::measure::CheckpointLog;
 use crate::page::PAGE_SIZE;
 use crate::plan::Plan;
 use crate::redo::{Logger, Receipts};
@@ -101,10 +102,10 @@ impl<P: Platform> Schedule<P> {
     }
 }
 
-/// The checkpointer's thread. It calls `on_start` as each checkpoint starts.
+/// The checkpointer's thread. It tells `history` as each checkpoint starts and ends.
 pub(crate) fn run<P: Platform>(
     database: &Database<P>,
-    on_start: impl Fn(),
+    history: &mut CheckpointLog<'_, P>,
 ) -> io::Result<Receipts> {
     let clog = database.clog.session(database.plan.workload.clients);
     let mut checkpointer = Checkpointer {
@@ -119,8 +120,9 @@ pub(crate) fn run<P: Platform>(
         checkpointer.redo = checkpointer.log.wal.begin_checkpoint();
         database.checkpoints.begin(checkpointer.redo);
         database.checkpoints.started.fetch_add(1, SeqCst);
-        on_start();
+        history.started();
         checkpointer.checkpoint()?;
+        history.ended();
     }
     Ok(checkpointer.log.receipts)
 }

@@ -27,6 +27,10 @@ section! {
         /// pgbench's threads, among which the clients are shared. `auto` gives each client its own,
         /// and so does any larger number.
         jobs: Option<usize> = "auto", within "1" to "4096";
+        /// Transactions a second over all clients, arriving at random as with `pgbench --rate`.
+        /// Latency then counts from the scheduled start. With 0, a client starts its next
+        /// transaction as soon as the last one ends.
+        rate: f64 = "0", within "0" to "100000000";
         /// Whether each statement is parsed and planned anew. It only sets the automatic `cpu_per_txn`.
         protocol: Protocol = "simple";
         /// Whether changes to the tables are logged. Commits of unlogged changes are asynchronous.
@@ -101,7 +105,7 @@ section! {
         /// steady state. Its result is then labelled as extrapolated.
         cycles: u64 = "2", within "1" to "1000000";
         /// The step of the time series, over which `tps_cv` is taken. `auto` is one second, or for a
-        /// shrunk run whatever 100 ms of it stand for, if that is longer.
+        /// shrunk run whatever 100 ms of it stand for, if that is longer. A run has at most 100,000 samples.
         sample_interval: Option<Nanos> = "auto", within "1ms" to "1d";
         /// The most host memory that one run may be expected to need.
         memory_limit: Bytes = "2GiB", within "64MiB" to "64TiB";

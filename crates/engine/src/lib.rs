@@ -28,7 +28,7 @@ mod strategies;
 mod transaction;
 mod workload;
 
-pub use measure::{Interval, Report, metrics};
+pub use measure::{Checkpoint, Interval, Report, metrics};
 pub use plan::{Clock, Plan, Room};
 pub use run::run;
 pub use strategies::Strategies;

@@ -8,9 +8,11 @@ use flushlab_platform::{Join, Platform, ThreadSpec, Volumes};
 use crate::backend::Backend;
 use crate::config::{Script, Verify};
 use crate::database::Database;
-use crate::measure::{Board, ByStage, Latencies, Meter, Report, Stopwatch, Work, observe};
+use crate::measure::{
+    Board, ByStage, CheckpointLog, Latencies, Meter, Report, Stopwatch, Work, observe,
+};
 use crate::redo::{Receipts, replay_and_compare};
-use crate::workload::{Connections, append, count_faults, drive, serve};
+use crate::workload::{Connections, append, count_faults, drive, record_body, serve};
 use crate::{Plan, Strategies, checkpointer};
 
 /// Carries out a plan in two empty folders.
@@ -28,8 +30,9 @@ pub fn run<P: Platform>(
     }
     // The server's memory is first touched from its own sockets.
     let (spec, strategies) = (plan.server_thread("postmaster", 0), strategies.clone());
+    let folders = volumes.clone();
     let database =
-        Arc::new(P::spawn(spec, move || Database::create(plan, &strategies, volumes)).join()?);
+        Arc::new(P::spawn(spec, move || Database::create(plan, &strategies, folders)).join()?);
     let run = Run { board: Arc::new(Board::new(database.plan.stopwatches())), database };
     let plan = &run.database.plan;
 
@@ -37,28 +40,28 @@ pub fn run<P: Platform>(
     let clients = plan.workload.clients;
     let checkpointer = run.spawn(plan.server_thread("checkpointer", clients), |run| {
         run.board.await_start();
-        checkpointer::run(&run.database, || run.board.wake_observer())
+        let mut history = CheckpointLog::new(&run.board);
+        Ok((checkpointer::run(&run.database, &mut history)?, history.finish()))
     });
     let writer = run
         .spawn(plan.server_thread("walwriter", clients + 1), |run| run.database.wal.run_writer());
-    let observation = observe(&run.database, &run.board, backends.len() + drivers.len() + 1);
+    let observation =
+        observe(&run.database, &run.board, &volumes, backends.len() + drivers.len() + 1);
 
     let mut latencies: Vec<_> = drivers.into_iter().map(Join::join).collect();
     let backends: Vec<_> = backends.into_iter().map(Join::join).collect();
     run.database.checkpoints.stop();
-    let mut receipts = checkpointer.join();
+    let (mut receipts, cycles) = checkpointer.join();
     run.database.wal.stop_writer();
     writer.join();
 
     let mut work = Vec::new();
     for backend in backends {
         latencies.extend(backend.latencies);
-        work.extend(backend.work.counted(observation.extrapolated));
+        work.push(backend.work);
         receipts.merge(backend.receipts);
     }
-    let latencies =
-        latencies.into_iter().flat_map(|stages| stages.counted(observation.extrapolated));
-    let mut report = Report::new(plan, &observation, latencies, work.into_iter());
+    let mut report = Report::new(plan, &observation, &cycles, latencies, work);
     if report.counters["transactions"] == 0 {
         return Err(io::Error::other(
             "no transaction ended during the measurement; lengthen run.duration, or lower run.shrink",
@@ -94,13 +97,18 @@ impl<P: Platform> Run<P> {
         }
         // Clients are dealt to the threads in turn.
         let numbers = |job| (job..clients).step_by(jobs).collect::<Vec<_>>();
-        let connections: Vec<_> =
-            (0..jobs).map(|job| Arc::new(Connections::new(numbers(job).len()))).collect();
+        let connections: Vec<_> = (0..jobs)
+            .map(|job| Arc::new(Connections::new(numbers(job).len(), self.board.alarm(job))))
+            .collect();
         let backend = |number| {
             let connections = Arc::clone(&connections[number % jobs]);
-            self.start_backend(number, move |_, backend, meter| {
-                serve(backend, &connections, number / jobs, meter).map(|()| None)
-            })
+            self.start_backend(
+                number,
+                |_| (),
+                move |_, (), backend, meter| {
+                    serve(backend, &connections, number / jobs, meter).map(|()| None)
+                },
+            )
         };
         let driver = |job| {
             let (connections, numbers) = (Arc::clone(&connections[job]), numbers(job));
@@ -115,18 +123,21 @@ impl<P: Platform> Run<P> {
     }
 
     fn start_appender(&self, number: usize) -> Handle<P, Served> {
-        self.start_backend(number, move |run, backend, meter| {
+        self.start_backend(number, record_body::<P>, move |run, body, backend, meter| {
             let mut stopwatch = Stopwatch::new(Arc::clone(&run.board), number);
-            append(backend, &mut stopwatch, meter)?;
+            append(backend, &body, &mut stopwatch, meter)?;
             Ok(Some(stopwatch.finish()))
         })
     }
 
-    fn start_backend(
+    /// The backend calls `prepare` before the start, and gives the result to `body`.
+    fn start_backend<T: 'static>(
         &self,
         number: usize,
+        prepare: fn(&Plan) -> T,
         body: impl FnOnce(
             &Self,
+            T,
             &mut Backend<'_, P>,
             &mut Meter<P>,
         ) -> io::Result<Option<ByStage<Latencies>>>
@@ -137,9 +148,10 @@ impl<P: Platform> Run<P> {
             self.database.plan.server_thread(&format!("backend {number}"), number),
             move |run| {
                 let mut backend = Backend::new(&run.database, number)?;
+                let prepared = prepare(&run.database.plan);
                 run.board.await_start();
                 let mut meter = Meter::new(Arc::clone(&run.board));
-                let latencies = body(run, &mut backend, &mut meter)?;
+                let latencies = body(run, prepared, &mut backend, &mut meter)?;
                 Ok(Served {
                     work: meter.finish(&mut backend),
                     receipts: backend.log.receipts,

@@ -30,6 +30,6 @@ pub use fitting::{Derived, FitError};
 pub use lab::{Bundled, Lab};
 pub use plan::{Options, Plan, Study};
 pub use results::{Folder, Results, Saved};
-pub use target::{Measurement, Prepared, Refusal, Sample, Source, Target, Wait};
+pub use target::{Checkpoint, Measurement, Prepared, Refusal, Sample, Source, Target, Wait};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

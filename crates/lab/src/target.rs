@@ -73,8 +73,12 @@ pub struct Measurement {
     pub latency_histogram: Vec<(u64, u64)>,
     /// Figures over time.
     pub series: Vec<Sample>,
+    /// The checkpoints during the series.
+    pub checkpoints: Vec<Checkpoint>,
     /// Whether whole checkpoint cycles stand for a longer `run.duration`.
     pub extrapolated: bool,
+    /// Reasons to doubt the figures, each with its remedy. Equal ones of several runs are shown once.
+    pub warnings: Vec<String>,
 }
 
 /// The backends' time under one wait event.
@@ -103,4 +107,15 @@ pub struct Sample {
     pub time_s: f64,
     /// Figures by column name, such as `tps`.
     pub values: BTreeMap<String, f64>,
+}
+
+/// One checkpoint, in seconds from the start of the measurement.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Checkpoint {
+    /// When it started. `None` if that was during the warm-up.
+    pub start_s: Option<f64>,
+    /// When it was complete. `None` if the measurement ended first.
+    pub end_s: Option<f64>,
 }

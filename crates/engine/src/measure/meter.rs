@@ -46,15 +46,27 @@ pub(crate) struct Meter<P: Platform> {
     /// The thread's usage when the stage began.
     mark: Usage,
     work: ByStage<Work>,
+    /// How many of the stage's page images the board has been told of.
+    images_told: u64,
 }
 
 impl<P: Platform> Meter<P> {
     pub(crate) fn new(board: Arc<Board<P>>) -> Self {
-        Self { stage: board.stage(), board, mark: P::usage(), work: ByStage::default() }
+        Self {
+            stage: board.stage(),
+            board,
+            mark: P::usage(),
+            work: ByStage::default(),
+            images_told: 0,
+        }
     }
 
     pub(crate) fn end_transaction(&mut self, backend: &mut Backend<'_, P>) {
         backend.counts.transactions += 1;
+        let told = std::mem::replace(&mut self.images_told, backend.log.images);
+        if backend.log.images > told {
+            self.board.recent.add_page_images(backend.slot, backend.log.images - told);
+        }
         if self.board.stage() != self.stage {
             self.cut(backend);
         }
@@ -67,6 +79,7 @@ impl<P: Platform> Meter<P> {
 
     fn cut(&mut self, backend: &mut Backend<'_, P>) {
         let page_images = std::mem::take(&mut backend.log.images);
+        self.images_told = 0;
         let counts = Counts { page_images, ..std::mem::take(&mut backend.counts) };
         let earlier = std::mem::replace(&mut self.mark, P::usage());
         if let Some(work) = self.work.get(self.stage) {

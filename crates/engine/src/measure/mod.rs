@@ -2,29 +2,40 @@
 //!
 //! Clients time their transactions, backends account for their own time, and the observer decides
 //! when the measurement starts and ends. Each keeps the stages apart, since only at the end is it
-//! known which of them count. What they share is plain atomics, which cost no simulated time.
+//! known how much each counts. What they share is plain atomics, which cost no simulated time.
 
+mod buckets;
+mod checkpoints;
+mod gauges;
 mod meter;
 mod observer;
+mod recent;
 mod report;
+mod series;
 mod stopwatch;
+mod warnings;
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
 
+pub use checkpoints::Checkpoint;
+pub(crate) use checkpoints::CheckpointLog;
 use flushlab_platform::{Platform, Semaphore};
 pub(crate) use meter::{Counts, Meter, Work};
 pub(crate) use observer::observe;
-pub use report::{Interval, Report, metrics};
-pub(crate) use stopwatch::{Latencies, Stopwatch};
+use recent::Recent;
+pub use report::{Report, metrics};
+pub use series::Interval;
+pub(crate) use stopwatch::{Latencies, Start, Stopwatch};
 
 use crate::events;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stage {
     Warmup,
-    /// Measured, but left out if the run is extrapolated.
+    /// Measured, and stands only for itself.
     Settling,
+    /// If the run is extrapolated, this stands for all the time after settling.
     Steady,
     Over,
 }
@@ -45,9 +56,9 @@ impl<T> ByStage<T> {
         }
     }
 
-    /// The stages that count.
-    pub(crate) fn counted(self, extrapolated: bool) -> impl Iterator<Item = T> {
-        (!extrapolated).then_some(self.settling).into_iter().chain([self.steady])
+    /// Each stage with the number of times that it counts.
+    fn weighted(self, steady_weight: f64) -> [(T, f64); 2] {
+        [(self.settling, 1.0), (self.steady, steady_weight)]
     }
 }
 
@@ -56,6 +67,9 @@ pub(crate) struct Board<P: Platform> {
     stage: AtomicU8,
     /// One for each stopwatch.
     tallies: Box<[Tally]>,
+    /// What each stopwatch's thread sleeps on between transactions.
+    alarms: Box<[P::Semaphore]>,
+    recent: Recent,
     /// Stopwatches whose clients have not all finished.
     running: AtomicUsize,
     ready: P::Semaphore,
@@ -70,6 +84,8 @@ pub(crate) struct Board<P: Platform> {
 struct Tally {
     transactions: AtomicU64,
     latency_sum: AtomicU64,
+    lag_sum: AtomicU64,
+    last_lag: AtomicU64,
 }
 
 impl<P: Platform> Board<P> {
@@ -77,6 +93,8 @@ impl<P: Platform> Board<P> {
         Self {
             stage: AtomicU8::new(Stage::Warmup as u8),
             tallies: (0..stopwatches).map(|_| Tally::default()).collect(),
+            alarms: (0..stopwatches).map(|_| P::Semaphore::new()).collect(),
+            recent: Recent::default(),
             running: AtomicUsize::new(stopwatches),
             ready: P::Semaphore::new(),
             start: P::Semaphore::new(),
@@ -90,7 +108,12 @@ impl<P: Platform> Board<P> {
         P::waiting(events::IDLE, || self.start.wait());
     }
 
-    pub(crate) fn wake_observer(&self) {
+    /// Is posted when an open loop's measurement ends, so that nobody waits out a schedule.
+    pub(crate) fn alarm(&self, stopwatch: usize) -> P::Semaphore {
+        self.alarms[stopwatch].clone()
+    }
+
+    fn wake_observer(&self) {
         self.news.post();
     }
 

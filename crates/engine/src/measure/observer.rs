@@ -6,9 +6,10 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use flushlab_platform::{Nanos, Platform, Semaphore};
+use flushlab_platform::{Bytes, Nanos, Platform, Semaphore, Volumes};
 
-use super::{Board, Stage};
+use super::recent::Percentiles;
+use super::{Board, Stage, gauges};
 use crate::database::Database;
 use crate::events;
 
@@ -17,16 +18,25 @@ use crate::events;
 pub(crate) struct Reading {
     pub time: Nanos,
     pub counters: BTreeMap<&'static str, u64>,
+    /// What is dirty in the kernel's cache, if the platform can tell.
+    pub dirty: Option<Bytes>,
+    /// How far the clients are behind their schedule, on average.
+    pub lag: Nanos,
 }
 
 impl Reading {
-    fn take<P: Platform>(database: &Database<P>, board: &Board<P>) -> Self {
+    fn take<P: Platform>(
+        database: &Database<P>,
+        board: &Board<P>,
+        volumes: &Volumes<P::Directory>,
+    ) -> Self {
         // The log's counters come first, as they take a lock, and the rest should be of one moment.
         let (wal, clog) = (database.wal.counters(), database.clog.counters());
         let tallies = || board.tallies.iter();
-        let counters = BTreeMap::from([
+        let mut counters = BTreeMap::from([
             ("transactions", tallies().map(|tally| tally.transactions.load(Relaxed)).sum()),
             ("latency_ns", tallies().map(|tally| tally.latency_sum.load(Relaxed)).sum()),
+            ("page_images", board.recent.page_images()),
             ("checkpoints", database.checkpoints.started.load(SeqCst)),
             ("buffer_reads", database.pool.reads.load(Relaxed)),
             ("buffer_writes", database.pool.writes.load(Relaxed)),
@@ -44,33 +54,45 @@ impl Reading {
             ("clog_updates", clog.updates),
             ("clog_grouped_updates", clog.grouped_updates),
         ]);
-        Self { time: P::now(), counters }
+        if database.plan.rate().is_some() {
+            let lag = tallies().map(|tally| tally.lag_sum.load(Relaxed));
+            counters.insert("schedule_lag_ns", lag.fold(0, u64::wrapping_add));
+        }
+        let threads = board.tallies.len() as u64;
+        let lag = Nanos(tallies().map(|tally| tally.last_lag.load(Relaxed) / threads).sum());
+        let time = P::now();
+        let dirty = gauges::read(volumes, &mut counters);
+        Self { time, counters, dirty, lag }
     }
 
-    /// The time and the counts after an `earlier` reading.
+    /// The time and the counts after an `earlier` reading, with this one's levels.
     pub(super) fn since(&self, earlier: &Self) -> Self {
-        let counters =
-            self.counters.iter().map(|(&name, count)| (name, count - earlier.counters[name]));
-        Self { time: self.time - earlier.time, counters: counters.collect() }
+        let counters = self.counters.iter().filter_map(|(&name, count)| {
+            Some((name, count.saturating_sub(*earlier.counters.get(name)?)))
+        });
+        Self { time: self.time - earlier.time, counters: counters.collect(), ..*self }
     }
 }
 
 pub(crate) struct Observation {
-    /// One at the start of the measurement, and one at the end of each whole interval.
-    pub samples: Vec<Reading>,
-    /// The start and the end of what counts.
-    pub window: (Reading, Reading),
-    pub extrapolated: bool,
+    /// The start and the end of the measurement.
+    pub(super) first: Reading,
+    pub(super) last: Reading,
+    /// The end of each whole interval, with its latencies.
+    pub(super) samples: Vec<(Reading, Option<Percentiles>)>,
+    /// If the run is extrapolated: the start of the cycles that stand for the rest.
+    pub(super) steady_from: Option<Reading>,
 }
 
 /// Starts `threads` threads that wait on the board, and returns when the measurement is over.
 pub(crate) fn observe<P: Platform>(
     database: &Database<P>,
     board: &Board<P>,
+    volumes: &Volumes<P::Directory>,
     threads: usize,
 ) -> Observation {
     let plan = &database.plan;
-    let read = || Reading::take(database, board);
+    let read = || Reading::take(database, board, volumes);
     let release = || (0..threads).for_each(|_| board.start.post());
     P::waiting(events::IDLE, || (0..threads).for_each(|_| board.ready.wait()));
     let warms_up = plan.run.warmup != Nanos::ZERO;
@@ -86,27 +108,32 @@ pub(crate) fn observe<P: Platform>(
 
     let end = plan.run.transactions.is_none().then(|| first.time + plan.run.duration);
     let mut cycles = Cycles { seen: first.counters["checkpoints"], steady_from: None };
-    let (mut samples, interval) = (vec![first.clone()], plan.sample_interval());
+    let (mut samples, interval) = (Vec::new(), plan.sample_interval());
+    let mut next_sample = first.time + interval;
     loop {
-        let next_sample = first.time + interval * samples.len() as u64;
         let deadline = end.map_or(next_sample, |end| end.min(next_sample));
         P::waiting(events::IDLE, || board.news.wait_timeout(deadline.saturating_sub(P::now())));
         let now = read();
         if now.time >= next_sample {
-            samples.push(now.clone());
+            samples.push((now.clone(), board.recent.cut_interval()));
+            next_sample = first.time + next_on_grid(now.time - first.time, interval);
         }
         let is_done = end.is_some_and(|end| now.time >= end) || board.running.load(SeqCst) == 0;
         let steady_from = if is_done { None } else { cycles.enough(database, board, &now) };
         if is_done || steady_from.is_some() {
             board.set_stage(Stage::Over);
-            let extrapolated = steady_from.is_some();
-            return Observation {
-                samples,
-                window: (steady_from.unwrap_or(first), now),
-                extrapolated,
-            };
+            if plan.rate().is_some() {
+                board.alarms.iter().for_each(Semaphore::post);
+            }
+            return Observation { first, last: now, samples, steady_from };
         }
     }
+}
+
+/// When the sample after one taken at `time` is due. A late observer skips the points that it has
+/// missed, and one so near that it would leave a sliver of an interval.
+fn next_on_grid(time: Nanos, interval: Nanos) -> Nanos {
+    interval * ((time + interval / 2).0 / interval.0 + 1)
 }
 
 struct Cycles {
@@ -137,5 +164,16 @@ impl Cycles {
         let steady = now.since(from);
         let is_long_enough = plan.is_long_enough(steady.time, steady.counters["transactions"]);
         (steady.counters["checkpoints"] >= plan.run.cycles && is_long_enough).then(|| from.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_late_sample_skips_the_points_that_it_missed() {
+        let next = [100, 103, 149, 190, 420].map(|time| next_on_grid(Nanos(time), Nanos(100)).0);
+        assert_eq!(next, [200, 200, 200, 300, 500]);
     }
 }

@@ -1,11 +1,16 @@
 //! Turning what was measured into figures at full scale.
+//!
+//! An extrapolated run stands for its whole duration, as one that runs to its end does: its settling
+//! counts once, and its steady cycles as many times as they would fit into the rest.
 
 use std::collections::BTreeMap;
 
 use flushlab_platform::{Nanos, Usage};
 
+use super::checkpoints::{self, Cycles};
 use super::observer::{Observation, Reading};
-use super::{Latencies, Work};
+use super::warnings::warnings;
+use super::{ByStage, Checkpoint, Interval, Latencies, Work, series};
 use crate::plan::Plan;
 use crate::workload::fault_metrics;
 
@@ -19,12 +24,10 @@ const PER_TRANSACTION: [(&str, &str); 5] = [
 ];
 const PERCENTILES: [(f64, &str); 3] =
     [(0.5, "latency_p50_ms"), (0.99, "latency_p99_ms"), (0.999, "latency_p999_ms")];
-const OTHERS: [&str; 9] = [
-    "tps",
-    "tps_cv",
-    "latency_mean_ms",
+const OTHERS: &[&str] = &[
+    "latency_max_ms",
+    "schedule_lag_max_ms",
     "cpu_us_per_txn",
-    "fpi_per_txn",
     "minor_faults_per_txn",
     "major_faults_per_txn",
     "clog_miss_ratio",
@@ -34,7 +37,10 @@ const OTHERS: [&str; 9] = [
 /// The name of every metric that a [`Report`] may hold.
 pub fn metrics() -> Vec<String> {
     let names = OTHERS
-        .into_iter()
+        .iter()
+        .copied()
+        .chain(series::metrics())
+        .chain(checkpoints::METRICS)
         .chain(PERCENTILES.map(|(_, name)| name))
         .chain(PER_TRANSACTION.map(|(_, name)| name));
     names.map(String::from).chain(fault_metrics()).collect()
@@ -48,114 +54,123 @@ pub struct Report {
     pub metrics: BTreeMap<String, f64>,
     /// Counts over the measured part of the run, as it was really run.
     pub counters: BTreeMap<String, u64>,
-    /// What all backends used in `counters["backend_transactions"]` transactions.
+    /// What all backends use, on average over the duration, in `counters["backend_transactions"]` transactions.
     pub usage: Usage,
-    /// The highest latency of each non-empty bucket, and its count.
+    /// The highest latency of each non-empty bucket, and its count over the duration.
     pub latencies: Vec<(Nanos, u64)>,
     /// The run over time, settling included.
     pub series: Vec<Interval>,
+    /// The checkpoints during the series.
+    pub checkpoints: Vec<Checkpoint>,
     /// Whether whole checkpoint cycles stand for a longer duration.
     pub extrapolated: bool,
-}
-
-/// One interval of a time series.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Interval {
-    /// Its end at full scale, from the start of the measurement.
-    pub end: Nanos,
-    /// Figures by name.
-    pub values: BTreeMap<String, f64>,
+    /// Reasons to doubt the figures, each with its remedy.
+    pub warnings: Vec<String>,
 }
 
 impl Report {
     pub(crate) fn new(
         plan: &Plan,
         observation: &Observation,
-        latencies: impl Iterator<Item = Latencies>,
-        work: impl Iterator<Item = Work>,
+        cycles: &Cycles,
+        latencies: Vec<ByStage<Latencies>>,
+        work: Vec<ByStage<Work>>,
     ) -> Self {
-        let mut report = Self { extrapolated: observation.extrapolated, ..Self::default() };
-        let whole = observation.window.1.since(&observation.window.0);
-        let transactions = whole.counters["transactions"] as f64;
-        report.ratio("tps", transactions, whole.time.as_seconds());
-        for (counter, name) in PER_TRANSACTION {
-            report.ratio(name, whole.counters[counter] as f64, transactions);
-        }
-        report.ratio(
-            "clog_miss_ratio",
-            whole.counters["clog_read_misses"] as f64,
-            whole.counters["clog_reads"] as f64,
-        );
+        let Observation { first, last, steady_from, .. } = observation;
+        let settled = steady_from.as_ref().unwrap_or(last);
+        let (whole, settling, steady) =
+            (last.since(first), settled.since(first), last.since(settled));
+        let weight = match steady_from {
+            Some(_) => (plan.run.duration - settling.time).0 as f64 / steady.time.0 as f64,
+            None => 1.0,
+        };
+        let mut report = Self {
+            series: series::intervals(plan, observation),
+            checkpoints: cycles.checkpoints(first.time, last.time, plan.shrink()),
+            extrapolated: steady_from.is_some(),
+            warnings: warnings(plan, &whole),
+            ..Self::default()
+        };
         report
             .counters
             .extend(whole.counters.iter().map(|(&name, &count)| (name.to_owned(), count)));
         report.counters.insert("elapsed_ns".to_owned(), whole.time.0);
-        report.add_latencies(latencies);
-        report.add_work(work);
-        report.add_series(plan, observation);
+        report.add_totals(&settling, &steady, weight);
+        report.add_latencies(plan, latencies.into_iter().flat_map(|part| part.weighted(weight)));
+        report.add_work(&Vec::from_iter(work.into_iter().flat_map(|part| part.weighted(weight))));
+
+        let steady_start = settling.time * plan.shrink();
+        let of_interval = |end| if end > steady_start { weight } else { 1.0 };
+        report.metrics.extend(series::summaries(&report.series, of_interval));
+        let first_steady = settled.counters["checkpoints"];
+        let profile = cycles.profile(|number| if number >= first_steady { weight } else { 1.0 });
+        let names = checkpoints::METRICS.map(String::from);
+        report.metrics.extend(names.into_iter().zip(profile.into_iter().flatten()));
         report
     }
 
-    fn add_latencies(&mut self, parts: impl Iterator<Item = Latencies>) {
-        let mut all = Latencies::default();
-        for part in parts {
-            all.histogram.add(part.histogram).expect("the histogram grows as needed");
-            all.sum += part.sum;
+    fn add_totals(&mut self, settling: &Reading, steady: &Reading, weight: f64) {
+        let count = |name: &str| {
+            Some(*settling.counters.get(name)? as f64 + weight * *steady.counters.get(name)? as f64)
+        };
+        let seconds = settling.time.as_seconds() + weight * steady.time.as_seconds();
+        self.metrics.extend(series::rates(seconds, count));
+        let count = |name| count(name).unwrap_or(0.0);
+        for (counter, name) in PER_TRANSACTION {
+            self.ratio(name, count(counter), count("transactions"));
         }
-        self.ratio("latency_mean_ms", all.sum.0 as f64 / 1e6, all.histogram.len() as f64);
-        for (quantile, name) in PERCENTILES.into_iter().filter(|_| !all.histogram.is_empty()) {
-            let middle = all.histogram.median_equivalent(all.histogram.value_at_quantile(quantile));
-            self.ratio(name, middle as f64, 1e6);
+        self.ratio("clog_miss_ratio", count("clog_read_misses"), count("clog_reads"));
+    }
+
+    fn add_latencies(&mut self, plan: &Plan, parts: impl Iterator<Item = (Latencies, f64)>) {
+        let Latencies { mut histogram, mut longest, mut longest_lag } = Latencies::default();
+        // What rounding takes from one bucket goes to the next, so that thin tails keep their weight.
+        let mut owed = 0.0;
+        for (part, weight) in parts {
+            for bucket in part.histogram.iter_recorded() {
+                owed += weight * bucket.count_at_value() as f64;
+                let count = owed.round() as u64;
+                owed -= count as f64;
+                histogram
+                    .record_n(bucket.value_iterated_to(), count)
+                    .expect("the histogram grows as needed");
+            }
+            (longest, longest_lag) = (longest.max(part.longest), longest_lag.max(part.longest_lag));
         }
-        let buckets = all.histogram.iter_recorded();
-        self.latencies = buckets
+        if histogram.is_empty() {
+            return;
+        }
+        for (quantile, name) in PERCENTILES {
+            let middle = histogram.median_equivalent(histogram.value_at_quantile(quantile));
+            self.ratio(name, middle.min(longest.0) as f64, 1e6);
+        }
+        self.ratio("latency_max_ms", longest.0 as f64, 1e6);
+        if plan.rate().is_some() {
+            self.ratio("schedule_lag_max_ms", longest_lag.0 as f64, 1e6);
+        }
+        self.latencies = (histogram.iter_recorded())
             .map(|bucket| (Nanos(bucket.value_iterated_to()), bucket.count_at_value()))
             .collect();
     }
 
-    fn add_work(&mut self, parts: impl Iterator<Item = Work>) {
-        for part in parts {
-            self.usage.add(&part.usage);
-            for (name, count) in part.counts.named() {
-                *self.counters.entry(name.to_owned()).or_default() += count;
-            }
-        }
-        let transactions = self.counters["backend_transactions"] as f64;
-        self.ratio("fpi_per_txn", self.counters["page_images"] as f64, transactions);
-        self.ratio("cpu_us_per_txn", self.usage.cpu.0 as f64 / 1e3, transactions);
-        self.ratio("minor_faults_per_txn", self.usage.minor_faults as f64, transactions);
-        self.ratio("major_faults_per_txn", self.usage.major_faults as f64, transactions);
-    }
+    fn add_work(&mut self, parts: &[(Work, f64)]) {
+        let sum = |of: fn(&Work) -> u64| -> f64 {
+            parts.iter().map(|(work, weight)| weight * of(work) as f64).sum()
+        };
+        let transactions = sum(|work| work.counts.transactions);
+        self.ratio("fpi_per_txn", sum(|work| work.counts.page_images), transactions);
+        self.ratio("cpu_us_per_txn", sum(|work| work.usage.cpu.0) / 1e3, transactions);
+        self.ratio("minor_faults_per_txn", sum(|work| work.usage.minor_faults), transactions);
+        self.ratio("major_faults_per_txn", sum(|work| work.usage.major_faults), transactions);
 
-    fn add_series(&mut self, plan: &Plan, Observation { samples, window, .. }: &Observation) {
-        let mut counted_rates = Vec::new();
-        for (from, to) in samples.iter().zip(&samples[1..]) {
-            let Reading { time, counters } = to.since(from);
-            let (seconds, transactions) = (time.as_seconds(), counters["transactions"] as f64);
-            let values = [
-                ("tps", transactions / seconds),
-                ("latency_mean_ms", counters["latency_ns"] as f64 / 1e6 / transactions),
-                ("wal_bytes_per_s", counters["wal_bytes"] as f64 / seconds),
-                ("checkpoints_started", counters["checkpoints"] as f64),
-            ];
-            let values = values.into_iter().filter(|(_, value)| value.is_finite());
-            let end = plan.sample_interval() * (self.series.len() as u64 + 1) * plan.shrink();
-            self.series.push(Interval {
-                end,
-                values: values.map(|(name, value)| (name.to_owned(), value)).collect(),
-            });
-            if from.time >= window.0.time {
-                counted_rates.push(transactions / seconds);
-            }
+        let mut counters = BTreeMap::<String, u64>::new();
+        for (name, count) in parts.iter().flat_map(|(work, _)| work.counts.named()) {
+            *counters.entry(name.to_owned()).or_default() += count;
         }
-        if counted_rates.len() > 1 {
-            let count = counted_rates.len() as f64;
-            let mean = counted_rates.iter().sum::<f64>() / count;
-            let variance =
-                counted_rates.iter().map(|rate| (rate - mean) * (rate - mean)).sum::<f64>()
-                    / (count - 1.0);
-            self.ratio("tps_cv", variance.sqrt(), mean);
+        let really_run = counters["backend_transactions"] as f64 / transactions.max(1.0);
+        self.counters.extend(counters);
+        for (work, weight) in parts {
+            self.usage.add(&scaled(&work.usage, weight * really_run));
         }
     }
 
@@ -165,4 +180,14 @@ impl Report {
             self.metrics.insert(name.to_owned(), numerator / denominator);
         }
     }
+}
+
+fn scaled(usage: &Usage, factor: f64) -> Usage {
+    let mut usage = usage.clone();
+    let times = usage.waits.iter_mut().flat_map(|wait| [&mut wait.total.0, &mut wait.run_queue.0]);
+    for amount in times.chain([&mut usage.cpu.0, &mut usage.minor_faults, &mut usage.major_faults])
+    {
+        *amount = (*amount as f64 * factor).round() as u64;
+    }
+    usage
 }

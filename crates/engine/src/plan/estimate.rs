@@ -31,6 +31,7 @@ impl Plan {
         );
         (self.workload.clients as f64 / latency.as_seconds())
             .min(f64::from(self.server_cores()) / on_core.as_seconds())
+            .min(self.rate().unwrap_or(f64::MAX))
     }
 
     /// The time with the warm-up, if the run is not cut short.

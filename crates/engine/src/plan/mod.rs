@@ -1,6 +1,7 @@
 //! From settings to a run: checked against each other and the machine, and shrunk.
 
 mod estimate;
+mod pacing;
 mod placement;
 mod shrink;
 
@@ -13,9 +14,6 @@ use crate::page::PAGE_SIZE;
 use crate::relation::{Relation, Table};
 use crate::schema::Schema;
 use crate::workload::Costs;
-
-/// Stalls are not shrunk, so a shorter sample would make much of one that a second would hide.
-const SHORTEST_SAMPLE: Nanos = Nanos::millis(100);
 
 /// What a run has at its disposal.
 #[derive(Clone, Debug)]
@@ -110,7 +108,7 @@ impl Plan {
             room,
         };
         full.check()?;
-        shrink::choose(&full)
+        shrink::choose(&full)?.check_pacing()
     }
 
     /// What `run.shrink` has become.
@@ -199,13 +197,6 @@ impl Plan {
         self.run
             .transactions
             .map_or(u64::MAX, |all| all / clients + u64::from((number as u64) < all % clients))
-    }
-
-    pub(crate) fn sample_interval(&self) -> Nanos {
-        match self.run.sample_interval {
-            Some(interval) => (interval / self.shrink).max(Nanos::millis(1)),
-            None => (Nanos::seconds(1) / self.shrink).max(SHORTEST_SAMPLE),
-        }
     }
 
     pub(crate) fn may_extrapolate(&self) -> bool {

@@ -2,26 +2,41 @@
 
 use std::io;
 
-use flushlab_platform::Platform;
+use flushlab_platform::{Nanos, Platform};
 
+use super::arrivals::Arrivals;
 use crate::backend::Backend;
-use crate::measure::{Meter, Stopwatch};
+use crate::events;
+use crate::measure::{Meter, Start, Stopwatch};
+use crate::plan::Plan;
+
+/// What one backend appends. Making it takes a real thread time, so it comes before the start.
+pub(crate) fn record_body<P: Platform>(plan: &Plan) -> Vec<u8> {
+    (0..plan.workload.record_size.0).map(|_| P::random() as u8).collect()
+}
 
 pub(crate) fn append<P: Platform>(
     backend: &mut Backend<'_, P>,
+    body: &[u8],
     stopwatch: &mut Stopwatch<P>,
     meter: &mut Meter<P>,
 ) -> io::Result<()> {
     let plan = &backend.database.plan;
-    let body: Vec<_> = (0..plan.workload.record_size.0).map(|_| P::random() as u8).collect();
-    let mut quota = plan.quota(backend.slot);
-    let mut started = stopwatch.lap(None, &mut quota);
-    while started.is_some() {
+    let (mut quota, mut started) = (plan.quota(backend.slot), None);
+    let mut arrivals = Arrivals::new::<P>(plan, 1);
+    while stopwatch.lap(started, &mut quota) {
+        started = Some(match arrivals.as_mut().map(Arrivals::next::<P>) {
+            None => Start { due: P::now(), lag: Nanos::ZERO },
+            // It is as idle as a backend whose client has nothing to ask.
+            Some(due) if P::waiting(events::CLIENT_READ, || stopwatch.sleep_until(due)) => {
+                Start { due, lag: P::now() - due }
+            }
+            Some(_) => break,
+        });
         P::compute(plan.costs.per_transaction);
-        let end = backend.log.opaque(&body)?;
+        let end = backend.log.opaque(body)?;
         backend.log.wal.commit(end)?;
         meter.end_transaction(backend);
-        started = stopwatch.lap(started, &mut quota);
     }
     Ok(())
 }

@@ -6,7 +6,7 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
-use flushlab_platform::{Atomic, Platform, Semaphore};
+use flushlab_platform::{Atomic, Nanos, Platform, Semaphore};
 
 use crate::events;
 
@@ -18,11 +18,12 @@ pub(crate) struct Connections<P: Platform> {
 }
 
 impl<P: Platform> Connections<P> {
-    pub(crate) fn new(clients: usize) -> Self {
+    /// The thread sleeps on `any_reply`, which others may post too.
+    pub(crate) fn new(clients: usize, any_reply: P::Semaphore) -> Self {
         Self {
             requests: (0..clients).map(|_| (P::Semaphore::new(), AtomicBool::new(false))).collect(),
             replies: (0..clients.div_ceil(64)).map(|_| P::Atomic::new(0)).collect(),
-            any_reply: P::Semaphore::new(),
+            any_reply,
         }
     }
 
@@ -35,9 +36,12 @@ impl<P: Platform> Connections<P> {
         self.send(client);
     }
 
-    /// Sleeps until some replies have come, and puts their clients in `answered`.
-    pub(super) fn poll(&self, answered: &mut Vec<usize>) {
-        P::waiting(events::IDLE, || self.any_reply.wait());
+    /// Sleeps until some replies have come or the `deadline` has, and puts their clients in `answered`.
+    pub(super) fn poll(&self, deadline: Option<Nanos>, answered: &mut Vec<usize>) {
+        P::waiting(events::IDLE, || match deadline {
+            None => self.any_reply.wait(),
+            Some(deadline) => _ = self.any_reply.wait_timeout(deadline.saturating_sub(P::now())),
+        });
         for (first, word) in (0..).step_by(64).zip(&self.replies) {
             let mut bits = word.swap(0, AcqRel);
             while bits != 0 {

@@ -1,17 +1,19 @@
 //! The two ends of pgbench: a thread that drives some clients, and the backend that serves one.
 
+use std::collections::VecDeque;
 use std::io;
 
 use flushlab_platform::{Nanos, Platform};
 
+use super::arrivals::Arrivals;
 use super::connection::Connections;
 use super::script::Executor;
 use crate::backend::Backend;
-use crate::measure::{Meter, Stopwatch};
+use crate::measure::{Meter, Start, Stopwatch};
 use crate::plan::Plan;
 
-/// Sends each client's next statement as soon as its reply comes, until the run is over. Client
-/// `n` of this thread is client `numbers[n]` of the run.
+/// Sends each client's next statement as soon as its reply comes, and starts its next transaction
+/// when that is due, until the run is over. Client `n` of this thread is client `numbers[n]` of the run.
 pub(crate) fn drive<P: Platform>(
     plan: &Plan,
     connections: &Connections<P>,
@@ -22,35 +24,61 @@ pub(crate) fn drive<P: Platform>(
     let client = |&number| Client { statements_left: 0, started: None, quota: plan.quota(number) };
     let mut clients: Vec<_> = numbers.iter().map(client).collect();
     let (mut connected, mut ready) = (clients.len(), (0..clients.len()).collect::<Vec<_>>());
+    let mut arrivals = Arrivals::new::<P>(plan, clients.len());
+    // Free clients, in the order in which their transactions are due.
+    let mut scheduled = VecDeque::new();
+    let send = |client: &mut Client, index| {
+        client.statements_left -= 1;
+        P::compute(plan.workload.client_cpu_per_statement);
+        connections.send(index);
+    };
     loop {
         for index in ready.drain(..) {
             let client = &mut clients[index];
-            if client.statements_left == 0 {
-                client.started = stopwatch.lap(client.started, &mut client.quota);
-                client.statements_left = statements;
-            }
-            if client.started.is_none() {
+            if client.statements_left > 0 {
+                send(client, index);
+            } else if !stopwatch.lap(client.started, &mut client.quota) {
                 connections.close(index);
                 connected -= 1;
-                continue;
+            } else if let Some(arrivals) = &mut arrivals {
+                scheduled.push_back((arrivals.next::<P>(), index));
+            } else {
+                client.start(Start { due: P::now(), lag: Nanos::ZERO }, statements);
+                send(client, index);
             }
-            client.statements_left -= 1;
-            P::compute(plan.workload.client_cpu_per_statement);
-            connections.send(index);
+        }
+        while let Some(&(due, index)) = scheduled.front() {
+            let now = P::now();
+            if stopwatch.is_over() {
+                connections.close(index);
+                connected -= 1;
+            } else if due <= now {
+                clients[index].start(Start { due, lag: now - due }, statements);
+                send(&mut clients[index], index);
+            } else {
+                break;
+            }
+            scheduled.pop_front();
         }
         if connected == 0 {
             return;
         }
-        connections.poll(&mut ready);
+        connections.poll(scheduled.front().map(|&(due, _)| due), &mut ready);
     }
 }
 
 struct Client {
     statements_left: usize,
     /// When its present transaction started.
-    started: Option<Nanos>,
+    started: Option<Start>,
     /// How many more transactions it is to have measured.
     quota: u64,
+}
+
+impl Client {
+    fn start(&mut self, start: Start, statements: usize) {
+        (self.started, self.statements_left) = (Some(start), statements);
+    }
 }
 
 /// Answers the statements of client `index` until it disconnects.

@@ -4,7 +4,7 @@ mod native;
 mod sim;
 
 use flushlab_engine::{Plan, Report};
-use flushlab_lab::{Measurement, Prepared, Sample, Wait};
+use flushlab_lab::{Checkpoint, Measurement, Prepared, Sample, Wait};
 pub(crate) use flushlab_native::interrupt;
 pub(crate) use native::NativeTarget;
 pub(crate) use sim::SimTarget;
@@ -37,11 +37,18 @@ fn measurement(report: Report, knows_run_queues: bool) -> Measurement {
         (sample.time_s, sample.values) = (interval.end.as_seconds(), interval.values);
         sample
     }));
+    measurement.checkpoints.extend(report.checkpoints.iter().map(|times| {
+        let mut checkpoint = Checkpoint::default();
+        checkpoint.start_s = times.start.map(|time| time.as_seconds());
+        checkpoint.end_s = times.end.map(|time| time.as_seconds());
+        checkpoint
+    }));
     measurement
         .latency_histogram
         .extend(report.latencies.iter().map(|&(top, count)| (top.0, count)));
     measurement.metrics = report.metrics;
     measurement.counters = report.counters;
     measurement.extrapolated = report.extrapolated;
+    measurement.warnings = report.warnings;
     measurement
 }

@@ -1,0 +1,37 @@
+//! Doubts about a measurement that only the run itself can raise. Each names a remedy.
+//!
+//! They hold no figure of the run, so that the same doubt about many points is said once.
+
+use super::observer::Reading;
+use crate::plan::Plan;
+
+const FEWEST_TRANSACTIONS_PER_CLIENT: u64 = 100;
+/// Clients have fallen behind if they end with this part of their schedule still to run, and with
+/// more transactions each than chance would leave waiting.
+const BACKLOG_SHARE: f64 = 0.02;
+const BACKLOG_PER_THREAD: f64 = 10.0;
+
+/// `whole` is all that was really measured.
+pub(super) fn warnings(plan: &Plan, whole: &Reading) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let (transactions, clients) = (whole.counters["transactions"], plan.workload.clients as u64);
+    if plan.shrink() > 1 && transactions < FEWEST_TRANSACTIONS_PER_CLIENT * clients {
+        warnings.push(format!(
+            "The shrunk run measured fewer than {FEWEST_TRANSACTIONS_PER_CLIENT} transactions a \
+             client, so its start and single stalls weigh too much. Lower run.shrink; where that is \
+             \"auto\", raise run.budget, or run.real_time on real hardware."
+        ));
+    }
+    let backlog = whole.lag.as_seconds() * plan.workload.rate;
+    if whole.lag > whole.time.scaled(BACKLOG_SHARE)
+        && backlog > BACKLOG_PER_THREAD * plan.stopwatches() as f64
+    {
+        warnings.push(
+            "The server did not sustain workload.rate: the clients ended far behind their schedule, \
+             so the latencies are a backlog's, and depend on the run's length and shrink. Lower \
+             workload.rate, or add clients."
+                .to_owned(),
+        );
+    }
+    warnings
+}
