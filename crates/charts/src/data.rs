@@ -30,6 +30,17 @@ pub(crate) fn csv(figure: &Figure) -> Result<String, ChartError> {
                 ];
                 writer.write_record(row).map_err(ChartError::render)?;
             }
+            let spans = series.spans.iter().filter(|_| !panel.span_label.is_empty());
+            for (name, x) in spans.flat_map(|span| [("start", span.start), ("end", span.end)]) {
+                let [title, label, axis] =
+                    [&panel.title, &series.label, &panel.x.label].map(|text| csv_text_cell(text));
+                let (source, cell) = (series.source.name(), number_cell(x));
+                let row: [&str; HEADER.len()] =
+                    [&title, &label, source, &axis, &cell, name, "", "", "", "false"];
+                if x.is_some() {
+                    writer.write_record(row).map_err(ChartError::render)?;
+                }
+            }
         }
     }
     String::from_utf8(writer.into_inner().map_err(ChartError::render)?).map_err(ChartError::render)

@@ -15,6 +15,9 @@ pub struct Figure {
     pub panels: Vec<Panel>,
     /// Panels in a row; `None` picks up to three.
     pub columns: Option<usize>,
+    /// Whether each column is a stack of low panels on one x axis, which only the last row labels.
+    /// Give them all the same [`Axis::reach`].
+    pub shares_x: bool,
     /// Width and height in SVG pixels; `None` fits the content. A size too small to be legible
     /// grows, and neither side asked for counts for more than 4,000.
     pub size: Option<(u32, u32)>,
@@ -30,7 +33,14 @@ impl Figure {
 
     /// A figure without a caption, sized to its content.
     pub fn new(title: impl Into<String>, panels: Vec<Panel>) -> Self {
-        Self { title: title.into(), caption: String::new(), panels, columns: None, size: None }
+        Self {
+            title: title.into(),
+            caption: String::new(),
+            panels,
+            columns: None,
+            shares_x: false,
+            size: None,
+        }
     }
 
     /// Sets the caption.
@@ -57,6 +67,7 @@ impl Figure {
 
     /// The figure's data, a row for each point, under the header
     /// `panel,series,source,x_axis,x,y_axis,y,y_low,y_high,disputed`. A missing value is empty.
+    /// Each end of a labelled span is a row without a `y`, whose `y_axis` is `start` or `end`.
     ///
     /// # Errors
     /// Only if the CSV writer fails; no input causes that.
@@ -81,12 +92,22 @@ pub struct Panel {
     pub series: Vec<Series>,
     /// The height of a horizontal rule, such as 1 for ratios.
     pub reference: Option<f64>,
+    /// What the series' [spans](Series::spans) are. Unless it is empty, they get lanes above the plot.
+    pub span_label: String,
 }
 
 impl Panel {
     /// A panel without a title or a reference line.
     pub fn new(kind: Kind, x: Axis, y: Axis, series: Vec<Series>) -> Self {
-        Self { title: String::new(), kind, x, y, series, reference: None }
+        Self {
+            title: String::new(),
+            kind,
+            x,
+            y,
+            series,
+            reference: None,
+            span_label: String::new(),
+        }
     }
 
     /// Sets the title.
@@ -132,12 +153,20 @@ pub struct Axis {
     pub label: String,
     /// How values are spaced.
     pub scale: Scale,
+    /// A value that a numeric x axis extends to, even if no point does.
+    pub reach: Option<f64>,
 }
 
 impl Axis {
     /// A linear axis that includes zero.
     pub fn new(label: impl Into<String>) -> Self {
-        Self { label: label.into(), scale: Scale::Linear }
+        Self { label: label.into(), scale: Scale::Linear, reach: None }
+    }
+
+    /// Sets the reach.
+    #[must_use]
+    pub fn reach(self, value: f64) -> Self {
+        Self { reach: Some(value), ..self }
     }
 
     /// Sets the scale.
@@ -178,13 +207,23 @@ pub struct Series {
     pub shade: Option<Shade>,
     /// In any order; named positions appear on the axis in the order given.
     pub points: Vec<Point>,
+    /// Stretches of the x axis, such as checkpoints. Their starts are ruled, unless there are too many.
+    pub spans: Vec<Span>,
 }
 
 impl Series {
     /// A solid series whose group is its label.
     pub fn new(label: impl Into<String>, source: Source, points: Vec<Point>) -> Self {
         let label = label.into();
-        Self { group: label.clone(), label, source, dashed: false, shade: None, points }
+        Self {
+            group: label.clone(),
+            label,
+            source,
+            dashed: false,
+            shade: None,
+            points,
+            spans: Vec::new(),
+        }
     }
 
     /// Sets the group.
@@ -203,6 +242,23 @@ impl Series {
     #[must_use]
     pub fn shade(self, shade: Shade) -> Self {
         Self { shade: Some(shade), ..self }
+    }
+}
+
+/// A stretch of the x axis.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Span {
+    /// `None` if it was before zero.
+    pub start: Option<f64>,
+    /// `None` if it was after the series' last point.
+    pub end: Option<f64>,
+}
+
+impl Span {
+    /// From `start` to `end`.
+    pub fn new(start: Option<f64>, end: Option<f64>) -> Self {
+        Self { start, end }
     }
 }
 

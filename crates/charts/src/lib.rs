@@ -25,7 +25,7 @@ mod html;
 mod report;
 
 pub use data::csv_text_cell;
-pub use figure::{Axis, Figure, Kind, Panel, Point, Position, Scale, Series, Shade, Source};
+pub use figure::{Axis, Figure, Kind, Panel, Point, Position, Scale, Series, Shade, Source, Span};
 pub use report::{Claim, Link, Report, ReportFigure, Section, Table, Verdict};
 
 /// Why a figure or a report could not be made.

@@ -21,6 +21,52 @@ const STANDARD: [(&str, &str); 14] = [
     ("catalog_cache_bytes", "Catalog caches (bytes)"),
 ];
 
+/// The labels of further metrics that the engine reports.
+const FURTHER: [(&str, &str); 8] = [
+    ("tps_min", "Throughput in the worst interval (transactions/s)"),
+    ("dirty_peak_bytes", "Peak of dirty data (bytes)"),
+    ("data_device_write_cv", "Variation of writes to the data device (standard deviation/mean)"),
+    ("schedule_lag_max_ms", "Longest schedule lag (ms)"),
+    ("checkpoint_latency_before_ms", "Mean latency before a checkpoint (ms)"),
+    ("checkpoint_latency_after_ms", "Mean latency after a checkpoint starts (ms)"),
+    ("checkpoint_latency_midcycle_ms", "Mean latency in mid-cycle (ms)"),
+    ("checkpoint_latency_rise_ms", "Rise of latency when a checkpoint starts (ms)"),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Unit {
+    Plain(&'static str),
+    Milliseconds,
+    /// From 0 to 1.
+    Share,
+    Bytes,
+    BytesPerSecond,
+}
+
+/// The metrics that are also measured in each interval, with a short label.
+pub(crate) const OVER_TIME: [(&str, &str, Unit); 16] = [
+    ("tps", "Throughput", Unit::Plain("tps")),
+    ("latency_mean_ms", "Mean latency", Unit::Milliseconds),
+    ("latency_p50_ms", "Median latency", Unit::Milliseconds),
+    ("latency_p99_ms", "p99 latency", Unit::Milliseconds),
+    ("latency_max_ms", "Longest latency", Unit::Milliseconds),
+    ("schedule_lag_mean_ms", "Mean schedule lag", Unit::Milliseconds),
+    ("wal_bytes_per_s", "WAL", Unit::BytesPerSecond),
+    ("fpi_per_s", "Page images a second", Unit::Plain("")),
+    ("fpi_per_txn", "Page images per transaction", Unit::Plain("")),
+    ("dirty_bytes", "Dirty data", Unit::Bytes),
+    ("data_device_busy", "Data device busy", Unit::Share),
+    ("data_device_read_bytes_per_s", "Data device reads", Unit::BytesPerSecond),
+    ("data_device_write_bytes_per_s", "Data device writes", Unit::BytesPerSecond),
+    ("wal_device_busy", "WAL device busy", Unit::Share),
+    ("wal_device_read_bytes_per_s", "WAL device reads", Unit::BytesPerSecond),
+    ("wal_device_write_bytes_per_s", "WAL device writes", Unit::BytesPerSecond),
+];
+
+pub(crate) fn over_time(metric: &str) -> Option<(&'static str, Unit)> {
+    OVER_TIME.iter().find(|(name, ..)| *name == metric).map(|&(_, label, unit)| (label, unit))
+}
+
 /// The metric that is meant where none is named.
 pub(crate) const DEFAULT: &str = "tps";
 
@@ -59,8 +105,17 @@ pub(crate) fn label(metric: &str) -> String {
         let events: Vec<_> = metric.split(PLUS).map(waits::label).collect();
         return format!("Share of time in {}", events.join(PLUS));
     }
-    let standard = STANDARD.iter().find(|(name, _)| *name == metric);
-    standard.map_or(metric, |(_, label)| label).to_owned()
+    if let Some((_, label)) = STANDARD.iter().chain(&FURTHER).find(|(name, _)| *name == metric) {
+        return (*label).to_owned();
+    }
+    match over_time(metric) {
+        None => metric.to_owned(),
+        Some((quantity, Unit::Plain(_))) => quantity.to_owned(),
+        Some((quantity, Unit::Milliseconds)) => format!("{quantity} (ms)"),
+        Some((quantity, Unit::Share)) => format!("{quantity} (share of time)"),
+        Some((quantity, Unit::Bytes)) => format!("{quantity} (bytes)"),
+        Some((quantity, Unit::BytesPerSecond)) => format!("{quantity} (bytes/s)"),
+    }
 }
 
 /// The type and the event of a metric such as `wait_share.LWLock.WALWrite`.

@@ -3,13 +3,15 @@
 use super::ruler::{Extent, Ruler};
 use super::style::{AXIS, GRID, HEADING, LABEL, NOTE, Styles, TICK};
 use super::x_axis::XAxis;
-use super::{bars, lines, stacks};
+use super::{bars, lines, spans, stacks};
 use crate::canvas::{Anchor, Area, Canvas};
 use crate::figure::drawable;
 use crate::{Kind, Panel, Point, Position, Scale};
 
 pub(super) const MIN_WIDTH: f64 = 290.0;
 pub(super) const USUAL_LEFT_MARGIN: f64 = 66.0;
+const ROW_GAP: f64 = 14.0;
+const STACKED_ROW_GAP: f64 = 8.0;
 /// A panel whose data would fill less than this share of a common y axis keeps its own.
 const MIN_SHARE_OF_COMMON_RANGE: f64 = 0.1;
 
@@ -57,7 +59,7 @@ impl Plot<'_> {
 impl<'a> Frame<'a> {
     /// Frames for `panels`, with one left margin so that their plots line up.
     pub(super) fn all(panels: &'a [Panel], width: f64, height: f64) -> Vec<Self> {
-        let rulers = y_rulers(panels, (height / 36.0).min(10.0) as usize);
+        let rulers = y_rulers(panels, (height / 36.0).clamp(4.0, 10.0) as usize);
         let label =
             |panel: &Panel, ruler: &Ruler| LABEL.wrap(&ruler.label(&panel.y.label), height, 3);
         let margin = |(panel, ruler): (&Panel, &Ruler)| {
@@ -77,6 +79,11 @@ impl<'a> Frame<'a> {
         panels.iter().zip(rulers).map(frame).collect()
     }
 
+    /// For a panel above another on the same x axis.
+    pub(super) fn drop_x_labels(&mut self) {
+        self.x.drop_labels();
+    }
+
     /// The height of the title and of whatever labels rise above the plot.
     pub(super) fn room_above(&self) -> f64 {
         let plot = self.plot(self.area);
@@ -85,11 +92,13 @@ impl<'a> Frame<'a> {
             Kind::Bars => bars::highest_label(&plot),
             Kind::StackedBars => stacks::highest_label(&plot),
         };
-        HEADING.height(self.title.len()) + (3.0 - highest).max(10.0).ceil()
+        HEADING.height(self.title.len())
+            + spans::height(self.panel)
+            + (3.0 - highest).max(10.0).ceil()
     }
 
     pub(super) fn room_below(&self) -> f64 {
-        self.x.height()
+        if self.x.has_labels() { self.x.height() + ROW_GAP } else { STACKED_ROW_GAP }
     }
 
     pub(super) fn draw(
@@ -121,6 +130,8 @@ impl<'a> Frame<'a> {
         if let Some(reference) = self.panel.reference.and_then(drawable) {
             canvas.stroke(across(plot.y(reference)), AXIS, 1.3);
         }
+        spans::lanes(canvas, &plot, styles, top - 4.0);
+        spans::rules(canvas, &plot, styles);
         match self.panel.kind {
             Kind::Lines | Kind::TimeSeries => lines::draw(canvas, &plot, styles),
             Kind::Bars => bars::draw(canvas, &plot, styles),

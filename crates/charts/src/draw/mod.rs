@@ -6,6 +6,7 @@ mod legend;
 mod lines;
 mod numbers;
 mod ruler;
+mod spans;
 mod stacks;
 mod style;
 mod x_axis;
@@ -22,6 +23,8 @@ const GUTTER: f64 = 22.0;
 const PAGE_WIDTH: f64 = 1240.0;
 const MAX_SIDE: u32 = 4000;
 const MIN_PLOT_HEIGHT: f64 = 130.0;
+/// Of panels that share their x axis.
+const STACKED_PLOT_HEIGHT: f64 = 112.0;
 
 pub(crate) fn draw(figure: &Figure) -> Result<Canvas, ChartError> {
     let limit = |what, count, limit| match count > limit {
@@ -40,12 +43,17 @@ pub(crate) fn draw(figure: &Figure) -> Result<Canvas, ChartError> {
     }
 
     let grid = Grid::new(figure, needed_width);
-    let plot_height = if grid.columns == 1 && grid.rows <= 1 { 310.0 } else { 230.0 };
+    let (plot_height, least) = match (figure.shares_x, grid.columns == 1 && grid.rows <= 1) {
+        (true, _) if grid.rows > 2 => (STACKED_PLOT_HEIGHT, STACKED_PLOT_HEIGHT),
+        (true, _) => (1.6 * STACKED_PLOT_HEIGHT, STACKED_PLOT_HEIGHT),
+        (false, true) => (310.0, MIN_PLOT_HEIGHT),
+        (false, false) => (230.0, MIN_PLOT_HEIGHT),
+    };
     let canvas = compose(figure, &styles, &grid, plot_height);
     let Some((_, height)) = figure.size else { return Ok(canvas) };
     // Text keeps its size, so only the plots can take up the difference.
     let spare = f64::from(height.min(MAX_SIDE)) - f64::from(canvas.size.1);
-    let plot_height = (plot_height + spare / grid.rows.max(1) as f64).max(MIN_PLOT_HEIGHT);
+    let plot_height = (plot_height + spare / grid.rows.max(1) as f64).max(least);
     let mut canvas = compose(figure, &styles, &grid, plot_height);
     canvas.size.1 = canvas.size.1.max(height.min(MAX_SIDE));
     Ok(canvas)
@@ -100,13 +108,16 @@ fn compose(figure: &Figure, styles: &Styles, grid: &Grid, plot_height: f64) -> C
     y = legend::draw(&mut canvas, figure, styles, (MARGIN, y), inner) + 8.0;
 
     let pitch = (inner + GUTTER) / grid.columns as f64;
-    let frames = Frame::all(&figure.panels, pitch - GUTTER, plot_height);
+    let mut frames = Frame::all(&figure.panels, pitch - GUTTER, plot_height);
+    if figure.shares_x {
+        frames.iter_mut().rev().skip(grid.columns).for_each(Frame::drop_x_labels);
+    }
     for row in frames.chunks(grid.columns) {
         let top = y + row.iter().map(Frame::room_above).fold(0.0, f64::max);
         for (column, frame) in row.iter().enumerate() {
             frame.draw(&mut canvas, styles, MARGIN + column as f64 * pitch, y, top);
         }
-        y = top + plot_height + row.iter().map(Frame::room_below).fold(0.0, f64::max) + 14.0;
+        y = top + plot_height + row.iter().map(Frame::room_below).fold(0.0, f64::max);
     }
 
     y = canvas.paragraph(

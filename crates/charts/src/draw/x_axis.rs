@@ -24,6 +24,7 @@ pub(super) struct XAxis {
     ticks: Vec<(f64, Vec<String>)>,
     upward: bool,
     label: Vec<String>,
+    has_labels: bool,
 }
 
 enum Spacing {
@@ -60,6 +61,7 @@ impl XAxis {
             width,
             ticks,
             upward,
+            has_labels: true,
             label: LABEL.wrap(&panel.x.label, width, 2),
         }
     }
@@ -67,9 +69,9 @@ impl XAxis {
     /// Ticks stand at the values that were run if those fit, and otherwise at round numbers.
     fn ruled(panel: &Panel, width: f64) -> Self {
         let values = distinct_numbers(panel);
-        let extent = Extent::of(values.iter().copied());
+        let extent = Extent::of(values.iter().copied().chain(panel.x.reach.and_then(drawable)));
         // A lone value goes in the middle.
-        let lone = values.len() == 1 && panel.x.scale == Scale::Linear;
+        let lone = values.len() == 1 && panel.x.scale == Scale::Linear && panel.x.reach.is_none();
         let scale = if lone { Scale::Zoomed } else { panel.x.scale };
         let with_ticks = |steps: usize, own: bool| {
             let mut ruler = Ruler::tight(extent, scale, steps);
@@ -86,7 +88,14 @@ impl XAxis {
                 .map(|(value, text)| (place(*value), vec![text.clone()]))
                 .collect();
             let label = LABEL.wrap(&ruler.label(&panel.x.label), width, 2);
-            Self { spacing: Spacing::Ruled { ruler, inset }, width, ticks, upward: false, label }
+            Self {
+                spacing: Spacing::Ruled { ruler, inset },
+                width,
+                ticks,
+                upward: false,
+                label,
+                has_labels: true,
+            }
         };
         let is_short = |value: &f64| numbers::exact(*value).len() <= 6;
         let own = panel.kind == Kind::Lines && values.len() <= 14 && values.iter().all(is_short);
@@ -100,6 +109,16 @@ impl XAxis {
             }
             axis
         })
+    }
+
+    /// Leaves the ticks and the grid.
+    pub(super) fn drop_labels(&mut self) {
+        self.ticks.iter_mut().for_each(|(_, lines)| lines.clear());
+        (self.label, self.has_labels) = (Vec::new(), false);
+    }
+
+    pub(super) fn has_labels(&self) -> bool {
+        self.has_labels
     }
 
     fn labels_are_apart(&self) -> bool {

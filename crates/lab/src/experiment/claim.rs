@@ -69,13 +69,15 @@ pub(crate) enum Reference {
     },
 }
 
-/// What is made of the ratio to the reference.
+/// What is made of a metric and its reference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Measure {
     Ratio,
     Gain,
     Loss,
     Error,
+    /// In the metric's own unit.
+    Difference,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,12 +88,14 @@ pub(crate) enum Summary {
 }
 
 impl Measure {
-    pub(crate) fn of(self, ratio: f64) -> f64 {
+    pub(crate) fn of(self, value: f64, reference: f64) -> f64 {
+        let ratio = value / reference;
         match self {
             Self::Ratio => ratio,
             Self::Gain => ratio - 1.0,
             Self::Loss => 1.0 - ratio,
             Self::Error => (ratio - 1.0).abs(),
+            Self::Difference => value - reference,
         }
     }
 }
@@ -108,6 +112,7 @@ impl Claim {
             ("gain", Measure::Gain),
             ("loss", Measure::Loss),
             ("error", Measure::Error),
+            ("difference", Measure::Difference),
         ];
         let summaries = [("each", Summary::Each), ("mean", Summary::Mean), ("any", Summary::Any)];
         let sources = [("sim", Source::Sim), ("native", Source::Native)];

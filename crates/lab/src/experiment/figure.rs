@@ -27,6 +27,19 @@ const TAKEN: [&str; 6] = ["results", "runs", "waits", "series", "claims", "ablat
 
 /// The default name of a figure of waits.
 const WAITS: &str = "wait-events";
+/// And of one of several metrics over time.
+const SERIES: &str = "over-time";
+
+/// What a series figure shows unless it says otherwise.
+const OVER_TIME: [&str; 7] = [
+    "tps",
+    "latency_mean_ms",
+    "latency_p99_ms",
+    "wal_bytes_per_s",
+    "dirty_bytes",
+    "data_device_busy",
+    "wal_device_busy",
+];
 
 /// Whatever is absent is chosen from the points that were run.
 #[derive(Clone, Debug)]
@@ -46,6 +59,8 @@ pub(crate) struct FigureSpec {
     pub log_x: bool,
     pub log_y: bool,
     pub size: Option<(u32, u32)>,
+    /// Whether the experiment did not ask for it.
+    pub is_default: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +69,7 @@ pub(crate) enum FigureKind {
     Bars,
     /// Stacked wait shares beside the metric.
     Waits,
-    /// The metric against time.
+    /// Metrics against time.
     Series,
 }
 
@@ -76,6 +91,7 @@ impl FigureSpec {
             log_x: false,
             log_y: false,
             size: None,
+            is_default: true,
         }
     }
 
@@ -83,6 +99,12 @@ impl FigureSpec {
     pub(crate) fn of_waits() -> Self {
         let kind = Some(FigureKind::Waits);
         Self { name: WAITS.to_owned(), kind, ..Self::of_metric(metrics::DEFAULT) }
+    }
+
+    /// The figure over time of an experiment that asks for none.
+    pub(crate) fn of_series() -> Self {
+        let (kind, metrics) = (Some(FigureKind::Series), OVER_TIME.map(String::from).into());
+        Self { name: SERIES.to_owned(), kind, metrics, ..Self::of_metric(metrics::DEFAULT) }
     }
 
     /// Adds a word to the name, within what a filesystem takes.
@@ -107,7 +129,10 @@ impl FigureSpec {
             ("series", FigureKind::Series),
         ];
         let kind = fields.read("kind", |node| node.choice(&kinds))?;
-        refuse_idle_fields(kind, fields)?;
+        refuse_idle_fields(kind, metrics.len(), fields)?;
+        if kind == Some(FigureKind::Series) {
+            refuse_timeless(&metrics, fields)?;
+        }
         let reference = |node: &Node| match node.is_table() {
             true => Selector::read(node, names),
             false => node.choice(&[("baseline", ())]).map(|()| Selector::variant(&names.baseline)),
@@ -127,6 +152,7 @@ impl FigureSpec {
             log_x: fields.read("log_x", Node::boolean)?.unwrap_or(false),
             log_y: fields.read("log_y", Node::boolean)?.unwrap_or(false),
             size: fields.read("size", size)?,
+            is_default: false,
         })
     }
 }
@@ -135,15 +161,33 @@ fn default_name(kind: Option<FigureKind>, metrics: &[String]) -> String {
     let name = FigureSpec::of_metric(&metrics[0]).name;
     match kind {
         Some(FigureKind::Waits) => WAITS.to_owned(),
-        Some(FigureKind::Series) => format!("{name}-over-time"),
+        Some(FigureKind::Series) if metrics.len() > 1 => SERIES.to_owned(),
+        Some(FigureKind::Series) => format!("{name}-{SERIES}"),
         _ => name,
     }
 }
 
-fn refuse_idle_fields(kind: Option<FigureKind>, fields: Fields<'_>) -> Result<(), InputError> {
+fn refuse_timeless(metrics: &[String], fields: Fields<'_>) -> Result<(), InputError> {
+    let nodes = fields.items("metric").iter().chain(fields.items("metrics"));
+    let Some((metric, node)) =
+        metrics.iter().zip(nodes).find(|(m, _)| metrics::over_time(m).is_none())
+    else {
+        return Ok(());
+    };
+    let all = metrics::OVER_TIME.map(|(name, ..)| name).join(", ");
+    let error = node.place.error(format!("{metric} is not measured over time"));
+    Err(error.with_help(format!("a series can show {all}")))
+}
+
+fn refuse_idle_fields(
+    kind: Option<FigureKind>,
+    metrics: usize,
+    fields: Fields<'_>,
+) -> Result<(), InputError> {
     let idle: &[&str] = match kind {
         Some(FigureKind::Waits) => &["metrics"],
-        Some(FigureKind::Series) => &["x", "relative_to"],
+        Some(FigureKind::Series) if metrics > 1 => &["x", "relative_to", "log_x", "y_label"],
+        Some(FigureKind::Series) => &["x", "relative_to", "log_x"],
         _ => &[],
     };
     match idle.iter().find_map(|name| Some((name, fields.get(name)?))) {

@@ -3,7 +3,7 @@
 use super::Check;
 use super::check::{Against, Comparison, Term};
 use crate::error::same_name;
-use crate::experiment::{Claim, Reference};
+use crate::experiment::{Claim, Measure, Reference};
 use crate::results::{Shares, Status};
 use crate::statistics::tidy;
 use crate::waits::{self, EventSet};
@@ -77,10 +77,10 @@ impl Judge<'_> {
         // The only wait that there is, is the largest by any factor.
         let is_alone =
             value > 0.0 && matches!(self.claim.reference, Some(Reference::OtherWaits(_)));
-        if reference == 0.0 && !is_close && !is_alone {
+        if reference == 0.0 && self.claim.measure != Measure::Difference && !is_close && !is_alone {
             return Err(self.undefined("the reference is zero", point));
         }
-        Ok(Found { number: self.claim.measure.of(value / reference), is_close, rival })
+        Ok(Found { number: self.claim.measure.of(value, reference), is_close, rival })
     }
 
     fn largest_other(&self, point: usize, ignored: &EventSet) -> Option<(String, f64)> {

@@ -71,7 +71,8 @@ impl Judgement {
             or_within: claim.or_within,
             rows: check.0.len(),
             note: String::new(),
-            is_percentage: claim.measure != Measure::Ratio || claim.share_of.is_some(),
+            is_percentage: !matches!(claim.measure, Measure::Ratio | Measure::Difference)
+                || claim.share_of.is_some(),
         };
         let failure = match (Judge { claim, results }).numbers(check) {
             Ok(numbers) => judgement.weigh(claim, check, results, numbers),

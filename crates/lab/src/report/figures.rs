@@ -11,7 +11,7 @@ use crate::judge::Verdict;
 use crate::plan::{Counterparts, Points};
 use crate::results::Shares;
 use crate::statistics::tidy;
-use crate::{Results, Sample, metrics};
+use crate::{Results, metrics};
 
 impl Results {
     /// Each figure that has something to show, by name.
@@ -26,6 +26,7 @@ impl Results {
             let drawing = Drawing { results: self, points, layout, references, ranking };
             let figure = match layout.spec.kind {
                 Some(FigureKind::Waits) => drawing.waits_figure(),
+                Some(FigureKind::Series) => drawing.series_figure(),
                 _ => drawing.figure(),
             };
             Some((layout.spec.name.clone(), figure?))
@@ -68,9 +69,7 @@ pub(super) struct Drawing<'a> {
 impl Drawing<'_> {
     fn figure(&self) -> Option<Figure> {
         let mut panels = Vec::new();
-        let is_series = self.layout.spec.kind == Some(FigureKind::Series);
-        let together =
-            if self.layout.x.is_some() || is_series { 1 } else { self.layout.spec.metrics.len() };
+        let together = if self.layout.x.is_some() { 1 } else { self.layout.spec.metrics.len() };
         for metrics in self.layout.spec.metrics.chunks(together) {
             for members in self.points.split(&self.layout.selected, &self.layout.panels) {
                 panels.push(self.panel(&members, metrics));
@@ -78,8 +77,7 @@ impl Drawing<'_> {
         }
         panels.iter().flat_map(|panel| &panel.series).find(|s| s.source != Source::Published)?;
         let per_metric = panels.len() * together / self.layout.spec.metrics.len();
-        let note = is_series.then(|| "Each line is the first repeat alone.".to_owned());
-        let mut figure = self.finish(panels, Vec::from_iter(note));
+        let mut figure = self.finish(panels, Vec::new());
         figure.columns = Some(per_metric).filter(|columns| {
             (2..=4).contains(columns) && self.layout.spec.metrics.len() > together
         });
@@ -92,6 +90,7 @@ impl Drawing<'_> {
         let mut series = panels.iter().flat_map(|panel| &panel.series);
         notes.extend(note.clone());
         notes.extend(self.constants());
+        notes.extend(self.results.warnings_about(selected));
         notes.push(self.results.caption(series.any(|series| series.source == Source::Published)));
         let mut title =
             spec.title.as_ref().unwrap_or(&self.results.plan.study.experiment.title).clone();
@@ -125,12 +124,8 @@ impl Drawing<'_> {
             for source in [self.results.plan.study.source().drawn(), Source::Published] {
                 let cells =
                     members.iter().flat_map(|&index| metrics.iter().map(move |m| (index, m)));
-                let mut points: Vec<_> = match self.layout.spec.kind {
-                    Some(FigureKind::Series) => {
-                        cells.flat_map(|(i, m)| self.over_time(i, m, source)).collect()
-                    }
-                    _ => cells.map(|(index, m)| self.point(index, m, source)).collect(),
-                };
+                let mut points: Vec<_> =
+                    cells.map(|(index, m)| self.point(index, m, source)).collect();
                 points.retain(|point| point.y.is_some() || source != Source::Published);
                 if points.iter().any(|point| point.y.is_some()) {
                     let label =
@@ -148,8 +143,7 @@ impl Drawing<'_> {
     }
 
     pub(super) fn axes(&self, metrics: &[String]) -> (Axis, Axis) {
-        let time = if self.layout.spec.kind == Some(FigureKind::Series) { "Time (s)" } else { "" };
-        let x = self.layout.x.as_ref().map_or(time, |dimension| short_name(self.points, dimension));
+        let x = self.layout.x.as_ref().map_or("", |dimension| short_name(self.points, dimension));
         let quantity =
             if let [metric] = metrics { metrics::label(metric) } else { "Value".to_owned() };
         let y = match &self.layout.spec.relative_to {
@@ -195,17 +189,6 @@ impl Drawing<'_> {
                 self.results.estimate(index, metric).and_then(|estimate| estimate.ci95);
         }
         point
-    }
-
-    /// A mean over the repeats would smooth away what this is drawn to show.
-    fn over_time(&self, index: usize, metric: &str, source: Source) -> Vec<Point> {
-        let first = self.results.outcomes[index].measurements().next();
-        let samples =
-            first.filter(|_| source != Source::Published).into_iter().flat_map(|run| &run.series);
-        let point = |sample: &Sample| {
-            Point::new(tidy(sample.time_s), sample.values.get(metric).copied().map(tidy))
-        };
-        samples.map(point).collect()
     }
 
     pub(super) fn position(&self, index: usize, metric: &str) -> Position {

@@ -8,8 +8,12 @@ use crate::experiment::{Dimension, FigureKind, FigureSpec};
 use crate::plan::Points;
 use crate::{Study, metrics};
 
-/// The most parts into which one figure of waits is split.
+/// The most parts into which one figure is split.
 const PARTS: usize = 16;
+/// The most stacks of metrics over time that stand side by side.
+const STACKS: usize = 3;
+/// The most lines in a panel of the figure over time that nobody asked for.
+const LINES: usize = 6;
 
 /// One figure.
 #[derive(Clone)]
@@ -26,12 +30,14 @@ pub(crate) struct Layout {
     pub(super) part: Vec<Dimension>,
     /// Whether published wait profiles are drawn, and the other shares folded to match.
     pub(super) is_folded: bool,
+    /// Whether it is drawn only if a checkpoint ran.
+    pub(super) needs_checkpoints: bool,
     pub(super) note: Option<String>,
 }
 
 impl Study {
-    /// The figures that it asks for, or else one for each of its metrics; and throughput's spread
-    /// and the waits, unless those are among them.
+    /// The figures that it asks for, or else one for each of its metrics; and throughput's spread,
+    /// the waits and the run over time, unless those are among them.
     pub(crate) fn layouts(&self) -> Vec<Layout> {
         let mut specs = self.experiment.figures.clone();
         if specs.is_empty() {
@@ -43,10 +49,14 @@ impl Study {
         if specs.iter().all(|spec| spec.kind != Some(FigureKind::Waits)) {
             specs.push(FigureSpec::of_waits());
         }
+        if specs.iter().all(|spec| spec.kind != Some(FigureKind::Series)) {
+            specs.push(FigureSpec::of_series());
+        }
         let mut layouts = Vec::new();
         for layout in specs.into_iter().map(|spec| Layout::new(&self.points, spec)) {
             match layout.spec.kind {
                 Some(FigureKind::Waits) => layouts.extend(self.split_waits(layout)),
+                Some(FigureKind::Series) => layouts.extend(self.split_series(layout)),
                 _ => layouts.push(layout),
             }
         }
@@ -61,20 +71,8 @@ impl Study {
         (whole.series, whole.part) = dimensions
             .into_iter()
             .partition(|d| matches!(d, Dimension::Variant | Dimension::Ablation) || is_asked(d));
-        let parts = self.points.split(&std::mem::take(&mut whole.selected), &whole.part);
-        whole.note = (parts.len() > PARTS).then(|| {
-            format!(
-                "Only the first {PARTS} of {} such figures are drawn; waits.csv has all.",
-                parts.len()
-            )
-        });
         let mut layouts = Vec::new();
-        for selected in parts.into_iter().take(PARTS) {
-            let mut layout = Layout { selected, ..whole.clone() };
-            let first = &self.points.list[layout.selected[0]];
-            for dimension in &whole.part {
-                layout.spec.extend_name(&first.along(dimension).to_string());
-            }
+        for mut layout in self.parts(whole, "waits.csv") {
             // Folding hides what only the simulator can tell, so that gets a figure too.
             if layout.selected.iter().any(|&index| self.profile(index).is_some()) {
                 layouts.push(Layout { is_folded: true, ..layout.clone() });
@@ -83,6 +81,51 @@ impl Study {
             layouts.push(layout);
         }
         layouts
+    }
+
+    /// Stacks that don't fit side by side get a figure each. Unasked, only the last of those is
+    /// drawn, and only if it has checkpoints to show.
+    fn split_series(&self, mut whole: Layout) -> Vec<Layout> {
+        let mut stacks = self.points.split(&whole.selected, &whole.panels);
+        if whole.spec.is_default && stacks.iter().any(|stack| stack.len() > LINES) {
+            whole.needs_checkpoints = true;
+        }
+        if stacks.len() <= STACKS || whole.spec.metrics.len() == 1 {
+            return vec![whole];
+        }
+        whole.part = std::mem::take(&mut whole.panels);
+        if !whole.spec.is_default {
+            return self.parts(whole, "series.csv");
+        }
+        whole.note = Some(format!(
+            "This is the last of {} combinations; series.csv has all, and a `series` figure draws them.",
+            stacks.len()
+        ));
+        vec![Layout {
+            selected: stacks.pop().unwrap_or_default(),
+            needs_checkpoints: true,
+            ..whole
+        }]
+    }
+
+    /// A figure for each value of `whole.part`. `table` is where the rest are, if there are too many.
+    fn parts(&self, mut whole: Layout, table: &str) -> Vec<Layout> {
+        let parts = self.points.split(&std::mem::take(&mut whole.selected), &whole.part);
+        whole.note = (parts.len() > PARTS).then(|| {
+            format!(
+                "Only the first {PARTS} of {} such figures are drawn; {table} has all.",
+                parts.len()
+            )
+        });
+        let part = |selected| {
+            let mut layout = Layout { selected, ..whole.clone() };
+            let first = &self.points.list[layout.selected[0]];
+            for dimension in &whole.part {
+                layout.spec.extend_name(&first.along(dimension).to_string());
+            }
+            layout
+        };
+        parts.into_iter().take(PARTS).map(part).collect()
     }
 }
 
@@ -143,6 +186,17 @@ impl Layout {
         }
         free.sort_by_key(|dimension| *dimension != Dimension::Variant);
         let (part, is_folded, note) = (Vec::new(), false, None);
-        Self { spec, selected, kind, x, panels, series: free, part, is_folded, note }
+        Self {
+            spec,
+            selected,
+            kind,
+            x,
+            panels,
+            series: free,
+            part,
+            is_folded,
+            needs_checkpoints: false,
+            note,
+        }
     }
 }

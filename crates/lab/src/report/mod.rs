@@ -2,6 +2,7 @@
 
 mod figures;
 mod layout;
+mod over_time;
 mod section;
 mod stacks;
 mod tables;

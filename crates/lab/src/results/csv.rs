@@ -7,8 +7,8 @@ use flushlab_settings::{Bytes, Nanos, Value};
 
 use super::{Results, Status};
 use crate::input::MACHINE;
-use crate::metrics;
 use crate::statistics::tidy;
+use crate::{Measurement, metrics};
 
 impl Results {
     /// `results.csv`, or `ablations.csv`: a row for each point.
@@ -90,17 +90,23 @@ impl Results {
         let mut samples = Vec::new();
         for index in self.indexes(false) {
             for run in &self.outcomes[index].runs {
-                let series = run.result.iter().flat_map(|measurement| &measurement.series);
-                samples.extend(series.map(|sample| (index, run.repeat, sample)));
+                if let Ok(measurement) = &run.result {
+                    let series = measurement.series.iter().zip(checkpoint_cells(measurement));
+                    samples
+                        .extend(series.map(|(sample, cells)| (index, run.repeat, sample, cells)));
+                }
             }
         }
-        let columns: BTreeSet<_> = samples.iter().flat_map(|(_, _, s)| s.values.keys()).collect();
+        let columns: BTreeSet<_> =
+            samples.iter().flat_map(|(_, _, s, _)| s.values.keys()).collect();
         let mut header = self.identity_header(&["repeat"]);
         header.extend(words(&["time_s"]).chain(columns.iter().map(|column| text(column))));
-        let rows = samples.iter().map(|(index, repeat, sample)| {
+        header.extend(words(&["checkpoint_start_s", "checkpoint_end_s"]));
+        let rows = samples.iter().map(|(index, repeat, sample, checkpoints)| {
             let mut row = self.identity(*index, &[&repeat.to_string()]);
             row.push(number(Some(sample.time_s)));
             row.extend(columns.iter().map(|column| number(sample.values.get(*column).copied())));
+            row.extend(checkpoints.iter().map(|times| times.join(" ")));
             row
         });
         table(header, rows)
@@ -166,6 +172,20 @@ impl Results {
             });
         first.into_iter().chain(words(middle)).chain(keys).collect()
     }
+}
+
+/// For each interval, the times at which checkpoints started and ended in it. The last interval
+/// also takes those that came after it.
+fn checkpoint_cells(run: &Measurement) -> Vec<[Vec<String>; 2]> {
+    let mut cells = vec![<[Vec<String>; 2]>::default(); run.series.len()];
+    for checkpoint in run.checkpoints.iter().filter(|_| !run.series.is_empty()) {
+        for (column, time) in [checkpoint.start_s, checkpoint.end_s].into_iter().enumerate() {
+            let Some(time) = time else { continue };
+            let row = run.series.partition_point(|sample| sample.time_s < time);
+            cells[row.min(run.series.len() - 1)][column].push(number(Some(time)));
+        }
+    }
+    cells
 }
 
 fn words<'a>(words: &'a [&str]) -> impl Iterator<Item = String> + 'a {

@@ -7,6 +7,8 @@ mod outcome;
 mod save;
 mod shares;
 
+use std::collections::{BTreeMap, BTreeSet};
+
 pub use folder::Folder;
 pub(crate) use json::{Recorded, plain, pretty};
 pub(crate) use outcome::{Outcome, Run, Status};
@@ -17,6 +19,9 @@ use crate::judge::{Accuracy, Judgement, PublishedFigure, Verdict};
 use crate::statistics::{Estimate, tidy};
 use crate::waits::EventSet;
 use crate::{Plan, metrics};
+
+/// How many points a warning names.
+const NAMED_POINTS: usize = 3;
 
 /// A finished experiment. It prints as tables and verdicts for a terminal.
 #[derive(Debug)]
@@ -61,6 +66,29 @@ impl Results {
         failed
             .map(|(i, outcome)| format!("{} failed: {}", points.describe(i), outcome.reason))
             .collect()
+    }
+
+    /// The runs' doubts about their own figures, each said once, with the points that it concerns.
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        self.warnings_about(&Vec::from_iter(0..self.outcomes.len()))
+    }
+
+    pub(crate) fn warnings_about(&self, points: &[usize]) -> Vec<String> {
+        let mut doubted: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
+        for &point in points {
+            for warning in self.outcomes[point].measurements().flat_map(|run| &run.warnings) {
+                doubted.entry(warning).or_default().insert(point);
+            }
+        }
+        let sentence = |(warning, points): (&str, BTreeSet<usize>)| {
+            let named = points.iter().take(NAMED_POINTS);
+            let mut names: Vec<_> = named.map(|&i| self.plan.study.points.describe(i)).collect();
+            if points.len() > NAMED_POINTS {
+                names.push(format!("and {} more", points.len() - NAMED_POINTS));
+            }
+            format!("{warning} (At {}.)", names.join("; "))
+        };
+        doubted.into_iter().map(sentence).collect()
     }
 
     /// The ids of the claims that failed without being declared known misses.

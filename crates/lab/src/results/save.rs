@@ -25,7 +25,7 @@ pub struct Saved {
 }
 
 impl Saved {
-    /// The figures that could not be drawn, and why.
+    /// The runs' doubts about their figures, and the figures that could not be drawn.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
@@ -73,7 +73,7 @@ impl Folder {
             tables.map(|(name, text)| (name.to_owned(), text.into_bytes())).collect();
         let mut section = results.section();
         section.files = files.iter().map(|(name, _)| Link::new(name, name)).collect();
-        let mut warnings = Vec::new();
+        let mut warnings = results.warnings();
         for (name, figure) in results.figures() {
             match render(&figure) {
                 Ok(contents) => {
