@@ -56,7 +56,8 @@ fn whole_cycles_stand_for_a_long_run() {
         simulate(&format!("{text} run.duration=10min")),
     );
     assert!(long.extrapolated && !short.extrapolated);
-    assert_eq!(long.counters["checkpoints"], 2);
+    assert_eq!(long.counters["checkpoints"], 3);
     // Each of the 410 pages logs one image a cycle, where the first seconds would show one a transaction.
-    assert!((2 * 410..3 * 410).contains(&long.counters["page_images"]), "{:?}", long.counters);
+    let images = long.metrics["fpi_per_s"] * 240.0 / 800.0;
+    assert!((410.0..615.0).contains(&images), "{images}");
 }

@@ -5,8 +5,10 @@ mod checkpoints;
 mod contention;
 mod faults;
 mod measuring;
+mod open_loop;
 mod planning;
 mod replay;
+mod series;
 mod stopping;
 
 use std::path::Path;

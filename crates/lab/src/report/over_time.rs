@@ -122,7 +122,7 @@ impl Drawing<'_> {
 
     fn series_notes(&self, runs: &[&Measurement]) -> Vec<String> {
         let mut note =
-            "Each line is the first repeat alone, with each interval drawn at its end.".to_owned();
+            "Each line is the first repeat alone, with each interval drawn at its end. Where lines coincide, the last one shows.".to_owned();
         if self.layout.selected.iter().any(|&i| self.results.outcomes[i].shrink > Some(1)) {
             note += " Times and sizes are at full scale; a single stall is not shrunk, and so fills \
                      more of the axis than it would.";

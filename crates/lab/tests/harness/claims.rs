@@ -58,6 +58,11 @@ fn each_form_of_claim_finds_the_number_worked_out_by_hand() {
             0.05,
         ),
         ("rows = 'fitted'; relative_to = 'published'", 1.0, 1.0),
+        (
+            "metric = 'latency_mean_ms'; relative_to = 'baseline'; measure = 'difference'",
+            0.01,
+            0.05,
+        ),
         ("metric = 'wait_share.IO.Fault'; where = { workload.clients = 50 }", 0.0, 0.3333),
         (
             "metric = 'extra'; where = { variant = 'fast' }; relative_to = { metric = 'latency_mean_ms' }",

@@ -7,4 +7,5 @@ mod mock;
 mod native;
 mod precedence;
 mod results;
+mod series;
 mod waits;

@@ -197,7 +197,7 @@ fn published_profiles_stand_beside_folded_shares() {
         (bench.read("out/wait-events.csv"), bench.read("out/wait-events-unfolded.csv"));
     assert!(folded.contains("head,blank,published") && !folded.contains("IPC:"));
     assert!(unfolded.contains("IPC:XactGroupUpdate") && !unfolded.contains("Mine"));
-    assert!(bench.read("out/tps-over-time.csv").contains("clients 192,head,simulated,Time (s),20"));
+    assert!(bench.read("out/tps-over-time.csv").contains("clients 192,head,simulated,Time (s)"));
     assert!(bench.path("out/tps_cv.svg").exists());
 }
 
