@@ -66,7 +66,9 @@ pub(super) fn rates(seconds: f64, count: impl Fn(&str) -> Option<f64>) -> BTreeM
     let all = (PER_SECOND.map(|rate| (rate, seconds)).into_iter())
         .chain(PER_TRANSACTION.map(|rate| (rate, transactions)));
     let rate = |((counter, name, unit), divisor): ((&str, &str, f64), f64)| {
-        Some((name.to_owned(), count(counter).filter(|_| divisor > 0.0)? * unit / divisor))
+        let rate = count(counter).filter(|_| divisor > 0.0)? * unit / divisor;
+        // A real kernel counts busy time in ticks, which can overshoot a short interval.
+        Some((name.to_owned(), if name.ends_with("_busy") { rate.min(1.0) } else { rate }))
     };
     all.filter_map(rate).collect()
 }

@@ -51,7 +51,7 @@ fn pgbench_keeps_the_rate_with_any_number_of_threads() {
 #[test]
 fn a_rate_that_is_not_sustained_is_warned_of() {
     for script in ["tpcb-like", "wal-append"] {
-        let text = format!("workload.script={script} workload.clients=2 run.duration=100ms");
+        let text = format!("workload.script={script} run.duration=100ms");
         let rate = simulate(&text).metrics["tps"] * 1.25;
         let report = simulate(&format!("{text} workload.rate={rate}"));
         assert!(report.warnings[0].contains("did not sustain workload.rate"));
@@ -76,7 +76,8 @@ fn real_clients_follow_their_schedule() {
 
 #[test]
 fn the_shrink_follows_the_rate() {
-    let text = "workload.scale=100 workload.clients=16 run.duration=1min";
+    let text =
+        "workload.scale=10 workload.script=select-only workload.clients=16 run.duration=1min";
     assert!(plan(text).unwrap().shrink() > 1);
     assert_eq!(plan(&format!("{text} workload.rate=2000")).unwrap().shrink(), 1);
     assert!(plan("workload.rate=0.001").unwrap_err().to_string().contains("closed loop"));

@@ -1,8 +1,8 @@
 //! A run over time, and what is made of it.
 
-use crate::{assert_near, plan, simulate};
+use crate::{assert_near, plan, simulate, wait_share};
 
-/// Cycles of 100 s. A transaction is much slower while it logs an image.
+/// Cycles of 100 s. The log's device is slow, so images, and the segments that they fill, take time.
 const CYCLES: &str = "workload.script=simple-update workload.scale=10 workload.clients=4 workload.rate=2000 \
     buffers.size=1GiB buffers.prewarm=on checkpoint.timeout=100s checkpoint.max_wal_size=8GiB \
     hardware.wal_device.write_bandwidth=100MiB wal.segment_size=1MiB run.shrink=50";
@@ -39,7 +39,9 @@ fn checkpoints_are_timed_and_profiled_whatever_the_samples() {
     let column = |name: &'static str| fine.series.iter().map(move |sample| sample.values[name]);
     assert_eq!(column("latency_max_ms").fold(0.0, f64::max), fine.metrics["latency_max_ms"]);
     assert_eq!(column("tps").fold(f64::MAX, f64::min), fine.metrics["tps_min"]);
-    assert_near(mean("latency_p50_ms", &[17, 18, 19]), before, 0.1);
+    let mut medians: Vec<_> = column("latency_p50_ms").collect();
+    medians.sort_by(f64::total_cmp);
+    assert_near(medians[37], fine.metrics["latency_p50_ms"], 0.1);
     // A checkpoint dirties the cache with up to the whole table, which has 150 MB at full scale.
     assert!(fine.metrics["dirty_peak_bytes"] > 10e6);
 
@@ -49,16 +51,19 @@ fn checkpoints_are_timed_and_profiled_whatever_the_samples() {
 
 #[test]
 fn an_extrapolated_run_stands_for_its_whole_duration() {
-    let text = format!("{CYCLES} run.duration=600s");
+    let text = format!("{CYCLES} run.duration=900s buffers.prewarm=off");
     let whole = simulate(&text);
-    let cut = simulate(&format!("{text} run.budget=1000 run.cycles=1"));
+    let cut = simulate(&format!("{text} run.budget=1000 run.cycles=3"));
     assert!(cut.extrapolated && !whole.extrapolated);
     assert!(cut.counters["transactions"] * 2 < whole.counters["transactions"]);
     for metric in ["tps", "wal_bytes_per_txn", "fpi_per_txn", "latency_p50_ms", "cpu_us_per_txn"] {
         assert_near(cut.metrics[metric], whole.metrics[metric], 0.04);
     }
+    // Pages are read only while it settles.
+    assert_near(cut.metrics["buffer_reads_per_txn"], whole.metrics["buffer_reads_per_txn"], 0.04);
+    assert_near(wait_share(&cut, "IO:DataFileRead"), wait_share(&whole, "IO:DataFileRead"), 0.04);
     let counted: u64 = cut.latencies.iter().map(|(_, count)| count).sum();
-    assert_near(counted as f64, cut.metrics["tps"] * 12.0, 0.001);
+    assert_near(counted as f64, cut.metrics["tps"] * 18.0, 0.001);
     let booked = |report: &flushlab_engine::Report| {
         let all: u64 = report.usage.waits.iter().map(|wait| wait.total.0).sum();
         all as f64 / report.counters["backend_transactions"] as f64

@@ -62,7 +62,7 @@ fn a_few_points_are_drawn_over_time_in_fitting_units() {
     );
 
     let warning =
-        "Too few. (At variant=fast workload.clients=50; variant=slow workload.clients=50.)";
+        "Too few. (At workload.clients=50 variant=fast; workload.clients=50 variant=slow.)";
     assert_eq!(warnings, [warning]);
     assert!(bench.read("out/over-time.caption.txt").contains(warning));
     assert!(bench.read("out/index.html").contains("Too few."));
