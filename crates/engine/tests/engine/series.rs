@@ -2,14 +2,15 @@
 
 use crate::{assert_near, plan, simulate, wait_share};
 
-/// Cycles of 100 s. The log's device is slow, so images, and the segments that they fill, take time.
+/// Cycles of 100 s. The log's device is slow, so images take time.
 const CYCLES: &str = "workload.script=simple-update workload.scale=10 workload.clients=4 workload.rate=2000 \
     buffers.size=1GiB buffers.prewarm=on checkpoint.timeout=100s checkpoint.max_wal_size=8GiB \
     hardware.wal_device.write_bandwidth=100MiB wal.segment_size=1MiB run.shrink=50";
 
 #[test]
 fn checkpoints_are_timed_and_profiled_whatever_the_samples() {
-    let run = |more| simulate(&format!("{CYCLES} run.duration=370s {more}"));
+    // One segment holds the whole log, so that no stall for a new one falls into a stretch.
+    let run = |more| simulate(&format!("{CYCLES} run.duration=370s wal.segment_size=32MiB {more}"));
     let (fine, coarse) = (run("run.sample_interval=5s"), run("run.sample_interval=74s"));
     assert_eq!((fine.series.len(), coarse.series.len(), coarse.checkpoints.len()), (74, 5, 3));
     for (number, checkpoint) in (1..).zip(&coarse.checkpoints[..2]) {
