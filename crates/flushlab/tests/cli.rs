@@ -162,6 +162,33 @@ fn every_bundled_machine_and_device_is_accepted() {
 }
 
 #[test]
+fn machines_and_defaults_hold_the_values_that_the_experiments_fit() {
+    let desk = Desk::new();
+    let show =
+        |name: &str| desk.expect(0, &format!("show {name}")).0.parse::<toml::Table>().unwrap();
+    let mut checked = 0;
+    for experiment in desk.bundled("experiment").iter().map(|name| show(name)) {
+        for fit in experiment.get("fit").and_then(toml::Value::as_array).into_iter().flatten() {
+            let key = fit["key"].as_str().unwrap();
+            let Some(path) = key.strip_prefix("hardware.") else { continue };
+            let (section, name) = path.split_once('.').unwrap();
+            let constant = &show(experiment["machine"].as_str().unwrap())[section][name];
+            assert!(constant["value"] == fit["value"] && constant.get("fitted").is_some(), "{key}");
+            checked += 1;
+        }
+    }
+    assert!(checked >= 5);
+
+    let executor = &show("mmap-wal")["fit"][0];
+    assert_eq!(executor["key"].as_str(), Some("workload.cpu_per_txn"));
+    desk.write("one.toml", "[base]\nworkload.protocol = 'prepared'\nrun.transactions = 100");
+    let fitted = executor["value"].as_str().unwrap();
+    desk.expect(0, &format!("run one.toml --out out --set workload.cpu_per_txn=auto,{fitted}"));
+    let rows = desk.rows("out/results.csv");
+    assert_eq!(rows[0]["tps"], rows[1]["tps"]);
+}
+
+#[test]
 fn check_fails_on_a_failed_claim_but_not_on_a_known_miss() {
     let desk = Desk::new();
     let impossible = TINY.replace("min = 1", "max = 1").replace("[2, 4]", "[2]");

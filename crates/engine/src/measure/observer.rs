@@ -157,7 +157,8 @@ impl Cycles {
             return None;
         }
         let Some(from) = &self.steady_from else {
-            if now.counters["transactions"] >= plan.turnover() {
+            // Until the first checkpoint has ended, there is no segment to recycle.
+            if checkpoints >= 2 && now.counters["transactions"] >= plan.turnover() {
                 self.steady_from = Some(now.clone());
                 board.set_stage(Stage::Steady);
             }

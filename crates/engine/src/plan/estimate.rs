@@ -56,7 +56,7 @@ impl Plan {
         let cycle = by_time.min(self.checkpoint.max_wal_size.0 as f64 / self.record_bytes());
         let cut_short = self.run.warmup.as_seconds() * self.expected_rate()
             + (self.turnover() + self.run.budget) as f64
-            + cycle * (self.run.cycles + 1) as f64;
+            + cycle * (self.run.cycles + 2) as f64;
         self.expected_transactions().min(if self.may_extrapolate() { cut_short } else { f64::MAX })
     }
 
