@@ -1,7 +1,7 @@
 //! A machine to simulate: the `hardware.*` keys, read and checked.
 
 use flushlab_numa::{CpuConfig, MemoryConfig, SchedulerConfig, Topology, Traffic};
-use flushlab_settings::{Bytes, Key, Section, SettingError, Settings};
+use flushlab_settings::{Bytes, Key, Nanos, Section, SettingError, Settings};
 use flushlab_storage::StorageConfig;
 
 /// The constants of the models. The default is a generic server of 2 sockets, each with 4 cores of
@@ -71,6 +71,11 @@ impl Machine {
     pub fn loaded_slowdown(&self) -> f64 {
         let traffic = Traffic::new(&self.cpu, &self.memory, self.cpu.sockets);
         traffic.at(self.cpu.sockets * self.cpu.cores_per_socket).computing
+    }
+
+    /// About how long the log's device takes over a small, durable write.
+    pub fn durable_write(&self) -> Nanos {
+        self.storage.wal_device.as_ref().unwrap_or(&self.storage.data_device).durable_write()
     }
 
     /// The memory of all sockets together.

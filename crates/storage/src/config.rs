@@ -211,3 +211,11 @@ section! {
         drain_bandwidth: Bytes = "1GiB", within "1KiB" to "1TiB";
     }
 }
+
+impl DeviceConfig {
+    /// A small write to an idle device, with its flush.
+    pub fn durable_write(&self) -> Nanos {
+        let flush = if self.volatile_cache { self.flush_latency } else { Nanos::ZERO };
+        self.write_latency + self.seek_latency + flush
+    }
+}

@@ -22,8 +22,7 @@ impl StorageConfig {
         {
             device.capacity = device.capacity.map(size);
             device.write_cache = size(device.write_cache);
-            let write = device.write_latency + device.seek_latency + device.flush_latency;
-            shortest_commit = shortest_commit.max(write * WRITES_BETWEEN_COMMITS);
+            shortest_commit = shortest_commit.max(device.durable_write() * WRITES_BETWEEN_COMMITS);
         }
         let Self { cache, filesystem, .. } = &mut self;
         cache.dirty_bytes = size(cache.dirty_bytes);

@@ -15,10 +15,11 @@ use crate::plan::Plan;
 use crate::workload::fault_metrics;
 
 /// The counters that are also reported for each transaction, and under which name.
-const PER_TRANSACTION: [(&str, &str); 5] = [
+const PER_TRANSACTION: [(&str, &str); 6] = [
     ("wal_bytes", "wal_bytes_per_txn"),
     ("wal_records", "wal_records_per_txn"),
     ("wal_syncs", "wal_syncs_per_txn"),
+    ("wal_segments_created", "wal_segments_created_per_txn"),
     ("clog_reads", "clog_reads_per_txn"),
     ("buffer_reads", "buffer_reads_per_txn"),
 ];

@@ -1,5 +1,6 @@
 //! Rough guesses at what a run will take, made before it starts. They size the run and never enter
-//! a result. They ignore the strategies, so that variants are shrunk alike.
+//! a result. They ignore the strategies, so that variants are shrunk alike, except for whether
+//! commits wait for a slow device.
 
 use flushlab_platform::{Bytes, Nanos};
 
@@ -26,12 +27,17 @@ impl Plan {
         let (executor, statements) =
             (self.costs.per_transaction, self.workload.script.statements().len() as u64);
         let (latency, on_core) = (
-            executor + ROUND_TRIP * statements + FLUSH,
+            executor + ROUND_TRIP * statements + self.flush(),
             executor.scaled(self.room.loaded_slowdown) + OVERHEAD * statements.max(1),
         );
         (self.workload.clients as f64 / latency.as_seconds())
             .min(f64::from(self.server_cores()) / on_core.as_seconds())
             .min(self.rate().unwrap_or(f64::MAX))
+    }
+
+    fn flush(&self) -> Nanos {
+        let waits = self.workload.logged && self.wal.synchronous_commit && self.wal.fsync;
+        if waits { FLUSH.max(self.room.durable_write) } else { FLUSH }
     }
 
     /// The time with the warm-up, if the run is not cut short.

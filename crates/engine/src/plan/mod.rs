@@ -31,6 +31,8 @@ pub struct Room {
     pub ghz: f64,
     /// How many times longer computing takes with every core busy, because of the memory system.
     pub loaded_slowdown: f64,
+    /// About how long the log's device takes over a small, durable write, if that is known.
+    pub durable_write: Nanos,
     /// The most that the tables and the log may take on disk, if they are really written.
     pub disk_space: Option<Bytes>,
 }
@@ -45,6 +47,7 @@ impl Room {
             threads_per_core: 1,
             ghz: 3.0,
             loaded_slowdown: 1.0,
+            durable_write: Nanos::ZERO,
             disk_space: None,
         }
     }

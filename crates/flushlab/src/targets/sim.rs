@@ -17,6 +17,7 @@ impl SimTarget {
         room.threads_per_core = machine.threads_per_core();
         room.ghz = machine.ghz();
         room.loaded_slowdown = machine.loaded_slowdown();
+        room.durable_write = machine.durable_write();
         let plan = Plan::new(settings, room)?;
         let (pool, memory) = (plan.pool_size(), machine.memory());
         if pool >= memory / plan.shrink() {
