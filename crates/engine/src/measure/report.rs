@@ -15,11 +15,10 @@ use crate::plan::Plan;
 use crate::workload::fault_metrics;
 
 /// The counters that are also reported for each transaction, and under which name.
-const PER_TRANSACTION: [(&str, &str); 6] = [
+const PER_TRANSACTION: [(&str, &str); 5] = [
     ("wal_bytes", "wal_bytes_per_txn"),
     ("wal_records", "wal_records_per_txn"),
     ("wal_syncs", "wal_syncs_per_txn"),
-    ("wal_segments_created", "wal_segments_created_per_txn"),
     ("clog_reads", "clog_reads_per_txn"),
     ("buffer_reads", "buffer_reads_per_txn"),
 ];
@@ -33,6 +32,7 @@ const OTHERS: &[&str] = &[
     "major_faults_per_txn",
     "clog_miss_ratio",
     "wal_records_verified",
+    "wal_segments_created_per_txn",
 ];
 
 /// The name of every metric that a [`Report`] may hold.
@@ -96,7 +96,7 @@ impl Report {
             .counters
             .extend(whole.counters.iter().map(|(&name, &count)| (name.to_owned(), count)));
         report.counters.insert("elapsed_ns".to_owned(), whole.time.0);
-        report.add_totals(&settling, &steady, weight);
+        report.add_totals(plan, &settling, &steady, weight);
         report.add_latencies(plan, latencies.into_iter().flat_map(|part| part.weighted(weight)));
         report.add_work(&Vec::from_iter(work.into_iter().flat_map(|part| part.weighted(weight))));
 
@@ -110,7 +110,7 @@ impl Report {
         report
     }
 
-    fn add_totals(&mut self, settling: &Reading, steady: &Reading, weight: f64) {
+    fn add_totals(&mut self, plan: &Plan, settling: &Reading, steady: &Reading, weight: f64) {
         let count = |name: &str| {
             Some(*settling.counters.get(name)? as f64 + weight * *steady.counters.get(name)? as f64)
         };
@@ -120,6 +120,8 @@ impl Report {
         for (counter, name) in PER_TRANSACTION {
             self.ratio(name, count(counter), count("transactions"));
         }
+        let created = count("wal_segments_created") * plan.segment_share();
+        self.ratio("wal_segments_created_per_txn", created, count("transactions"));
         self.ratio("clog_miss_ratio", count("clog_read_misses"), count("clog_reads"));
     }
 

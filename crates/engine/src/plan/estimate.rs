@@ -123,6 +123,14 @@ impl Plan {
         if self.workload.script.writes_tables() { RECORDS } else { self.appended_bytes() + 24.0 }
     }
 
+    /// The log of one cycle that is ended by time, without index pages' images.
+    pub(super) fn expected_cycle_log(&self) -> Bytes {
+        let transactions = self.checkpoint.timeout.as_seconds() * self.expected_rate();
+        let has_images = self.full_page_writes && self.workload.script.writes_tables();
+        let images = if has_images { transactions.min(self.turnover() as f64 / 3.0) } else { 0.0 };
+        Bytes((transactions * self.record_bytes() + images * PAGE) as u64)
+    }
+
     fn retained_log(&self) -> f64 {
         let logs_pages = self.workload.script.writes_tables() && self.workload.logged;
         let images = if logs_pages {

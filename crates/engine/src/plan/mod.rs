@@ -80,6 +80,7 @@ pub struct Plan {
     /// For the log and the commit log.
     pub(crate) settings: Settings,
     wal: flushlab_wal::Config,
+    full_segment_size: Bytes,
     pinning: Pinning,
     room: Room,
     shrink: u64,
@@ -91,7 +92,7 @@ impl Plan {
     pub fn new(settings: &Settings, room: Room) -> Result<Self, SettingError> {
         let (workload, run) = (Workload::read(settings), Run::read(settings));
         let is_real = room.clock == Clock::Real;
-        let buffers = Buffers::read(settings);
+        let (buffers, wal) = (Buffers::read(settings), flushlab_wal::Config::read(settings));
         let full = Self {
             schema: Schema::new(&workload, 1),
             costs: Costs::new(&workload, room.ghz),
@@ -102,7 +103,8 @@ impl Plan {
             pinning: run.pinning.unwrap_or(if is_real { Pinning::Spread } else { Pinning::None }),
             full_pool_size: buffers.size,
             settings: settings.clone(),
-            wal: flushlab_wal::Config::read(settings),
+            full_segment_size: wal.segment_size,
+            wal,
             shrink: 1,
             notes: Vec::new(),
             workload,
@@ -200,6 +202,11 @@ impl Plan {
         self.run
             .transactions
             .map_or(u64::MAX, |all| all / clients + u64::from((number as u64) < all % clients))
+    }
+
+    /// The part of a segment at full scale that one of this run's stands for.
+    pub(crate) fn segment_share(&self) -> f64 {
+        self.wal.segment_size.0 as f64 / self.full_segment_size.0 as f64
     }
 
     pub(crate) fn may_extrapolate(&self) -> bool {

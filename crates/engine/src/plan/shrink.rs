@@ -114,6 +114,8 @@ fn distortion(plan: &Plan) -> Option<String> {
     let unshrunk = Bytes(unshrunk_pages * PAGE_SIZE as u64);
     let smallest_pool = (unshrunk * 4).max(plan.smallest_pool());
     let logs_pages = workload.script.writes_tables() && workload.logged;
+    let creates_segments =
+        !plan.wal.recycle && (logs_pages || workload.script == Script::WalAppend);
     let cycle = (checkpoint.timeout.as_seconds() * plan.expected_rate()) as u64;
     let images = cycle.min(schema.initial_pages(Relation::Heap(Table::Accounts)).into());
     let hides_unshrunk = cycle >= unshrunk_pages * TRANSACTIONS_PER_UNSHRUNK_PAGE
@@ -137,6 +139,13 @@ fn distortion(plan: &Plan) -> Option<String> {
     } else if checkpoint.max_wal_size < plan.wal.segment_size * FEWEST_SEGMENTS {
         Some(format!(
             "checkpoint.max_wal_size would hold fewer than {FEWEST_SEGMENTS} segments of {}",
+            plan.wal.segment_size
+        ))
+    } else if creates_segments
+        && plan.expected_cycle_log() < plan.wal.segment_size * FEWEST_SEGMENTS
+    {
+        Some(format!(
+            "with wal.recycle off, checkpoint.timeout would leave a cycle fewer than {FEWEST_SEGMENTS} segments of {}",
             plan.wal.segment_size
         ))
     } else if logs_pages && !hides_unshrunk {

@@ -8,6 +8,7 @@ mod measuring;
 mod open_loop;
 mod planning;
 mod replay;
+mod segments;
 mod series;
 mod stopping;
 

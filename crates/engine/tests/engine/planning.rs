@@ -32,6 +32,9 @@ fn a_shrink_that_would_distort_is_refused_with_the_key_that_suffers() {
         "run.shrink",
         "segments of 16MiB",
     );
+    let brief = format!("{roomy} checkpoint.timeout=10min workload.scale=300");
+    assert!(plan(&brief).is_ok());
+    assert_refused(&format!("{brief} wal.recycle=off"), "run.shrink", "a cycle fewer than 4");
 }
 
 #[test]
