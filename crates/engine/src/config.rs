@@ -1,5 +1,6 @@
 //! The engine's keys. Every value is at full scale, whatever the shrink.
 
+use flushlab_platform::Compressor;
 use flushlab_settings::{Bytes, Key, Nanos, Section, choice, section};
 
 pub(crate) fn keys() -> Vec<Key> {
@@ -36,6 +37,8 @@ section! {
         /// script leaves them after a long run at full scale, with xids of the right ages that have
         /// yet to be looked up in the commit log.
         table_state: TableState = "fresh";
+        /// An account's 84 characters of filler. pgbench's are `blank`, which flatters compression.
+        filler: Filler = "blank";
         /// The executor's computing in one transaction, on a core of its own. `auto` follows the
         /// script, the protocol and the machine's clock rate, which is taken as 3 GHz on real hardware.
         cpu_per_txn: Option<Nanos> = "auto", within "0" to "1s";
@@ -80,6 +83,13 @@ choice! {
     pub(crate) enum TableState {
         Fresh = "fresh",
         Aged = "aged",
+    }
+}
+
+choice! {
+    pub(crate) enum Filler {
+        Blank = "blank",
+        RandomHex = "random-hex",
     }
 }
 
@@ -175,6 +185,29 @@ section! {
     pub(crate) struct Images in "wal" {
         /// Whether the first change to a page after a checkpoint starts logs the whole page.
         full_page_writes: bool = "on";
+        /// How those images are compressed. As in PostgreSQL, `on` means `pglz`.
+        compression: Compression = "off";
+    }
+}
+
+choice! {
+    pub(crate) enum Compression {
+        Off = "off",
+        On = "on",
+        Pglz = "pglz",
+        Lz4 = "lz4",
+        Zstd = "zstd",
+    }
+}
+
+impl Images {
+    pub(crate) fn compressor(&self) -> Option<Compressor> {
+        match self.compression {
+            Compression::Off => None,
+            Compression::On | Compression::Pglz => Some(Compressor::Pglz),
+            Compression::Lz4 => Some(Compressor::Lz4),
+            Compression::Zstd => Some(Compressor::Zstd),
+        }
     }
 }
 

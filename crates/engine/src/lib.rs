@@ -2,7 +2,7 @@
 //!
 //! It does for real what decides the cost of a commit in PostgreSQL: a buffer pool of 8 KiB heap and
 //! index pages, row versions and their pruning, snapshots, row locks held across the flush, redo
-//! records with full-page images, and checkpoints. It has no SQL: the executor is a stated amount of
+//! records with compressed full-page images, and checkpoints. It has no SQL: the executor is a stated amount of
 //! computing. Clients are threads too, and every statement costs both sides a sleep and a wake-up.
 //!
 //! [`Plan`] checks the settings and shrinks a long run, and [`run`] carries it out on any platform.
@@ -30,5 +30,6 @@ mod workload;
 
 pub use measure::{Interval, Report, metrics};
 pub use plan::{Clock, Plan, Room};
+pub use redo::CompressionTrial;
 pub use run::run;
 pub use strategies::Strategies;

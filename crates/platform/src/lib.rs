@@ -18,7 +18,9 @@ mod waits;
 
 pub use bytes::{SharedBytes, Source};
 pub use files::{Directory, File, Fill, MapOptions, Mapping, OpenOptions, Volumes};
-pub use threads::{Atomic, Footprint, Join, Placement, Semaphore, ThreadSpec, Threads, Work};
+pub use threads::{
+    Atomic, Compressor, Footprint, Join, Placement, Semaphore, ThreadSpec, Threads, Work,
+};
 pub use units::{Bytes, Nanos, UnitError};
 pub use waits::{Ledger, Usage, WaitClass, WaitEvent, WaitTime};
 

@@ -137,6 +137,27 @@ pub enum Work {
     Checksum(usize),
     /// This many cycles of plain instructions on cached data, such as the steps of a scan.
     Cycles(u32),
+    /// Compressing. Reading costs little beside the search that each item of the output takes.
+    Compress {
+        /// By what.
+        compressor: Compressor,
+        /// The bytes read.
+        input: usize,
+        /// The bytes written, whether or not they are kept.
+        output: usize,
+    },
+}
+
+/// A way to [compress](Work::Compress).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Compressor {
+    /// PostgreSQL's own.
+    Pglz,
+    /// LZ4's fast mode.
+    Lz4,
+    /// Zstandard at level 3.
+    Zstd,
 }
 
 /// How to start a thread.

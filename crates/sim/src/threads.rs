@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, sync_channel};
 
 use flushlab_platform::sealed::Sealed;
 use flushlab_platform::{
-    Bytes, Join, Nanos, Semaphore, ThreadSpec, Threads, Usage, WaitEvent, Work,
+    Bytes, Compressor, Join, Nanos, Semaphore, ThreadSpec, Threads, Usage, WaitEvent, Work,
 };
 use rand::Rng;
 
@@ -49,6 +49,16 @@ impl Threads for Sim {
                 Work::Copy(bytes) => at(bytes, cpu.copy_bandwidth),
                 Work::Checksum(bytes) => at(bytes, cpu.checksum_bandwidth),
                 Work::Cycles(cycles) => Nanos(cycles.into()).scaled(1.0 / cpu.ghz),
+                Work::Compress { compressor, input, output } => {
+                    let (per_input, per_output) = match compressor {
+                        Compressor::Pglz => (cpu.pglz_input_cycles, cpu.pglz_output_cycles),
+                        Compressor::Lz4 => (cpu.lz4_input_cycles, cpu.lz4_output_cycles),
+                        Compressor::Zstd => (cpu.zstd_input_cycles, cpu.zstd_output_cycles),
+                        _ => unreachable!("the simulator has no cost for {compressor:?}"),
+                    };
+                    let cycles = per_input * input as f64 + per_output * output as f64;
+                    Nanos(cycles as u64).scaled(1.0 / cpu.ghz)
+                }
                 _ => unreachable!("the simulator has no cost for {work:?}"),
             };
             scheduler.run(duration);

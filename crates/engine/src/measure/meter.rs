@@ -6,12 +6,13 @@ use flushlab_platform::{Platform, Usage};
 
 use super::{Board, ByStage, Stage};
 use crate::backend::Backend;
+use crate::redo::ImageCounts;
 
 /// What a backend has done.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Counts {
     pub transactions: u64,
-    pub page_images: u64,
+    pub images: ImageCounts,
     pub hot_updates: u64,
     pub off_page_updates: u64,
     pub row_waits: u64,
@@ -20,10 +21,14 @@ pub(crate) struct Counts {
 }
 
 impl Counts {
-    pub(super) fn named(self) -> [(&'static str, u64); 7] {
+    pub(super) fn named(self) -> [(&'static str, u64); 11] {
         [
             ("backend_transactions", self.transactions),
-            ("page_images", self.page_images),
+            ("page_images", self.images.heap.count + self.images.index.count),
+            ("heap_images", self.images.heap.count),
+            ("heap_image_bytes", self.images.heap.bytes),
+            ("index_images", self.images.index.count),
+            ("index_image_bytes", self.images.index.bytes),
             ("hot_updates", self.hot_updates),
             ("off_page_updates", self.off_page_updates),
             ("row_waits", self.row_waits),
@@ -66,8 +71,8 @@ impl<P: Platform> Meter<P> {
     }
 
     fn cut(&mut self, backend: &mut Backend<'_, P>) {
-        let page_images = std::mem::take(&mut backend.log.images);
-        let counts = Counts { page_images, ..std::mem::take(&mut backend.counts) };
+        let images = std::mem::take(&mut backend.log.images);
+        let counts = Counts { images, ..std::mem::take(&mut backend.counts) };
         let earlier = std::mem::replace(&mut self.mark, P::usage());
         if let Some(work) = self.work.get(self.stage) {
             *work = Work { counts, usage: self.mark.since(&earlier) };

@@ -17,6 +17,11 @@ const PER_TRANSACTION: [(&str, &str); 5] = [
     ("clog_reads", "clog_reads_per_txn"),
     ("buffer_reads", "buffer_reads_per_txn"),
 ];
+/// A metric, and the counters of which it is the ratio.
+const IMAGE_SIZES: [(&str, &str, &str); 2] = [
+    ("bytes_per_heap_image", "heap_image_bytes", "heap_images"),
+    ("bytes_per_index_image", "index_image_bytes", "index_images"),
+];
 const PERCENTILES: [(f64, &str); 3] =
     [(0.5, "latency_p50_ms"), (0.99, "latency_p99_ms"), (0.999, "latency_p999_ms")];
 const OTHERS: [&str; 9] = [
@@ -35,6 +40,7 @@ const OTHERS: [&str; 9] = [
 pub fn metrics() -> Vec<String> {
     let names = OTHERS
         .into_iter()
+        .chain(IMAGE_SIZES.map(|(name, ..)| name))
         .chain(PERCENTILES.map(|(_, name)| name))
         .chain(PER_TRANSACTION.map(|(_, name)| name));
     names.map(String::from).chain(fault_metrics()).collect()
@@ -123,6 +129,9 @@ impl Report {
         }
         let transactions = self.counters["backend_transactions"] as f64;
         self.ratio("fpi_per_txn", self.counters["page_images"] as f64, transactions);
+        for (name, bytes, images) in IMAGE_SIZES {
+            self.ratio(name, self.counters[bytes] as f64, self.counters[images] as f64);
+        }
         self.ratio("cpu_us_per_txn", self.usage.cpu.0 as f64 / 1e3, transactions);
         self.ratio("minor_faults_per_txn", self.usage.minor_faults as f64, transactions);
         self.ratio("major_faults_per_txn", self.usage.major_faults as f64, transactions);

@@ -2,11 +2,13 @@
 //!
 //! A version is a 24-byte header and its columns. The header names the transactions that made and
 //! replaced it, points to its successor, and caches their outcomes as hint bits. All rows of a table
-//! have one size.
+//! have one size. Fields that the engine never reads are filled as PostgreSQL fills them, since
+//! images are compressed.
 
 use flushlab_clog::Xid;
 
 use super::{FLAGS, PAGE_SIZE, PRUNE_XID, Page, Pointer, Slot, Tid, UPPER};
+use crate::relation::{Relation, Table};
 
 pub(crate) const VERSION_HEADER: usize = 24;
 /// The widest row's columns, in whole words.
@@ -17,18 +19,22 @@ pub(crate) const MOST_SLOTS: Slot = 291;
 // Places in a version's header.
 const XMIN: usize = 0;
 const XMAX: usize = 4;
+const COMMAND: usize = 8;
 const NEXT_BLOCK: usize = 12;
 const NEXT_SLOT: usize = 16;
 const CHAIN: usize = 18;
 const INFO: usize = 20;
 const HEADER_SIZE: usize = 22;
 
-// Bits of the chain field.
+// Bits of the chain field, which also counts the columns.
 const HOT_UPDATED: u16 = 0x4000;
 const HEAP_ONLY: u16 = 0x8000;
 
 // Bits of the info field. The last four are hints, and are never logged.
+const HAS_NULL: u16 = 0x0001;
+const HAS_TEXT: u16 = 0x0002;
 const LOCK_ONLY: u16 = 0x0080;
+const UPDATED: u16 = 0x2000;
 pub(crate) const XMIN_COMMITTED: u16 = 0x0100;
 pub(crate) const XMIN_ABORTED: u16 = 0x0200;
 pub(crate) const XMAX_COMMITTED: u16 = 0x0400;
@@ -69,6 +75,48 @@ impl Version {
     /// Its successor in a chain on the same page.
     pub(crate) fn hot_successor(self) -> Option<Slot> {
         (self.chain & HOT_UPDATED != 0 && !self.has_hint(XMAX_VOID)).then_some(self.next.slot)
+    }
+}
+
+/// What made a version.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// `pgbench -i`, which freezes its rows: both of xmin's hints are set.
+    Load,
+    Insert,
+    Update,
+    HotUpdate,
+}
+
+/// The number of the statement that loads the accounts, in `pgbench -i`'s one transaction.
+const LOADING_COMMAND: u8 = 6;
+
+/// What all of a table's version headers have in common.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Shape {
+    columns: u8,
+    /// A bit for each column that is not null, or 0 if none is. Only an account's filler is not.
+    not_null: u8,
+    /// How many writing statements of a TPC-B transaction come before this table's.
+    command: u8,
+}
+
+impl Shape {
+    pub(crate) const ACCOUNT: Self = Self { columns: 4, not_null: 0, command: 0 };
+    const TELLER: Self = Self { columns: 4, not_null: 0b111, command: 1 };
+    pub(crate) const BRANCH: Self = Self { columns: 3, not_null: 0b11, command: 2 };
+    pub(crate) const HISTORY: Self = Self { columns: 6, not_null: 0b1_1111, command: 3 };
+
+    /// An index has that of its table.
+    pub(crate) fn of(relation: Relation) -> Self {
+        match relation {
+            Relation::Heap(table) | Relation::Index(table) => match table {
+                Table::Accounts => Self::ACCOUNT,
+                Table::Tellers => Self::TELLER,
+                Table::Branches => Self::BRANCH,
+            },
+            Relation::History => Self::HISTORY,
+        }
     }
 }
 
@@ -115,7 +163,7 @@ impl Page {
             slot,
             xmin: Xid(xids as u32),
             xmax: Xid((xids >> 32) as u32),
-            next: Tid { block: self.u32(at + NEXT_BLOCK), slot: last as u16 },
+            next: Tid { block: self.block(at + NEXT_BLOCK), slot: last as u16 },
             chain: (last >> 16) as u16,
             info: (last >> 32) as u16,
         })
@@ -153,16 +201,31 @@ impl Page {
     }
 
     /// Adds a version at `tid`, made by `xid`.
-    pub(crate) fn add_version(&mut self, tid: Tid, xid: Xid, row: &Row, heap_only: bool) {
+    pub(crate) fn add_version(
+        &mut self,
+        tid: Tid,
+        xid: Xid,
+        row: &Row,
+        shape: Shape,
+        origin: Origin,
+    ) {
         let pointer = self.allocate(VERSION_HEADER + row.size);
         self.set_pointer(tid.slot, pointer);
         let at = self.item(tid.slot);
         self.write(at, &[0; VERSION_HEADER]);
         self.set_u32(at + XMIN, xid.0);
         self.set_next(at, tid);
-        self.set_u16(at + CHAIN, if heap_only { HEAP_ONLY } else { 0 });
-        self.set_u16(at + INFO, XMAX_VOID);
-        self.set_u16(at + HEADER_SIZE, VERSION_HEADER as u16);
+        let (command, chain, info) = match origin {
+            Origin::Load => (LOADING_COMMAND, 0, XMIN_COMMITTED | XMIN_ABORTED),
+            Origin::Insert => (shape.command, 0, 0),
+            Origin::Update => (shape.command, 0, UPDATED),
+            Origin::HotUpdate => (shape.command, HEAP_ONLY, UPDATED),
+        };
+        self.set_u32(at + COMMAND, command.into());
+        self.set_u16(at + CHAIN, chain | u16::from(shape.columns));
+        let has_nulls = shape.not_null != 0;
+        self.set_u16(at + INFO, info | XMAX_VOID | if has_nulls { HAS_NULL } else { HAS_TEXT });
+        self.set_u16(at + HEADER_SIZE, u16::from_le_bytes([VERSION_HEADER as u8, shape.not_null]));
         self.write(at + VERSION_HEADER, &row.bytes[..row.size.next_multiple_of(8)]);
     }
 
@@ -191,7 +254,7 @@ impl Page {
     }
 
     fn set_next(&mut self, at: usize, next: Tid) {
-        self.set_u32(at + NEXT_BLOCK, next.block);
+        self.set_block(at + NEXT_BLOCK, next.block);
         self.set_u16(at + NEXT_SLOT, next.slot);
     }
 

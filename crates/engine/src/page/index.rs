@@ -66,7 +66,7 @@ impl Page {
         let at = self.item(slot);
         Entry {
             key: self.u32(at + KEY),
-            target: Tid { block: self.u32(at + BLOCK), slot: self.u16(at + SLOT) },
+            target: Tid { block: self.block(at + BLOCK), slot: self.u16(at + SLOT) },
         }
     }
 
@@ -116,7 +116,7 @@ impl Page {
             unreachable!("index slots all hold entries")
         };
         self.write(at, &[0; ENTRY]);
-        self.set_u32(at + BLOCK, entry.target.block);
+        self.set_block(at + BLOCK, entry.target.block);
         self.set_u16(at + SLOT, entry.target.slot);
         self.set_u16(at + SIZE, ENTRY as u16);
         self.set_u32(at + KEY, entry.key);

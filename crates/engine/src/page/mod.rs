@@ -188,6 +188,17 @@ impl Page {
         *word = *word & !(mask << shift) | value << shift;
     }
 
+    /// PostgreSQL stores a block number's upper half first, which matters to a compressor.
+    #[inline]
+    fn block(&self, at: usize) -> u32 {
+        self.u32(at).rotate_left(16)
+    }
+
+    #[inline]
+    fn set_block(&mut self, at: usize, block: u32) {
+        self.set_u32(at, block.rotate_left(16));
+    }
+
     /// Sets bits of a 16-bit field under a shared lock.
     fn set_bits(&self, at: usize, bits: u16) {
         self.0[at / 8].fetch_or(u64::from(bits) << (at % 8 * 8), Relaxed);

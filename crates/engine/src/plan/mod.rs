@@ -71,7 +71,7 @@ pub struct Plan {
     pub(crate) checkpoint: Checkpoint,
     pub(crate) schema: Schema,
     pub(crate) costs: Costs,
-    pub(crate) full_page_writes: bool,
+    pub(crate) images: Images,
     pub(crate) group_clear: bool,
     pub(crate) verify: Verify,
     /// The other buffers' automatic sizes follow the pool at full scale.
@@ -95,7 +95,7 @@ impl Plan {
             schema: Schema::new(&workload, 1),
             costs: Costs::new(&workload, room.ghz),
             checkpoint: Checkpoint::read(settings),
-            full_page_writes: Images::read(settings).full_page_writes,
+            images: Images::read(settings),
             group_clear: ProcArray::read(settings).group_clear,
             verify: run.verify.unwrap_or(if is_real { Verify::Log } else { Verify::Off }),
             pinning: run.pinning.unwrap_or(if is_real { Pinning::Spread } else { Pinning::None }),

@@ -4,21 +4,20 @@
 //! |---|---|
 //! | 2 | flags |
 //! | 2 | the payload's length |
-//! | 5 | with an image: where its hole starts, and padding |
 //! | 12 | the relation, unless it is that of the block before |
 //! | 4 | the block number |
-//! | | the payload: a change, or the page without its hole |
+//! | | the payload: a change, or an [image](super::image) and what it does not replace |
 
 use flushlab_clog::Xid;
 
 use super::change::Change;
 use super::codec::{Decoder, Encode};
-use crate::page::{PAGE_SIZE, Page};
+use super::image::Image;
+use crate::page::Page;
 use crate::relation::{PageId, Relation};
 
 const HAS_IMAGE: u16 = 1;
 const SAME_RELATION: u16 = 2;
-const IMAGE_PADDING: usize = 3;
 const RELATION_PADDING: usize = 8;
 
 /// Appends the part for page `id`: the image if there is one, or else the change.
@@ -27,7 +26,7 @@ pub(super) fn encode(
     id: PageId,
     previous: Option<Relation>,
     change: Change<'_>,
-    image: Option<&Page>,
+    image: Option<Image<'_>>,
 ) {
     let same_relation = previous == Some(id.relation);
     out.u16(
@@ -35,17 +34,14 @@ pub(super) fn encode(
     );
     let length_at = out.len();
     out.u16(0);
-    if let Some(page) = image {
-        out.u16(page.hole().start as u16).zeros(IMAGE_PADDING);
-    }
     if !same_relation {
         out.u32(id.relation.number() as u32).zeros(RELATION_PADDING);
     }
     let payload_at = out.u32(id.block).len();
     match image {
-        Some(page) => {
-            page.read(0, &mut out.zeros(PAGE_SIZE)[payload_at..]);
-            out.drain(payload_at + page.hole().start..payload_at + page.hole().end);
+        Some(image) => {
+            image.encode(out);
+            out.zeros(change.size_beside_image());
         }
         None => change.encode(out),
     }
@@ -61,7 +57,7 @@ pub(super) struct Block<'a> {
 
 enum Content<'a> {
     Change(Change<'a>),
-    Image { before_hole: &'a [u8], after_hole: &'a [u8] },
+    Image(Image<'a>),
 }
 
 impl<'a> Block<'a> {
@@ -76,38 +72,33 @@ impl<'a> Block<'a> {
 
     fn decode(input: &mut Decoder<'a>, previous: Option<Relation>) -> Option<Self> {
         let (flags, length) = (input.u16()?, usize::from(input.u16()?));
-        let mut hole_start = None;
-        if flags & HAS_IMAGE != 0 {
-            hole_start = Some(usize::from(input.u16()?));
-            input.take(IMAGE_PADDING)?;
-        }
         let mut relation = previous;
         if flags & SAME_RELATION == 0 {
             relation = Relation::ALL.get(input.u32()? as usize).copied();
             input.take(RELATION_PADDING)?;
         }
         let id = relation?.page(input.u32()?);
-        let payload = input.take(length).filter(|_| length <= PAGE_SIZE)?;
-        let content = match hole_start {
-            Some(hole_start) => {
-                let (before_hole, after_hole) = payload.split_at_checked(hole_start)?;
-                Content::Image { before_hole, after_hole }
-            }
-            None => Content::Change(Change::decode(payload)?),
+        let payload = input.take(length)?;
+        let content = if flags & HAS_IMAGE != 0 {
+            Content::Image(Image::decode(&mut Decoder(payload))?)
+        } else {
+            Content::Change(Change::decode(payload)?)
         };
         Some(Self { id, content })
     }
 
-    pub(super) fn redo(&self, page: &mut Page, xid: Xid) {
-        match self.content {
-            Content::Change(change) => change.apply(page, self.id.block, xid),
-            Content::Image { before_hole, after_hole } => {
-                let mut bytes = [0; PAGE_SIZE];
-                bytes[..before_hole.len()].copy_from_slice(before_hole);
-                bytes[PAGE_SIZE - after_hole.len()..].copy_from_slice(after_hole);
-                page.write(0, &bytes);
-            }
+    /// Whether its image, if it has one, gives a page.
+    pub(super) fn is_restorable(&self) -> bool {
+        !matches!(&self.content, Content::Image(image) if image.restore().is_none())
+    }
+
+    /// Gives `None`, and leaves the page alone, if the image is damaged.
+    pub(super) fn redo(&self, page: &mut Page, xid: Xid) -> Option<()> {
+        match &self.content {
+            Content::Change(change) => change.apply(page, self.id, xid),
+            Content::Image(image) => page.write(0, &image.restore()?),
         }
+        Some(())
     }
 }
 

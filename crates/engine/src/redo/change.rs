@@ -6,9 +6,10 @@
 use flushlab_clog::Xid;
 
 use super::codec::{Decoder, Encode};
-use crate::page::heap::Row;
+use crate::page::heap::{Origin, Row, Shape};
 use crate::page::index::Entry;
 use crate::page::{Page, Pointer, Slot, Tid};
+use crate::relation::PageId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Change<'a> {
@@ -56,24 +57,28 @@ const INDEX_INSERT: u8 = 6;
 // The zeros in each encoding.
 const INSERT_PADDING: usize = 7;
 const HOT_UPDATE_PADDING: usize = 17;
+const SUPERSEDE_PADDING: usize = 3;
 const LOCK_PADDING: usize = 6;
 const PRUNE_PADDING: usize = 8;
 const INDEX_INSERT_PADDING: usize = 4;
 
 impl<'a> Change<'a> {
-    /// Makes the change to `page`, which is block `block`, on behalf of `xid`.
-    pub(crate) fn apply(self, page: &mut Page, block: u32, xid: Xid) {
+    /// Makes the change to `page`, which is page `id`, on behalf of `xid`.
+    pub(crate) fn apply(self, page: &mut Page, id: PageId, xid: Xid) {
+        let (block, shape) = (id.block, Shape::of(id.relation));
         match self {
             Self::Insert { slot, initialise, columns } => {
                 if initialise {
                     page.initialise(0);
                 }
-                page.add_version(Tid { block, slot }, xid, &Row::new(&[], columns), false);
+                // Only the history is inserted into.
+                let origin = if shape == Shape::HISTORY { Origin::Insert } else { Origin::Update };
+                page.add_version(Tid { block, slot }, xid, &Row::new(&[], columns), shape, origin);
             }
             Self::HotUpdate { old, new, prefix, changed } => {
                 let (mut row, new) = (page.row(old), Tid { block, slot: new });
                 row.bytes_mut()[prefix.into()..][..changed.len()].copy_from_slice(changed);
-                page.add_version(new, xid, &row, true);
+                page.add_version(new, xid, &row, shape, Origin::HotUpdate);
                 page.supersede(old, xid, new, true);
             }
             Self::Supersede { slot, next } => page.supersede(slot, xid, next, false),
@@ -89,6 +94,18 @@ impl<'a> Change<'a> {
         !matches!(self, Self::Insert { initialise: true, .. })
     }
 
+    /// The bytes that PostgreSQL logs for it even if the page's image is logged.
+    pub(super) fn size_beside_image(self) -> usize {
+        match self {
+            Self::HotUpdate { .. } | Self::Supersede { .. } => 16,
+            Self::Lock { .. } => 10,
+            Self::Prune { .. } => 8,
+            Self::Insert { .. } => 5,
+            Self::IndexInsert { .. } => 4,
+            Self::Rewritten => 0,
+        }
+    }
+
     pub(super) fn encode(self, out: &mut Vec<u8>) {
         match self {
             Self::Insert { slot, initialise, columns } => {
@@ -101,9 +118,12 @@ impl<'a> Change<'a> {
                 .u16(prefix)
                 .zeros(HOT_UPDATE_PADDING)
                 .put(changed),
-            Self::Supersede { slot, next } => {
-                out.put(&[SUPERSEDE, 0]).u16(slot).u32(next.block).u16(next.slot)
-            }
+            Self::Supersede { slot, next } => out
+                .put(&[SUPERSEDE, 0])
+                .u16(slot)
+                .u32(next.block)
+                .u16(next.slot)
+                .zeros(SUPERSEDE_PADDING),
             Self::Lock { slot } => out.put(&[LOCK, 0]).u16(slot).zeros(LOCK_PADDING),
             Self::Prune { edits } => out.put(&[PRUNE, 0]).zeros(PRUNE_PADDING).put(edits),
             Self::IndexInsert { slot, entry: Entry { key, target }, dropped } => {

@@ -3,8 +3,11 @@
 mod block;
 mod change;
 mod codec;
+mod compression;
+mod image;
 mod read_back;
 mod replay;
+mod trial;
 
 use std::io;
 
@@ -13,14 +16,17 @@ use codec::Encode;
 use flushlab_clog::Xid;
 use flushlab_platform::Platform;
 use flushlab_wal::{Lsn, Session, Span};
+use image::Imager;
 pub(crate) use read_back::Receipts;
 pub(crate) use replay::replay_and_compare;
+pub use trial::CompressionTrial;
 
 use crate::buffers::Pin;
 use crate::config::Verify;
 use crate::database::Database;
 use crate::page::Page;
 use crate::plan::Plan;
+use crate::relation::Relation;
 
 // The kinds of record.
 const PAGES: u8 = 1;
@@ -36,32 +42,56 @@ pub(crate) struct Edit<'e, 'a, P: Platform> {
     pub change: Change<'e>,
 }
 
+/// The full-page images that were logged.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct ImageCounts {
+    pub heap: Tally,
+    pub index: Tally,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Tally {
+    pub count: u64,
+    /// As stored, without headers.
+    pub bytes: u64,
+}
+
+impl ImageCounts {
+    fn add(&mut self, relation: Relation, bytes: usize) {
+        let is_index = matches!(relation, Relation::Index(_));
+        let tally = if is_index { &mut self.index } else { &mut self.heap };
+        tally.count += 1;
+        tally.bytes += bytes as u64;
+    }
+}
+
 /// One server thread's way of writing records.
 pub(crate) struct Logger<'a, P: Platform> {
     pub wal: Session<P>,
-    /// Full-page images so far.
-    pub images: u64,
+    pub images: ImageCounts,
     /// What was written, if the log is to be read back.
     pub receipts: Receipts,
     plan: &'a Plan,
     body: Vec<u8>,
+    imager: Imager,
 }
 
 impl<'a, P: Platform> Logger<'a, P> {
     pub(crate) fn new(database: &'a Database<P>) -> io::Result<Self> {
         Ok(Self {
             wal: database.wal.session()?,
-            images: 0,
+            images: ImageCounts::default(),
             receipts: Receipts::new(database.wal.config().segment_size),
             plan: &database.plan,
             body: Vec::new(),
+            imager: Imager::new(database.plan.images.compressor()),
         })
     }
 
     /// Changes pages, and logs that in one record unless the tables are unlogged.
     pub(crate) fn change(&mut self, xid: Xid, edits: &mut [Edit<'_, '_, P>]) -> io::Result<()> {
         for edit in edits.iter_mut() {
-            edit.change.apply(edit.page, edit.pin.id().block, xid);
+            edit.change.apply(edit.page, edit.pin.id(), xid);
             edit.pin.mark_dirty();
         }
         if !self.plan.workload.logged {
@@ -75,7 +105,7 @@ impl<'a, P: Platform> Logger<'a, P> {
                 break (span, images);
             }
         };
-        self.images += images;
+        self.images = images;
         self.note(span, PAGES, xid);
         edits.iter_mut().for_each(|edit| edit.page.set_lsn(span.end));
         Ok(())
@@ -108,19 +138,26 @@ impl<'a, P: Platform> Logger<'a, P> {
         Ok(span.end)
     }
 
-    /// Encodes the record, and returns how many images it has.
-    fn assemble(&mut self, edits: &[Edit<'_, '_, P>], redo: Lsn) -> u64 {
+    /// Encodes the record, and returns the counts with its images added. As in PostgreSQL, they are
+    /// compressed here: under the pages' locks, and under none of the log's.
+    fn assemble(&mut self, edits: &[Edit<'_, '_, P>], redo: Lsn) -> ImageCounts {
         self.body.clear();
-        let (mut previous, mut images) = (None, 0);
+        let (mut previous, mut counts) = (None, self.images);
         for Edit { pin, page, change } in edits {
             let first_since_checkpoint = page.lsn() <= redo && change.needs_old_page();
             let imaged = *change == Change::Rewritten
-                || self.plan.full_page_writes && first_since_checkpoint;
-            block::encode(&mut self.body, pin.id(), previous, *change, imaged.then_some(page));
-            previous = Some(pin.id().relation);
-            images += u64::from(imaged);
+                || self.plan.images.full_page_writes && first_since_checkpoint;
+            let (id, mut image) = (pin.id(), None);
+            if imaged {
+                let (taken, compressing) = self.imager.take(page);
+                compressing.into_iter().for_each(P::charge);
+                counts.add(id.relation, taken.stored.len());
+                image = Some(taken);
+            }
+            block::encode(&mut self.body, id, previous, *change, image);
+            previous = Some(id.relation);
         }
-        images
+        counts
     }
 
     fn insert(&mut self, kind: u8, xid: Xid, encode: impl FnOnce(&mut Vec<u8>)) -> io::Result<Lsn> {

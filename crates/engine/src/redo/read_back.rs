@@ -8,6 +8,9 @@ use flushlab_platform::{Bytes, Platform};
 use flushlab_wal::{Lsn, Span, Wal};
 use rustc_hash::FxBuildHasher;
 
+use super::PAGES;
+use super::block::Block;
+
 /// A digest of records. It is kept by segment, since old segments are recycled, and it doesn't
 /// depend on order, since each thread keeps its own.
 pub(crate) struct Receipts {
@@ -37,10 +40,15 @@ impl Receipts {
     }
 
     /// Reads the whole retained log, which must reach back to `needed_from`, and compares it with
-    /// these receipts. Returns the number of records read.
+    /// these receipts. Every image must decompress. Returns the number of records read.
     pub(crate) fn check<P: Platform>(&self, wal: &Wal<P>, needed_from: Lsn) -> io::Result<u64> {
         let (mut reader, mut read) = (wal.reader(None)?, Self::new(self.segment_size));
         while let Some(record) = reader.next_record()? {
+            let are_sound = |blocks: Vec<Block<'_>>| blocks.iter().all(Block::is_restorable);
+            if record.kind == PAGES && !Block::decode_all(record.body).is_some_and(are_sound) {
+                let start = record.span.start;
+                return Err(io::Error::other(format!("the record at {start} is malformed")));
+            }
             read.add(record.span, record.kind, record.xid, record.body);
         }
         self.compare(&read, needed_from)

@@ -74,7 +74,7 @@ impl Replayed {
                         database.plan.schema.generate(block.id, &mut page);
                         page
                     });
-                    block.redo(page, Xid(record.xid));
+                    block.redo(page, Xid(record.xid)).ok_or_else(malformed)?;
                     page.set_lsn(record.span.end);
                 }
             }

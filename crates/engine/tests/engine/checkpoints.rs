@@ -1,18 +1,6 @@
-//! Checkpoints, page images and shrinking.
+//! Checkpoints and shrinking.
 
 use crate::{assert_near, simulate};
-
-/// Real PostgreSQL 18 after `pgbench -i -s 10` and a checkpoint, with one client.
-#[test]
-fn the_log_has_postgresqls_volume() {
-    let text = "workload.scale=10 run.transactions=20000 run.shrink=1 buffers.size=1GiB";
-    let (with_images, without) =
-        (simulate(text), simulate(&format!("{text} wal.full_page_writes=off")));
-    assert_near(with_images.metrics["fpi_per_txn"], 0.712, 0.03);
-    assert_near(with_images.metrics["wal_bytes_per_txn"], 6158.0, 0.03);
-    assert_near(with_images.metrics["wal_records_per_txn"], 6.61, 0.03);
-    assert_near(without.metrics["wal_bytes_per_txn"], 497.0, 0.05);
-}
 
 #[test]
 fn start_by_time_or_by_volume() {

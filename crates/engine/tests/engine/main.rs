@@ -4,6 +4,7 @@ mod buffers;
 mod checkpoints;
 mod contention;
 mod faults;
+mod images;
 mod measuring;
 mod planning;
 mod replay;

@@ -2,14 +2,17 @@
 //!
 //! Any initial page follows from its number alone, so a table of any size needs no loading.
 
+mod aging;
+
+use aging::{AGED_ACCOUNTS_PER_PAGE, Aging};
 use flushlab_clog::Xid;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
 
-use crate::config::{Script, TableState, Workload};
-use crate::page::heap::{Row, XMIN_COMMITTED};
+use crate::config::{Filler, TableState, Workload};
+use crate::page::heap::{Origin, Row, Shape};
 use crate::page::index::{Entry, Neighbour};
-use crate::page::{PAGE_SIZE, Page, Pointer, Slot, Tid};
+use crate::page::{PAGE_SIZE, Page, Slot, Tid};
 use crate::relation::{PageId, Relation, Table};
 
 pub(crate) const ACCOUNTS_PER_BRANCH: u32 = 100_000;
@@ -18,51 +21,14 @@ pub(crate) const TELLERS_PER_BRANCH: u32 = 10;
 /// Entries on a newly built index page: leaves are filled to 90%, and inner pages to 70%.
 const LEAF_ENTRIES: u32 = 366;
 const INNER_ENTRIES: u32 = 285;
-/// Once every account needs a second line pointer, this many fit beside one spare version.
-const AGED_ACCOUNTS_PER_PAGE: u32 = 59;
-/// An aged commit log is this many times longer than the mean age of a page's last update.
-const AGED_HISTORY: u32 = 8;
-/// PostgreSQL freezes rows that are older than this, after which their xids are never looked up.
-const LONGEST_HISTORY: u32 = 200_000_000;
 
 /// The sizes of the tables.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Schema {
     branches: u32,
     accounts: u32,
+    filler: Filler,
     aging: Option<Aging>,
-}
-
-/// What a long run has left in the accounts.
-#[derive(Clone, Copy, Debug)]
-struct Aging {
-    /// Whether every row was last locked, so that each keeps an xid that nobody has looked up. Otherwise
-    /// rows were updated, and pruning has left only one such xid on a page.
-    by_locks: bool,
-    /// How many xids ago that was, on average, at full scale.
-    mean_age: u32,
-}
-
-impl Aging {
-    fn new(script: Script, accounts: u32) -> Self {
-        let by_locks = script == Script::Savepoints;
-        // That script takes two xids for each transaction.
-        let mean_age =
-            if by_locks { accounts.saturating_mul(2) } else { accounts / AGED_ACCOUNTS_PER_PAGE };
-        Self { by_locks, mean_age }
-    }
-
-    fn history(self) -> u32 {
-        self.mean_age.saturating_mul(AGED_HISTORY).min(LONGEST_HISTORY)
-    }
-
-    /// Uniform visits leave exponential ages.
-    fn draw_xid(self, random: &mut Xoshiro256PlusPlus) -> Xid {
-        let uniform = (f64::from(random.next_u32()) + 1.0) / (f64::from(u32::MAX) + 1.0);
-        let age =
-            (-libm::log(uniform) * f64::from(self.mean_age)) as u64 % u64::from(self.history());
-        Xid(Xid::FIRST.0 + self.history() - 1 - age as u32)
-    }
 }
 
 impl Schema {
@@ -73,6 +39,7 @@ impl Schema {
         Self {
             branches: workload.scale,
             accounts: (u64::from(full_accounts) / shrink).max(1) as u32,
+            filler: workload.filler,
             aging: is_aged.then(|| Aging::new(workload.script, full_accounts)),
         }
     }
@@ -89,7 +56,7 @@ impl Schema {
 
     /// For a script that uses no table.
     pub(crate) fn minimal() -> Self {
-        Self { branches: 1, accounts: 1, aging: None }
+        Self { branches: 1, accounts: 1, filler: Filler::Blank, aging: None }
     }
 
     /// Keys run from 1 to this.
@@ -155,32 +122,16 @@ impl Schema {
 
     fn generate_heap(&self, table: Table, block: u32, page: &mut Page) {
         page.initialise(0);
+        let shape = Shape::of(Relation::Heap(table));
         let first = block * self.rows_per_page(table) + 1;
         let count = self.rows_per_page(table).min(self.rows(table) + 1 - first) as Slot;
-        let aging = self.aging.filter(|_| table == Table::Accounts);
-        let redirects = if aging.is_some_and(|aging| !aging.by_locks) { count } else { 0 };
-        (1..=redirects)
-            .for_each(|slot| page.set_pointer(slot, Pointer::Redirect(redirects + slot)));
-        for (slot, key) in (redirects + 1..=redirects + count).zip(first..) {
-            page.add_version(
-                Tid { block, slot },
-                Xid::FROZEN,
-                &initial_row(table, key),
-                redirects > 0,
-            );
-            page.set_hint(slot, XMIN_COMMITTED);
+        for (slot, key) in (1..=count).zip(first..) {
+            let row = self.initial_row(table, key);
+            page.add_version(Tid { block, slot }, Xid::FROZEN, &row, shape, Origin::Load);
         }
-        let Some(aging) = aging else { return };
-        let mut random = Xoshiro256PlusPlus::seed_from_u64(block.into());
-        if aging.by_locks {
-            return (1..=count)
-                .for_each(|slot| page.lock_version(slot, aging.draw_xid(&mut random)));
+        if let Some(aging) = self.aging.filter(|_| table == Table::Accounts) {
+            aging.age(block, page);
         }
-        let (xid, old) =
-            (aging.draw_xid(&mut random), count + 1 + random.next_u32() as Slot % count);
-        let new = Tid { block, slot: 2 * count + 1 };
-        page.add_version(new, xid, &page.row(old), true);
-        page.supersede(old, xid, new, true);
     }
 
     fn generate_index(&self, table: Table, block: u32, page: &mut Page) {
@@ -209,16 +160,29 @@ impl Schema {
             );
         }
     }
-}
 
-/// A row as `pgbench -i` makes it. Only an account's filler is not null: a length byte and 84 spaces.
-fn initial_row(table: Table, key: u32) -> Row {
-    let mut filler = [b' '; 85];
-    filler[0] = 85 << 1 | 1;
-    match table {
-        Table::Accounts => Row::new(&[key, (key - 1) / ACCOUNTS_PER_BRANCH + 1, 0], &filler),
-        Table::Tellers => Row::new(&[key, (key - 1) / TELLERS_PER_BRANCH + 1, 0], &[]),
-        Table::Branches => Row::new(&[key, 0], &[]),
+    /// A row as `pgbench -i` makes it. Only an account's filler is not null.
+    fn initial_row(&self, table: Table, key: u32) -> Row {
+        match table {
+            Table::Accounts => {
+                Row::new(&[key, (key - 1) / ACCOUNTS_PER_BRANCH + 1, 0], &self.filler(key))
+            }
+            Table::Tellers => Row::new(&[key, (key - 1) / TELLERS_PER_BRANCH + 1, 0], &[]),
+            Table::Branches => Row::new(&[key, 0], &[]),
+        }
+    }
+
+    /// A length byte and 84 characters.
+    fn filler(&self, key: u32) -> [u8; 85] {
+        let mut filler = [b' '; 85];
+        filler[0] = 85 << 1 | 1;
+        if self.filler == Filler::RandomHex {
+            Xoshiro256PlusPlus::seed_from_u64(key.into()).fill_bytes(&mut filler[1..]);
+            filler[1..]
+                .iter_mut()
+                .for_each(|byte| *byte = b"0123456789abcdef"[usize::from(*byte >> 4)]);
+        }
+        filler
     }
 }
 
