@@ -18,10 +18,12 @@ use crate::redo::{Change, Edit, push_edit};
 const CYCLES_PER_SLOT: u32 = 40;
 
 impl<'a, P: Platform> Backend<'a, P> {
-    /// Whether the page may have dead versions, and is short of room.
+    /// Whether the page may have dead versions, and is short of room or of line pointers.
     pub(super) fn is_worth_pruning(&self, page: &Page) -> bool {
         page.prune_xid().is_some_and(|xid| xid < self.snapshot.horizon)
-            && (page.is_marked_full() || page.free_space() < PAGE_SIZE / 10)
+            && (page.is_marked_full()
+                || page.free_space() < PAGE_SIZE / 10
+                || page.is_out_of_slots())
     }
 
     /// Prunes the page, unless anybody else is using it: it is not worth waiting for.

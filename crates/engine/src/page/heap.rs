@@ -196,8 +196,17 @@ impl Page {
         if self.free_space() < (VERSION_HEADER + row.size).next_multiple_of(8) {
             return None;
         }
-        let unused = self.slots().find(|&slot| self.pointer(slot) == Pointer::Unused);
-        unused.or(Some(self.slot_count() + 1).filter(|&slot| slot <= MOST_SLOTS))
+        self.unused_slot().or(Some(self.slot_count() + 1).filter(|&slot| slot <= MOST_SLOTS))
+    }
+
+    /// Whether it has no line pointer left, however much room. Narrow rows run into that first, since
+    /// each that was updated takes two.
+    pub(crate) fn is_out_of_slots(&self) -> bool {
+        self.slot_count() >= MOST_SLOTS && self.unused_slot().is_none()
+    }
+
+    fn unused_slot(&self) -> Option<Slot> {
+        self.slots().find(|&slot| self.pointer(slot) == Pointer::Unused)
     }
 
     /// Adds a version at `tid`, made by `xid`.
