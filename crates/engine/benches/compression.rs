@@ -1,7 +1,8 @@
-//! What compressing a page image costs on this host: `cargo bench -p flushlab-engine -- GHZ`.
+//! What compressing a page image costs: `cargo bench -p flushlab-engine`.
 //!
-//! The trials take turns, and each one's median CPU time counts. A compressor's two costs, for a
-//! byte in and a byte out, are solved from the heap page and the index leaf. The third page checks them.
+//! The trials take turns, and each one's median CPU time counts. A host's speed drifts, so times
+//! count only against pglz's on the same page. A compressor's cycles for a byte in and a byte out are
+//! solved from the heap page and the index leaf, and the third page shows how far they carry.
 
 use std::hint::black_box;
 use std::time::Duration;
@@ -12,6 +13,9 @@ use rustix::time::{ClockId, clock_gettime};
 const ROUNDS: usize = 41;
 const CALLS: u32 = 20;
 const PAGES: usize = 3;
+/// What pglz took for the heap page and the index leaf in a quiet AMD EPYC guest, and its clock rate.
+const PGLZ_NANOS: [f64; 2] = [51e3, 188e3];
+const GHZ: f64 = 2.445;
 
 struct Timing {
     input: f64,
@@ -20,25 +24,27 @@ struct Timing {
 }
 
 fn main() {
-    let ghz: f64 = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(3.0);
     let mut trials = CompressionTrial::all();
     let timings = time(&mut trials);
-
-    println!("Measured on this host, taken to run at {ghz} GHz.");
-    println!("{:<28}{:>7}{:>7}{:>9}{:>9}{:>11}", "", "in", "out", "µs", "of pglz", "solved µs");
+    println!(
+        "{:<28}{:>6}{:>6}{:>13}{:>9}{:>12}",
+        "", "in", "out", "measured µs", "of pglz", "charged µs"
+    );
     for (trials, own) in trials.chunks(PAGES).zip(timings.chunks(PAGES)) {
-        let (per_input, per_output) = solve(&own[0], &own[1]);
-        for ((trial, timing), pglz) in trials.iter().zip(own).zip(&timings) {
-            let Timing { input, output, nanos } = timing;
+        let share = |page: usize| own[page].nanos / timings[page].nanos;
+        let [heap, leaf] =
+            [0, 1].map(|page| Timing { nanos: share(page) * PGLZ_NANOS[page], ..own[page] });
+        let (per_input, per_output) = solve(&heap, &leaf);
+        for (page, (trial, Timing { input, output, nanos })) in trials.iter().zip(own).enumerate() {
             println!(
-                "{:<28}{input:>7}{output:>7}{:>9.1}{:>9.3}{:>11.1}",
+                "{:<28}{input:>6}{output:>6}{:>13.1}{:>9.3}{:>12.1}",
                 format!("{:?}, {}", trial.compressor(), trial.page_name()),
                 nanos / 1e3,
-                nanos / pglz.nanos,
+                share(page),
                 (per_input * input + per_output * output) / 1e3,
             );
         }
-        println!("  cycles: {:.2} a byte in, {:.1} a byte out", per_input * ghz, per_output * ghz);
+        println!("  cycles: {:.2} a byte in, {:.1} a byte out", per_input * GHZ, per_output * GHZ);
     }
 }
 

@@ -28,7 +28,7 @@ mod strategies;
 mod transaction;
 mod workload;
 
-pub use measure::{Interval, Report, metrics};
+pub use measure::{Checkpoint, Interval, Report, metrics};
 pub use plan::{Clock, Plan, Room};
 pub use redo::CompressionTrial;
 pub use run::run;

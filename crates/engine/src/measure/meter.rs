@@ -24,7 +24,7 @@ impl Counts {
     pub(super) fn named(self) -> [(&'static str, u64); 11] {
         [
             ("backend_transactions", self.transactions),
-            ("page_images", self.images.heap.count + self.images.index.count),
+            ("page_images", self.images.count()),
             ("heap_images", self.images.heap.count),
             ("heap_image_bytes", self.images.heap.bytes),
             ("index_images", self.images.index.count),
@@ -51,15 +51,28 @@ pub(crate) struct Meter<P: Platform> {
     /// The thread's usage when the stage began.
     mark: Usage,
     work: ByStage<Work>,
+    /// How many of the stage's page images the board has been told of.
+    images_told: u64,
 }
 
 impl<P: Platform> Meter<P> {
     pub(crate) fn new(board: Arc<Board<P>>) -> Self {
-        Self { stage: board.stage(), board, mark: P::usage(), work: ByStage::default() }
+        Self {
+            stage: board.stage(),
+            board,
+            mark: P::usage(),
+            work: ByStage::default(),
+            images_told: 0,
+        }
     }
 
     pub(crate) fn end_transaction(&mut self, backend: &mut Backend<'_, P>) {
         backend.counts.transactions += 1;
+        let images = backend.log.images.count();
+        let told = std::mem::replace(&mut self.images_told, images);
+        if images > told {
+            self.board.recent.add_page_images(backend.slot, images - told);
+        }
         if self.board.stage() != self.stage {
             self.cut(backend);
         }
@@ -72,6 +85,7 @@ impl<P: Platform> Meter<P> {
 
     fn cut(&mut self, backend: &mut Backend<'_, P>) {
         let images = std::mem::take(&mut backend.log.images);
+        self.images_told = 0;
         let counts = Counts { images, ..std::mem::take(&mut backend.counts) };
         let earlier = std::mem::replace(&mut self.mark, P::usage());
         if let Some(work) = self.work.get(self.stage) {

@@ -57,6 +57,10 @@ pub(crate) struct Tally {
 }
 
 impl ImageCounts {
+    pub(crate) fn count(self) -> u64 {
+        self.heap.count + self.index.count
+    }
+
     fn add(&mut self, relation: Relation, bytes: usize) {
         let is_index = matches!(relation, Relation::Index(_));
         let tally = if is_index { &mut self.index } else { &mut self.heap };
