@@ -13,7 +13,8 @@ use rustix::time::{ClockId, clock_gettime};
 const ROUNDS: usize = 41;
 const CALLS: u32 = 20;
 const PAGES: usize = 3;
-/// What pglz took for the heap page and the index leaf in a quiet AMD EPYC guest, and its clock rate.
+/// What pglz took for the heap page and the index leaf in an AMD EPYC guest, and the clock rate
+/// by which the bundled machines turn that into cycles.
 const PGLZ_NANOS: [f64; 2] = [51e3, 188e3];
 const GHZ: f64 = 2.445;
 

@@ -22,7 +22,9 @@ const STANDARD: [(&str, &str); 14] = [
 ];
 
 /// The labels of further metrics that the engine reports.
-const FURTHER: [(&str, &str); 8] = [
+const FURTHER: [(&str, &str); 10] = [
+    ("bytes_per_heap_image", "Mean image of a heap page (bytes)"),
+    ("bytes_per_index_image", "Mean image of an index page (bytes)"),
     ("tps_min", "Throughput in the worst interval (transactions/s)"),
     ("dirty_peak_bytes", "Peak of dirty data (bytes)"),
     ("data_device_write_cv", "Variation of writes to the data device (standard deviation/mean)"),

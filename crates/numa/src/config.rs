@@ -41,17 +41,17 @@ section! {
         /// Bytes that one core passes through CRC-32C in a second.
         checksum_bandwidth: Bytes = "7GiB", within "1MiB" to "10TiB";
         /// The cycles that pglz takes for each byte that it reads.
-        pglz_input_cycles: f64 = "4.35", within "0" to "10000";
+        pglz_input_cycles: f64 = "4.7", within "0" to "10000";
         /// The cycles that pglz takes for each byte that it writes.
         pglz_output_cycles: f64 = "112", within "0" to "10000";
         /// The cycles that lz4 takes for each byte that it reads.
-        lz4_input_cycles: f64 = "1", within "0" to "10000";
+        lz4_input_cycles: f64 = "0.65", within "0" to "10000";
         /// The cycles that lz4 takes for each byte that it writes.
-        lz4_output_cycles: f64 = "10", within "0" to "10000";
+        lz4_output_cycles: f64 = "7", within "0" to "10000";
         /// The cycles that zstd takes for each byte that it reads.
-        zstd_input_cycles: f64 = "5", within "0" to "10000";
+        zstd_input_cycles: f64 = "5.2", within "0" to "10000";
         /// The cycles that zstd takes for each byte that it writes.
-        zstd_output_cycles: f64 = "40", within "0" to "10000";
+        zstd_output_cycles: f64 = "49", within "0" to "10000";
     }
 }
 
