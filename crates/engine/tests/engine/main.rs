@@ -6,8 +6,10 @@ mod contention;
 mod faults;
 mod images;
 mod measuring;
+mod open_loop;
 mod planning;
 mod replay;
+mod series;
 mod stopping;
 
 use std::path::Path;
