@@ -19,6 +19,7 @@ const FIELDS: &[&str] = &[
     "y_label",
     "log_x",
     "log_y",
+    "zoom_y",
     "size",
 ];
 
@@ -58,6 +59,7 @@ pub(crate) struct FigureSpec {
     pub y_label: Option<String>,
     pub log_x: bool,
     pub log_y: bool,
+    pub zoom_y: bool,
     pub size: Option<(u32, u32)>,
     /// Whether the experiment did not ask for it.
     pub is_default: bool,
@@ -90,6 +92,7 @@ impl FigureSpec {
             y_label: None,
             log_x: false,
             log_y: false,
+            zoom_y: false,
             size: None,
             is_default: true,
         }
@@ -151,6 +154,7 @@ impl FigureSpec {
             y_label: fields.prose("y_label")?,
             log_x: fields.read("log_x", Node::boolean)?.unwrap_or(false),
             log_y: fields.read("log_y", Node::boolean)?.unwrap_or(false),
+            zoom_y: fields.read("zoom_y", Node::boolean)?.unwrap_or(false),
             size: fields.read("size", size)?,
             is_default: false,
         })
@@ -185,10 +189,10 @@ fn refuse_idle_fields(
     fields: Fields<'_>,
 ) -> Result<(), InputError> {
     let idle: &[&str] = match kind {
-        Some(FigureKind::Waits) => &["metrics"],
+        Some(FigureKind::Waits) => &["metrics", "zoom_y"],
         Some(FigureKind::Series) if metrics > 1 => &["x", "relative_to", "log_x", "y_label"],
         Some(FigureKind::Series) => &["x", "relative_to", "log_x"],
-        _ => &[],
+        _ => &["zoom_y"],
     };
     match idle.iter().find_map(|name| Some((name, fields.get(name)?))) {
         Some((name, node)) => Err(node.place.error(format!("this kind of figure has no `{name}`"))),

@@ -100,7 +100,8 @@ impl Drawing<'_> {
             (Unit::BytesPerSecond, (size, name)) => (size, format!("{quantity} ({name}/s)")),
         };
         let is_log = spec.log_y && (spec.metrics.len() == 1 || unit == Unit::Milliseconds);
-        let scale = if is_log { Scale::Log } else { Scale::Linear };
+        let linear = if spec.zoom_y { Scale::Zoomed } else { Scale::Linear };
+        let scale = if is_log { Scale::Log } else { linear };
         (Axis::new(spec.y_label.clone().unwrap_or(label)).scale(scale), divisor)
     }
 
