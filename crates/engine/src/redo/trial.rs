@@ -64,3 +64,15 @@ pub(super) fn sample_pages() -> [(&'static str, Box<Page>); 3] {
         sample("random-hex heap page", Relation::Heap(Table::Accounts), Filler::RandomHex),
     ]
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Simulated results hang on these sizes. A host or a library's version that gives others must not pass unseen.
+    #[test]
+    fn every_host_compresses_alike() {
+        let sizes: Vec<_> = CompressionTrial::all().iter_mut().map(|trial| trial.run().1).collect();
+        assert_eq!(sizes, [774, 3798, 6057, 851, 4179, 6239, 460, 2032, 3517]);
+    }
+}

@@ -85,3 +85,18 @@ fn a_metric_without_a_series_is_refused() {
     let error = Bench::new("[[figures]]\nkind = 'series'\nmetric = 'tps_cv'").error("");
     assert!(error.contains("tps_cv is not measured over time") && error.contains("dirty_bytes"));
 }
+
+#[test]
+fn a_zoomed_axis_spans_the_data() {
+    let drawn = |zoom| {
+        let figure = format!("[[figures]]\nname = 'it'\nkind = 'series'\nzoom_y = {zoom}");
+        save(&format!("{TWO_PATHS}\n{figure}")).0.read("out/it.svg")
+    };
+    // Throughput stays at 900, so only a zoomed axis has room for a tick at 950 or a round step near it.
+    let has_fine_tick = |svg: String| {
+        ["950", "920"].iter().any(|tick| {
+            svg.lines().any(|line| line.trim() == *tick || line.contains(&format!(">{tick}<")))
+        })
+    };
+    assert!(has_fine_tick(drawn(true)) && !has_fine_tick(drawn(false)));
+}
