@@ -27,6 +27,8 @@ const PERCENTILES: [(f64, &str); 3] =
 const OTHERS: &[&str] = &[
     "latency_max_ms",
     "schedule_lag_max_ms",
+    "bytes_per_heap_image",
+    "bytes_per_index_image",
     "cpu_us_per_txn",
     "minor_faults_per_txn",
     "major_faults_per_txn",
@@ -161,7 +163,11 @@ impl Report {
             parts.iter().map(|(work, weight)| weight * of(work) as f64).sum()
         };
         let transactions = sum(|work| work.counts.transactions);
-        self.ratio("fpi_per_txn", sum(|work| work.counts.page_images), transactions);
+        self.ratio("fpi_per_txn", sum(|work| work.counts.images.count()), transactions);
+        let heap = sum(|work| work.counts.images.heap.count);
+        self.ratio("bytes_per_heap_image", sum(|work| work.counts.images.heap.bytes), heap);
+        let index = sum(|work| work.counts.images.index.count);
+        self.ratio("bytes_per_index_image", sum(|work| work.counts.images.index.bytes), index);
         self.ratio("cpu_us_per_txn", sum(|work| work.usage.cpu.0) / 1e3, transactions);
         self.ratio("minor_faults_per_txn", sum(|work| work.usage.minor_faults), transactions);
         self.ratio("major_faults_per_txn", sum(|work| work.usage.major_faults), transactions);
