@@ -175,7 +175,12 @@ impl<P: Platform> Checkpointer<'_, P> {
             if database.pool.write_if_dirty(id, &mut self.log.wal)? {
                 writeback.note(id, &database.pool.files)?;
             }
-            if self.is_ahead(f64::from(done) / pages.len() as f64) {
+            // A shrunk run's page stands for many, each of which could be followed by a nap.
+            for _ in 0..database.plan.shrink() {
+                let is_stopping = database.checkpoints.stopping.load(SeqCst);
+                if is_stopping || !self.is_ahead(f64::from(done) / pages.len() as f64) {
+                    break;
+                }
                 P::waiting(events::CHECKPOINT_WRITE_DELAY, || self.sleep(NAP));
             }
         }

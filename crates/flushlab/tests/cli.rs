@@ -202,6 +202,19 @@ fn check_fails_on_a_failed_claim_but_not_on_a_known_miss() {
 }
 
 #[test]
+fn a_device_that_fills_up_is_a_status_and_no_failure() {
+    let desk = Desk::new();
+    let text = "[base]\nworkload.script = 'wal-append'\nworkload.record_size = '64KiB'\n\
+        run.transactions = 400\nrun.repeats = 1\n\
+        [sweep]\nhardware.wal_device.capacity = ['20MiB', '1GiB']";
+    desk.write("full.toml", text);
+    desk.expect(0, "run full.toml --out out");
+    let rows = desk.rows("out/results.csv");
+    assert_eq!([&rows[0]["status"], &rows[1]["status"]], ["disk-full", "ok"]);
+    assert!(rows[0]["reason"].contains("no space is left on the log's device"));
+}
+
+#[test]
 fn the_starter_runs_and_is_never_overwritten() {
     let desk = Desk::new();
     desk.expect(0, "new starter.toml");

@@ -126,7 +126,7 @@ impl Plan {
     /// The log of one cycle that is ended by time, without index pages' images.
     pub(super) fn expected_cycle_log(&self) -> Bytes {
         let transactions = self.checkpoint.timeout.as_seconds() * self.expected_rate();
-        let has_images = self.full_page_writes && self.workload.script.writes_tables();
+        let has_images = self.images.full_page_writes && self.workload.script.writes_tables();
         let images = if has_images { transactions.min(self.turnover() as f64 / 3.0) } else { 0.0 };
         Bytes((transactions * self.record_bytes() + images * PAGE) as u64)
     }

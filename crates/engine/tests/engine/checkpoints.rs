@@ -49,3 +49,13 @@ fn whole_cycles_stand_for_a_long_run() {
     let images = long.metrics["fpi_per_s"] * 240.0 / 800.0;
     assert!((410.0..615.0).contains(&images), "{images}");
 }
+
+#[test]
+fn a_shrunk_checkpoint_of_few_pages_is_still_spread_over_its_cycle() {
+    let report = simulate(
+        "workload.scale=100 workload.clients=2 buffers.size=2GiB checkpoint.max_wal_size=64GiB \
+         checkpoint.timeout=15min run.duration=31min run.shrink=1000",
+    );
+    let first = &report.checkpoints[0];
+    assert_near((first.end.unwrap() - first.start.unwrap()).as_seconds(), 0.9 * 900.0, 0.05);
+}
