@@ -115,6 +115,9 @@ section! {
         /// A shrunk run may end early once it has measured this many whole checkpoint cycles in its
         /// steady state. Its result is then labelled as extrapolated.
         cycles: u64 = "2", within "1" to "1000000";
+        /// A shrink must leave each checkpoint cycle about this many segments of their full size.
+        /// `auto` is 3 without `wal.recycle`, and else 0. Set it to shrink both kinds of run alike.
+        segments_per_cycle: Option<u64> = "auto", within "0" to "1000000";
         /// The step of the time series, over which `tps_cv` is taken. `auto` is one second, or for a
         /// shrunk run whatever 100 ms of it stand for, if that is longer. A run has at most 100,000 samples.
         sample_interval: Option<Nanos> = "auto", within "1ms" to "1d";

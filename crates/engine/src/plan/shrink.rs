@@ -23,6 +23,8 @@ const SHORTEST_TIME: Nanos = Nanos::millis(100);
 const TRANSACTIONS_PER_UNSHRUNK_PAGE: u64 = 300;
 const IMAGES_PER_UNSHRUNK_PAGE: u64 = 20;
 const FEWEST_SEGMENTS: u64 = 4;
+/// With fewer, creating a segment would be a rare event, and its cost a matter of chance.
+const CREATED_PER_CYCLE: u64 = 3;
 const SMALLEST_SEGMENT: Bytes = Bytes::mib(1);
 /// Simulating more transactions than this is announced.
 const SLOW_RUN: f64 = 3e6;
@@ -114,8 +116,9 @@ fn distortion(plan: &Plan) -> Option<String> {
     let unshrunk = Bytes(unshrunk_pages * PAGE_SIZE as u64);
     let smallest_pool = (unshrunk * 4).max(plan.smallest_pool());
     let logs_pages = workload.script.writes_tables() && workload.logged;
-    let creates_segments =
-        !plan.wal.recycle && (logs_pages || workload.script == Script::WalAppend);
+    let fills_segments = logs_pages || workload.script == Script::WalAppend;
+    let segments =
+        run.segments_per_cycle.unwrap_or(if plan.wal.recycle { 0 } else { CREATED_PER_CYCLE });
     let cycle = (checkpoint.timeout.as_seconds() * plan.expected_rate()) as u64;
     let images = cycle.min(schema.initial_pages(Relation::Heap(Table::Accounts)).into());
     let hides_unshrunk = cycle >= unshrunk_pages * TRANSACTIONS_PER_UNSHRUNK_PAGE
@@ -141,12 +144,10 @@ fn distortion(plan: &Plan) -> Option<String> {
             "checkpoint.max_wal_size would hold fewer than {FEWEST_SEGMENTS} segments of {}",
             plan.wal.segment_size
         ))
-    } else if creates_segments
-        && plan.expected_cycle_log() < plan.wal.segment_size * FEWEST_SEGMENTS
-    {
+    } else if fills_segments && plan.expected_cycle_log() < plan.full_segment_size * segments {
         Some(format!(
-            "with wal.recycle off, checkpoint.timeout would leave a cycle fewer than {FEWEST_SEGMENTS} segments of {}",
-            plan.wal.segment_size
+            "checkpoint.timeout would leave a cycle fewer than {segments} segments of {} (run.segments_per_cycle)",
+            plan.full_segment_size
         ))
     } else if logs_pages && !hides_unshrunk {
         Some(too_many_images("checkpoint.timeout"))

@@ -34,7 +34,9 @@ fn a_shrink_that_would_distort_is_refused_with_the_key_that_suffers() {
     );
     let brief = format!("{roomy} checkpoint.timeout=10min workload.scale=300");
     assert!(plan(&brief).is_ok());
-    assert_refused(&format!("{brief} wal.recycle=off"), "run.shrink", "a cycle fewer than 4");
+    for setting in ["wal.recycle=off", "run.segments_per_cycle=3"] {
+        assert_refused(&format!("{brief} {setting}"), "run.shrink", "a cycle fewer than 3");
+    }
 }
 
 #[test]
