@@ -159,7 +159,7 @@ impl<P: Platform> Checkpointer<'_, P> {
         let transactions = &self.database.transactions;
         let earlier = transactions.committing();
         while transactions.committing().iter().any(|xid| earlier.contains(xid)) {
-            P::waiting(events::CHECKPOINT_DELAY_START, || self.sleep(COMMIT_POLL));
+            P::waiting(events::CHECKPOINT_DELAY_START, || P::sleep(self.shrunk(COMMIT_POLL)));
         }
     }
 
@@ -175,23 +175,30 @@ impl<P: Platform> Checkpointer<'_, P> {
             if database.pool.write_if_dirty(id, &mut self.log.wal)? {
                 writeback.note(id, &database.pool.files)?;
             }
-            if self.is_ahead(f64::from(done) / pages.len() as f64) {
-                P::waiting(events::CHECKPOINT_WRITE_DELAY, || self.sleep(NAP));
+            if let Some(lead) = self.lead(f64::from(done) / pages.len() as f64) {
+                // A nap may follow each page, and a shrunk run's page stands for many.
+                let naps = lead.max(self.shrunk(NAP)).min(NAP);
+                P::waiting(events::CHECKPOINT_WRITE_DELAY, || P::sleep(naps));
             }
         }
         Ok(true)
     }
 
-    /// Whether it has done more than its share, judged both by time and by the log written meanwhile.
-    fn is_ahead(&self, progress: f64) -> bool {
+    /// How far it is ahead of its schedule, judged both by time and by the log written meanwhile.
+    fn lead(&self, progress: f64) -> Option<Nanos> {
         let Schedule { config, distance, .. } = &*self.database.checkpoints;
-        let by_time = (P::now() - self.start).0 as f64 / config.timeout.0 as f64;
-        let by_volume = || (self.database.wal.inserted() - self.redo).0 as f64 / distance.0 as f64;
-        let share = progress * config.completion_target;
-        share > by_time && share > by_volume()
+        let (share, elapsed) = (progress * config.completion_target, P::now() - self.start);
+        let by_time = config.timeout.scaled(share).saturating_sub(elapsed);
+        if by_time == Nanos::ZERO {
+            return None;
+        }
+        let logged = (self.database.wal.inserted() - self.redo).0 as f64 / distance.0 as f64;
+        // The log is taken to keep its pace.
+        let by_volume = || elapsed.scaled((share / logged - 1.0).min(1e6));
+        (share > logged).then(|| by_time.min(by_volume()))
     }
 
-    fn sleep(&self, full_scale: Nanos) {
-        P::sleep((full_scale / self.database.plan.shrink()).max(SHORTEST_SLEEP));
+    fn shrunk(&self, full_scale: Nanos) -> Nanos {
+        (full_scale / self.database.plan.shrink()).max(SHORTEST_SLEEP)
     }
 }

@@ -1,5 +1,7 @@
 //! Checkpoints and shrinking.
 
+use flushlab_platform::Nanos;
+
 use crate::{assert_near, simulate};
 
 #[test]
@@ -34,6 +36,22 @@ fn shrinking_by_k_and_by_a_quarter_of_k_agree() {
     let [coarse, fine] = [coarse, fine].map(|[written, mapped]| mapped["tps"] / written["tps"]);
     assert!(fine < 0.97);
     assert_near(coarse, fine, 0.02);
+}
+
+#[test]
+fn a_shrunk_checkpoint_is_spread_over_its_share_of_the_cycle() {
+    // Cycles of the second kind are ended by the log's volume.
+    for (setting, target) in [
+        ("checkpoint.timeout=2min", 0.9),
+        ("checkpoint.max_wal_size=6GiB checkpoint.timeout=1h", 0.5),
+    ] {
+        let report = simulate(&format!(
+            "{LONG} run.shrink=800 run.duration=8min checkpoint.completion_target={target} {setting}"
+        ));
+        let [first, next] = [0, 1].map(|index| report.checkpoints[index]);
+        let since_start = |time: Option<Nanos>| (time.unwrap() - first.start.unwrap()).as_seconds();
+        assert_near(since_start(first.end) / since_start(next.start), target, 0.25);
+    }
 }
 
 #[test]

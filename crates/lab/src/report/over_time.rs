@@ -126,7 +126,8 @@ impl Drawing<'_> {
             "Each line is the first repeat alone, with each interval drawn at its end. Where lines coincide, the last one shows.".to_owned();
         if self.layout.selected.iter().any(|&i| self.results.outcomes[i].shrink > Some(1)) {
             note += " Times and sizes are at full scale; a single stall is not shrunk, and so fills \
-                     more of the axis than it would.";
+                     more of the axis than it would. Likewise the few dirty pages that are on their way out count \
+                     as many times over as the run is shrunk.";
         }
         if runs.iter().any(|run| run.extrapolated) {
             note +=
