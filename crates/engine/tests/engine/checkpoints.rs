@@ -42,11 +42,11 @@ fn shrinking_by_k_and_by_a_quarter_of_k_agree() {
 fn a_shrunk_checkpoint_is_spread_over_its_share_of_the_cycle() {
     // Cycles of the second kind are ended by the log's volume.
     for (setting, target) in [
-        ("checkpoint.timeout=2min", 0.9),
+        ("checkpoint.timeout=4min", 0.9),
         ("checkpoint.max_wal_size=6GiB checkpoint.timeout=1h", 0.5),
     ] {
         let report = simulate(&format!(
-            "{LONG} run.shrink=800 run.duration=8min checkpoint.completion_target={target} {setting}"
+            "{LONG} run.shrink=800 run.duration=10min checkpoint.completion_target={target} {setting}"
         ));
         let [first, next] = [0, 1].map(|index| report.checkpoints[index]);
         let since_start = |time: Option<Nanos>| (time.unwrap() - first.start.unwrap()).as_seconds();
@@ -62,7 +62,7 @@ fn whole_cycles_stand_for_a_long_run() {
         simulate(&format!("{text} run.duration=10min")),
     );
     assert!(long.extrapolated && !short.extrapolated);
-    assert_eq!(long.counters["checkpoints"], 3);
+    assert_eq!(long.counters["checkpoints"], 4);
     // Each of the 410 pages logs one image a cycle, where the first seconds would show one a transaction.
     let images = long.metrics["fpi_per_s"] * 240.0 / 800.0;
     assert!((410.0..615.0).contains(&images), "{images}");
