@@ -9,6 +9,7 @@ mod measuring;
 mod open_loop;
 mod planning;
 mod replay;
+mod segments;
 mod series;
 mod stopping;
 
