@@ -1,0 +1,27 @@
+//! The `catalog.*` keys.
+
+use flushlab_settings::{Bytes, Nanos, section};
+
+section! {
+    /// How the catalog is cached. [`Designs::keys`](crate::Designs::keys) lists these keys with the
+    /// registered designs' names and own keys.
+    pub struct Config in "catalog" {
+        /// Where catalog entries are cached, and how readers and writers keep out of each other's way.
+        cache: String = "local";
+        /// The most that one cache's entries may take: each backend's, or the shared one's. 0 is no
+        /// limit, as in PostgreSQL.
+        size_limit: Bytes = "0", within "0" to "1024TiB";
+        /// The computing for a miss on one catalog row: a scan of the catalog's index.
+        cpu_per_row: Nanos = "1us", within "0" to "1s";
+        /// The computing for a miss on a relation's descriptor. A partitioned table's takes a row's
+        /// more for each partition.
+        cpu_per_descriptor: Nanos = "8us", within "0" to "1s";
+    }
+}
+
+impl Config {
+    /// `catalog.size_limit` in bytes, or else more than any cache can hold.
+    pub fn byte_limit(&self) -> u64 {
+        if self.size_limit == Bytes::ZERO { u64::MAX } else { self.size_limit.0 }
+    }
+}

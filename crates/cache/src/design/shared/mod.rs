@@ -1,0 +1,30 @@
+//! One cache for all backends.
+//!
+//! The three designs share their hash table and their way of changing it, under a partition's lock.
+//! They differ in how a reader keeps an entry from being freed under it:
+//!
+//! | Design | A reader | It writes |
+//! |---|---|---|
+//! | `shared-rwlock` | shares the one lock, and counts itself in the entry | the lock and the entry |
+//! | `shared-partitioned` | the same, with a lock for each partition | the same |
+//! | `shared-lock-free` | announces the epoch in which it started | a line of its own |
+//!
+//! DDL removes entries itself, so no message is sent.
+
+mod chains;
+mod counted;
+mod epochs;
+mod lock_free;
+mod table;
+
+pub use counted::{SharedPartitioned, SharedRwLock};
+use flushlab_settings::section;
+pub use lock_free::SharedLockFree;
+
+section! {
+    struct Partitions in "catalog" {
+        /// For `shared-partitioned`, and the writers of `shared-lock-free`: how many locks the cache
+        /// has. Each partition gets an equal part of `catalog.size_limit`.
+        lock_partitions: usize = "128", within "1" to "65536";
+    }
+}
