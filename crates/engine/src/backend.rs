@@ -6,6 +6,7 @@ use flushlab_platform::Platform;
 
 use crate::access::Target;
 use crate::buffers::Pin;
+use crate::catalog::Reader;
 use crate::database::Database;
 use crate::measure::Counts;
 use crate::redo::Logger;
@@ -18,6 +19,7 @@ pub(crate) struct Backend<'a, P: Platform> {
     pub slot: usize,
     pub log: Logger<'a, P>,
     pub clog: flushlab_clog::Session<P>,
+    pub catalog: Reader<'a, P>,
     pub transaction: Transaction,
     pub snapshot: Snapshot,
     /// The root block of each table's index.
@@ -36,6 +38,7 @@ impl<'a, P: Platform> Backend<'a, P> {
             slot,
             log: Logger::new(database)?,
             clog: database.clog.session(slot),
+            catalog: Reader::new(&database.cache, &database.plan.catalog, slot),
             transaction: Transaction::default(),
             snapshot: Snapshot::new(),
             roots: roots.map(|table| database.plan.schema.root(table)),

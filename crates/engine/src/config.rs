@@ -8,6 +8,7 @@ pub(crate) fn keys() -> Vec<Key> {
         Run::keys(),
         Buffers::keys(),
         crate::buffers::CleanerConfig::keys(),
+        crate::catalog::keys(),
         Checkpoint::keys(),
         Images::keys(),
         ProcArray::keys(),
@@ -19,6 +20,7 @@ section! {
     pub(crate) struct Workload in "workload" {
         /// What each client does: one of pgbench's three scripts; `savepoints`, which locks an
         /// account, updates a teller in a sub-transaction and locks the account again in another;
+        /// `touch-relations`, which queries one of `workload.relations` empty tables;
         /// `wal-append`, the log alone; or `mmap-faults`, which counts the faults of one mapping.
         script: Script = "tpcb-like";
         /// pgbench's scale factor: 100,000 accounts, 10 tellers and 1 branch for each unit.
@@ -28,7 +30,8 @@ section! {
         /// pgbench's threads, among which the clients are shared. `auto` gives each client its own,
         /// and so does any larger number.
         jobs: Option<usize> = "auto", within "1" to "4096";
-        /// Whether each statement is parsed and planned anew. It only sets the automatic `cpu_per_txn`.
+        /// Whether each statement is parsed and planned anew. It sets the automatic `cpu_per_txn`,
+        /// and the number of catalog look-ups.
         protocol: Protocol = "simple";
         /// Whether changes to the tables are logged. Commits of unlogged changes are asynchronous.
         logged: bool = "on";
@@ -64,6 +67,7 @@ choice! {
         SimpleUpdate = "simple-update",
         SelectOnly = "select-only",
         Savepoints = "savepoints",
+        TouchRelations = "touch-relations",
         WalAppend = "wal-append",
         MmapFaults = "mmap-faults",
     }

@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
+use flushlab_cache::Cache;
 use flushlab_clog::Clog;
 use flushlab_platform::{Platform, Volumes};
 use flushlab_settings::Section;
@@ -20,6 +21,7 @@ pub(crate) struct Database<P: Platform> {
     pub plan: Plan,
     pub wal: Wal<P>,
     pub clog: Clog<P>,
+    pub cache: Cache<P>,
     pub pool: Pool<P>,
     pub cleaner: Cleaner<P>,
     pub transactions: Arc<ProcessArray<P>>,
@@ -59,6 +61,7 @@ impl<P: Platform> Database<P> {
         checkpoints.finish(redo, &mut session)?;
         let cleaner = Cleaner::new(CleanerConfig::read(&plan.settings), plan.shrink());
         Ok(Self {
+            cache: crate::catalog::open(&plan, &strategies.cache)?,
             plan,
             wal,
             clog,

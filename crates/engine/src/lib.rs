@@ -13,6 +13,7 @@
 mod access;
 mod backend;
 mod buffers;
+mod catalog;
 mod checkpointer;
 mod config;
 mod database;

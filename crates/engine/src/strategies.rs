@@ -10,6 +10,8 @@ pub struct Strategies<P: Platform> {
     pub wal: flushlab_wal::Strategies<P>,
     /// The commit log's ways of locking.
     pub clog: flushlab_clog::Strategies<P>,
+    /// The catalog cache's designs.
+    pub cache: flushlab_cache::Designs<P>,
 }
 
 impl<P: Platform> Strategies<P> {
@@ -18,23 +20,25 @@ impl<P: Platform> Strategies<P> {
         Self {
             wal: flushlab_wal::Strategies::built_in(),
             clog: flushlab_clog::Strategies::built_in(),
+            cache: flushlab_cache::Designs::built_in(),
         }
     }
 
     /// The keys of the engine, its parts and their strategies.
     pub fn keys(&self) -> Vec<Key> {
-        [crate::config::keys(), self.wal.keys(), self.clog.keys()].concat()
+        [crate::config::keys(), self.wal.keys(), self.clog.keys(), self.cache.keys()].concat()
     }
 
     /// Checks the parts' settings, without touching anything.
     pub fn check(&self, settings: &Settings) -> Result<(), SettingError> {
         self.wal.check(settings)?;
+        self.cache.check(settings)?;
         self.clog.check(settings)
     }
 }
 
 impl<P: Platform> Clone for Strategies<P> {
     fn clone(&self) -> Self {
-        Self { wal: self.wal.clone(), clog: self.clog.clone() }
+        Self { wal: self.wal.clone(), clog: self.clog.clone(), cache: self.cache.clone() }
     }
 }

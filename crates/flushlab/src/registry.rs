@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use flushlab_cache::design::Design;
 use flushlab_clog::locking::Locking;
 use flushlab_engine::Strategies;
 use flushlab_lab::Target;
@@ -52,6 +53,15 @@ impl Registry {
     ) -> Result<(), SettingError> {
         self.sim.clog.register(locking.clone())?;
         self.native.clog.register(locking)
+    }
+
+    /// Adds a value of `catalog.cache`.
+    pub fn register_catalog_cache(
+        &mut self,
+        design: impl Design + Clone,
+    ) -> Result<(), SettingError> {
+        self.sim.cache.register(design.clone())?;
+        self.native.cache.register(design)
     }
 
     pub(crate) fn keys(&self) -> Vec<Key> {

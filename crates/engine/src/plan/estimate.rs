@@ -25,6 +25,7 @@ impl Plan {
     pub(super) fn expected_rate(&self) -> f64 {
         let (executor, statements) =
             (self.costs.per_transaction, self.workload.script.statements().len() as u64);
+        let executor = executor + self.catalog.expected_connection_time();
         let (latency, on_core) = (
             executor + ROUND_TRIP * statements + FLUSH,
             executor.scaled(self.room.loaded_slowdown) + OVERHEAD * statements.max(1),
@@ -82,7 +83,8 @@ impl Plan {
             if self.verify == Verify::Replay { self.touched(2.0) + self.history() } else { 0.0 };
         let per_client = CLIENT_MEMORY + self.appended_bytes();
         let ring = self.wal.buffers.unwrap_or_default();
-        ring + Bytes(
+        let catalog = self.catalog.expected_memory(self.workload.clients, self.expected_effort());
+        catalog + ring + Bytes(
             (FIXED_MEMORY + per_client * self.workload.clients as f64 + pool + replayed) as u64,
         )
     }

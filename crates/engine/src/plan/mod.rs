@@ -6,6 +6,7 @@ mod shrink;
 
 use flushlab_settings::{Bytes, Nanos, Section, SettingError, Settings, Value};
 
+use crate::catalog::CatalogPlan;
 use crate::config::{
     Buffers, Checkpoint, Images, Pinning, ProcArray, Run, Script, Verify, Workload,
 };
@@ -70,6 +71,7 @@ pub struct Plan {
     pub(crate) buffers: Buffers,
     pub(crate) checkpoint: Checkpoint,
     pub(crate) schema: Schema,
+    pub(crate) catalog: CatalogPlan,
     pub(crate) costs: Costs,
     pub(crate) full_page_writes: bool,
     pub(crate) group_clear: bool,
@@ -93,6 +95,7 @@ impl Plan {
         let buffers = Buffers::read(settings);
         let full = Self {
             schema: Schema::new(&workload, 1),
+            catalog: CatalogPlan::new(settings, &workload, room.clock),
             costs: Costs::new(&workload, room.ghz),
             checkpoint: Checkpoint::read(settings),
             full_page_writes: Images::read(settings).full_page_writes,
@@ -130,6 +133,7 @@ impl Plan {
 
     fn check(&self) -> Result<(), SettingError> {
         self.check_sockets()?;
+        self.catalog.check(self.run.memory_limit)?;
         let Self { workload, checkpoint, .. } = self;
         let refuse = |key, cause: String| Err(SettingError::new(key, cause));
         if workload.script == Script::MmapFaults && !workload.file_size.0.is_multiple_of(4096) {

@@ -194,6 +194,7 @@ fn notes(full: &Plan, plan: &Plan) -> Vec<String> {
                 .to_owned(),
         );
     }
+    notes.extend(plan.catalog.shrink_note().filter(|_| plan.shrink > 1));
     if plan.room.clock == Clock::Simulated && plan.expected_effort() > SLOW_RUN {
         notes.push(format!(
             "At run.shrink = {}, a point may simulate up to {:.0} million transactions, at about a minute for each two million.",

@@ -2,11 +2,13 @@
 
 use std::io;
 
+use flushlab_cache::TableId;
 use flushlab_platform::{Nanos, Platform};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use crate::backend::Backend;
+use crate::catalog::{Target, Verb};
 use crate::config::{Protocol, Script, Workload};
 use crate::page::heap::Row;
 use crate::relation::Table::{self, Accounts, Branches, Tellers};
@@ -29,6 +31,8 @@ pub(crate) enum Statement {
     SelectForUpdate(Table),
     Update(Table),
     InsertHistory,
+    /// A query of one of the empty tables.
+    Touch,
     Savepoint,
     Commit,
 }
@@ -39,10 +43,22 @@ impl Statement {
         match self {
             Self::Begin | Self::Savepoint => 2,
             Self::Commit => 3,
-            Self::Select(_) | Self::InsertHistory => 5,
+            Self::Select(_) | Self::InsertHistory | Self::Touch => 5,
             Self::Update(Accounts) | Self::SelectForUpdate(_) => 7,
             Self::Update(_) => 6,
         }
+    }
+
+    /// The table whose catalog entries it needs, if any. `touch` chooses among the empty ones.
+    pub(crate) fn target(self, touch: impl FnOnce() -> Target) -> Option<Target> {
+        let (verb, table) = match self {
+            Self::Begin | Self::Savepoint | Self::Commit => return None,
+            Self::Touch => return Some(touch()),
+            Self::Select(table) | Self::SelectForUpdate(table) => (Verb::Select, table as u32),
+            Self::Update(table) => (Verb::Update, table as u32),
+            Self::InsertHistory => (Verb::Insert, Branches as u32 + 1),
+        };
+        Some(Target { verb, table: TableId(table), parent: None })
     }
 }
 
@@ -64,6 +80,7 @@ impl Script {
                 &[Begin, Update(Accounts), Select(Accounts), InsertHistory, Commit]
             }
             Self::SelectOnly => &[Select(Accounts)],
+            Self::TouchRelations => &[Touch],
             Self::Savepoints => &[
                 Begin,
                 SelectForUpdate(Accounts),
@@ -140,11 +157,12 @@ impl Executor {
     ) -> io::Result<()> {
         let usual = backend.database.plan.costs.per_weight * statement.weight();
         let third = usual.scaled(self.random.random_range(1.0 - SPREAD..1.0 + SPREAD) / 3.0);
-        let has_snapshot =
-            !matches!(statement, Statement::Begin | Statement::Savepoint | Statement::Commit);
+        let target = statement.target(|| backend.database.plan.catalog.tables.draw(self.random.random()));
+        let has_snapshot = target.is_some();
+        backend.catalog.begin_statement(target);
         // One snapshot is for binding or planning the statement, and one for running it.
-        for _ in 0..2 {
-            P::compute(third);
+        for thirds_left in [3, 2] {
+            backend.catalog.compute(third, thirds_left);
             if has_snapshot {
                 backend.take_snapshot();
             }
@@ -153,7 +171,8 @@ impl Executor {
         if has_snapshot {
             backend.release_snapshot();
         }
-        P::compute(third);
+        backend.catalog.compute(third, 1);
+        backend.catalog.end_statement();
         Ok(())
     }
 
@@ -164,7 +183,7 @@ impl Executor {
     ) -> io::Result<()> {
         let key = |table| self.keys[table as usize];
         match statement {
-            Statement::Begin => Ok(()),
+            Statement::Begin | Statement::Touch => Ok(()),
             Statement::Select(table) => match backend.fetch(table, key(table))?.row.integer(0) {
                 found if found == key(table) => Ok(()),
                 found => Err(io::Error::other(format!(

@@ -1,0 +1,62 @@
+//! The catalog's tables: pgbench's four, and then `workload.relations` more.
+
+use flushlab_cache::{Catalog, Shape, TableId};
+
+use super::config::Usage;
+use super::{Target, Verb};
+
+/// Accounts, tellers, branches and history, in the order of [`Table`](crate::relation::Table).
+const PGBENCH: [Shape; 4] = [Shape::new(4, 1), Shape::new(4, 1), Shape::new(3, 1), Shape::new(6, 0)];
+pub(super) const PGBENCH_TABLES: usize = PGBENCH.len();
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Tables {
+    /// Not counting pgbench's, or parents.
+    pub(super) count: u32,
+    pub(super) shape: Shape,
+    pub(super) per_parent: u32,
+    skew: f64,
+}
+
+impl Tables {
+    pub(super) fn new(usage: &Usage, are_used: bool) -> Self {
+        Self {
+            count: if are_used { usage.relations } else { 0 },
+            shape: Shape::new(usage.columns as u16, usage.indexes as u16),
+            per_parent: usage.partitions,
+            skew: usage.skew,
+        }
+    }
+
+    pub(super) fn create(&self) -> Catalog {
+        let mut catalog = Catalog::default();
+        PGBENCH.into_iter().for_each(|shape| _ = catalog.create_table(shape));
+        for first in (0..self.count).step_by(self.per_parent.max(1) as usize) {
+            catalog.create_table(self.shape.partitioned(self.per_parent.min(self.count - first)));
+        }
+        catalog
+    }
+
+    /// A query of the `number`th of the further tables.
+    pub(super) fn target(&self, number: u32) -> Target {
+        let first = PGBENCH_TABLES as u32;
+        let (table, parent) = match number.checked_div(self.per_parent) {
+            None => (first + number, None),
+            Some(family) => {
+                (first + number + family + 1, Some(first + family * (self.per_parent + 1)))
+            }
+        };
+        Target { verb: Verb::Select, table: TableId(table), parent: parent.map(TableId) }
+    }
+
+    /// Turns a number from 0 up to 1 into a query, by a continuous power law that is rounded down.
+    pub(crate) fn draw(&self, uniform: f64) -> Target {
+        let (end, power) = (f64::from(self.count) + 1.0, 1.0 - self.skew);
+        let rank = if power.abs() < 1e-6 {
+            libm::pow(end, uniform)
+        } else {
+            libm::pow(1.0 + uniform * (libm::pow(end, power) - 1.0), 1.0 / power)
+        };
+        self.target((rank as u32).clamp(1, self.count) - 1)
+    }
+}
