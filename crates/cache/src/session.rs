@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use flushlab_platform::Threads;
+use flushlab_platform::{Bytes, Threads};
 
 use crate::counters::Tally;
 use crate::design::{Access, Handle};
@@ -58,6 +58,11 @@ impl<'a, P: Threads> Session<'a, P> {
     #[inline]
     pub fn accept_invalidations(&mut self) {
         self.access.accept_invalidations();
+    }
+
+    /// What the entries in its private cache take, if it has one.
+    pub fn private_bytes(&self) -> Option<Bytes> {
+        self.tally.held()
     }
 
     /// A number that stays the same for as long as any look-up that has been made would hit again,

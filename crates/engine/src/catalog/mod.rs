@@ -7,6 +7,7 @@ mod config;
 mod ddl;
 mod estimate;
 mod lookups;
+mod metrics;
 mod reader;
 mod tables;
 
@@ -20,6 +21,7 @@ use flushlab_platform::{Nanos, Platform};
 use flushlab_settings::{Section, Settings};
 use lookups::CONNECTION_ROWS;
 pub(crate) use lookups::{Target, Verb};
+pub(crate) use metrics::{MEMORY_METRICS, counters, memory_metrics};
 pub(crate) use reader::Reader;
 use tables::Tables;
 
@@ -64,7 +66,7 @@ impl CatalogPlan {
     }
 
     /// How many tables the statements choose among, if they do.
-    pub(crate) fn touched_relations(&self) -> Option<u32> {
+    fn touched_relations(&self) -> Option<u32> {
         self.touches_relations.then_some(self.usage.relations)
     }
 

@@ -1,7 +1,7 @@
 //! One backend's look-ups, woven into the executor's computing.
 
 use flushlab_cache::{Cache, Key, Session};
-use flushlab_platform::{Nanos, Platform};
+use flushlab_platform::{Bytes, Nanos, Platform};
 
 use super::lookups::{self, CONNECTION_ROWS};
 use super::tables::PGBENCH_TABLES;
@@ -40,6 +40,10 @@ impl<'a, P: Platform> Reader<'a, P> {
 
     pub(crate) fn accept_invalidations(&mut self) {
         self.session().accept_invalidations();
+    }
+
+    pub(crate) fn private_bytes(&mut self) -> Option<Bytes> {
+        self.session().private_bytes()
     }
 
     /// Decides on a statement's look-ups, which [`compute`](Self::compute) then makes.

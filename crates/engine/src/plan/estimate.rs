@@ -32,6 +32,7 @@ impl Plan {
         );
         (self.workload.clients as f64 / latency.as_seconds())
             .min(f64::from(self.server_cores()) / on_core.as_seconds())
+            .min(self.rate().unwrap_or(f64::MAX))
     }
 
     /// The time with the warm-up, if the run is not cut short.
@@ -56,7 +57,7 @@ impl Plan {
         let cycle = by_time.min(self.checkpoint.max_wal_size.0 as f64 / self.record_bytes());
         let cut_short = self.run.warmup.as_seconds() * self.expected_rate()
             + (self.turnover() + self.run.budget) as f64
-            + cycle * (self.run.cycles + 1) as f64;
+            + cycle * (self.run.cycles + 2) as f64;
         self.expected_transactions().min(if self.may_extrapolate() { cut_short } else { f64::MAX })
     }
 
