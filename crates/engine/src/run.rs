@@ -106,8 +106,10 @@ type Clients<P> = (Vec<Handle<P, Served>>, Vec<Handle<P, ByStage<Latencies>>>);
 impl<P: Platform> Run<P> {
     /// The connections of each of pgbench's threads. Clients are dealt to the threads in turn.
     fn connect(&self) -> Vec<Arc<Connections<P>>> {
-        let (clients, jobs) = (self.database.plan.workload.clients, self.database.plan.stopwatches());
-        let of_job = |job| Connections::new((job..clients).step_by(jobs).len(), self.board.alarm(job));
+        let (clients, jobs) =
+            (self.database.plan.workload.clients, self.database.plan.stopwatches());
+        let of_job =
+            |job| Connections::new((job..clients).step_by(jobs).len(), self.board.alarm(job));
         (0..jobs).map(of_job).map(Arc::new).collect()
     }
 

@@ -24,6 +24,6 @@ mod targets;
 pub use cli::main;
 pub use registry::Registry;
 pub use {
-    flushlab_cache as cache, flushlab_clog as clog, flushlab_platform as platform, flushlab_settings as settings,
-    flushlab_sync as sync, flushlab_wal as wal,
+    flushlab_cache as cache, flushlab_clog as clog, flushlab_platform as platform,
+    flushlab_settings as settings, flushlab_sync as sync, flushlab_wal as wal,
 };

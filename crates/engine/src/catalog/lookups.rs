@@ -67,5 +67,8 @@ pub(super) fn own_keys(catalog: &Catalog, target: Target) -> impl Iterator<Item 
         use Kind::{Index, IndexDescriptor, Statistics};
         matches!(key.parts(), Some((_, Statistics(_) | Index(_) | IndexDescriptor(_))))
     });
-    by_name.into_iter().chain(opened.map(|table| Key::new(table, Kind::Descriptor))).chain(for_planning)
+    by_name
+        .into_iter()
+        .chain(opened.map(|table| Key::new(table, Kind::Descriptor)))
+        .chain(for_planning)
 }

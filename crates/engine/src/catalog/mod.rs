@@ -98,7 +98,8 @@ impl CatalogPlan {
 
 /// Makes the catalog and the caches that a run starts from.
 pub(crate) fn open<P: Platform>(plan: &Plan, designs: &Designs<P>) -> io::Result<Cache<P>> {
-    let (catalog, mut options) = (plan.catalog.tables.create(), Options::new(plan.settings.clone()));
+    let (catalog, mut options) =
+        (plan.catalog.tables.create(), Options::new(plan.settings.clone()));
     options.sessions = plan.workload.clients;
     if plan.catalog.prewarm {
         options.warm = plan.catalog.warm_keys(plan.workload.script, &catalog);

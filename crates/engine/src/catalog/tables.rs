@@ -6,7 +6,8 @@ use super::config::Usage;
 use super::{Target, Verb};
 
 /// Accounts, tellers, branches and history, in the order of [`Table`](crate::relation::Table).
-const PGBENCH: [Shape; 4] = [Shape::new(4, 1), Shape::new(4, 1), Shape::new(3, 1), Shape::new(6, 0)];
+const PGBENCH: [Shape; 4] =
+    [Shape::new(4, 1), Shape::new(4, 1), Shape::new(3, 1), Shape::new(6, 0)];
 pub(super) const PGBENCH_TABLES: usize = PGBENCH.len();
 
 #[derive(Clone, Copy, Debug)]

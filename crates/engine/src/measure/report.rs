@@ -99,7 +99,7 @@ impl Report {
             .counters
             .extend(whole.counters.iter().map(|(&name, &count)| (name.to_owned(), count)));
         report.counters.insert("elapsed_ns".to_owned(), whole.time.0);
-        report.add_totals(&settling, &steady, weight);
+        report.add_totals(plan, &settling, &steady, weight);
         report.add_latencies(plan, latencies.into_iter().flat_map(|part| part.weighted(weight)));
         report.add_work(&Vec::from_iter(work.into_iter().flat_map(|part| part.weighted(weight))));
 
@@ -113,7 +113,7 @@ impl Report {
         report
     }
 
-    fn add_totals(&mut self, settling: &Reading, steady: &Reading, weight: f64) {
+    fn add_totals(&mut self, plan: &Plan, settling: &Reading, steady: &Reading, weight: f64) {
         let count = |name: &str| {
             Some(*settling.counters.get(name)? as f64 + weight * *steady.counters.get(name)? as f64)
         };
@@ -125,7 +125,7 @@ impl Report {
         }
         self.ratio("clog_miss_ratio", count("clog_read_misses"), count("clog_reads"));
         self.ratio("catalog_miss_ratio", count("catalog_misses"), count("catalog_lookups"));
-        if count("catalog_alterations") > 0.0 {
+        if plan.catalog.has_ddl() {
             self.ratio("ddl_per_s", count("catalog_alterations"), seconds);
         }
     }

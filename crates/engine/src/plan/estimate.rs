@@ -85,9 +85,11 @@ impl Plan {
         let per_client = CLIENT_MEMORY + self.appended_bytes();
         let ring = self.wal.buffers.unwrap_or_default();
         let catalog = self.catalog.expected_memory(self.workload.clients, self.expected_effort());
-        catalog + ring + Bytes(
-            (FIXED_MEMORY + per_client * self.workload.clients as f64 + pool + replayed) as u64,
-        )
+        catalog
+            + ring
+            + Bytes(
+                (FIXED_MEMORY + per_client * self.workload.clients as f64 + pool + replayed) as u64,
+            )
     }
 
     pub(super) fn expected_disk_space(&self) -> Bytes {

@@ -157,7 +157,8 @@ impl Executor {
     ) -> io::Result<()> {
         let usual = backend.database.plan.costs.per_weight * statement.weight();
         let third = usual.scaled(self.random.random_range(1.0 - SPREAD..1.0 + SPREAD) / 3.0);
-        let target = statement.target(|| backend.database.plan.catalog.tables.draw(self.random.random()));
+        let target =
+            statement.target(|| backend.database.plan.catalog.tables.draw(self.random.random()));
         let has_snapshot = target.is_some();
         backend.catalog.begin_statement(target);
         // One snapshot is for binding or planning the statement, and one for running it.

@@ -1,6 +1,7 @@
 //! The engine as its callers see it: settings in, a report out, on both platforms.
 
 mod buffers;
+mod catalog;
 mod checkpoints;
 mod contention;
 mod faults;

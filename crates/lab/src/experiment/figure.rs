@@ -192,7 +192,9 @@ fn refuse_idle_fields(
     let idle: &[&str] = match kind {
         Some(FigureKind::Waits) => &["metrics", "x_metric"],
         Some(FigureKind::Bars) => &["x_metric"],
-        Some(FigureKind::Series) if metrics > 1 => &["x", "x_metric", "relative_to", "log_x", "y_label"],
+        Some(FigureKind::Series) if metrics > 1 => {
+            &["x", "x_metric", "relative_to", "log_x", "y_label"]
+        }
         Some(FigureKind::Series) => &["x", "x_metric", "relative_to", "log_x"],
         _ => &[],
     };
