@@ -9,10 +9,10 @@ use super::lookups::CONNECTION_ROWS;
 
 /// The host's bytes for a table's definition; for each key of the catalog, which a shared design
 /// has a bucket for; for an entry in the warm image or in a shared cache; and for an entry that a
-/// backend has used. Measured in the simulator, and rounded up for tables that have just doubled.
+/// backend has used. They follow the structures' sizes in the simulator, with room for growing.
 const PER_TABLE: f64 = 24.0;
 const PER_KEY: f64 = 56.0;
-const PER_COMMON_ENTRY: f64 = 150.0;
+const PER_COMMON_ENTRY: f64 = 180.0;
 const PER_PRIVATE_ENTRY: f64 = 150.0;
 
 impl CatalogPlan {
