@@ -22,7 +22,9 @@ const STANDARD: [(&str, &str); 14] = [
 ];
 
 /// The labels of further metrics that the engine reports.
-const FURTHER: [(&str, &str); 13] = [
+const FURTHER: [(&str, &str); 15] = [
+    ("bytes_per_heap_image", "Mean image of a heap page (bytes)"),
+    ("bytes_per_index_image", "Mean image of an index page (bytes)"),
     ("ddl_per_s", "Tables altered a second"),
     ("catalog_largest_cache_bytes", "Largest catalog cache (bytes)"),
     ("catalog_bytes_per_relation", "Catalog cache for each relation and backend (bytes)"),

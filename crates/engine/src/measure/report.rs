@@ -19,6 +19,7 @@ const PER_TRANSACTION: [(&str, &str); 6] = [
     ("wal_bytes", "wal_bytes_per_txn"),
     ("wal_records", "wal_records_per_txn"),
     ("wal_syncs", "wal_syncs_per_txn"),
+    ("wal_segments_created", "wal_segments_created_per_txn"),
     ("clog_reads", "clog_reads_per_txn"),
     ("buffer_reads", "buffer_reads_per_txn"),
     ("catalog_lookups", "catalog_lookups_per_txn"),
@@ -28,6 +29,8 @@ const PERCENTILES: [(f64, &str); 3] =
 const OTHERS: &[&str] = &[
     "latency_max_ms",
     "schedule_lag_max_ms",
+    "bytes_per_heap_image",
+    "bytes_per_index_image",
     "cpu_us_per_txn",
     "minor_faults_per_txn",
     "major_faults_per_txn",
@@ -166,7 +169,11 @@ impl Report {
             parts.iter().map(|(work, weight)| weight * of(work) as f64).sum()
         };
         let transactions = sum(|work| work.counts.transactions);
-        self.ratio("fpi_per_txn", sum(|work| work.counts.page_images), transactions);
+        self.ratio("fpi_per_txn", sum(|work| work.counts.images.count()), transactions);
+        let heap = sum(|work| work.counts.images.heap.count);
+        self.ratio("bytes_per_heap_image", sum(|work| work.counts.images.heap.bytes), heap);
+        let index = sum(|work| work.counts.images.index.count);
+        self.ratio("bytes_per_index_image", sum(|work| work.counts.images.index.bytes), index);
         self.ratio("cpu_us_per_txn", sum(|work| work.usage.cpu.0) / 1e3, transactions);
         self.ratio("minor_faults_per_txn", sum(|work| work.usage.minor_faults), transactions);
         self.ratio("major_faults_per_txn", sum(|work| work.usage.major_faults), transactions);

@@ -32,6 +32,8 @@ pub struct Room {
     pub ghz: f64,
     /// How many times longer computing takes with every core busy, because of the memory system.
     pub loaded_slowdown: f64,
+    /// About how long the log's device takes over a small, durable write, if that is known.
+    pub durable_write: Nanos,
     /// The most that the tables and the log may take on disk, if they are really written.
     pub disk_space: Option<Bytes>,
 }
@@ -46,6 +48,7 @@ impl Room {
             threads_per_core: 1,
             ghz: 3.0,
             loaded_slowdown: 1.0,
+            durable_write: Nanos::ZERO,
             disk_space: None,
         }
     }
@@ -71,7 +74,7 @@ pub struct Plan {
     pub(crate) schema: Schema,
     pub(crate) catalog: CatalogPlan,
     pub(crate) costs: Costs,
-    pub(crate) full_page_writes: bool,
+    pub(crate) images: Images,
     pub(crate) group_clear: bool,
     pub(crate) verify: Verify,
     /// The other buffers' automatic sizes follow the pool at full scale.
@@ -96,7 +99,7 @@ impl Plan {
             catalog: CatalogPlan::new(settings, &workload, room.clock),
             costs: Costs::new(&workload, room.ghz),
             checkpoint: Checkpoint::read(settings),
-            full_page_writes: Images::read(settings).full_page_writes,
+            images: Images::read(settings),
             group_clear: ProcArray::read(settings).group_clear,
             verify: run.verify.unwrap_or(if is_real { Verify::Log } else { Verify::Off }),
             pinning: run.pinning.unwrap_or(if is_real { Pinning::Spread } else { Pinning::None }),

@@ -5,6 +5,7 @@ mod catalog;
 mod checkpoints;
 mod contention;
 mod faults;
+mod images;
 mod measuring;
 mod open_loop;
 mod planning;

@@ -20,6 +20,7 @@ const FIELDS: &[&str] = &[
     "y_label",
     "log_x",
     "log_y",
+    "zoom_y",
     "size",
 ];
 
@@ -61,6 +62,7 @@ pub(crate) struct FigureSpec {
     pub y_label: Option<String>,
     pub log_x: bool,
     pub log_y: bool,
+    pub zoom_y: bool,
     pub size: Option<(u32, u32)>,
     /// Whether the experiment did not ask for it.
     pub is_default: bool,
@@ -94,6 +96,7 @@ impl FigureSpec {
             y_label: None,
             log_x: false,
             log_y: false,
+            zoom_y: false,
             size: None,
             is_default: true,
         }
@@ -156,6 +159,7 @@ impl FigureSpec {
             y_label: fields.prose("y_label")?,
             log_x: fields.read("log_x", Node::boolean)?.unwrap_or(false),
             log_y: fields.read("log_y", Node::boolean)?.unwrap_or(false),
+            zoom_y: fields.read("zoom_y", Node::boolean)?.unwrap_or(false),
             size: fields.read("size", size)?,
             is_default: false,
         })
@@ -190,8 +194,8 @@ fn refuse_idle_fields(
     fields: Fields<'_>,
 ) -> Result<(), InputError> {
     let idle: &[&str] = match kind {
-        Some(FigureKind::Waits) => &["metrics", "x_metric"],
-        Some(FigureKind::Bars) => &["x_metric"],
+        Some(FigureKind::Waits) => &["metrics", "x_metric", "zoom_y"],
+        Some(FigureKind::Bars) => &["x_metric", "zoom_y"],
         Some(FigureKind::Series) if metrics > 1 => {
             &["x", "x_metric", "relative_to", "log_x", "y_label"]
         }

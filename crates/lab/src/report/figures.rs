@@ -151,16 +151,18 @@ impl Drawing<'_> {
             Some(selector) => format!("{} relative to {selector}", metrics.join(", ")),
             None => quantity,
         };
-        let axis = |label: &Option<String>, otherwise: &str, is_log| {
+        let axis = |label: &Option<String>, otherwise: &str, is_log, is_zoomed| {
             Axis::new(label.as_deref().unwrap_or(otherwise)).scale(if is_log {
                 Scale::Log
+            } else if is_zoomed {
+                Scale::Zoomed
             } else {
                 Scale::Linear
             })
         };
         (
-            axis(&self.layout.spec.x_label, x, self.layout.spec.log_x),
-            axis(&self.layout.spec.y_label, &y, self.layout.spec.log_y),
+            axis(&self.layout.spec.x_label, x, self.layout.spec.log_x, false),
+            axis(&self.layout.spec.y_label, &y, self.layout.spec.log_y, self.layout.spec.zoom_y),
         )
     }
 
