@@ -15,7 +15,7 @@ use crate::plan::Plan;
 use crate::workload::fault_metrics;
 
 /// The counters that are also reported for each transaction, and under which name.
-const PER_TRANSACTION: [(&str, &str); 6] = [
+const PER_TRANSACTION: [(&str, &str); 7] = [
     ("wal_bytes", "wal_bytes_per_txn"),
     ("wal_records", "wal_records_per_txn"),
     ("wal_syncs", "wal_syncs_per_txn"),

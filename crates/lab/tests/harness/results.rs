@@ -133,3 +133,16 @@ fn a_key_with_one_value_is_told_once() {
     let caption = bench.read("out/tps_vs_baseline.caption.txt");
     assert!(caption.contains("With hardware.cpu.fault = 2us."), "{caption}");
 }
+
+#[test]
+fn a_metric_can_place_points_along_x() {
+    let figure =
+        "[[figures]]\nname = 'it'\nx_metric = 'latency_mean_ms'\nwhere = { variant = 'slow' }";
+    let bench = Bench::new(&format!("{TWO_PATHS}\n{figure}"));
+    save(&bench, "");
+    let places: Vec<_> = rows(&bench, "out/it.csv").iter().map(|row| row["x"].clone()).collect();
+    assert_eq!(places, ["0.11", "0.12", "0.15"]);
+    assert!(
+        Bench::new(&format!("{TWO_PATHS}\n{figure}\nkind = 'bars'")).error("").contains("x_metric")
+    );
+}
