@@ -29,7 +29,7 @@ use crate::config::{Protocol, Script, Workload};
 use crate::plan::{Clock, Plan};
 
 /// About what a hit's own instructions take on real hardware: see the look-up benchmark.
-const REAL_HIT: Nanos = Nanos(15);
+const REAL_HIT: Nanos = Nanos(30);
 
 /// A run's settings that concern the catalog.
 #[derive(Clone, Debug)]
