@@ -22,9 +22,14 @@ const STANDARD: [(&str, &str); 14] = [
 ];
 
 /// The labels of further metrics that the engine reports.
-const FURTHER: [(&str, &str); 10] = [
+const FURTHER: [(&str, &str); 15] = [
     ("bytes_per_heap_image", "Mean image of a heap page (bytes)"),
     ("bytes_per_index_image", "Mean image of an index page (bytes)"),
+    ("ddl_per_s", "Tables altered a second"),
+    ("catalog_largest_cache_bytes", "Largest catalog cache (bytes)"),
+    ("catalog_bytes_per_relation", "Catalog cache for each relation and backend (bytes)"),
+    ("catalog_lookups_per_txn", "Catalog look-ups per transaction"),
+    ("catalog_miss_ratio", "Catalog misses per look-up"),
     ("tps_min", "Throughput in the worst interval (transactions/s)"),
     ("dirty_peak_bytes", "Peak of dirty data (bytes)"),
     ("data_device_write_cv", "Variation of writes to the data device (standard deviation/mean)"),

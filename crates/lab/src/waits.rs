@@ -27,6 +27,7 @@ const EVENTS: [(&str, &str); 10] = [
     (
         "LWLock",
         "BufferContent BufferMapping CheckpointerComm ControlFile LockFastPath LockManager \
+         CatalogCache SInvalRead SInvalWrite \
          ProcArray SubtransBuffer SubtransSLRU WALBufMapping WALInsert WALSegmentMapping WALWrite \
          XactBuffer XactSLRU XidGen",
     ),

@@ -11,7 +11,7 @@ use flushlab_platform::{Bytes, Nanos, Platform, Semaphore, Volumes};
 use super::recent::Percentiles;
 use super::{Board, Stage, gauges};
 use crate::database::Database;
-use crate::events;
+use crate::{catalog, events};
 
 /// The run's running totals at one moment.
 #[derive(Clone)]
@@ -56,6 +56,7 @@ impl Reading {
             ("clog_updates", clog.updates),
             ("clog_grouped_updates", clog.grouped_updates),
         ]);
+        counters.extend(catalog::counters(database.cache.counters()));
         if database.plan.rate().is_some() {
             let lag = tallies().map(|tally| tally.lag_sum.load(Relaxed));
             counters.insert("schedule_lag_ns", lag.fold(0, u64::wrapping_add));

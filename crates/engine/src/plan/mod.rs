@@ -7,6 +7,7 @@ mod shrink;
 
 use flushlab_settings::{Bytes, Nanos, Section, SettingError, Settings, Value};
 
+use crate::catalog::CatalogPlan;
 use crate::config::{
     Buffers, Checkpoint, Images, Pinning, ProcArray, Run, Script, Verify, Workload,
 };
@@ -71,6 +72,7 @@ pub struct Plan {
     pub(crate) buffers: Buffers,
     pub(crate) checkpoint: Checkpoint,
     pub(crate) schema: Schema,
+    pub(crate) catalog: CatalogPlan,
     pub(crate) costs: Costs,
     pub(crate) images: Images,
     pub(crate) group_clear: bool,
@@ -95,6 +97,7 @@ impl Plan {
         let (buffers, wal) = (Buffers::read(settings), flushlab_wal::Config::read(settings));
         let full = Self {
             schema: Schema::new(&workload, 1),
+            catalog: CatalogPlan::new(settings, &workload, room.clock),
             costs: Costs::new(&workload, room.ghz),
             checkpoint: Checkpoint::read(settings),
             images: Images::read(settings),
@@ -133,6 +136,7 @@ impl Plan {
 
     fn check(&self) -> Result<(), SettingError> {
         self.check_sockets()?;
+        self.catalog.check(self.run.memory_limit)?;
         let Self { workload, checkpoint, .. } = self;
         let refuse = |key, cause: String| Err(SettingError::new(key, cause));
         if workload.script == Script::MmapFaults && !workload.file_size.0.is_multiple_of(4096) {

@@ -144,22 +144,25 @@ impl Drawing<'_> {
 
     pub(super) fn axes(&self, metrics: &[String]) -> (Axis, Axis) {
         let x = self.layout.x.as_ref().map_or("", |dimension| short_name(self.points, dimension));
+        let x = &self.layout.spec.x_metric.as_deref().map_or(x.to_owned(), metrics::label);
         let quantity =
             if let [metric] = metrics { metrics::label(metric) } else { "Value".to_owned() };
         let y = match &self.layout.spec.relative_to {
             Some(selector) => format!("{} relative to {selector}", metrics.join(", ")),
             None => quantity,
         };
-        let axis = |label: &Option<String>, otherwise: &str, is_log| {
+        let axis = |label: &Option<String>, otherwise: &str, is_log, is_zoomed| {
             Axis::new(label.as_deref().unwrap_or(otherwise)).scale(if is_log {
                 Scale::Log
+            } else if is_zoomed {
+                Scale::Zoomed
             } else {
                 Scale::Linear
             })
         };
         (
-            axis(&self.layout.spec.x_label, x, self.layout.spec.log_x),
-            axis(&self.layout.spec.y_label, &y, self.layout.spec.log_y),
+            axis(&self.layout.spec.x_label, x, self.layout.spec.log_x, false),
+            axis(&self.layout.spec.y_label, &y, self.layout.spec.log_y, self.layout.spec.zoom_y),
         )
     }
 
@@ -192,6 +195,10 @@ impl Drawing<'_> {
     }
 
     pub(super) fn position(&self, index: usize, metric: &str) -> Position {
+        if let Some(x_metric) = &self.layout.spec.x_metric {
+            let estimate = self.results.estimate(index, x_metric);
+            return estimate.map_or(f64::NAN, |estimate| tidy(estimate.mean)).into();
+        }
         let Some(x) = &self.layout.x else { return metrics::label(metric).into() };
         match self.points.list[index].along(x) {
             Value::Count(count) => (count as f64).into(),

@@ -161,6 +161,7 @@ impl Layout {
         let x = x.filter(|_| !is_series);
         let kind = match spec.kind {
             Some(FigureKind::Lines) => Kind::Lines,
+            None if spec.x_metric.is_some() => Kind::Lines,
             Some(FigureKind::Series) => Kind::TimeSeries,
             None | Some(FigureKind::Waits) if x.as_ref().is_some_and(is_numeric) => Kind::Lines,
             _ => Kind::Bars,
