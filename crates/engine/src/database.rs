@@ -23,7 +23,7 @@ pub(crate) struct Database<P: Platform> {
     pub clog: Clog<P>,
     pub cache: Cache<P>,
     pub pool: Pool<P>,
-    pub cleaner: Cleaner<P>,
+    pub cleaner: Cleaner,
     pub transactions: Arc<ProcessArray<P>>,
     pub locks: LockManager<P>,
     pub checkpoints: Arc<Schedule<P>>,

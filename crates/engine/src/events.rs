@@ -24,6 +24,7 @@ pub(crate) const PROC_ARRAY_GROUP: WaitEvent = WaitEvent::new(Ipc, "ProcarrayGro
 pub(crate) const CHECKPOINT_DELAY_START: WaitEvent = WaitEvent::new(Ipc, "CheckpointDelayStart");
 pub(crate) const CHECKPOINT_WRITE_DELAY: WaitEvent =
     WaitEvent::new(Timeout, "CheckpointWriteDelay");
+pub(crate) const BGWRITER_HIBERNATE: WaitEvent = WaitEvent::new(Activity, "BgwriterHibernate");
 pub(crate) const BGWRITER_MAIN: WaitEvent = WaitEvent::new(Activity, "BgwriterMain");
 pub(crate) const CHECKPOINTER_MAIN: WaitEvent = WaitEvent::new(Activity, "CheckpointerMain");
 pub(crate) const CLIENT_READ: WaitEvent = WaitEvent::new(Client, "ClientRead");

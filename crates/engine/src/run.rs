@@ -59,7 +59,7 @@ pub fn run<P: Platform>(
     }
     let mut latencies: Vec<_> = drivers.into_iter().map(Join::join).collect();
     let backends: Vec<_> = backends.into_iter().map(Join::join).collect();
-    run.database.cleaner.stop();
+    run.database.cleaner.stop(&run.database.pool);
     cleaner.join();
     run.database.checkpoints.stop();
     let (mut receipts, cycles) = checkpointer.join();

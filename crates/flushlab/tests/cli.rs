@@ -202,6 +202,26 @@ fn check_fails_on_a_failed_claim_but_not_on_a_known_miss() {
 }
 
 #[test]
+fn a_shrink_that_the_storage_would_feel_is_refused() {
+    let desk = Desk::new();
+    desk.write(
+        "long.toml",
+        "[base]\nworkload.scale = 100\nbuffers.size = '4GiB'\nrun.shrink = 200",
+    );
+    let run = "run long.toml --dry-run --set checkpoint.max_wal_size=16GiB";
+    desk.expect(0, run);
+    for (sets, cause) in [
+        ("hardware.data_device.model=hdd", "checkpoint.timeout"),
+        ("hardware.kernel.dirty_bytes=8MiB", "dirty_bytes"),
+        ("hardware.filesystem.kind=zfs --set hardware.filesystem.arc_size=256MiB", "arc_size"),
+        ("hardware.wal_device.capacity=20GiB", "capacity"),
+    ] {
+        let (_, stderr) = desk.expect(2, &format!("{run} --set {sets}"));
+        assert!(stderr.contains("would distort") && stderr.contains(cause), "{stderr}");
+    }
+}
+
+#[test]
 fn a_device_that_fills_up_is_a_status_and_no_failure() {
     let desk = Desk::new();
     let text = "[base]\nworkload.script = 'wal-append'\nworkload.record_size = '64KiB'\n\

@@ -13,7 +13,7 @@ pub(crate) const CPU: &str = "wait_share.CPU.CPU";
 /// By type, the events that flushlab books and those in the bundled profiles, as PostgreSQL 18
 /// spells them. Versions 13 to 17 differ only in letter case.
 const EVENTS: [(&str, &str); 10] = [
-    ("Activity", "BgwriterMain CheckpointerMain Idle WalWriterMain"),
+    ("Activity", "BgwriterHibernate BgwriterMain CheckpointerMain Idle WalWriterMain"),
     ("BufferPin", "BufferPin"),
     ("CPU", "CPU"),
     ("Client", "ClientRead"),

@@ -2,7 +2,9 @@
 
 use flushlab_numa::{CpuConfig, MemoryConfig, SchedulerConfig, Topology, Traffic};
 use flushlab_settings::{Bytes, Key, Nanos, Section, SettingError, Settings};
-use flushlab_storage::StorageConfig;
+use flushlab_storage::{Storage, StorageConfig};
+
+use crate::host::SimHost;
 
 /// The constants of the models. The default is a generic server of 2 sockets, each with 4 cores of
 /// 2 threads.
@@ -76,6 +78,26 @@ impl Machine {
     /// About how long the log's device takes over a small, durable write.
     pub fn durable_write(&self) -> Nanos {
         self.storage.wal_device.as_ref().unwrap_or(&self.storage.data_device).durable_write()
+    }
+
+    /// The same for the slower of its devices.
+    pub fn slowest_write(&self) -> Nanos {
+        self.storage.slowest_write()
+    }
+
+    /// Whether a device can fill up.
+    pub fn may_fill(&self) -> bool {
+        self.storage.capacity().is_some()
+    }
+
+    /// The most that it can be [shrunk](Self::shrunk) and behave alike, and what more would do.
+    pub fn strongest_shrink(&self) -> (u64, String) {
+        Storage::<SimHost>::strongest_shrink(&self.storage, self.memory.size)
+    }
+
+    /// Whether `shrink` leaves btrfs's or ZFS's periodic commits over twice too far apart.
+    pub fn shrinking_delays_commits(&self, shrink: u64) -> bool {
+        self.storage.shrinking_delays_commits(shrink)
     }
 
     /// The memory of all sockets together.

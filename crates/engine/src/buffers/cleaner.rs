@@ -6,8 +6,8 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use flushlab_platform::{Atomic, Bytes, Nanos, Platform, Semaphore};
 use flushlab_settings::section;
@@ -18,7 +18,7 @@ use crate::events;
 
 /// The guess rises at once, and falls by one part in this many each round.
 const SMOOTHING: f64 = 16.0;
-/// It sleeps this many times longer while no buffer is being taken.
+/// While no buffer is being taken, it sleeps through this many rounds.
 const HIBERNATION: u64 = 50;
 /// Shorter rounds would add wake-ups that a full-scale run doesn't have.
 const SHORTEST_DELAY: Nanos = Nanos::millis(5);
@@ -36,16 +36,39 @@ section! {
     }
 }
 
-pub(crate) struct Cleaner<P: Platform> {
+/// How many buffers have been taken for other pages. The next one wakes a hibernating writer.
+pub(super) struct Demand<P: Platform> {
+    taken: AtomicU64,
+    hibernating: AtomicBool,
+    wake_up: P::Semaphore,
+}
+
+impl<P: Platform> Demand<P> {
+    pub(super) fn new() -> Self {
+        Self {
+            taken: AtomicU64::new(0),
+            hibernating: AtomicBool::new(false),
+            wake_up: P::Semaphore::new(),
+        }
+    }
+
+    pub(super) fn count(&self) {
+        self.taken.fetch_add(1, Relaxed);
+        if self.hibernating.load(Relaxed) && self.hibernating.swap(false, Relaxed) {
+            self.wake_up.post();
+        }
+    }
+}
+
+pub(crate) struct Cleaner {
     config: CleanerConfig,
     delay: Nanos,
     /// Pages a round. Shrinking shortens the rounds and keeps the rate, so it may be a fraction.
     allowance: f64,
     stopping: AtomicBool,
-    wake_up: P::Semaphore,
 }
 
-impl<P: Platform> Cleaner<P> {
+impl Cleaner {
     pub(crate) fn new(config: CleanerConfig, shrink: u64) -> Self {
         let delay = (config.delay / shrink).max(SHORTEST_DELAY);
         Self {
@@ -53,27 +76,33 @@ impl<P: Platform> Cleaner<P> {
             config,
             delay,
             stopping: AtomicBool::new(false),
-            wake_up: P::Semaphore::new(),
         }
     }
 
-    pub(crate) fn stop(&self) {
+    pub(crate) fn stop<P: Platform>(&self, pool: &Pool<P>) {
         self.stopping.store(true, SeqCst);
-        self.wake_up.post();
+        pool.demand.wake_up.post();
     }
 
     /// The background writer's thread.
-    pub(crate) fn run(&self, pool: &Pool<P>, wal: &Wal<P>) -> io::Result<()> {
+    pub(crate) fn run<P: Platform>(&self, pool: &Pool<P>, wal: &Wal<P>) -> io::Result<()> {
         let (mut walk, mut session) = (Walk::default(), wal.session()?);
         let mut writeback = Writeback::new(self.config.flush_after, wal.config().fsync);
-        let (mut taken, mut need, mut credit) = (pool.taken.load(Relaxed), 0.0, 0.0);
-        let mut delay = self.delay;
+        let Demand { taken, hibernating, wake_up } = &pool.demand;
+        let (mut seen, mut need, mut credit) = (taken.load(Relaxed), 0.0, 0.0);
         while self.allowance > 0.0 && !self.stopping.load(SeqCst) {
-            P::waiting(events::BGWRITER_MAIN, || self.wake_up.wait_timeout(delay));
-            let earlier = std::mem::replace(&mut taken, pool.taken.load(Relaxed));
-            let recent = (taken - earlier) as f64 * self.delay.0 as f64 / delay.0 as f64;
+            P::waiting(events::BGWRITER_MAIN, || wake_up.wait_timeout(self.delay));
+            if taken.load(Relaxed) == seen && !self.stopping.load(SeqCst) {
+                // A buffer that is taken just now is missed, but the next one wakes it.
+                hibernating.store(true, Relaxed);
+                P::waiting(events::BGWRITER_HIBERNATE, || {
+                    wake_up.wait_timeout(self.delay * HIBERNATION)
+                });
+                hibernating.store(false, Relaxed);
+            }
+            let earlier = std::mem::replace(&mut seen, taken.load(Relaxed));
+            let recent = (seen - earlier) as f64;
             need = recent.max(need + (recent - need) / SMOOTHING);
-            delay = if taken == earlier { self.delay * HIBERNATION } else { self.delay };
 
             credit = f64::fract(credit) + self.allowance;
             let wanted = (need * self.config.lru_multiplier).ceil() as u64;

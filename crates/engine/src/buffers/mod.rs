@@ -43,8 +43,7 @@ pub(crate) struct Pool<P: Platform> {
     pub cleaned: AtomicU64,
     /// The writes that were made to free a buffer.
     pub evicted_dirty: AtomicU64,
-    /// Buffers that were freed for another page.
-    taken: AtomicU64,
+    demand: cleaner::Demand<P>,
     size: usize,
     chunks: Vec<OnceLock<Box<[Buffer<P>]>>>,
     partitions: Vec<Partition<P>>,
@@ -59,7 +58,7 @@ impl<P: Platform> Pool<P> {
             writes: AtomicU64::new(0),
             cleaned: AtomicU64::new(0),
             evicted_dirty: AtomicU64::new(0),
-            taken: AtomicU64::new(0),
+            demand: cleaner::Demand::new(),
             size,
             chunks: (0..size.div_ceil(CHUNK)).map(|_| OnceLock::new()).collect(),
             partitions: (0..PARTITIONS)
@@ -134,7 +133,7 @@ impl<P: Platform> Pool<P> {
         fill: impl FnOnce(&mut Page) -> io::Result<()>,
     ) -> io::Result<Pin<'_, P>> {
         let (index, pin) = self.free_buffer(wal)?;
-        self.taken.fetch_add(1, Relaxed);
+        self.demand.count();
         // Locked before it can be found, so that nobody sees it half read.
         let mut page = pin.exclusive();
         let mut partition = self.partition(id).exclusive();

@@ -6,6 +6,7 @@ use super::observer::Reading;
 use crate::plan::Plan;
 
 const FEWEST_TRANSACTIONS_PER_CLIENT: u64 = 100;
+const FEWEST_SEGMENTS: f64 = 2.0;
 /// Clients have fallen behind if they end with this part of their schedule still to run, and with
 /// more transactions each than chance would leave waiting.
 const BACKLOG_SHARE: f64 = 0.02;
@@ -21,6 +22,18 @@ pub(super) fn warnings(plan: &Plan, whole: &Reading) -> Vec<String> {
              client, so its start and single stalls weigh too much. Lower run.shrink; where that is \
              \"auto\", raise run.budget, or run.real_time on real hardware."
         ));
+    }
+    // A closed loop's percentiles hardly notice a stall, which delays one transaction a client.
+    let segments = whole.counters["wal_bytes"] as f64 / plan.full_segment_size.0 as f64;
+    if plan.rate().is_some()
+        && segments < FEWEST_SEGMENTS
+        && segments * plan.shrink() as f64 >= FEWEST_SEGMENTS
+    {
+        warnings.push(
+            "The shrunk run logged too little to cross into new segments as often as a full one \
+             would, so those stalls are missing from the latencies' tail. Lower run.shrink."
+                .to_owned(),
+        );
     }
     let backlog = whole.lag.as_seconds() * plan.workload.rate;
     if whole.lag > whole.time.scaled(BACKLOG_SHARE)

@@ -34,6 +34,12 @@ pub struct Room {
     pub loaded_slowdown: f64,
     /// About how long the log's device takes over a small, durable write, if that is known.
     pub durable_write: Nanos,
+    /// The same for the slower of the devices.
+    pub slowest_write: Nanos,
+    /// Whether a device can fill up. Only a run that goes on to its end can tell if it does.
+    pub may_fill: bool,
+    /// The most that the machine itself can be shrunk, and what more would do to it.
+    pub strongest_shrink: Option<(u64, String)>,
     /// The most that the tables and the log may take on disk, if they are really written.
     pub disk_space: Option<Bytes>,
 }
@@ -49,6 +55,9 @@ impl Room {
             ghz: 3.0,
             loaded_slowdown: 1.0,
             durable_write: Nanos::ZERO,
+            slowest_write: Nanos::ZERO,
+            may_fill: false,
+            strongest_shrink: None,
             disk_space: None,
         }
     }
@@ -82,7 +91,7 @@ pub struct Plan {
     /// For the log and the commit log.
     pub(crate) settings: Settings,
     wal: flushlab_wal::Config,
-    full_segment_size: Bytes,
+    pub(crate) full_segment_size: Bytes,
     pinning: Pinning,
     room: Room,
     shrink: u64,
@@ -214,7 +223,7 @@ impl Plan {
     }
 
     pub(crate) fn may_extrapolate(&self) -> bool {
-        self.shrink > 1 && self.run.transactions.is_none()
+        self.shrink > 1 && self.run.transactions.is_none() && !self.room.may_fill
     }
 
     /// After this many transactions, 95% of the accounts' pages have had their first visit.

@@ -18,6 +18,8 @@ const FEWEST_ACCOUNTS: u64 = 1000;
 const TRANSACTIONS_PER_CLIENT: u64 = 100;
 /// Shorter cycles and runs are ruled by costs that are not divided, such as one sync.
 const SHORTEST_TIME: Nanos = Nanos::millis(100);
+/// A checkpoint's syncs and seeks are not divided, so a cycle must be long beside them.
+const WRITES_PER_CYCLE: u64 = 1000;
 /// Pages that are not shrunk log an image in every cycle too. That is harmless if a cycle has this
 /// many transactions for each of them, or this many other images.
 const TRANSACTIONS_PER_UNSHRUNK_PAGE: u64 = 300;
@@ -101,6 +103,11 @@ fn distortion(plan: &Plan) -> Option<String> {
     if plan.shrink == 1 {
         return None;
     }
+    if let Some((_, cause)) =
+        plan.room.strongest_shrink.as_ref().filter(|(most, _)| plan.shrink > *most)
+    {
+        return Some(cause.clone());
+    }
     let (clients, accounts) = (workload.clients as u64, u64::from(schema.rows(Table::Accounts)));
     let fewest_accounts = FEWEST_ACCOUNTS.max(if workload.script.writes_tables() {
         clients * ACCOUNTS_PER_CLIENT
@@ -116,6 +123,13 @@ fn distortion(plan: &Plan) -> Option<String> {
     let unshrunk = Bytes(unshrunk_pages * PAGE_SIZE as u64);
     let smallest_pool = (unshrunk * 4).max(plan.smallest_pool());
     let logs_pages = workload.script.writes_tables() && workload.logged;
+    let syncs =
+        plan.wal.fsync && (workload.script.writes_tables() || workload.script == Script::WalAppend);
+    let shortest_cycle = if syncs {
+        SHORTEST_TIME.max(plan.room.slowest_write * WRITES_PER_CYCLE)
+    } else {
+        SHORTEST_TIME
+    };
     let fills_segments = logs_pages || workload.script == Script::WalAppend;
     let segments =
         run.segments_per_cycle.unwrap_or(if plan.wal.recycle { 0 } else { CREATED_PER_CYCLE });
@@ -137,8 +151,8 @@ fn distortion(plan: &Plan) -> Option<String> {
         Some(format!(
             "buffers.size would fall below {smallest_pool}, and be crowded by pages that are not shrunk"
         ))
-    } else if checkpoint.timeout < SHORTEST_TIME {
-        Some(format!("checkpoint.timeout would fall below {SHORTEST_TIME}"))
+    } else if checkpoint.timeout < shortest_cycle {
+        Some(format!("checkpoint.timeout would fall below {shortest_cycle}"))
     } else if checkpoint.max_wal_size < plan.wal.segment_size * FEWEST_SEGMENTS {
         Some(format!(
             "checkpoint.max_wal_size would hold fewer than {FEWEST_SEGMENTS} segments of {}",

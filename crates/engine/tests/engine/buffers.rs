@@ -17,6 +17,18 @@ fn the_sweep_keeps_what_is_used_often() {
 }
 
 #[test]
+fn a_taken_buffer_wakes_the_background_writer() {
+    // Most rounds see no transaction, so it hibernates again and again.
+    let counters = simulate(&format!(
+        "{CROWDED} buffers.size=512KiB workload.rate=40 run.warmup=5s run.duration=20s"
+    ))
+    .counters;
+    let [by_it, left] =
+        ["bgwriter", "backends"].map(|who| counters[&format!("buffer_writes_by_{who}")]);
+    assert!(by_it > 2 * left, "{by_it} against {left}");
+}
+
+#[test]
 fn the_background_writer_spares_the_backends_as_far_as_it_may() {
     let writes = |most| {
         let counters = simulate(&format!("{CROWDED} bgwriter.lru_maxpages={most}")).counters;

@@ -5,6 +5,9 @@ use flushlab_lab::{Measurement, Prepared, Refusal, Source, Target, disk_full};
 use flushlab_settings::{SettingError, Settings};
 use flushlab_sim::{Machine, Sim, Simulation, Statistics};
 
+const RARE_COMMITS: &str = "On btrfs or ZFS, a periodic commit can't be shrunk as far as the run is. \
+    Commits are too rare, so more is dirty and less is written than at full scale. Lower run.shrink to see by how much.";
+
 pub(crate) struct SimTarget(pub Strategies<Sim>);
 
 impl SimTarget {
@@ -18,6 +21,9 @@ impl SimTarget {
         room.ghz = machine.ghz();
         room.loaded_slowdown = machine.loaded_slowdown();
         room.durable_write = machine.durable_write();
+        room.slowest_write = machine.slowest_write();
+        room.may_fill = machine.may_fill();
+        room.strongest_shrink = Some(machine.strongest_shrink());
         let plan = Plan::new(settings, room)?;
         let (pool, memory) = (plan.pool_size(), machine.memory());
         if pool >= memory / plan.shrink() {
@@ -34,8 +40,9 @@ impl Target for SimTarget {
     }
 
     fn prepare(&self, settings: &Settings) -> Result<Prepared, Refusal> {
-        let (_, plan) = self.plan(settings).map_err(Refusal::Invalid)?;
-        Ok(super::prepared(&plan, Vec::new()))
+        let (machine, plan) = self.plan(settings).map_err(Refusal::Invalid)?;
+        let note = machine.shrinking_delays_commits(plan.shrink()).then(|| RARE_COMMITS.to_owned());
+        Ok(super::prepared(&plan, Vec::from_iter(note)))
     }
 
     fn run(&self, settings: &Settings, seed: u64) -> Result<Measurement, String> {

@@ -29,6 +29,10 @@ pub(crate) struct Thresholds {
 }
 
 impl Thresholds {
+    pub(crate) fn limit(&self) -> Bytes {
+        Bytes(self.limit * PAGE as u64)
+    }
+
     pub(crate) fn new(background: Bytes, limit: Bytes) -> Self {
         let (background, limit) = (background.0 / PAGE as u64, limit.0 / PAGE as u64);
         Self { background: if background < limit { background } else { limit / 2 }, limit }
