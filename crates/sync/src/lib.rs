@@ -25,7 +25,7 @@ mod wait_list;
 
 pub use backoff::SPIN_DELAY;
 pub use group::{Batch, Group, Joined, Leader};
-pub use lwlock::{ExclusiveGuard, LwLock, SharedGuard};
+pub use lwlock::{ExclusiveGuard, LwLock, SharedGuard, SharedHold};
 pub use progress::{ProgressGuard, ProgressLock};
 pub use spinlock::{SpinGuard, SpinLock};
 

@@ -39,6 +39,13 @@ impl<P: Threads, T> LwLock<P, T> {
         self.shared_guard(self.raw.acquire(Mode::Shared))
     }
 
+    /// As [`shared`](Self::shared), for a caller that does not read the value. On real hardware
+    /// that saves the two contended atomics of borrowing it.
+    #[inline]
+    pub fn hold_shared(&self) -> SharedHold<'_, P> {
+        SharedHold { _held: self.raw.acquire(Mode::Shared) }
+    }
+
     /// Takes the lock alone, if nobody holds it.
     #[inline]
     pub fn try_exclusive(&self) -> Option<ExclusiveGuard<'_, P, T>> {
@@ -95,6 +102,12 @@ impl<P: Threads, T> DerefMut for ExclusiveGuard<'_, P, T> {
     fn deref_mut(&mut self) -> &mut T {
         &mut self.value
     }
+}
+
+/// Holds an [`LwLock`] beside other readers until it is dropped, without access to its value.
+#[must_use = "dropping the hold releases the lock"]
+pub struct SharedHold<'a, P: Threads> {
+    _held: Held<'a, P>,
 }
 
 /// Holds an [`LwLock`] beside other readers until it is dropped.

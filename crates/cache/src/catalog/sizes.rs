@@ -27,7 +27,8 @@ pub(super) fn entry(kind: Kind, shape: Option<Shape>) -> u32 {
     let negative = chunk(ENTRY_HEADER) + BUCKET;
     match (kind, shape) {
         (Kind::SystemName, _) => negative + chunk(NAME),
-        (_, None) => negative,
+        // DDL makes statistics appear only to outdate negative entries, which must not add memory.
+        (_, None) | (Kind::Statistics(_), _) => negative,
         (Kind::Descriptor, Some(shape)) => descriptor(shape),
         (Kind::IndexDescriptor(_), Some(shape)) => descriptor(shape) + INDEX_CONTEXT,
         (_, Some(_)) => chunk(ENTRY_HEADER + ROW) + BUCKET,

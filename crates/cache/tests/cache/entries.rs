@@ -17,6 +17,17 @@ fn sizes_follow_the_shape_as_in_postgres_15() {
 }
 
 #[test]
+fn ddl_leaves_sizes_alone() {
+    Fixture { shape: Shape::new(20, 2), ..Fixture::new("local", "") }.simulate(|cache| {
+        let catalog = cache.catalog();
+        let sizes = || catalog.keys_of(TableId(0)).map(|key| catalog.entry(key).size()).collect();
+        let before: Vec<_> = sizes();
+        alter(&cache, 0);
+        assert_eq!(sizes(), before);
+    });
+}
+
+#[test]
 fn partitions_follow_their_parent_and_swell_its_descriptor() {
     let mut catalog = Catalog::default();
     let parent = catalog.create_table(Shape::new(2, 1).partitioned(100));

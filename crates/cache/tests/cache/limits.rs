@@ -1,6 +1,6 @@
 //! Eviction, pins, and getting memory back.
 
-use flushlab_cache::{Cache, Session};
+use flushlab_cache::{Cache, Key, Kind, Session, Shape, TableId};
 use flushlab_sim::Sim;
 
 use crate::{Fixture, LOCAL, SHARED, alter, class, designs};
@@ -32,6 +32,52 @@ fn a_limit_holds_and_the_clock_spares_a_hot_entry() {
         });
         // Its readers leave no mark.
         assert_eq!(hot_misses > 1, design == "shared-lock-free", "{design}: {hot_misses}");
+    }
+}
+
+/// One table, whose descriptor takes 1.1 MB.
+fn partitioned(design: &str, settings: &str) -> Fixture {
+    let shape = Shape::new(2, 0).partitioned(1000);
+    Fixture { tables: 1, shape, ..Fixture::new(design, settings) }
+}
+
+#[test]
+fn a_limit_that_all_fits_within_evicts_nothing_however_large_one_entry_is() {
+    for (design, warm) in SHARED.into_iter().flat_map(|design| [(design, false), (design, true)]) {
+        Fixture { warm, ..partitioned(design, "size_limit=4MB") }.simulate(move |cache| {
+            let mut session = cache.connect(0);
+            let keys = (0..=1000).flat_map(|table| cache.catalog().keys_of(TableId(table)));
+            keys.for_each(|key| _ = session.search(key));
+            let counters = cache.counters();
+            assert_eq!((counters.evictions, counters.misses), (0, if warm { 6000 } else { 6006 }));
+        });
+    }
+}
+
+#[test]
+fn a_large_entry_makes_room_in_all_partitions() {
+    for design in SHARED {
+        partitioned(design, "size_limit=1200000B").simulate(|cache| {
+            let mut session = cache.connect(0);
+            (0..1000).for_each(|table| _ = session.search(class(table)));
+            let parent = session.search(Key::new(TableId(0), Kind::Descriptor));
+            assert_eq!(cache.counters().evictions, 1000 - (1_200_000 - parent.size().0) / ROW);
+        });
+    }
+}
+
+#[test]
+fn large_retired_entries_do_not_wait_for_a_batch() {
+    for design in SHARED {
+        partitioned(design, "").simulate(|cache| {
+            let mut session = cache.connect(0);
+            for _ in 0..20 {
+                let size = session.pin(Key::new(TableId(0), Kind::Descriptor)).size();
+                assert_eq!(cache.memory().entries(), size);
+                alter(&cache, 0);
+                session.unpin_all();
+            }
+        });
     }
 }
 

@@ -9,7 +9,7 @@ use flushlab_cache::{Designs, Entry, Key};
 use flushlab_platform::{Join, Nanos, Placement, ThreadSpec, Threads};
 use flushlab_sim::{Machine, Sim, Simulation};
 
-use crate::{Fixture, SESSIONS, alter, class};
+use crate::{Fixture, SESSIONS, SHARED, alter, class};
 
 /// The time that the slowest of some readers, each on its own core, takes for 2,000 hits on one entry.
 fn time_of_hits(design: &str, readers: usize) -> Nanos {
@@ -61,6 +61,26 @@ fn warm_private_hits_cause_no_event_and_take_no_time() {
         (statistics.events, statistics.elapsed)
     };
     assert_eq!(run(100), run(0));
+}
+
+#[test]
+fn a_miss_loads_at_most_twice_though_ddl_outdates_every_load() {
+    for design in SHARED {
+        Fixture::new(design, "cpu_per_row=300us").simulate(|cache| {
+            let altered = Arc::clone(&cache);
+            let ddl = Sim::spawn(ThreadSpec::new("ddl"), move || {
+                for _ in 0..100 {
+                    Sim::sleep(Nanos::micros(100));
+                    alter(&altered, 0);
+                }
+            });
+            let mut session = cache.connect(0);
+            assert!(session.search(class(0)).version() > 0);
+            assert_eq!(cache.counters().misses, 2);
+            ddl.join();
+            assert_eq!(session.search(class(0)).version(), 100);
+        });
+    }
 }
 
 /// Watches the lock-free design's handles, which are its nodes' numbers.

@@ -56,7 +56,7 @@ impl<P: Threads> Access for LockedBackend<'_, P> {
         if key.is_descriptor() {
             return self.local.pin(key);
         }
-        let searching = self.lock.shared();
+        let searching = self.lock.hold_shared();
         let found = self.local.table.find(key);
         drop(searching);
         let cached = found.unwrap_or_else(|| {

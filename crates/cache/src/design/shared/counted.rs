@@ -87,7 +87,7 @@ struct Reader<'a, P: Threads> {
 impl<P: Threads> Access for Reader<'_, P> {
     fn pin(&mut self, key: Key) -> Handle {
         let pin = |node: &Node<P>| _ = node.pins.fetch_add(1, Relaxed);
-        let searching = self.table.lock(key).shared();
+        let searching = self.table.hold(key);
         let found = self.table.chains.find(key).inspect(|&number| {
             let node = self.table.chains.node(number);
             pin(node);

@@ -14,6 +14,7 @@
 mod chains;
 mod counted;
 mod epochs;
+mod limit;
 mod lock_free;
 mod table;
 
@@ -24,7 +25,7 @@ pub use lock_free::SharedLockFree;
 section! {
     struct Partitions in "catalog" {
         /// For `shared-partitioned`, and the writers of `shared-lock-free`: how many locks the cache
-        /// has. Each partition gets an equal part of `catalog.size_limit`.
+        /// has.
         lock_partitions: usize = "128", within "1" to "65536";
     }
 }
