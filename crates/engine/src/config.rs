@@ -9,6 +9,7 @@ pub(crate) fn keys() -> Vec<Key> {
         Run::keys(),
         Buffers::keys(),
         crate::buffers::CleanerConfig::keys(),
+        crate::catalog::keys(),
         Checkpoint::keys(),
         Images::keys(),
         ProcArray::keys(),
@@ -20,6 +21,7 @@ section! {
     pub(crate) struct Workload in "workload" {
         /// What each client does: one of pgbench's three scripts; `savepoints`, which locks an
         /// account, updates a teller in a sub-transaction and locks the account again in another;
+        /// `touch-relations`, which queries one of `workload.relations` empty tables;
         /// `wal-append`, the log alone; or `mmap-faults`, which counts the faults of one mapping.
         script: Script = "tpcb-like";
         /// pgbench's scale factor: 100,000 accounts, 10 tellers and 1 branch for each unit.
@@ -33,7 +35,8 @@ section! {
         /// Latency then counts from the scheduled start. With 0, a client starts its next
         /// transaction as soon as the last one ends.
         rate: f64 = "0", within "0" to "100000000";
-        /// Whether each statement is parsed and planned anew. It only sets the automatic `cpu_per_txn`.
+        /// Whether each statement is parsed and planned anew. It sets the automatic `cpu_per_txn`,
+        /// and the number of catalog look-ups.
         protocol: Protocol = "simple";
         /// Whether changes to the tables are logged. Commits of unlogged changes are asynchronous.
         logged: bool = "on";
@@ -71,6 +74,7 @@ choice! {
         SimpleUpdate = "simple-update",
         SelectOnly = "select-only",
         Savepoints = "savepoints",
+        TouchRelations = "touch-relations",
         WalAppend = "wal-append",
         MmapFaults = "mmap-faults",
     }

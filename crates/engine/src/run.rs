@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use flushlab_platform::{Join, Platform, ThreadSpec, Volumes};
+use flushlab_platform::{Bytes, Join, Platform, Semaphore, ThreadSpec, Volumes};
 
 use crate::backend::Backend;
 use crate::config::{Script, Verify};
@@ -13,7 +13,7 @@ use crate::measure::{
 };
 use crate::redo::{Receipts, replay_and_compare};
 use crate::workload::{Connections, append, count_faults, drive, record_body, serve};
-use crate::{Plan, Strategies, checkpointer};
+use crate::{Plan, Strategies, catalog, checkpointer};
 
 /// Carries out a plan in two empty folders.
 ///
@@ -36,7 +36,8 @@ pub fn run<P: Platform>(
     let run = Run { board: Arc::new(Board::new(database.plan.stopwatches())), database };
     let plan = &run.database.plan;
 
-    let (backends, drivers) = run.start_clients();
+    let connections = run.connect();
+    let (backends, drivers) = run.start_clients(&connections);
     let clients = plan.workload.clients;
     let checkpointer = run.spawn(plan.server_thread("checkpointer", clients), |run| {
         run.board.await_start();
@@ -48,12 +49,17 @@ pub fn run<P: Platform>(
     let cleaner = run.spawn(plan.server_thread("bgwriter", clients + 2), |run| {
         run.database.cleaner.run(&run.database.pool, &run.database.wal)
     });
-    let observation =
-        observe(&run.database, &run.board, &volumes, backends.len() + drivers.len() + 1);
+    let ddl = plan.catalog.has_ddl().then(|| run.start_ddl(connections));
+    let waiting = backends.len() + drivers.len() + 1 + usize::from(ddl.is_some());
+    let observation = observe(&run.database, &run.board, &volumes, waiting);
 
+    if let Some((stop, thread)) = ddl {
+        stop.post();
+        thread.join();
+    }
     let mut latencies: Vec<_> = drivers.into_iter().map(Join::join).collect();
     let backends: Vec<_> = backends.into_iter().map(Join::join).collect();
-    run.database.cleaner.stop();
+    run.database.cleaner.stop(&run.database.pool);
     cleaner.join();
     run.database.checkpoints.stop();
     let (mut receipts, cycles) = checkpointer.join();
@@ -61,12 +67,15 @@ pub fn run<P: Platform>(
     writer.join();
 
     let mut work = Vec::new();
+    let mut memory = run.database.cache.memory();
+    memory.private = backends.iter().map(|backend| backend.catalog_bytes).collect();
     for backend in backends {
         latencies.extend(backend.latencies);
         work.push(backend.work);
         receipts.merge(backend.receipts);
     }
     let mut report = Report::new(plan, &observation, &cycles, latencies, work);
+    report.metrics.extend(catalog::memory_metrics(plan, &memory));
     if report.counters["transactions"] == 0 {
         return Err(io::Error::other(
             "no transaction ended during the measurement; lengthen run.duration, or lower run.shrink",
@@ -85,6 +94,8 @@ struct Run<P: Platform> {
 struct Served {
     work: ByStage<Work>,
     receipts: Receipts,
+    /// What its private catalog cache held at the end.
+    catalog_bytes: Option<Bytes>,
     /// Only if it had no client to time it.
     latencies: Option<ByStage<Latencies>>,
 }
@@ -93,18 +104,23 @@ type Handle<P, T> = <P as flushlab_platform::Threads>::Join<T>;
 type Clients<P> = (Vec<Handle<P, Served>>, Vec<Handle<P, ByStage<Latencies>>>);
 
 impl<P: Platform> Run<P> {
+    /// The connections of each of pgbench's threads. Clients are dealt to the threads in turn.
+    fn connect(&self) -> Vec<Arc<Connections<P>>> {
+        let (clients, jobs) =
+            (self.database.plan.workload.clients, self.database.plan.stopwatches());
+        let of_job =
+            |job| Connections::new((job..clients).step_by(jobs).len(), self.board.alarm(job));
+        (0..jobs).map(of_job).map(Arc::new).collect()
+    }
+
     /// Starts the backends, and pgbench's threads if the script has any.
-    fn start_clients(&self) -> Clients<P> {
+    fn start_clients(&self, connections: &[Arc<Connections<P>>]) -> Clients<P> {
         let plan = &self.database.plan;
         let (clients, jobs) = (plan.workload.clients, plan.stopwatches());
         if !plan.workload.script.has_tables() {
             return ((0..clients).map(|number| self.start_appender(number)).collect(), Vec::new());
         }
-        // Clients are dealt to the threads in turn.
         let numbers = |job| (job..clients).step_by(jobs).collect::<Vec<_>>();
-        let connections: Vec<_> = (0..jobs)
-            .map(|job| Arc::new(Connections::new(numbers(job).len(), self.board.alarm(job))))
-            .collect();
         let backend = |number| {
             let connections = Arc::clone(&connections[number % jobs]);
             self.start_backend(
@@ -125,6 +141,20 @@ impl<P: Platform> Run<P> {
             })
         };
         ((0..clients).map(backend).collect(), (0..jobs).map(driver).collect())
+    }
+
+    /// Starts the session that alters tables. It ends when the semaphore is posted.
+    fn start_ddl(&self, connections: Vec<Arc<Connections<P>>>) -> (P::Semaphore, Handle<P, ()>) {
+        let (plan, stop) = (&self.database.plan, P::Semaphore::new());
+        let (spec, stopped) = (plan.server_thread("ddl", plan.workload.clients + 3), stop.clone());
+        let thread = self.spawn(spec, move |run| {
+            let (database, jobs) = (&run.database, connections.len());
+            let catch_up = |number: usize| connections[number % jobs].interrupt(number / jobs);
+            run.board.await_start();
+            catalog::alter_tables(&database.cache, &database.plan.catalog, &stopped, &catch_up);
+            Ok(())
+        });
+        (stop, thread)
     }
 
     fn start_appender(&self, number: usize) -> Handle<P, Served> {
@@ -159,6 +189,7 @@ impl<P: Platform> Run<P> {
                 let latencies = body(run, prepared, &mut backend, &mut meter)?;
                 Ok(Served {
                     work: meter.finish(&mut backend),
+                    catalog_bytes: backend.catalog.private_bytes(),
                     receipts: backend.log.receipts,
                     latencies,
                 })

@@ -15,12 +15,13 @@ use crate::plan::Plan;
 use crate::workload::fault_metrics;
 
 /// The counters that are also reported for each transaction, and under which name.
-const PER_TRANSACTION: [(&str, &str); 5] = [
+const PER_TRANSACTION: [(&str, &str); 6] = [
     ("wal_bytes", "wal_bytes_per_txn"),
     ("wal_records", "wal_records_per_txn"),
     ("wal_syncs", "wal_syncs_per_txn"),
     ("clog_reads", "clog_reads_per_txn"),
     ("buffer_reads", "buffer_reads_per_txn"),
+    ("catalog_lookups", "catalog_lookups_per_txn"),
 ];
 const PERCENTILES: [(f64, &str); 3] =
     [(0.5, "latency_p50_ms"), (0.99, "latency_p99_ms"), (0.999, "latency_p999_ms")];
@@ -33,6 +34,8 @@ const OTHERS: &[&str] = &[
     "minor_faults_per_txn",
     "major_faults_per_txn",
     "clog_miss_ratio",
+    "catalog_miss_ratio",
+    "ddl_per_s",
     "wal_records_verified",
     "wal_segments_created_per_txn",
 ];
@@ -44,6 +47,7 @@ pub fn metrics() -> Vec<String> {
         .copied()
         .chain(series::metrics())
         .chain(checkpoints::METRICS)
+        .chain(crate::catalog::MEMORY_METRICS)
         .chain(PERCENTILES.map(|(_, name)| name))
         .chain(PER_TRANSACTION.map(|(_, name)| name));
     names.map(String::from).chain(fault_metrics()).collect()
@@ -125,6 +129,10 @@ impl Report {
         let created = count("wal_segments_created") * plan.segment_share();
         self.ratio("wal_segments_created_per_txn", created, count("transactions"));
         self.ratio("clog_miss_ratio", count("clog_read_misses"), count("clog_reads"));
+        self.ratio("catalog_miss_ratio", count("catalog_misses"), count("catalog_lookups"));
+        if plan.catalog.has_ddl() {
+            self.ratio("ddl_per_s", count("catalog_alterations"), seconds);
+        }
     }
 
     fn add_latencies(&mut self, plan: &Plan, parts: impl Iterator<Item = (Latencies, f64)>) {

@@ -11,29 +11,48 @@ use flushlab_platform::{Atomic, Nanos, Platform, Semaphore};
 use crate::events;
 
 pub(crate) struct Connections<P: Platform> {
-    requests: Vec<(P::Semaphore, AtomicBool)>,
+    backends: Vec<BackendEnd<P>>,
     /// A bit for each client whose reply is waiting.
     replies: Vec<P::Atomic>,
     any_reply: P::Semaphore,
 }
 
+struct BackendEnd<P: Platform> {
+    /// Posted once for each request, and once each time that `is_interrupted` is set.
+    wake: P::Semaphore,
+    is_closed: AtomicBool,
+    is_interrupted: AtomicBool,
+}
+
 impl<P: Platform> Connections<P> {
     /// The thread sleeps on `any_reply`, which others may post too.
     pub(crate) fn new(clients: usize, any_reply: P::Semaphore) -> Self {
+        let backend = |_| BackendEnd {
+            wake: P::Semaphore::new(),
+            is_closed: AtomicBool::new(false),
+            is_interrupted: AtomicBool::new(false),
+        };
         Self {
-            requests: (0..clients).map(|_| (P::Semaphore::new(), AtomicBool::new(false))).collect(),
+            backends: (0..clients).map(backend).collect(),
             replies: (0..clients.div_ceil(64)).map(|_| P::Atomic::new(0)).collect(),
             any_reply,
         }
     }
 
     pub(super) fn send(&self, client: usize) {
-        self.requests[client].0.post();
+        self.backends[client].wake.post();
     }
 
     pub(super) fn close(&self, client: usize) {
-        self.requests[client].1.store(true, Release);
+        self.backends[client].is_closed.store(true, Release);
         self.send(client);
+    }
+
+    /// Wakes a client's backend without a request, as a signal does.
+    pub(crate) fn interrupt(&self, client: usize) {
+        if !self.backends[client].is_interrupted.swap(true, AcqRel) {
+            self.backends[client].wake.post();
+        }
     }
 
     /// Sleeps until some replies have come or the `deadline` has, and puts their clients in `answered`.
@@ -52,10 +71,15 @@ impl<P: Platform> Connections<P> {
     }
 
     /// Sleeps until the client's next statement. Returns `false` if it has disconnected instead.
-    pub(super) fn receive(&self, client: usize) -> bool {
-        let (request, closed) = &self.requests[client];
-        P::waiting(events::CLIENT_READ, || request.wait());
-        !closed.load(Acquire)
+    pub(super) fn receive(&self, client: usize, mut on_interrupt: impl FnMut()) -> bool {
+        let backend = &self.backends[client];
+        loop {
+            P::waiting(events::CLIENT_READ, || backend.wake.wait());
+            if !backend.is_interrupted.swap(false, AcqRel) {
+                return !backend.is_closed.load(Acquire);
+            }
+            on_interrupt();
+        }
     }
 
     pub(super) fn reply(&self, client: usize) {

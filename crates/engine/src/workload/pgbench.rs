@@ -91,9 +91,13 @@ pub(crate) fn serve<P: Platform>(
     let mut executor = Executor::new(P::random());
     loop {
         executor.draw(backend);
-        for &statement in backend.database.plan.workload.script.statements() {
-            if !connections.receive(index) {
+        let statements = backend.database.plan.workload.script.statements();
+        for (position, &statement) in statements.iter().enumerate() {
+            if !connections.receive(index, || backend.catalog.accept_invalidations()) {
                 return Ok(());
+            }
+            if position == 0 {
+                backend.catalog.begin_transaction();
             }
             executor.execute(backend, statement)?;
             connections.reply(index);

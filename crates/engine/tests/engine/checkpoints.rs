@@ -1,5 +1,7 @@
 //! Checkpoints and shrinking.
 
+use flushlab_platform::Nanos;
+
 use crate::{assert_near, simulate};
 
 #[test]
@@ -37,6 +39,22 @@ fn shrinking_by_k_and_by_a_quarter_of_k_agree() {
 }
 
 #[test]
+fn a_shrunk_checkpoint_is_spread_over_its_share_of_the_cycle() {
+    // Cycles of the second kind are ended by the log's volume.
+    for (setting, target) in [
+        ("checkpoint.timeout=4min", 0.9),
+        ("checkpoint.max_wal_size=6GiB checkpoint.timeout=1h", 0.5),
+    ] {
+        let report = simulate(&format!(
+            "{LONG} run.shrink=800 run.duration=10min checkpoint.completion_target={target} {setting}"
+        ));
+        let [first, next] = [0, 1].map(|index| report.checkpoints[index]);
+        let since_start = |time: Option<Nanos>| (time.unwrap() - first.start.unwrap()).as_seconds();
+        assert_near(since_start(first.end) / since_start(next.start), target, 0.25);
+    }
+}
+
+#[test]
 fn whole_cycles_stand_for_a_long_run() {
     let text = format!("{LONG} run.shrink=800 run.budget=20000");
     let (long, short) = (
@@ -44,7 +62,7 @@ fn whole_cycles_stand_for_a_long_run() {
         simulate(&format!("{text} run.duration=10min")),
     );
     assert!(long.extrapolated && !short.extrapolated);
-    assert_eq!(long.counters["checkpoints"], 3);
+    assert_eq!(long.counters["checkpoints"], 4);
     // Each of the 410 pages logs one image a cycle, where the first seconds would show one a transaction.
     let images = long.metrics["fpi_per_s"] * 240.0 / 800.0;
     assert!((410.0..615.0).contains(&images), "{images}");

@@ -12,6 +12,7 @@ const FIELDS: &[&str] = &[
     "metric",
     "metrics",
     "x",
+    "x_metric",
     "panels",
     "where",
     "relative_to",
@@ -52,6 +53,8 @@ pub(crate) struct FigureSpec {
     pub kind: Option<FigureKind>,
     pub metrics: Vec<String>,
     pub x: Option<Dimension>,
+    /// Places each point by a result instead. `x` then says which points a line joins.
+    pub x_metric: Option<String>,
     pub panels: Option<Vec<Dimension>>,
     pub selector: Selector,
     pub relative_to: Option<Selector>,
@@ -85,6 +88,7 @@ impl FigureSpec {
             kind: None,
             metrics: vec![metric.to_owned()],
             x: None,
+            x_metric: None,
             panels: None,
             selector: Selector::default(),
             relative_to: None,
@@ -147,6 +151,7 @@ impl FigureSpec {
             kind,
             metrics,
             x: fields.read("x", dimension)?,
+            x_metric: fields.read("x_metric", |node| names.vocabulary.metric(node))?,
             panels: fields.read("panels", |node| node.items().iter().map(dimension).collect())?,
             selector: fields.read("where", |n| Selector::read(n, names))?.unwrap_or_default(),
             relative_to: fields.read("relative_to", reference)?,
@@ -189,10 +194,13 @@ fn refuse_idle_fields(
     fields: Fields<'_>,
 ) -> Result<(), InputError> {
     let idle: &[&str] = match kind {
-        Some(FigureKind::Waits) => &["metrics", "zoom_y"],
-        Some(FigureKind::Series) if metrics > 1 => &["x", "relative_to", "log_x", "y_label"],
-        Some(FigureKind::Series) => &["x", "relative_to", "log_x"],
-        _ => &["zoom_y"],
+        Some(FigureKind::Waits) => &["metrics", "x_metric", "zoom_y"],
+        Some(FigureKind::Bars) => &["x_metric", "zoom_y"],
+        Some(FigureKind::Series) if metrics > 1 => {
+            &["x", "x_metric", "relative_to", "log_x", "y_label"]
+        }
+        Some(FigureKind::Series) => &["x", "x_metric", "relative_to", "log_x"],
+        _ => &[],
     };
     match idle.iter().find_map(|name| Some((name, fields.get(name)?))) {
         Some((name, node)) => Err(node.place.error(format!("this kind of figure has no `{name}`"))),
