@@ -26,8 +26,6 @@ const SHORTEST_SLEEP: Nanos = Nanos::micros(50);
 /// When checkpoints are due, and how many there have been.
 pub(crate) struct Schedule<P: Platform> {
     config: Checkpoint,
-    /// The log from one checkpoint's start to the next. With the part that is written while one is
-    /// spread, that makes `max_wal_size`.
     distance: Bytes,
     redo: AtomicU64,
     /// The redo pointer of the last checkpoint that finished.
@@ -42,7 +40,7 @@ impl<P: Platform> Schedule<P> {
     pub(crate) fn new(plan: &Plan) -> Self {
         let config = plan.checkpoint.clone();
         Self {
-            distance: config.max_wal_size.scaled(1.0 / (1.0 + config.completion_target)),
+            distance: config.distance(),
             config,
             redo: AtomicU64::new(0),
             durable_redo: AtomicU64::new(0),

@@ -192,6 +192,14 @@ section! {
     }
 }
 
+impl Checkpoint {
+    /// The log from one checkpoint's start to the next. With the part that is written while one is
+    /// spread, that makes `max_wal_size`.
+    pub(crate) fn distance(&self) -> Bytes {
+        self.max_wal_size.scaled(1.0 / (1.0 + self.completion_target))
+    }
+}
+
 section! {
     pub(crate) struct Images in "wal" {
         /// Whether the first change to a page after a checkpoint starts logs the whole page.

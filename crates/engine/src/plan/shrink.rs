@@ -165,7 +165,7 @@ fn distortion(plan: &Plan) -> Option<String> {
         ))
     } else if logs_pages && !hides_unshrunk {
         Some(too_many_images("checkpoint.timeout"))
-    } else if logs_pages && checkpoint.max_wal_size < unshrunk * IMAGES_PER_UNSHRUNK_PAGE {
+    } else if logs_pages && checkpoint.distance() < unshrunk * IMAGES_PER_UNSHRUNK_PAGE {
         Some(too_many_images("checkpoint.max_wal_size"))
     } else if run.transactions.is_some_and(|count| count < clients * TRANSACTIONS_PER_CLIENT) {
         Some(format!("run.transactions would leave a client fewer than {TRANSACTIONS_PER_CLIENT}"))

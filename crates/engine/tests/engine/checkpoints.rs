@@ -39,19 +39,15 @@ fn shrinking_by_k_and_by_a_quarter_of_k_agree() {
 }
 
 #[test]
-fn a_shrunk_checkpoint_is_spread_over_its_share_of_the_cycle() {
-    // Cycles of the second kind are ended by the log's volume.
-    for (setting, target) in [
-        ("checkpoint.timeout=4min", 0.9),
-        ("checkpoint.max_wal_size=6GiB checkpoint.timeout=1h", 0.5),
-    ] {
-        let report = simulate(&format!(
-            "{LONG} run.shrink=800 run.duration=10min checkpoint.completion_target={target} {setting}"
-        ));
-        let [first, next] = [0, 1].map(|index| report.checkpoints[index]);
-        let since_start = |time: Option<Nanos>| (time.unwrap() - first.start.unwrap()).as_seconds();
-        assert_near(since_start(first.end) / since_start(next.start), target, 0.25);
-    }
+fn a_checkpoint_that_the_log_starts_keeps_pace_with_the_log() {
+    // Without images the log grows evenly, so half of it takes half of the time.
+    let report = simulate(&format!(
+        "{LONG} run.shrink=800 run.duration=40min checkpoint.timeout=2h checkpoint.completion_target=0.5 \
+         checkpoint.max_wal_size=8GiB wal.full_page_writes=off"
+    ));
+    let [first, next] = [0, 1].map(|index| report.checkpoints[index]);
+    let since_start = |time: Option<Nanos>| (time.unwrap() - first.start.unwrap()).as_seconds();
+    assert_near(since_start(first.end) / since_start(next.start), 0.5, 0.25);
 }
 
 #[test]

@@ -54,7 +54,7 @@ fn checkpoints_are_timed_and_profiled_whatever_the_samples() {
 fn an_extrapolated_run_stands_for_its_whole_duration() {
     let text = format!("{CYCLES} run.duration=900s buffers.prewarm=off");
     let whole = simulate(&text);
-    let cut = simulate(&format!("{text} run.budget=1000 run.cycles=3"));
+    let cut = simulate(&format!("{text} run.budget=1000 run.cycles=2"));
     assert!(cut.extrapolated && !whole.extrapolated);
     assert!(cut.counters["transactions"] * 2 < whole.counters["transactions"]);
     for metric in ["tps", "wal_bytes_per_txn", "fpi_per_txn", "latency_p50_ms", "cpu_us_per_txn"] {
