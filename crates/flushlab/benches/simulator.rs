@@ -85,21 +85,22 @@ fn mapped_wal_baseline() -> Case {
     Case { name, experiment: experiment.to_owned(), lengths: [20_000 * 1024, 140_000 * 1024] }
 }
 
+/// The table is small, since the time to load a large one varies by more than these runs take.
 fn on_16_sockets(clients: u32) -> Case {
     let experiment = format!(
         r#"
         machine = "westmere-8s"
         [base]
         hardware.cpu.sockets = 16
-        workload = {{ scale = 100, clients = {clients}, protocol = "prepared", logged = false }}
-        buffers = {{ size = "2GiB", prewarm = true }}
+        workload = {{ script = "simple-update", scale = 10, clients = {clients}, protocol = "prepared", logged = false }}
+        buffers = {{ size = "256MiB", prewarm = true }}
         run.shrink = 1
         "#
     );
     Case {
-        name: format!("TPC-B, {clients} clients, 16 sockets"),
+        name: format!("pgbench -N, {clients} clients, 16 sockets"),
         experiment,
-        lengths: [4096, 20_480],
+        lengths: [4096, 65_536],
     }
 }
 
