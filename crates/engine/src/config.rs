@@ -136,6 +136,8 @@ section! {
         /// is `none` in the simulator and `spread` on real hardware.
         pinning: Option<Pinning> = "auto";
         /// Whether each backend has a page table of its own, as in PostgreSQL, or all share one.
+        /// `mapping-threads` share one but each maps the log itself, as processes' stand-ins do on
+        /// real hardware.
         backends: Backends = "processes";
         /// What is checked after the run. `log` reads the retained log back, record for record.
         /// `replay` keeps the whole log, and also replays it and compares the tables. `auto` is `off`
@@ -156,6 +158,7 @@ choice! {
     pub(crate) enum Backends {
         Processes = "processes",
         Threads = "threads",
+        MappingThreads = "mapping-threads",
     }
 }
 

@@ -285,8 +285,11 @@ impl Scheduler {
     #[inline]
     pub(crate) fn wake_other(&mut self, task: TaskId) {
         let now = self.me().clock;
+        let busy = self.run_queues.busy_count();
         self.wake(task, now, Some(self.current));
-        self.run(self.machine.scheduler.wakeup_call);
+        let roused = u64::from(self.run_queues.busy_count() - busy);
+        let costs = &self.machine.scheduler;
+        self.run(costs.wakeup_call + costs.idle_wakeup_call * roused);
     }
 
     /// Makes a sleeping thread ready at `now`, on a signal from the current thread or from its own timer.

@@ -89,6 +89,8 @@ section! {
         mapping_call: Nanos = "3us", within "0" to "10ms";
         /// Finding or adding one page for a read or a write, without the copy.
         cache_page: Nanos = "600ns", within "0" to "1ms";
+        /// What a write adds for each page that is not cached yet: finding memory, and reserving a block.
+        new_cache_page: Nanos = "0", within "0" to "1ms";
         /// Cleaning one dirty page and adding it to a request.
         writeback_page: Nanos = "800ns", within "0" to "1ms";
         /// Passing one request through the block layer and the driver.
@@ -122,6 +124,9 @@ section! {
         name_call: Nanos = "10us", within "0" to "10ms";
         /// Computing in one journal commit, with the hand-over to the journal's thread and back.
         journal_commit: Nanos = "20us", within "0" to "100ms";
+        /// ext4 and XFS: what a sync adds if it gives pages their first blocks: choosing them, and
+        /// the hand-over to a worker that marks them as written.
+        new_blocks_sync: Nanos = "0", within "0" to "1s";
         /// How long changes wait for a commit that nobody asks for; on ZFS, for a transaction
         /// group. `auto` is 5 s on ext4 and ZFS, and 30 s on XFS and btrfs.
         commit_interval: Option<Nanos> = "auto", within "1ms" to "1d";

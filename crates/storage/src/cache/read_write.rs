@@ -80,6 +80,9 @@ impl<H: Host> Storage<H> {
         let (state, size) = (&mut *self.state(), source.size());
         let inode = &mut state.inodes[id];
         for piece in pieces(offset, size) {
+            if !inode.page(piece.page).cached {
+                H::run(self.cache.new_cache_page);
+            }
             inode.change(piece.page, piece.in_page, |bytes| {
                 source.copy_to(piece.in_whole.start, bytes)
             });

@@ -20,7 +20,11 @@ pub(super) fn sync<H: Host>(
     with_timestamps: bool,
     write: WriteTransaction<H>,
 ) {
+    let layout = storage.state().inodes[id].changes.layout;
     storage.write_back(id, pages);
+    if storage.state().inodes[id].changes.layout != layout {
+        storage.compute(storage.filesystem.new_blocks_sync);
+    }
     let (device, writes_done, size, mut transaction) = {
         let inode = &storage.state().inodes[id];
         let changes = &inode.changes;

@@ -1,0 +1,149 @@
+//! From timings to constants.
+//!
+//! A timing is a sum of many costs. Each constant has the one timing that it weighs most in, and gets
+//! the value with which the same probe takes the same time in the simulator. So no formula here
+//! repeats the models, and none can fall behind them.
+
+use flushlab_settings::{Bytes, Nanos, Value};
+use flushlab_sim::{Sim, Simulation};
+
+use crate::constants::{Constants, three_digits};
+use crate::probes::{Bench, Probe, faults, files, lines, processor, syncs, wakeups};
+use crate::readings::{Reading, Readings};
+
+/// A constant, and the timing that decides it.
+type Rule = (&'static str, Probe, Reading);
+
+/// Roughly in an order in which each needs only those before it.
+const RULES: &[Rule] = &[
+    ("cpu.line_same_socket", Probe::Lines, lines::TO_CORE),
+    ("cpu.line_other_socket", Probe::Lines, lines::TO_SOCKET),
+    ("kernel.system_call", Probe::Calls, files::CALL),
+    ("filesystem.name_call", Probe::Calls, files::NAME),
+    ("kernel.wakeup_call", Probe::Wakeups, wakeups::CALL),
+    ("kernel.idle_wakeup_call", Probe::Wakeups, wakeups::IDLE_CALL),
+    ("kernel.context_switch", Probe::Wakeups, wakeups::RELAY),
+    ("kernel.wakeup_latency", Probe::Wakeups, wakeups::LATENCY),
+    ("kernel.page_table_entry", Probe::Faults, faults::POPULATE),
+    ("kernel.mapping_call", Probe::Faults, faults::MAP),
+    ("kernel.read_fault", Probe::Faults, faults::LOAD),
+    ("kernel.write_protect_fault", Probe::Protection, faults::STORE),
+    ("kernel.tlb_shootdown", Probe::Protection, faults::SHOOTDOWN),
+    ("kernel.cache_page", Probe::Syncs, syncs::PAGE_WRITE),
+    ("kernel.writeback_page", Probe::Syncs, syncs::PAGE_CPU),
+    ("kernel.new_cache_page", Probe::NewBlocks, syncs::FILL),
+    ("kernel.block_request", Probe::Reads, files::READ_CPU),
+    ("filesystem.sync_call", Probe::Syncs, syncs::OVERWRITE_CPU),
+    ("data_device.write_bandwidth", Probe::Syncs, syncs::MEGABYTE),
+    ("data_device.write_latency", Probe::Syncs, syncs::DIRECT),
+    ("data_device.flush_latency", Probe::Syncs, syncs::OVERWRITE),
+    ("filesystem.new_blocks_sync", Probe::NewBlocks, syncs::HOLE),
+    ("data_device.read_bandwidth", Probe::Reads, files::MEGABYTE),
+    ("data_device.read_latency", Probe::Reads, files::READ),
+];
+
+/// A later constant has a small part in an earlier one's timing, so the rules are applied again.
+const PASSES: usize = 3;
+
+pub(crate) fn derive(constants: &mut Constants, readings: &Readings) -> Result<(), String> {
+    take_as_read(constants, readings);
+    compressors(constants, readings);
+    // Means do not depend on it, and the simulator's few turns would be noisy with it.
+    constants.assume("data_device.latency_spread", "0", "nothing was timed");
+    let flushes = *constants.value("data_device.volatile_cache") == Value::Bool(true);
+    for _ in 0..PASSES {
+        for &(key, probe, reading) in RULES {
+            if let Some(&measured) = readings.get(&reading) {
+                solve(constants, (key, probe, reading), measured)?;
+            }
+        }
+        // Without a volatile cache, all of a durable write's wait is the write's.
+        if let Some(&measured) = readings.get(&syncs::OVERWRITE).filter(|_| !flushes) {
+            let rule = ("data_device.write_latency", Probe::Syncs, syncs::OVERWRITE);
+            solve(constants, rule, measured)?;
+        }
+    }
+    if let Some(&tail) = readings.get(&syncs::TAIL) {
+        let latency = ["write", "flush"].map(|part| constants.number(&format!("data_device.{part}_latency")));
+        let spread = tail / (latency[0] + latency[1]).max(1.0);
+        constants.measured("data_device.latency_spread", spread, &note(syncs::TAIL, tail));
+    }
+    Ok(())
+}
+
+/// The constants that are a timing, or plain arithmetic on one.
+fn take_as_read(constants: &mut Constants, readings: &Readings) {
+    let same: fn(f64) -> f64 = |value| value;
+    let per_second: fn(f64) -> f64 = |nanos| processor::PAGE_BYTES * 1e9 / nanos;
+    let power_of_two: fn(f64) -> f64 = |bytes| bytes.log2().round().exp2();
+    for (key, reading, convert) in [
+        ("cpu.ghz", processor::CYCLES, (|nanos| 1000.0 / nanos) as fn(f64) -> f64),
+        ("cpu.copy_bandwidth", processor::COPY, per_second),
+        ("cpu.checksum_bandwidth", processor::CHECKSUM, per_second),
+        ("cpu.atomic", lines::ATOMIC, same),
+        ("cpu.pause", lines::PAUSE, same),
+        ("cpu.smt_slowdown", wakeups::SIBLING, same),
+        ("memory.local_latency", processor::LOCAL_LOAD, same),
+        ("memory.remote_latency", processor::REMOTE_LOAD, same),
+        ("kernel.time_slice", wakeups::SLICE, same),
+        ("kernel.interrupt", faults::INTERRUPT, same),
+        ("kernel.folio_size", faults::FOLIO, power_of_two),
+        ("kernel.fault_around", faults::AROUND, power_of_two),
+        ("kernel.first_store_extra", faults::FIRST_STORE, |ratio| ratio - 1.0),
+        ("data_device.parallelism", files::OVERLAP, same),
+    ] {
+        if let Some(&value) = readings.get(&reading) {
+            constants.measured(key, convert(value), &note(reading, value));
+        }
+    }
+}
+
+/// Two pages of one size give the cost of a byte out, and what is left is that of a byte in.
+fn compressors(constants: &mut Constants, readings: &Readings) {
+    let ghz = constants.number("cpu.ghz");
+    for processor::Compressor { name, times, outputs, .. } in &processor::COMPRESSORS {
+        let [Some(rows), Some(keys)] = times.map(|time| readings.get(&time)) else { continue };
+        let [few, many] = outputs.map(|output| readings[&output]);
+        let per_output = ((keys - rows) / (many - few)).clamp(0.0, rows / few);
+        let per_input = (rows - per_output * few) / processor::PAGE_BYTES;
+        let how = format!("{}; {}", note(times[0], *rows), note(times[1], *keys));
+        constants.measured(&format!("cpu.{name}_input_cycles"), per_input * ghz, &how);
+        constants.measured(&format!("cpu.{name}_output_cycles"), per_output * ghz, &how);
+    }
+}
+
+/// Takes one step of the secant method, since timings are all but linear in each cost.
+fn solve(constants: &mut Constants, rule: Rule, measured: f64) -> Result<(), String> {
+    let (key, probe, reading) = rule;
+    // A rate's cost is the nanoseconds of a MiB, and the other way round.
+    let cost = |value: f64| match key.ends_with("bandwidth") {
+        true => Bytes::mib(1).0 as f64 * 1e9 / value.max(1.0),
+        false => value,
+    };
+    let first = cost(constants.number(key));
+    let mut trial = constants.clone();
+    trial.measured(key, cost(first * 1.5 + 200.0), "");
+    let second = cost(trial.number(key));
+    let (before, after) = (simulate(constants, probe)?[&reading], simulate(&trial, probe)?[&reading]);
+    let slope = (after - before) / (second - first);
+    // Otherwise it has no part in the timing, as a flush has none without a volatile cache.
+    if slope * (second - first) > before.abs() * 1e-4 {
+        let value = (first + (measured - before) / slope).max(0.0);
+        constants.measured(key, cost(value), &note(reading, measured));
+    }
+    Ok(())
+}
+
+pub(crate) fn simulate(constants: &Constants, probe: Probe) -> Result<Readings, String> {
+    let machine = constants.machine().map_err(|error| error.to_string())?;
+    let bench = Bench::simulated(constants);
+    let outcome = Simulation::new(machine).run(move |volumes| probe.run::<Sim>(&bench, &volumes.wal));
+    outcome.result.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
+}
+
+fn note(reading: Reading, value: f64) -> String {
+    match reading {
+        Reading::Time(name) => format!("{name}: {}", Nanos(three_digits(value).round() as u64)),
+        Reading::Number(name) => format!("{name}: {}", three_digits(value)),
+    }
+}

@@ -1,0 +1,140 @@
+//! What the kernel says about the host, which needs no timing.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use flushlab_native::Host;
+use flushlab_platform::Bytes;
+use rustix::fs::{major, minor};
+use rustix::time::{ClockId, clock_getres};
+
+use crate::constants::Constants;
+
+/// Returns the constants, and the warnings about them.
+pub(crate) fn read(host: &Host, scratch: &Path) -> (Constants, Vec<String>) {
+    let (mut constants, mut warnings) = (Constants::new(), Vec::new());
+    let device = block_device(scratch);
+    processors(host, &mut constants, &mut warnings);
+    kernel(&mut constants);
+    filesystem(host, device.as_deref(), &mut constants, &mut warnings);
+    queue(device.as_deref(), &mut constants);
+    (constants, warnings)
+}
+
+/// The file's title and description.
+pub(crate) fn describe(host: &Host, rounds: usize) -> (String, String) {
+    let known = |fact: &Option<String>| fact.clone().unwrap_or_else(|| "unknown".to_owned());
+    let description = format!(
+        "Written by flushlab calibrate {} from {rounds} round{} of microbenchmarks. Kernel {}; \
+         filesystem {}, mounted {}; processors {:?}.",
+        env!("CARGO_PKG_VERSION"),
+        if rounds == 1 { "" } else { "s" },
+        host.kernel_release,
+        known(&host.filesystem),
+        known(&host.mount_options),
+        host.allowed_cpus,
+    );
+    (format!("Calibrated: {}", known(&host.cpu_model)), description)
+}
+
+fn processors(host: &Host, constants: &mut Constants, warnings: &mut Vec<String>) {
+    const HOW: &str = "the processors that the calibration was allowed";
+    let sockets = host.sockets.max(1) as usize;
+    let cores = (host.cores / sockets).max(1);
+    let threads = (host.allowed_cpus.len() / host.cores.max(1)).max(1);
+    constants.found("cpu.sockets", sockets, HOW);
+    constants.found("cpu.cores_per_socket", cores, HOW);
+    constants.found("cpu.threads_per_core", threads, HOW);
+    if sockets * cores * threads != host.allowed_cpus.len() {
+        warnings.push(format!(
+            "The {} processors are not alike in each socket and core, and the machine has {}. Choose \
+             an even set with taskset.",
+            host.allowed_cpus.len(),
+            sockets * cores * threads
+        ));
+    }
+    if let Some(memory) = host.memory {
+        constants.found("memory.size", Bytes::mib(memory.0 >> 20), "what this process may use");
+    }
+}
+
+fn kernel(constants: &mut Constants) {
+    for (key, file, unit) in [
+        ("dirty_ratio", "dirty_ratio", ""),
+        ("dirty_bytes", "dirty_bytes", "B"),
+        ("dirty_background_ratio", "dirty_background_ratio", ""),
+        ("dirty_background_bytes", "dirty_background_bytes", "B"),
+        ("dirty_expiry", "dirty_expire_centisecs", "0ms"),
+        ("flusher_interval", "dirty_writeback_centisecs", "0ms"),
+    ] {
+        if let Some(value) = line(Path::new("/proc/sys/vm").join(file)) {
+            constants.found(&format!("kernel.{key}"), value + unit, &format!("vm.{file}"));
+        }
+    }
+    #[cfg(target_os = "linux")]
+    {
+        let tick = clock_getres(ClockId::RealtimeCoarse).tv_nsec;
+        constants.measured("kernel.timer_tick", tick as f64, "the coarse clock's resolution");
+    }
+}
+
+fn filesystem(
+    host: &Host,
+    device: Option<&Path>,
+    constants: &mut Constants,
+    warnings: &mut Vec<String>,
+) {
+    let kind = host.filesystem.as_deref().unwrap_or("an unknown filesystem");
+    constants.found("filesystem.kind", kind, "the scratch directory's mount");
+    if constants.value("filesystem.kind").to_string() != kind {
+        warnings.push(format!(
+            "The scratch directory is on {kind}, which is not modelled, so ext4 stands for it. Name \
+             a folder on ext4, XFS, btrfs or ZFS with --scratch."
+        ));
+    }
+    let Some(name) = device.and_then(Path::file_name).filter(|_| kind == "ext4") else { return };
+    if let Ok(options) = fs::read_to_string(Path::new("/proc/fs/ext4").join(name).join("options")) {
+        for (key, option) in [("delayed_allocation", "delalloc"), ("dioread_nolock", "dioread_nolock")]
+        {
+            let is_on = options.lines().any(|line| line == option);
+            constants.found(&format!("filesystem.{key}"), is_on, "ext4's options");
+        }
+        // Only a filesystem with a journal says how data goes through it.
+        let has_journal = options.lines().any(|line| line.starts_with("data="));
+        constants.found("filesystem.journal", has_journal, "ext4's options");
+    }
+}
+
+fn queue(device: Option<&Path>, constants: &mut Constants) {
+    // A partition's queue is its disk's.
+    let folders = device.into_iter().flat_map(|device| device.ancestors().take(2));
+    let queue = folders.map(|folder| folder.join("queue")).find(|queue| queue.is_dir());
+    let setting = |name: &str| line(queue.as_ref()?.join(name));
+    match setting("write_cache") {
+        Some(cache) => {
+            constants.found("data_device.volatile_cache", cache == "write back", "its queue's write_cache");
+        }
+        None => constants.assume("data_device.volatile_cache", "off", "the kernel does not say"),
+    }
+    for (key, file, unit) in [
+        ("data_device.largest_request", "max_sectors_kb", "KiB"),
+        ("data_device.queue_depth", "nr_requests", ""),
+        ("kernel.read_ahead", "read_ahead_kb", "KiB"),
+        ("kernel.read_around", "read_ahead_kb", "KiB"),
+    ] {
+        if let Some(value) = setting(file) {
+            constants.found(key, value + unit, &format!("the device queue's {file}"));
+        }
+    }
+}
+
+/// Its folder under `/sys`. Filesystems that are not on one device have none.
+fn block_device(scratch: &Path) -> Option<PathBuf> {
+    let device = fs::metadata(scratch).ok()?.dev() as _;
+    fs::canonicalize(format!("/sys/dev/block/{}:{}", major(device), minor(device))).ok()
+}
+
+fn line(path: PathBuf) -> Option<String> {
+    Some(fs::read_to_string(path).ok()?.trim().to_owned())
+}
