@@ -2,14 +2,20 @@
 
 use std::borrow::Cow;
 
-use crate::{ChartError, Figure, Position};
+use crate::{ChartError, Figure, Kind, Position};
 
-const HEADER: [&str; 10] =
-    ["panel", "series", "source", "x_axis", "x", "y_axis", "y", "y_low", "y_high", "disputed"];
+const HEADER: [&str; 13] = [
+    "panel", "series", "source", "x_axis", "x", "y_axis", "y", "y_low", "y_high", "disputed",
+    "x_low", "x_high", "label",
+];
+/// How many columns, at the end, only a parity panel fills.
+const OF_PARITY: usize = 3;
 
 pub(crate) fn csv(figure: &Figure) -> Result<String, ChartError> {
     let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record(HEADER).map_err(ChartError::render)?;
+    let has_parity = figure.panels.iter().any(|panel| panel.kind == Kind::Parity);
+    let width = HEADER.len() - if has_parity { 0 } else { OF_PARITY };
+    writer.write_record(&HEADER[..width]).map_err(ChartError::render)?;
     for panel in &figure.panels {
         for series in &panel.series {
             for point in &series.points {
@@ -27,8 +33,11 @@ pub(crate) fn csv(figure: &Figure) -> Result<String, ChartError> {
                     &number_cell(point.interval.map(|(low, _)| low)),
                     &number_cell(point.interval.map(|(_, high)| high)),
                     if point.disputed { "true" } else { "false" },
+                    &number_cell(point.x_interval.map(|(low, _)| low)),
+                    &number_cell(point.x_interval.map(|(_, high)| high)),
+                    &csv_text_cell(&point.label),
                 ];
-                writer.write_record(row).map_err(ChartError::render)?;
+                writer.write_record(&row[..width]).map_err(ChartError::render)?;
             }
             let spans = series.spans.iter().filter(|_| !panel.span_label.is_empty());
             for (name, x) in spans.flat_map(|span| [("start", span.start), ("end", span.end)]) {
@@ -36,9 +45,9 @@ pub(crate) fn csv(figure: &Figure) -> Result<String, ChartError> {
                     [&panel.title, &series.label, &panel.x.label].map(|text| csv_text_cell(text));
                 let (source, cell) = (series.source.name(), number_cell(x));
                 let row: [&str; HEADER.len()] =
-                    [&title, &label, source, &axis, &cell, name, "", "", "", "false"];
+                    [&title, &label, source, &axis, &cell, name, "", "", "", "false", "", "", ""];
                 if x.is_some() {
-                    writer.write_record(row).map_err(ChartError::render)?;
+                    writer.write_record(&row[..width]).map_err(ChartError::render)?;
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! A figure as plain data: panels of series of points.
 
-use crate::ChartError;
+use crate::{ChartError, Series};
 
 /// A title, a grid of panels that share one legend, and a caption.
 #[derive(Debug, Clone, PartialEq)]
@@ -21,6 +21,26 @@ pub struct Figure {
     /// Width and height in SVG pixels; `None` fits the content. A size too small to be legible
     /// grows, and neither side asked for counts for more than 4,000.
     pub size: Option<(u32, u32)>,
+    /// What it is laid out for. Only [`Medium::Screen`] heeds `size`.
+    pub medium: Medium,
+    /// The gist of the caption, which stands in for it on a slide.
+    pub footnote: String,
+}
+
+/// Where a figure will be seen, which sets its size and the size of its type.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Medium {
+    /// As large as its content needs, with title and caption.
+    #[default]
+    Screen,
+    /// 7 inches wide, without title or caption, which the paper sets in its own type. It grows
+    /// only where its ticks would otherwise be smaller than 6 points.
+    Paper,
+    /// As [`Medium::Paper`], but for one of two columns: 3⅓ inches.
+    Column,
+    /// A whole 16:9 slide of 13⅓ by 7½ inches, with the title and the footnote.
+    Slide,
 }
 
 impl Figure {
@@ -40,6 +60,8 @@ impl Figure {
             columns: None,
             shares_x: false,
             size: None,
+            medium: Medium::Screen,
+            footnote: String::new(),
         }
     }
 
@@ -47,6 +69,12 @@ impl Figure {
     #[must_use]
     pub fn caption(self, caption: impl Into<String>) -> Self {
         Self { caption: caption.into(), ..self }
+    }
+
+    /// Sets the medium.
+    #[must_use]
+    pub fn medium(self, medium: Medium) -> Self {
+        Self { medium, ..self }
     }
 
     /// The figure as an SVG document.
@@ -57,7 +85,7 @@ impl Figure {
         crate::draw::draw(self)?.svg(&self.title)
     }
 
-    /// The figure as a PNG file, at twice the SVG's resolution.
+    /// The figure as a PNG file, at twice the SVG's resolution, or at 300 dots an inch for a paper.
     ///
     /// # Errors
     /// [`ChartError::TooMany`] past one of the limits above.
@@ -65,9 +93,18 @@ impl Figure {
         crate::draw::draw(self)?.png()
     }
 
+    /// The figure as a PDF of one page: shapes and text, with the font embedded.
+    ///
+    /// # Errors
+    /// [`ChartError::TooMany`] past one of the limits above.
+    pub fn pdf(&self) -> Result<Vec<u8>, ChartError> {
+        crate::draw::draw(self)?.pdf(&self.title)
+    }
+
     /// The figure's data, a row for each point, under the header
     /// `panel,series,source,x_axis,x,y_axis,y,y_low,y_high,disputed`. A missing value is empty.
     /// Each end of a labelled span is a row without a `y`, whose `y_axis` is `start` or `end`.
+    /// With a [`Kind::Parity`] panel, the columns `x_low,x_high,label` follow.
     ///
     /// # Errors
     /// Only if the CSV writer fails; no input causes that.
@@ -94,6 +131,10 @@ pub struct Panel {
     pub reference: Option<f64>,
     /// What the series' [spans](Series::spans) are. Unless it is empty, they get lanes above the plot.
     pub span_label: String,
+    /// What the rows of a [`Kind::HeatMap`] differ in.
+    pub row_label: String,
+    /// Shades what is within this share of the diagonal of a [`Kind::Parity`] panel.
+    pub tolerance: Option<f64>,
 }
 
 impl Panel {
@@ -107,6 +148,8 @@ impl Panel {
             series,
             reference: None,
             span_label: String::new(),
+            row_label: String::new(),
+            tolerance: None,
         }
     }
 
@@ -120,6 +163,12 @@ impl Panel {
     #[must_use]
     pub fn reference(self, y: f64) -> Self {
         Self { reference: Some(y), ..self }
+    }
+
+    /// Sets the tolerance, such as 0.1 for ±10%.
+    #[must_use]
+    pub fn tolerance(self, share: f64) -> Self {
+        Self { tolerance: Some(share), ..self }
     }
 }
 
@@ -137,6 +186,15 @@ pub enum Kind {
     Bars,
     /// Each series is a layer, such as a wait event. At each position there is a bar for each source.
     StackedBars,
+    /// As [`Kind::Lines`], for curves of many points: only a few of those get a marker.
+    Distribution,
+    /// Each series is a row of cells, the first at the bottom, and `y` is what their colour shows.
+    /// With a reference, the colours diverge from it.
+    HeatMap,
+    /// Predicted (`y`) against measured (`x`): markers around the diagonal, with both axes on the
+    /// scale of `y`. The axes' labels must name the sources. A dashed series is hollow, as for
+    /// points that the prediction was fitted on.
+    Parity,
 }
 
 impl Kind {
@@ -155,12 +213,14 @@ pub struct Axis {
     pub scale: Scale,
     /// A value that a numeric x axis extends to, even if no point does.
     pub reach: Option<f64>,
+    /// The order of named positions. Those that it lacks follow in the order of the points.
+    pub order: Vec<String>,
 }
 
 impl Axis {
     /// A linear axis that includes zero.
     pub fn new(label: impl Into<String>) -> Self {
-        Self { label: label.into(), scale: Scale::Linear, reach: None }
+        Self { label: label.into(), scale: Scale::Linear, reach: None, order: Vec::new() }
     }
 
     /// Sets the reach.
@@ -188,192 +248,4 @@ pub enum Scale {
     Log,
     /// Each distinct x is a labelled tick, evenly spaced. On a y axis this is [`Scale::Linear`].
     Even,
-}
-
-/// Points that belong together.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub struct Series {
-    /// The name in the legend. Leave the source out: the legend adds it.
-    pub label: String,
-    /// Series of one group share a colour throughout the figure; colours go to groups in order of
-    /// first appearance. Published points take the marker of their group's line of the same label.
-    pub group: String,
-    /// Where the numbers come from.
-    pub source: Source,
-    /// Drawn dashed (a bar, paler), as for an ablation of its group.
-    pub dashed: bool,
-    /// A stacked layer's colour, where it must be the same in several figures.
-    pub shade: Option<Shade>,
-    /// In any order; named positions appear on the axis in the order given.
-    pub points: Vec<Point>,
-    /// Stretches of the x axis, such as checkpoints. Their starts are ruled, unless there are too many.
-    pub spans: Vec<Span>,
-}
-
-impl Series {
-    /// A solid series whose group is its label.
-    pub fn new(label: impl Into<String>, source: Source, points: Vec<Point>) -> Self {
-        let label = label.into();
-        Self {
-            group: label.clone(),
-            label,
-            source,
-            dashed: false,
-            shade: None,
-            points,
-            spans: Vec::new(),
-        }
-    }
-
-    /// Sets the group.
-    #[must_use]
-    pub fn group(self, group: impl Into<String>) -> Self {
-        Self { group: group.into(), ..self }
-    }
-
-    /// Sets whether it is dashed.
-    #[must_use]
-    pub fn dashed(self, dashed: bool) -> Self {
-        Self { dashed, ..self }
-    }
-
-    /// Sets a stacked layer's colour.
-    #[must_use]
-    pub fn shade(self, shade: Shade) -> Self {
-        Self { shade: Some(shade), ..self }
-    }
-}
-
-/// A stretch of the x axis.
-#[derive(Debug, Clone, Copy, PartialEq)]
-#[non_exhaustive]
-pub struct Span {
-    /// `None` if it was before zero.
-    pub start: Option<f64>,
-    /// `None` if it was after the series' last point.
-    pub end: Option<f64>,
-}
-
-impl Span {
-    /// From `start` to `end`.
-    pub fn new(start: Option<f64>, end: Option<f64>) -> Self {
-        Self { start, end }
-    }
-}
-
-/// The colour of a stacked layer.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Shade {
-    /// One of [`Shade::COLORS`] colours, counted from 0. Further ones repeat them.
-    Color(usize),
-    /// Light grey, for what is of least interest.
-    Pale,
-    /// Dark grey, for a remainder.
-    Dark,
-}
-
-impl Shade {
-    /// How many colours can be told apart.
-    pub const COLORS: usize = 14;
-}
-
-/// Where a number comes from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Source {
-    /// Reported by somebody else.
-    Published,
-    /// From the simulator.
-    Simulated,
-    /// From a run on real hardware.
-    Measured,
-}
-
-impl Source {
-    /// `published`, `simulated` or `measured`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Published => "published",
-            Self::Simulated => "simulated",
-            Self::Measured => "measured",
-        }
-    }
-}
-
-/// One value at one position.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub struct Point {
-    /// Where it is along the x axis.
-    pub x: Position,
-    /// `None`, NaN or an infinity is a missing value: a gap in a line, `n/a` for a bar.
-    pub y: Option<f64>,
-    /// The low and high ends of the 95% confidence interval.
-    pub interval: Option<(f64, f64)>,
-    /// A published value that is in doubt; it is drawn with a question mark.
-    pub disputed: bool,
-}
-
-impl Point {
-    /// An undisputed point without an interval. `x` is a number or a name.
-    pub fn new(x: impl Into<Position>, y: impl Into<Option<f64>>) -> Self {
-        Self { x: x.into(), y: y.into(), interval: None, disputed: false }
-    }
-
-    /// Sets the 95% confidence interval.
-    #[must_use]
-    pub fn interval(self, low: f64, high: f64) -> Self {
-        Self { interval: Some((low, high)), ..self }
-    }
-
-    /// Sets whether it is disputed.
-    #[must_use]
-    pub fn disputed(self, disputed: bool) -> Self {
-        Self { disputed, ..self }
-    }
-
-    pub(crate) fn value(&self) -> Option<f64> {
-        self.y.and_then(drawable)
-    }
-
-    /// The interval, if it and the value can be drawn.
-    pub(crate) fn bounds(&self) -> Option<(f64, f64)> {
-        let (low, high) = self.value().and(self.interval)?;
-        drawable(low).zip(drawable(high))
-    }
-}
-
-/// Leaves out NaN, the infinities, and what is so near them that an axis's length would overflow.
-pub(crate) fn drawable(value: f64) -> Option<f64> {
-    (value.abs() < 1e300).then_some(value)
-}
-
-/// A place along the x axis.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub enum Position {
-    /// A number. A point at NaN or an infinity is not drawn.
-    Number(f64),
-    /// A category, or a value with its own spelling such as `16MiB`. `\n` starts a line.
-    Name(String),
-}
-
-impl From<f64> for Position {
-    fn from(number: f64) -> Self {
-        Self::Number(number)
-    }
-}
-
-impl From<&str> for Position {
-    fn from(name: &str) -> Self {
-        Self::Name(name.to_owned())
-    }
-}
-
-impl From<String> for Position {
-    fn from(name: String) -> Self {
-        Self::Name(name)
-    }
 }

@@ -1,6 +1,6 @@
 //! flushlab's figures and HTML report.
 //!
-//! Plain data goes in; SVG, PNG, CSV and HTML come out. Equal input gives equal bytes on any host:
+//! Plain data goes in; SVG, PNG, PDF, CSV and HTML come out. Equal input gives equal bytes on any host:
 //! the font is built in, and nothing reads a clock or a file. What to plot, how to word a caption
 //! and where to save the result are left to the caller.
 //!
@@ -23,10 +23,12 @@ mod draw;
 mod figure;
 mod html;
 mod report;
+mod series;
 
 pub use data::csv_text_cell;
-pub use figure::{Axis, Figure, Kind, Panel, Point, Position, Scale, Series, Shade, Source, Span};
+pub use figure::{Axis, Figure, Kind, Medium, Panel, Scale};
 pub use report::{Claim, Link, Report, ReportFigure, Section, Table, Verdict};
+pub use series::{Point, Position, Series, Shade, Source, Span};
 
 /// Why a figure or a report could not be made.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -1,7 +1,9 @@
-//! Shapes and text in pixels, and their encoding as SVG and PNG. Knows nothing of figures.
+//! Shapes and text in pixels, and their encoding as SVG, PNG and PDF. Knows nothing of figures.
 //!
-//! A figure is laid out once, so both formats show the same picture.
+//! A figure is laid out once, so all formats show the same picture.
 
+mod pdf;
+mod pdf_font;
 mod png;
 mod svg;
 pub(crate) mod text;
@@ -14,10 +16,21 @@ use text::Font;
 pub(crate) type Pixel = (f64, f64);
 
 /// Shapes in painting order, on white.
-#[derive(Default)]
 pub(crate) struct Canvas {
     pub(crate) size: (u32, u32),
+    /// How large one of its pixels is shown, in pixels of 96 to the inch.
+    pub(crate) zoom: f64,
+    /// The PNG's resolution.
+    pub(crate) dots_per_inch: f64,
     shapes: Vec<Shape>,
+}
+
+pub(crate) const PIXELS_PER_INCH: f64 = 96.0;
+
+impl Default for Canvas {
+    fn default() -> Self {
+        Self { size: (0, 0), zoom: 1.0, dots_per_inch: 2.0 * PIXELS_PER_INCH, shapes: Vec::new() }
+    }
 }
 
 enum Shape {
@@ -33,6 +46,18 @@ struct Text {
     font: Font,
     anchor: Anchor,
     upward: bool,
+}
+
+impl Text {
+    /// Where its baseline starts.
+    fn start(&self) -> Pixel {
+        let shift = match self.anchor {
+            Anchor::Start => 0.0,
+            Anchor::Middle => self.font.width(&self.content) / 2.0,
+            Anchor::End => self.font.width(&self.content),
+        };
+        if self.upward { (self.at.0, self.at.1 + shift) } else { (self.at.0 - shift, self.at.1) }
+    }
 }
 
 /// Which part of a line of text stands at its position.
@@ -75,6 +100,13 @@ impl Area {
         ((self.left + self.right) / 2.0, (self.top + self.bottom) / 2.0)
     }
 
+    pub(crate) fn overlaps(self, other: Self) -> bool {
+        self.left < other.right
+            && other.left < self.right
+            && self.top < other.bottom
+            && other.top < self.bottom
+    }
+
     pub(crate) fn corners(self) -> Vec<Pixel> {
         let Self { left, top, right, bottom } = self;
         vec![(left, top), (right, top), (right, bottom), (left, bottom)]
@@ -82,6 +114,12 @@ impl Area {
 }
 
 impl Canvas {
+    /// The width and height at which it is shown, in units of which an inch has `per_inch`.
+    fn extent(&self, per_inch: f64) -> (f64, f64) {
+        let side = |pixels: u32| f64::from(pixels) * self.zoom * per_inch / PIXELS_PER_INCH;
+        (side(self.size.0), side(self.size.1))
+    }
+
     pub(crate) fn fill(&mut self, corners: Vec<Pixel>, color: impl Color) {
         self.shapes.push(Shape::Fill { corners, color: color.to_rgba() });
     }
@@ -177,15 +215,10 @@ impl Canvas {
     }
 }
 
-fn distance(from: Pixel, to: Pixel) -> f64 {
+pub(crate) fn distance(from: Pixel, to: Pixel) -> f64 {
     libm::hypot(to.0 - from.0, to.1 - from.1)
 }
 
 fn between(from: Pixel, to: Pixel, fraction: f64) -> Pixel {
     (from.0 + (to.0 - from.0) * fraction, from.1 + (to.1 - from.1) * fraction)
-}
-
-/// plotters draws on whole coordinates, so both encodings use a grid finer than a pixel.
-fn on_grid(pixel: Pixel, steps_per_pixel: f64) -> (i32, i32) {
-    ((pixel.0 * steps_per_pixel).round() as i32, (pixel.1 * steps_per_pixel).round() as i32)
 }

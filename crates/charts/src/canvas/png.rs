@@ -1,133 +1,92 @@
-//! A canvas as PNG, drawn larger than needed and averaged down, which smooths every edge.
+//! A canvas as PNG.
 
-use std::error::Error;
+use ab_glyph::{Font as _, OutlineCurve};
+use plotters::style::{Color, RGBAColor};
+use tiny_skia::{FillRule, LineCap, LineJoin, Paint, Path, PathBuilder, Pixmap, Stroke, Transform};
 
-use ab_glyph::{Font as _, point};
-use plotters::prelude::{BitMapBackend, DrawingBackend};
-use plotters::style::{Color, RGBAColor, RGBColor};
-
-use super::{Anchor, Canvas, Pixel, Shape, Text, distance, on_grid};
+use super::{Canvas, PIXELS_PER_INCH, Pixel, Shape, Text};
 use crate::ChartError;
 
-/// PNG pixels along one canvas pixel.
-const RESOLUTION: u32 = 2;
-/// Two times 96 to the inch, so that a word processor shows it at the SVG's size.
-const PIXELS_PER_METER: u32 = 7559;
-/// Bounds the memory for oversampling; a larger figure is smoothed less.
-const MAX_SAMPLES: u64 = 48_000_000;
-
-type Drawn = Result<(), Box<dyn Error>>;
+const METERS_PER_INCH: f64 = 0.0254;
 
 impl Canvas {
     pub(crate) fn png(&self) -> Result<Vec<u8>, ChartError> {
-        let (width, height) = (self.size.0 * RESOLUTION, self.size.1 * RESOLUTION);
-        let fits =
-            |factor: &u32| u64::from(width * factor) * u64::from(height * factor) <= MAX_SAMPLES;
-        let factor = [3, 2].into_iter().find(fits).unwrap_or(1);
-        let size = (width * factor, height * factor);
-        let mut samples = vec![u8::MAX; size.0 as usize * size.1 as usize * 3];
-        let backend = BitMapBackend::with_buffer(&mut samples, size);
-        let painter = Painter { backend, scale: f64::from(RESOLUTION * factor) };
-        painter.paint(&self.shapes).map_err(ChartError::render)?;
-        let pixels = average(&samples, width as usize, factor as usize);
-        encode(&pixels, width, height).map_err(ChartError::render)
+        let (width, height) = self.extent(self.dots_per_inch);
+        let mut pixmap = Pixmap::new(width.round() as u32, height.round() as u32)
+            .ok_or_else(|| ChartError::render("the picture has no area"))?;
+        pixmap.fill(tiny_skia::Color::WHITE);
+        let scale = (self.zoom * self.dots_per_inch / PIXELS_PER_INCH) as f32;
+        for shape in &self.shapes {
+            paint(&mut pixmap, shape, Transform::from_scale(scale, scale));
+        }
+        encode(&pixmap, self.dots_per_inch).map_err(ChartError::render)
     }
 }
 
-struct Painter<'a> {
-    backend: BitMapBackend<'a>,
-    scale: f64,
-}
-
-impl Painter<'_> {
-    fn paint(mut self, shapes: &[Shape]) -> Drawn {
-        shapes.iter().try_for_each(|shape| match shape {
-            Shape::Fill { corners, color } => self.fill(corners, *color),
-            Shape::Stroke { path, color, width } => self.stroke(path, *color, *width),
-            Shape::Text(text) => self.text(text),
-        })
-    }
-
-    fn fill(&mut self, corners: &[Pixel], color: RGBAColor) -> Drawn {
-        Ok(self
-            .backend
-            .fill_polygon(corners.iter().map(|&corner| on_grid(corner, self.scale)), &color)?)
-    }
-
-    /// Joins are round, as in the SVG; plotters' own are mitred and spike at sharp turns.
-    fn stroke(&mut self, path: &[Pixel], color: RGBColor, width: f64) -> Drawn {
-        for pair in path.windows(2).filter(|pair| pair[0] != pair[1]) {
-            let ((x0, y0), (x1, y1)) = (pair[0], pair[1]);
-            let across = (width - 1.0 / self.scale) / 2.0 / distance(pair[0], pair[1]);
-            let (dx, dy) = ((y0 - y1) * across, (x1 - x0) * across);
-            let sides =
-                [(x0 + dx, y0 + dy), (x1 + dx, y1 + dy), (x1 - dx, y1 - dy), (x0 - dx, y0 - dy)];
-            self.fill(&sides, color.to_rgba())?;
+fn paint(pixmap: &mut Pixmap, shape: &Shape, scale: Transform) {
+    let (path, color) = match shape {
+        Shape::Fill { corners, color } => (polyline(corners), *color),
+        Shape::Text(text) => (letters(text), text.font.color.to_rgba()),
+        Shape::Stroke { path, color, width } => {
+            let (line_cap, line_join) = (LineCap::Round, LineJoin::Round);
+            let stroke = Stroke { width: *width as f32, line_cap, line_join, ..Stroke::default() };
+            (polyline(path).and_then(|path| path.stroke(&stroke, scale.sx)), color.to_rgba())
         }
-        for &joint in path {
-            let radius = (width * self.scale / 2.0) as u32;
-            self.backend.draw_circle(on_grid(joint, self.scale), radius, &color, true)?;
-        }
-        Ok(())
-    }
-
-    /// plotters' own text drops each glyph's side bearing, which spaces letters unevenly.
-    fn text(&mut self, text: &Text) -> Drawn {
-        let (font, face) = (text.font, text.font.face());
-        let shift = match text.anchor {
-            Anchor::Start => 0.0,
-            Anchor::Middle => font.width(&text.content) / 2.0,
-            Anchor::End => font.width(&text.content),
-        };
-        let height = face.height_unscaled() * (font.pixels_per_unit() * self.scale) as f32;
-        let (x, y) = on_grid(text.at, self.scale);
-        let mut drawn = Ok(());
-        for (glyph, start, _) in font.glyphs(&text.content) {
-            let position = point(((start - shift) * self.scale) as f32, 0.0);
-            let Some(outline) = face.outline_glyph(glyph.with_scale_and_position(height, position))
-            else {
-                continue;
-            };
-            let corner = outline.px_bounds().min;
-            outline.draw(|column, row, coverage| {
-                let (along, down) = (corner.x as i32 + column as i32, corner.y as i32 + row as i32);
-                let at = if text.upward { (x + down, y - along) } else { (x + along, y + down) };
-                if coverage > 0.01 && drawn.is_ok() {
-                    let ink = font.color.mix(coverage.min(1.0).into());
-                    drawn = self.backend.draw_pixel(at, ink.to_backend_color());
-                }
-            });
-        }
-        Ok(drawn?)
+    };
+    let RGBAColor(red, green, blue, opacity) = color;
+    let mut ink = Paint::default();
+    ink.set_color_rgba8(red, green, blue, (opacity * 255.0).round() as u8);
+    if let Some(path) = path {
+        pixmap.fill_path(&path, &ink, FillRule::Winding, scale, None);
     }
 }
 
-/// Averages each square of `factor` by `factor` RGB samples into one of `width` pixels a row.
-fn average(samples: &[u8], width: usize, factor: usize) -> Vec<u8> {
-    let mut pixels = Vec::with_capacity(samples.len() / (factor * factor));
-    let row_bytes = width * factor * 3;
-    for rows in samples.chunks_exact(row_bytes * factor) {
-        let mut sums = vec![[0_u16; 3]; width];
-        for row in rows.chunks_exact(row_bytes) {
-            for (sum, square) in sums.iter_mut().zip(row.chunks_exact(factor * 3)) {
-                for sample in square.as_chunks::<3>().0 {
-                    *sum = std::array::from_fn(|channel| sum[channel] + u16::from(sample[channel]));
-                }
+fn polyline(pixels: &[Pixel]) -> Option<Path> {
+    let (first, rest) = pixels.split_first()?;
+    let mut path = PathBuilder::new();
+    path.move_to(first.0 as f32, first.1 as f32);
+    rest.iter().for_each(|&(x, y)| path.line_to(x as f32, y as f32));
+    path.finish()
+}
+
+/// The outlines of a line of text, in place.
+fn letters(text: &Text) -> Option<Path> {
+    let (unit, mut path) = (text.font.pixels_per_unit() as f32, PathBuilder::new());
+    for (glyph, start, _) in text.font.glyphs(&text.content) {
+        let place = |point: &ab_glyph::Point| (start as f32 + point.x * unit, -point.y * unit);
+        let mut end = None;
+        for curve in text.font.face().outline(glyph).into_iter().flat_map(|glyph| glyph.curves) {
+            let [a, b, c, d] = match &curve {
+                OutlineCurve::Line(a, d) => [a, a, d, d],
+                OutlineCurve::Quad(a, b, d) => [a, b, b, d],
+                OutlineCurve::Cubic(a, b, c, d) => [a, b, c, d],
+            }
+            .map(place);
+            if end.replace(d) != Some(a) {
+                path.move_to(a.0, a.1);
+            }
+            match curve {
+                OutlineCurve::Line(..) => path.line_to(d.0, d.1),
+                OutlineCurve::Quad(..) => path.quad_to(b.0, b.1, d.0, d.1),
+                OutlineCurve::Cubic(..) => path.cubic_to(b.0, b.1, c.0, c.1, d.0, d.1),
             }
         }
-        pixels.extend(sums.as_flattened().iter().map(|sum| (sum / (factor * factor) as u16) as u8));
     }
-    pixels
+    let (x, y) = text.start();
+    let (cosine, sine) = if text.upward { (0.0, 1.0) } else { (1.0, 0.0) };
+    path.finish()?.transform(Transform::from_row(cosine, -sine, sine, cosine, x as f32, y as f32))
 }
 
-fn encode(pixels: &[u8], width: u32, height: u32) -> Result<Vec<u8>, png::EncodingError> {
+/// The file records its resolution, so that a word processor shows it at the intended size.
+fn encode(pixmap: &Pixmap, dots_per_inch: f64) -> Result<Vec<u8>, png::EncodingError> {
     let mut file = Vec::new();
-    let mut encoder = png::Encoder::new(&mut file, width, height);
-    encoder.set_color(png::ColorType::Rgb);
-    let (xppu, yppu) = (PIXELS_PER_METER, PIXELS_PER_METER);
-    encoder.set_pixel_dims(Some(png::PixelDimensions { xppu, yppu, unit: png::Unit::Meter }));
+    let mut encoder = png::Encoder::new(&mut file, pixmap.width(), pixmap.height());
+    encoder.set_color(png::ColorType::Rgba);
+    let dots = (dots_per_inch / METERS_PER_INCH).round() as u32;
+    let unit = png::Unit::Meter;
+    encoder.set_pixel_dims(Some(png::PixelDimensions { xppu: dots, yppu: dots, unit }));
     let mut writer = encoder.write_header()?;
-    writer.write_image_data(pixels)?;
+    writer.write_image_data(pixmap.data())?;
     writer.finish()?;
     Ok(file)
 }

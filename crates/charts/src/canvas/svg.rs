@@ -5,7 +5,7 @@ use plotters::prelude::{DrawingBackend, SVGBackend};
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 use plotters::style::{Color, FontDesc, FontFamily, FontStyle, FontTransform, TextStyle, WHITE};
 
-use super::{Anchor, Canvas, Pixel, Shape, Text, on_grid, text::printable};
+use super::{Anchor, Canvas, PIXELS_PER_INCH, Pixel, Shape, Text, text::printable};
 use crate::ChartError;
 
 const STEPS_PER_PIXEL: f64 = 10.0;
@@ -16,11 +16,11 @@ const PLOTTERS_SIZE_PER_EM: f64 = 1.24;
 
 impl Canvas {
     pub(crate) fn svg(&self, title: &str) -> Result<String, ChartError> {
-        let (width, height) = self.size;
-        let (right, bottom) = on_grid((width.into(), height.into()), STEPS_PER_PIXEL);
-        let grid = |pixels: &[Pixel]| -> Vec<_> {
-            pixels.iter().map(|&pixel| on_grid(pixel, STEPS_PER_PIXEL)).collect()
-        };
+        let (width, height) = self.extent(PIXELS_PER_INCH);
+        let (width, height) = (width.round(), height.round());
+        let (right, bottom) = on_grid((self.size.0.into(), self.size.1.into()));
+        let grid =
+            |pixels: &[Pixel]| -> Vec<_> { pixels.iter().map(|&pixel| on_grid(pixel)).collect() };
         let mut document = String::new();
         let mut backend = SVGBackend::with_string(&mut document, (right as u32, bottom as u32));
         backend.draw_rect((0, 0), (right, bottom), &WHITE, true).map_err(ChartError::render)?;
@@ -65,5 +65,10 @@ fn style(text: &Text) -> TextStyle<'static> {
 /// on which viewers disagree.
 fn anchor(text: &Text) -> (i32, i32) {
     let ((x, y), rise) = (text.at, 0.76 * text.font.size);
-    on_grid(if text.upward { (x - rise, y) } else { (x, y - rise) }, STEPS_PER_PIXEL)
+    on_grid(if text.upward { (x - rise, y) } else { (x, y - rise) })
+}
+
+/// plotters draws on whole coordinates, so the grid is finer than a pixel.
+fn on_grid((x, y): Pixel) -> (i32, i32) {
+    ((x * STEPS_PER_PIXEL).round() as i32, (y * STEPS_PER_PIXEL).round() as i32)
 }

@@ -7,7 +7,7 @@ use plotters::style::RGBColor;
 
 static REGULAR: LazyLock<FontRef> = LazyLock::new(|| load(dejavu::sans::regular()));
 static BOLD: LazyLock<FontRef> = LazyLock::new(|| load(dejavu::sans::bold()));
-const UNITS_PER_EM: f64 = 2048.0;
+pub(super) const UNITS_PER_EM: f64 = 2048.0;
 
 fn load(bytes: &'static [u8]) -> FontRef<'static> {
     FontRef::try_from_slice(bytes).expect("the built-in font is valid")

@@ -1,11 +1,12 @@
 //! What surrounds a panel's data: its title, axes, grid and reference line.
 
+use super::heat_map::{self, Ramp};
 use super::ruler::{Extent, Ruler};
 use super::style::{AXIS, GRID, HEADING, LABEL, NOTE, Styles, TICK};
 use super::x_axis::XAxis;
-use super::{bars, lines, spans, stacks};
+use super::{bars, lines, parity, spans, stacks};
 use crate::canvas::{Anchor, Area, Canvas};
-use crate::figure::drawable;
+use crate::series::drawable;
 use crate::{Kind, Panel, Point, Position, Scale};
 
 pub(super) const MIN_WIDTH: f64 = 290.0;
@@ -25,6 +26,8 @@ pub(super) struct Frame<'a> {
     /// The plot's place, from the left of the panel and from its own top.
     area: Area,
     mixed_stacks: bool,
+    /// A heat map's colours.
+    ramp: Option<Ramp>,
 }
 
 /// A placed pair of axes, which turns data into pixels.
@@ -60,21 +63,32 @@ impl<'a> Frame<'a> {
     /// Frames for `panels`, with one left margin so that their plots line up.
     pub(super) fn all(panels: &'a [Panel], width: f64, height: f64) -> Vec<Self> {
         let rulers = y_rulers(panels, (height / 36.0).clamp(4.0, 10.0) as usize);
-        let label =
-            |panel: &Panel, ruler: &Ruler| LABEL.wrap(&ruler.label(&panel.y.label), height, 3);
+        let label = |panel: &Panel, ruler: &Ruler| {
+            let label = if panel.kind == Kind::HeatMap { &panel.row_label } else { &panel.y.label };
+            LABEL.wrap(&ruler.label(label), height, 3)
+        };
         let margin = |(panel, ruler): (&Panel, &Ruler)| {
             LABEL.height(label(panel, ruler).len()) + tick_width(ruler) + 12.0
         };
         let left = panels.iter().zip(&rulers).map(margin).fold(0.0, f64::max).ceil();
         let area = Area { left, top: 0.0, right: width, bottom: height };
-        let frame = |(panel, y): (&'a Panel, Ruler)| Self {
-            panel,
-            title: HEADING.wrap(&panel.title, area.width(), 3),
-            x: XAxis::new(panel, area.width()),
-            y_label: label(panel, &y),
-            y,
-            area,
-            mixed_stacks: stacks::are_mixed(panels),
+        let frame = |(panel, y): (&'a Panel, Ruler)| {
+            let (area, x) = if panel.kind == Kind::Parity {
+                let area = parity::narrowed(area, tick_width(&y));
+                (area, XAxis::like(panel, &y, area.width()))
+            } else {
+                (area, XAxis::new(panel, area.width()))
+            };
+            Self {
+                panel,
+                title: HEADING.wrap(&panel.title, area.width(), 3),
+                x,
+                y_label: label(panel, &y),
+                y,
+                area,
+                mixed_stacks: stacks::are_mixed(panels),
+                ramp: Ramp::of(panel, panels),
+            }
         };
         panels.iter().zip(rulers).map(frame).collect()
     }
@@ -88,9 +102,9 @@ impl<'a> Frame<'a> {
     pub(super) fn room_above(&self) -> f64 {
         let plot = self.plot(self.area);
         let highest = match self.panel.kind {
-            Kind::Lines | Kind::TimeSeries => 0.0,
             Kind::Bars => bars::highest_label(&plot),
             Kind::StackedBars => stacks::highest_label(&plot),
+            _ => 0.0,
         };
         HEADING.height(self.title.len())
             + spans::height(self.panel)
@@ -122,22 +136,30 @@ impl<'a> Frame<'a> {
             Anchor::Middle,
         );
         for (value, label) in &self.y.ticks {
-            canvas.stroke(across(plot.y(*value)), if *value == 0.0 { AXIS } else { GRID }, 0.7);
+            if self.ramp.is_none() {
+                canvas.stroke(across(plot.y(*value)), if *value == 0.0 { AXIS } else { GRID }, 0.7);
+            }
             canvas.text(label, (area.left - 6.0, plot.y(*value)), TICK, Anchor::End);
         }
         self.x.draw(canvas, area);
         canvas.stroke(vec![(area.left, top), (area.left, bottom), (right, bottom)], AXIS, 1.0);
-        if let Some(reference) = self.panel.reference.and_then(drawable) {
+        if let Some(reference) = self.panel.reference.and_then(drawable)
+            && self.ramp.is_none()
+        {
             canvas.stroke(across(plot.y(reference)), AXIS, 1.3);
         }
         spans::lanes(canvas, &plot, styles, top - 4.0);
         spans::rules(canvas, &plot, styles);
         match self.panel.kind {
-            Kind::Lines | Kind::TimeSeries => lines::draw(canvas, &plot, styles),
+            Kind::Lines | Kind::TimeSeries | Kind::Distribution => {
+                lines::draw(canvas, &plot, styles)
+            }
+            Kind::HeatMap => self.ramp.iter().for_each(|ramp| heat_map::draw(canvas, &plot, ramp)),
+            Kind::Parity => parity::draw(canvas, &plot, styles, self.y.ends()),
             Kind::Bars => bars::draw(canvas, &plot, styles),
             Kind::StackedBars => stacks::draw(canvas, &plot, styles),
         }
-        if !points(self.panel).any(|point| point.value().is_some()) {
+        if self.ramp.is_none() && !points(self.panel).any(|point| point.value().is_some()) {
             canvas.text("no data", area.center(), NOTE, Anchor::Middle);
         }
     }
@@ -156,6 +178,9 @@ fn y_rulers(panels: &[Panel], steps: usize) -> Vec<Ruler> {
     let scale = |panel: &Panel| if panel.kind.has_bars() { Scale::Linear } else { panel.y.scale };
     let extents: Vec<_> = panels.iter().map(|panel| y_extent(panel, scale(panel))).collect();
     let ruler = |(panel, own): (&Panel, &Option<Extent>)| {
+        if panel.kind == Kind::HeatMap {
+            return Ruler::rows(heat_map::row_names(panel, panels));
+        }
         let alike = |other: &Panel| other.y.label == panel.y.label && scale(other) == scale(panel);
         let kin = panels
             .iter()
@@ -179,9 +204,13 @@ fn y_extent(panel: &Panel, scale: Scale) -> Option<Extent> {
         values.extend(stacks::ends(panel));
     } else {
         values.extend(points(panel).filter_map(Point::value));
+        let is_parity = panel.kind == Kind::Parity;
+        let paired = || points(panel).filter(|point| is_parity && point.value().is_some());
+        values.extend(paired().filter_map(Point::x_value));
         // A wide interval around positive values must not pull the axis below zero.
         let positive = scale == Scale::Log || values.iter().all(|&value| value >= 0.0);
-        let bounds = points(panel).filter_map(Point::bounds).flat_map(<[f64; 2]>::from);
+        let bounds = points(panel).filter_map(Point::bounds);
+        let bounds = bounds.chain(paired().filter_map(Point::x_bounds)).flat_map(<[f64; 2]>::from);
         values.extend(bounds.filter_map(|bound| match (positive && bound <= 0.0, scale) {
             (false, _) => Some(bound),
             (true, Scale::Log) => None,
@@ -191,6 +220,6 @@ fn y_extent(panel: &Panel, scale: Scale) -> Option<Extent> {
     Extent::of(values)
 }
 
-fn points(panel: &Panel) -> impl Iterator<Item = &Point> {
+pub(super) fn points(panel: &Panel) -> impl Iterator<Item = &Point> {
     panel.series.iter().flat_map(|series| &series.points)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use plotters::style::Color;
 
 use super::style::{BAND_OPACITY, INK, LABEL, Look, Styles, error_bar};
-use super::{lines, stacks};
+use super::{heat_map, lines, parity, stacks};
 use crate::canvas::{Anchor, Area, Canvas, Pixel};
 use crate::{Figure, Kind, Point, Series, Source};
 
@@ -36,16 +36,19 @@ pub(super) fn draw(
     let [mut plain_key, mut stacked_key] =
         [false, true].map(|stacked| key(figure, styles, stacked));
     let sources: BTreeSet<_> = styles.series().map(|(_, series)| series.source).collect();
-    let mut points =
-        figure.panels.iter().flat_map(|panel| &panel.series).flat_map(|series| &series.points);
+    let with_intervals = figure.panels.iter().filter(|panel| panel.kind != Kind::HeatMap);
+    let mut points = with_intervals.flat_map(super::frame::points);
     // With nothing to tell apart, a grey swatch would be taken for one more series.
     if let (Some(source), 1) = (sources.first(), sources.len())
+        && figure.panels.iter().all(|panel| panel.kind != Kind::Parity)
         && !points.any(|point| point.disputed || point.bounds().is_some())
     {
         plain_key.clear();
         stacked_key =
             vec![Entry { text: format!("All values are {}.", source.name()), swatch: None }];
     }
+    plain_key.extend(parity::key(&figure.panels).map(|text| Entry { text, swatch: None }));
+    let top = heat_map::key(canvas, &figure.panels, (left, top), width);
     let blocks = [names(styles, false), plain_key, names(styles, true), stacked_key];
     blocks.iter().fold(top, |top, entries| flow(canvas, entries, (left, top), width))
 }
@@ -53,6 +56,7 @@ pub(super) fn draw(
 /// An entry for each label. One that lacks a source that others have says which it has.
 fn names(styles: &Styles, stacked: bool) -> Vec<Entry> {
     let all = styles.series().filter(|(kind, _)| (*kind == Kind::StackedBars) == stacked);
+    let all = all.filter(|(kind, _)| *kind != Kind::HeatMap);
     let own_sources: BTreeSet<_> = all.clone().map(|(_, series)| series.source).collect();
     let mixed = own_sources.contains(&Source::Simulated) && own_sources.contains(&Source::Measured);
     let (mut seen, mut entries) = (BTreeSet::new(), Vec::new());
@@ -85,6 +89,7 @@ fn names(styles: &Styles, stacked: bool) -> Vec<Entry> {
 fn key(figure: &Figure, styles: &Styles, stacked: bool) -> Vec<Entry> {
     let mut marks: Vec<_> =
         styles.series().filter(|(kind, _)| (*kind == Kind::StackedBars) == stacked).collect();
+    marks.retain(|(kind, _)| !matches!(kind, Kind::HeatMap | Kind::Parity));
     let mark = |kind: Kind, source: Source| {
         (source == Source::Published, source, (source != Source::Published).then_some(kind as u8))
     };
@@ -146,6 +151,7 @@ impl Swatch {
     fn width(&self) -> f64 {
         match (self.source, self.kind.has_bars()) {
             _ if self.disputed => 22.0,
+            _ if self.kind == Kind::Parity => 14.0,
             (Source::Published, _) | (_, true) => 14.0,
             _ if self.look.is_dashed() => 51.0,
             _ => 38.0,
@@ -158,6 +164,8 @@ impl Swatch {
         if disputed {
             look.hollow_marker(canvas, (x - 4.0, y));
             look.question_mark(canvas, (x - 4.0, y));
+        } else if kind == Kind::Parity {
+            look.dot(canvas, (x, y));
         } else if source == Source::Published && kind != Kind::StackedBars {
             look.hollow_marker(canvas, (x, y));
         } else if kind.has_bars() {
@@ -177,7 +185,7 @@ impl Swatch {
                 lines::width(kind),
                 look.pattern,
             );
-            if kind == Kind::Lines {
+            if kind != Kind::TimeSeries {
                 look.solid_marker(canvas, (x, y));
             }
         }

@@ -4,11 +4,13 @@ use plotters::style::Color;
 
 use super::frame::Plot;
 use super::style::{BAND_OPACITY, Look, Styles, error_bar};
-use crate::canvas::{Area, Canvas, Pixel};
+use crate::canvas::{Area, Canvas, Pixel, distance};
 use crate::{Kind, Series, Source};
 
 /// More markers than this on one line would hide it.
 const MAX_MARKERS: usize = 40;
+/// The distance between the markers along a distribution.
+const MARKER_PITCH: f64 = 80.0;
 
 #[derive(Clone, Copy)]
 struct Placed {
@@ -26,7 +28,7 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Plot, styles: &Styles) {
     for (series, look, runs) in &own {
         runs.iter().for_each(|run| intervals(canvas, run, *look, has_band(kind, series.source)));
     }
-    for (series, look, runs) in &own {
+    for (nth, (series, look, runs)) in own.iter().enumerate() {
         let marked = kind == Kind::Lines && series.points.len() <= MAX_MARKERS;
         for run in runs {
             canvas.dash(
@@ -37,6 +39,10 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Plot, styles: &Styles) {
             );
             if marked || run.len() == 1 {
                 run.iter().for_each(|point| look.solid_marker(canvas, point.at));
+            } else if kind == Kind::Distribution {
+                // Staggered, so that curves that coincide each show theirs.
+                let first = MARKER_PITCH * (nth as f64 + 0.5) / own.len() as f64;
+                spaced(run, first).for_each(|at| look.solid_marker(canvas, at));
             }
         }
     }
@@ -51,6 +57,18 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Plot, styles: &Styles) {
             }
         }
     }
+}
+
+/// Points about [`MARKER_PITCH`] apart along a line, from the distance `first` on.
+fn spaced(run: &[Placed], first: f64) -> impl Iterator<Item = Pixel> {
+    let mut remaining = first;
+    run.windows(2).filter_map(move |pair| {
+        remaining -= distance(pair[0].at, pair[1].at);
+        (remaining <= 0.0).then(|| {
+            remaining = MARKER_PITCH;
+            pair[1].at
+        })
+    })
 }
 
 pub(super) fn width(kind: Kind) -> f64 {

@@ -6,6 +6,7 @@ use super::numbers;
 use crate::Scale;
 
 /// Maps values to fractions of an axis's length.
+#[derive(Clone)]
 pub(super) struct Ruler {
     /// The ends; on a logarithmic ruler, their logarithms.
     low: f64,
@@ -37,6 +38,18 @@ impl Ruler {
     /// As [`Self::rounded`], but ending where the data does.
     pub(super) fn tight(extent: Option<Extent>, scale: Scale, steps: usize) -> Self {
         Self::new(extent, scale, steps, false)
+    }
+
+    /// A ruler on which row `n` reaches from `n` to `n + 1`, with its name in the middle.
+    pub(super) fn rows(names: Vec<String>) -> Self {
+        let high = names.len().max(1) as f64;
+        let ticks = names.into_iter().enumerate().map(|(row, name)| (row as f64 + 0.5, name));
+        Self { low: 0.0, high, logarithmic: false, ticks: ticks.collect() }
+    }
+
+    /// The values at its ends.
+    pub(super) fn ends(&self) -> (f64, f64) {
+        if self.logarithmic { (exp10(self.low), exp10(self.high)) } else { (self.low, self.high) }
     }
 
     fn new(extent: Option<Extent>, scale: Scale, steps: usize, rounded: bool) -> Self {

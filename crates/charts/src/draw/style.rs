@@ -35,9 +35,16 @@ const LAYER_COLORS: [u32; Shade::COLORS + 2] = [
 ];
 const DASHES: [&[f64]; 4] = [&[6.0, 5.0], &[13.0, 5.0], &[9.0, 4.5, 0.5, 4.5], &[2.5, 4.5]];
 const DOTS: &[f64] = &[0.2, 4.0];
+const STRIPES: [&[Stripe]; Shade::LAYERS / Shade::COLORS] = [
+    &[],
+    &[Stripe::Rising],
+    &[Stripe::Falling],
+    &[Stripe::Upright],
+    &[Stripe::Rising, Stripe::Falling],
+];
 pub(super) const BAND_OPACITY: f64 = 0.18;
 
-const fn rgb(hex: u32) -> RGBColor {
+pub(super) const fn rgb(hex: u32) -> RGBColor {
     RGBColor((hex >> 16) as u8, (hex >> 8) as u8, hex as u8)
 }
 
@@ -73,11 +80,14 @@ impl<'a> Styles<'a> {
             .series()
             .filter(|(kind, _)| (*kind == Kind::StackedBars) == stacked)
             .map(|(_, peer)| peer);
-        let group = match series.shade.filter(|_| stacked) {
-            Some(Shade::Color(nth)) => nth % Shade::COLORS,
-            Some(Shade::Pale) => Shade::COLORS,
-            Some(Shade::Dark) => Shade::COLORS + 1,
-            None => rank(peers.clone().map(|peer| &peer.group), &series.group),
+        let (group, layer_stripes) = match (series.shade, stacked) {
+            (Some(Shade::Color(nth)), true) => {
+                (nth % Shade::COLORS, STRIPES[nth % Shade::LAYERS / Shade::COLORS])
+            }
+            (Some(Shade::Color(nth)), false) => (nth % Figure::MAX_SERIES, STRIPES[0]),
+            (Some(Shade::Pale), true) => (Shade::COLORS, STRIPES[0]),
+            (Some(Shade::Dark), true) => (Shade::COLORS + 1, STRIPES[0]),
+            _ => (rank(peers.clone().map(|peer| &peer.group), &series.group), STRIPES[0]),
         };
         let palette: &[u32] = if stacked { &LAYER_COLORS } else { &GROUP_COLORS };
 
@@ -94,6 +104,7 @@ impl<'a> Styles<'a> {
             .filter(|peer| !peer.dashed && peer.source == lead.source)
             .map(|peer| &peer.label);
         let variation = match (lead.dashed, rank(rivals, &lead.label)) {
+            (true, _) if kind == Kind::Parity => 0,
             (true, _) => 1 + rank(ablations, &lead.label),
             (false, 0) => 0,
             (false, rival) => rival + ablations.count(),
@@ -103,6 +114,7 @@ impl<'a> Styles<'a> {
         let beside_simulated = self.series().any(|(_, peer)| peer.source == Source::Simulated);
         let dotted =
             series.source == Source::Measured && (kind != Kind::TimeSeries || beside_simulated);
+        let hatched = series.source == Source::Measured && beside_simulated && !stacked;
         let color = rgb(palette[group % palette.len()]);
         let paleness = group / palette.len() + variation;
         Look {
@@ -114,7 +126,8 @@ impl<'a> Styles<'a> {
                 (false, true) => DOTS,
                 (false, false) => &[],
             },
-            hatched: series.source == Source::Measured && beside_simulated && !stacked,
+            stripes: if hatched { &[Stripe::Rising] } else { layer_stripes },
+            hollow: series.dashed,
         }
     }
 }
@@ -137,14 +150,24 @@ pub(super) struct Look {
     pub(super) fill: RGBColor,
     pub(super) pattern: &'static [f64],
     marker: usize,
-    hatched: bool,
+    stripes: &'static [Stripe],
+    /// In a parity panel.
+    hollow: bool,
+}
+
+/// White lines across a bar.
+#[derive(Clone, Copy, PartialEq)]
+enum Stripe {
+    Rising,
+    Falling,
+    Upright,
 }
 
 impl Look {
     /// The same strokes in grey and with a round marker, for the key to the sources.
     pub(super) fn neutral(self) -> Self {
         let pattern = if self.pattern == DOTS { DOTS } else { &[] };
-        Self { color: AXIS, fill: paler(AXIS, 1), marker: 0, pattern, ..self }
+        Self { color: AXIS, fill: paler(AXIS, 1), marker: 0, pattern, hollow: false, ..self }
     }
 
     pub(super) fn is_dashed(self) -> bool {
@@ -153,6 +176,14 @@ impl Look {
 
     pub(super) fn solid_marker(self, canvas: &mut Canvas, at: Pixel) {
         canvas.fill(self.marker_corners(at, 3.2), self.color);
+    }
+
+    /// The marker of a parity panel.
+    pub(super) fn dot(self, canvas: &mut Canvas, at: Pixel) {
+        match self.hollow {
+            true => canvas.outline(self.marker_corners(at, 4.2), self.color, 1.5),
+            false => canvas.fill(self.marker_corners(at, 4.2), self.color),
+        }
     }
 
     /// Wide enough to ring a solid marker at the same place.
@@ -173,29 +204,22 @@ impl Look {
 
     pub(super) fn bar(self, canvas: &mut Canvas, area: Area) {
         canvas.fill(area.corners(), self.fill);
-        if self.hatched {
-            self.hatch(canvas, area);
-        }
-        if self.hatched || self.fill != self.color {
+        self.stripes.iter().for_each(|stripe| stripe.draw(canvas, area));
+        if !self.stripes.is_empty() || self.fill != self.color {
             canvas.outline(area.corners(), self.color, 1.0);
         }
     }
 
-    fn hatch(self, canvas: &mut Canvas, area: Area) {
-        let spacing = 7.0;
-        for stripe in 1..((area.width() + area.height()) / spacing).ceil() as usize {
-            let reach = stripe as f64 * spacing;
-            let (down, across) = (reach.min(area.height()), reach.min(area.width()));
-            let ends = [(reach - down, down), (across, reach - across)];
-            canvas.stroke(ends.map(|(x, y)| (area.left + x, area.top + y)).into(), WHITE, 1.2);
+    /// Covers a bar's stripes where a value is to be written.
+    pub(super) fn clear(self, canvas: &mut Canvas, area: Area) {
+        if !self.stripes.is_empty() {
+            canvas.fill(area.corners(), self.fill);
         }
     }
 
     /// The font for a value written on a bar.
     pub(super) fn font_on_bar(self) -> Font {
-        let RGBColor(red, green, blue) = self.fill;
-        let brightness = 0.3 * f64::from(red) + 0.59 * f64::from(green) + 0.11 * f64::from(blue);
-        Font { color: if brightness < 128.0 { WHITE } else { INK }, ..VALUE }
+        font_on(self.fill)
     }
 
     fn marker_corners(self, (x, y): Pixel, size: f64) -> Vec<Pixel> {
@@ -217,6 +241,29 @@ impl Look {
         };
         (0..corners).map(corner).collect()
     }
+}
+
+impl Stripe {
+    fn draw(self, canvas: &mut Canvas, area: Area) {
+        let (spacing, width, height) = (7.0, area.width(), area.height());
+        let length = if self == Self::Upright { width } else { width + height };
+        for stripe in 1..(length / spacing).ceil() as usize {
+            let reach = stripe as f64 * spacing;
+            let (down, across) = (reach.min(height), reach.min(width));
+            let ends = match self {
+                Self::Rising => [(reach - down, down), (across, reach - across)],
+                Self::Falling => [(width - reach + down, down), (width - across, reach - across)],
+                Self::Upright => [(reach, 0.0), (reach, height)],
+            };
+            canvas.stroke(ends.map(|(x, y)| (area.left + x, area.top + y)).into(), WHITE, 1.2);
+        }
+    }
+}
+
+/// The font for a value written on a colour.
+pub(super) fn font_on(RGBColor(red, green, blue): RGBColor) -> Font {
+    let brightness = 0.3 * f64::from(red) + 0.59 * f64::from(green) + 0.11 * f64::from(blue);
+    Font { color: if brightness < 128.0 { WHITE } else { INK }, ..VALUE }
 }
 
 pub(super) fn error_bar(canvas: &mut Canvas, x: f64, (from, to): (f64, f64), color: RGBColor) {

@@ -6,8 +6,8 @@ use super::numbers;
 use super::ruler::{Extent, Ruler};
 use super::style::{AXIS, GRID, LABEL, TICK};
 use crate::canvas::{Anchor, Area, Canvas};
-use crate::figure::drawable;
-use crate::{Kind, Panel, Position, Scale};
+use crate::series::drawable;
+use crate::{Kind, Panel, Point, Position, Scale};
 
 const LABEL_GAP: f64 = 8.0;
 const TICK_ROOM: f64 = 7.0;
@@ -104,11 +104,31 @@ impl XAxis {
         let mut choices = own.then(|| with_ticks(2, true)).into_iter().chain(round);
         choices.find(Self::labels_are_apart).unwrap_or_else(|| {
             let mut axis = with_ticks(2, false);
-            while !axis.labels_are_apart() {
-                axis.ticks = axis.ticks.into_iter().step_by(2).collect();
-            }
+            axis.thin_out();
             axis
         })
+    }
+
+    /// An axis that is `ruler` from end to end, as the y axis is.
+    pub(super) fn like(panel: &Panel, ruler: &Ruler, width: f64) -> Self {
+        let tick =
+            |(value, text): &(f64, String)| (ruler.fraction(*value) * width, vec![text.clone()]);
+        let mut axis = Self {
+            spacing: Spacing::Ruled { ruler: ruler.clone(), inset: 0.0 },
+            width,
+            ticks: ruler.ticks.iter().map(tick).collect(),
+            upward: false,
+            label: LABEL.wrap(&ruler.label(&panel.x.label), width, 2),
+            has_labels: true,
+        };
+        axis.thin_out();
+        axis
+    }
+
+    fn thin_out(&mut self) {
+        while !self.labels_are_apart() {
+            self.ticks = std::mem::take(&mut self.ticks).into_iter().step_by(2).collect();
+        }
     }
 
     /// Leaves the ticks and the grid.
@@ -195,10 +215,18 @@ pub(super) struct Slots {
 impl Slots {
     /// `None` if the panel has a ruler instead.
     pub(super) fn of(panel: &Panel) -> Option<Self> {
+        if panel.kind == Kind::Parity {
+            return None;
+        }
+        let is_even =
+            panel.kind.has_bars() || panel.kind == Kind::HeatMap || panel.x.scale == Scale::Even;
         let names: Vec<_> =
             if positions(panel).any(|position| matches!(position, Position::Name(_))) {
-                positions(panel).filter_map(name).collect()
-            } else if panel.kind.has_bars() || panel.x.scale == Scale::Even {
+                let mut names: Vec<_> = positions(panel).filter_map(name).collect();
+                let order: BTreeMap<_, _> = panel.x.order.iter().zip(0..).collect();
+                names.sort_by_cached_key(|name| order.get(name).copied().unwrap_or(usize::MAX));
+                names
+            } else if is_even {
                 distinct_numbers(panel).into_iter().map(numbers::exact).collect()
             } else {
                 return None;
@@ -217,11 +245,11 @@ impl Slots {
         self.names.len()
     }
 
-    /// Enough for level labels, unless those would take more than a page; then for upward ones.
-    pub(super) fn needed_width(&self) -> f64 {
+    /// Enough for level labels, unless those would take more than `page`; then for upward ones.
+    pub(super) fn needed_width(&self, page: f64) -> f64 {
         let word = self.names.iter().map(|name| TICK.widest_word(name)).fold(0.0, f64::max);
         let level = (word.min(MAX_UPWARD_LENGTH) + LABEL_GAP + 2.0) * self.len() as f64;
-        if level <= 1000.0 { level } else { (TICK.height(1) + 2.0) * self.len() as f64 }
+        if level <= page { level } else { (TICK.height(1) + 2.0) * self.len() as f64 }
     }
 }
 
@@ -238,11 +266,8 @@ fn positions(panel: &Panel) -> impl Iterator<Item = &Position> {
 }
 
 fn distinct_numbers(panel: &Panel) -> Vec<f64> {
-    let number = |position: &Position| match position {
-        Position::Number(x) => drawable(*x),
-        Position::Name(_) => None,
-    };
-    let mut values: Vec<_> = positions(panel).filter_map(number).collect();
+    let points = panel.series.iter().flat_map(|series| &series.points);
+    let mut values: Vec<_> = points.filter_map(Point::x_value).collect();
     values.sort_by(f64::total_cmp);
     values.dedup();
     values

@@ -3,17 +3,17 @@
 use ab_glyph::{Font, FontRef};
 use flushlab_charts::Source::{Measured, Published, Simulated};
 use flushlab_charts::{
-    Axis, ChartError, Figure, Kind, Panel, Point, Position, Scale, Series, csv_text_cell,
+    Axis, ChartError, Figure, Kind, Medium, Panel, Point, Position, Scale, Series, csv_text_cell,
 };
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
-use crate::samples::{self, MARKUP, curve, panel};
+use crate::samples::{self, MARKUP, MEDIA, curve, panel};
 
 /// Each line of text in an SVG, with the left, top, right and bottom of its ink.
-fn texts(svg: &str) -> Vec<(String, [f32; 4])> {
+pub(crate) fn texts(svg: &str) -> Vec<(String, [f32; 4])> {
     let document = roxmltree::Document::parse(svg).unwrap();
     let measure = |node: roxmltree::Node| {
         let number = |name| node.attribute(name).unwrap().parse::<f32>().unwrap();
@@ -43,18 +43,25 @@ fn texts(svg: &str) -> Vec<(String, [f32; 4])> {
     document.descendants().filter(|node| node.has_tag_name("text")).map(measure).collect()
 }
 
-fn says(figure: &Figure, wanted: &str) -> bool {
+pub(crate) fn says(figure: &Figure, wanted: &str) -> bool {
     texts(&figure.svg().unwrap()).iter().any(|(text, _)| text == wanted)
 }
 
-fn size(svg: &str) -> [u32; 2] {
+pub(crate) fn size(svg: &str) -> [u32; 2] {
     let document = roxmltree::Document::parse(svg).unwrap();
     ["width", "height"]
         .map(|name| document.root_element().attribute(name).unwrap().parse().unwrap())
 }
 
+/// The size in the units of [`texts`].
+pub(crate) fn view(svg: &str) -> [f32; 2] {
+    let document = roxmltree::Document::parse(svg).unwrap();
+    let numbers = Vec::from_iter(document.root_element().attribute("viewBox").unwrap().split(' '));
+    [2, 3].map(|nth| numbers[nth].parse().unwrap())
+}
+
 fn assert_legible(svg: &str) {
-    let [width, height] = size(svg).map(|side| side as f32 * 10.0);
+    let [width, height] = view(svg);
     let texts = texts(svg);
     for (index, (text, a)) in texts.iter().enumerate() {
         assert!(
@@ -76,13 +83,22 @@ fn single(kind: Kind, series: Vec<Series>) -> Figure {
 #[test]
 fn no_text_is_clipped_or_overlaps() {
     for (_, figure) in samples::all() {
-        assert_legible(&figure.svg().unwrap());
+        for medium in MEDIA {
+            assert_legible(&figure.clone().medium(medium).svg().unwrap());
+        }
     }
 }
 
 #[test]
 fn every_kind_names_its_sources_and_no_others() {
-    for kind in [Kind::Lines, Kind::TimeSeries, Kind::Bars, Kind::StackedBars] {
+    for kind in [
+        Kind::Lines,
+        Kind::TimeSeries,
+        Kind::Bars,
+        Kind::StackedBars,
+        Kind::Distribution,
+        Kind::HeatMap,
+    ] {
         for source in [Published, Simulated, Measured] {
             let svg = single(kind, vec![curve("head", source, 1.0)]).svg().unwrap();
             for other in [Published, Simulated, Measured] {
@@ -140,7 +156,7 @@ fn the_png_is_twice_the_size_in_colour_and_repeatable() {
     let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
     let frame = reader.next_frame(&mut pixels).unwrap();
     assert_eq!((frame.width, frame.height), (1000, 800));
-    assert!(pixels.chunks(3).filter(|pixel| *pixel == [0x00, 0x72, 0xb2]).count() > 50_000);
+    assert!(pixels.chunks(4).filter(|pixel| *pixel == [0x00, 0x72, 0xb2, 0xff]).count() > 50_000);
 }
 
 #[test]
@@ -184,7 +200,8 @@ fn any_figure() -> impl Strategy<Value = Figure> {
         prop_oneof![20 => number().prop_map(Position::from), 1 => text().prop_map(Position::from)];
     let point =
         (x, number(), number(), number(), any::<bool>()).prop_map(|(x, y, low, high, disputed)| {
-            Point::new(x, y).interval(low, high).disputed(disputed)
+            let point = Point::new(x, y).interval(low, high).disputed(disputed);
+            if disputed { point } else { point.x_interval(low, high).label("a label") }
         });
     let series = (
         text(),
@@ -196,12 +213,22 @@ fn any_figure() -> impl Strategy<Value = Figure> {
         .prop_map(|(label, group, source, dashed, points)| {
             Series::new(label, source, points).group(group).dashed(dashed)
         });
-    let kinds = select(vec![Kind::Lines, Kind::TimeSeries, Kind::Bars, Kind::StackedBars]);
-    let panel = (kinds, axis(), axis(), vec(series, 0..4), text())
-        .prop_map(|(kind, x, y, series, title)| Panel::new(kind, x, y, series).title(title));
+    let kinds = select(vec![
+        Kind::Lines,
+        Kind::TimeSeries,
+        Kind::Bars,
+        Kind::StackedBars,
+        Kind::Distribution,
+        Kind::HeatMap,
+        Kind::Parity,
+    ]);
+    let panel = (kinds, axis(), axis(), vec(series, 0..4), text()).prop_map(
+        |(kind, x, y, series, title)| Panel::new(kind, x, y, series).title(title).tolerance(0.1),
+    );
     let layout = (proptest::option::of(0..5_usize), proptest::option::of((0..900_u32, 0..900_u32)));
-    (text(), vec(panel, 0..4), layout).prop_map(|(title, panels, layout)| {
-        let mut figure = Figure::new(&title, panels).caption(title);
+    let medium = prop_oneof![3 => Just(Medium::Screen), 1 => select(MEDIA.to_vec())];
+    (text(), vec(panel, 0..4), layout, medium).prop_map(|(title, panels, layout, medium)| {
+        let mut figure = Figure::new(&title, panels).caption(title).medium(medium);
         (figure.columns, figure.size) = layout;
         figure
     })
@@ -227,7 +254,8 @@ proptest! {
 proptest! {
     #![proptest_config(seeded(6))]
     #[test]
-    fn any_figure_is_a_png(figure in any_figure()) {
+    fn any_figure_is_a_png_and_a_pdf(figure in any_figure()) {
+        prop_assert!(figure.pdf().unwrap().starts_with(b"%PDF"));
         prop_assert!(figure.png().unwrap().starts_with(b"\x89PNG"));
     }
 }

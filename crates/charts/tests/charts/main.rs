@@ -1,5 +1,7 @@
-//! The crate from outside: what its SVG, PNG, CSV and HTML say.
+//! The crate from outside: what its SVG, PNG, PDF, CSV and HTML say.
 
 mod figures;
+mod kinds;
+mod media;
 mod report;
 mod samples;

@@ -1,9 +1,11 @@
 //! Figures of every kind, ordinary and awkward. Their numbers are made up.
 
 use flushlab_charts::Source::{Measured, Published, Simulated};
-use flushlab_charts::{Axis, Figure, Kind, Panel, Point, Scale, Series, Source};
+use flushlab_charts::{Axis, Figure, Kind, Medium, Panel, Point, Scale, Series, Source};
 
 pub(crate) const MARKUP: &str = "=<script>alert(\"1\" & '2')</script>\u{0}\u{1b}]]>{{ 7 }}";
+pub(crate) const MEDIA: [Medium; 4] =
+    [Medium::Screen, Medium::Paper, Medium::Column, Medium::Slide];
 const CAPTION: &str = "Simulated on a machine of 2 sockets, seed 7, version 0.1.0. Fitted: the executor's \
     CPU time for each transaction, on the baseline's published rows.\nKnown miss: the gain at 72 clients.";
 
@@ -27,6 +29,11 @@ pub(crate) fn all() -> Vec<(&'static str, Figure)> {
             ),
         ),
         ("time", figure("Throughput from second to second", vec![over_time()])),
+        ("parity", figure("Does the simulator predict this host?", vec![parity()])),
+        (
+            "heat",
+            figure("Gain by sockets and clients", vec![heat_map(), heat_map().title("Again")]),
+        ),
         ("nine", figure("Nine panels", facets.collect())),
         (
             "twelve",
@@ -108,6 +115,36 @@ fn over_time() -> Panel {
         Axis::new("Throughput (tps)"),
         vec![series("head", 40e3), series("mmap", 58e3)],
     )
+}
+
+pub(crate) fn parity() -> Panel {
+    let series = |(label, gain, is_fitted): (&str, f64, bool)| {
+        let point = |clients: f64| {
+            let (measured, predicted) = (900.0 * clients, 900.0 * clients * gain);
+            Point::new(measured, predicted)
+                .x_interval(measured * 0.9, measured * 1.1)
+                .interval(predicted * 0.95, predicted * 1.05)
+                .label(format!("{clients:.0} clients"))
+        };
+        let points = [1.0, 4.0, 16.0].map(|clients| point(clients * gain * gain)).into();
+        Series::new(label, Simulated, points).dashed(is_fitted)
+    };
+    let all = [("fdatasync", 1.0, true), ("mmap", 1.4, false), ("direct", 0.85, false)];
+    let y = Axis::new("Simulated throughput (tps)").scale(Scale::Log);
+    Panel::new(Kind::Parity, Axis::new("Measured throughput (tps)"), y, all.map(series).into())
+        .tolerance(0.2)
+}
+
+pub(crate) fn heat_map() -> Panel {
+    let row = |sockets: f64| {
+        let gain = |clients: f64| (clients > sockets).then(|| 0.9 + sockets * clients / 1000.0);
+        let cells = [4.0, 16.0, 64.0, 192.0].map(|clients| Point::new(clients, gain(clients)));
+        Series::new(sockets.to_string(), Simulated, cells.into())
+    };
+    let rows = [1.0, 2.0, 4.0, 8.0].map(row).into();
+    let mut panel = Panel::new(Kind::HeatMap, Axis::new("Clients"), Axis::new("Gain"), rows);
+    panel.row_label = "Sockets".to_owned();
+    panel.reference(1.0)
 }
 
 fn named(kind: Kind, name: &str, count: u32) -> Panel {
