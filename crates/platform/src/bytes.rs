@@ -92,6 +92,18 @@ impl Source<'_> {
         }
     }
 
+    /// Some of the bytes.
+    #[must_use]
+    pub fn part(&self, part: Range<usize>) -> Self {
+        assert!(part.end <= self.size(), "the part runs past the source");
+        match self {
+            Self::Slice(bytes) => Self::Slice(&bytes[part]),
+            Self::Shared(shared, range) => {
+                Self::Shared(shared, range.start + part.start..range.start + part.end)
+            }
+        }
+    }
+
     /// Fills `buffer` from `offset` bytes into the source. Neither need be aligned.
     pub fn copy_to(&self, offset: usize, buffer: &mut [u8]) {
         match self {

@@ -16,6 +16,7 @@ pub(crate) const END_OF_TIME: Nanos = Nanos((1 << (64 - TASK_BITS)) - 2);
 pub(crate) struct Turn(u64);
 
 impl Turn {
+    pub(crate) const FIRST: Self = Self(0);
     pub(crate) const NEVER: Self = Self(u64::MAX);
 
     #[inline]

@@ -2,12 +2,13 @@
 
 use std::io::{Error, ErrorKind, Result};
 use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use flushlab_platform::sealed::Sealed;
 use flushlab_platform::{
     Directory, File, Fill, Load, MapOptions, Mapping, OpenOptions, Platform, Source, Threads,
 };
-use flushlab_storage::{InodeId, MappingId, Storage, Volume};
+use flushlab_storage::{Heard, InodeId, MappingId, Storage, Volume};
 
 use crate::Sim;
 use crate::host::SimHost;
@@ -16,6 +17,8 @@ use crate::world::{if_alive, with_world};
 const WHOLE_FILE: Range<u64> = 0..u64::MAX;
 /// ext4's limit with blocks of 4 KiB.
 const LARGEST_FILE: u64 = 1 << 44;
+/// A write that is cut short stops at a multiple of this.
+const SHORT_WRITE_UNIT: usize = 512;
 
 impl Platform for Sim {
     type Directory = SimDirectory;
@@ -42,7 +45,9 @@ impl Directory for SimDirectory {
 
     fn open(&self, name: &str, options: OpenOptions) -> Result<SimFile> {
         let inode = storage(None, |storage| storage.open(self.0, name, options.create))??;
-        Ok(SimFile { world: with_world(|world| world.id), inode, data_sync: options.data_sync })
+        let errors = ErrorCursor::at(storage(None, |storage| storage.heard(inode))?);
+        let world = with_world(|world| world.id);
+        Ok(SimFile { world, inode, data_sync: options.data_sync, errors })
     }
 
     fn rename(&self, from: &str, to: &str) -> Result<()> {
@@ -70,17 +75,46 @@ impl Directory for SimDirectory {
     }
 }
 
+/// Which of its file's failed writes a handle has reported.
+#[derive(Debug)]
+struct ErrorCursor(AtomicU32);
+
+impl ErrorCursor {
+    fn at(heard: Heard) -> Self {
+        Self(AtomicU32::new(heard.0))
+    }
+
+    fn heard(&self) -> Heard {
+        Heard(self.0.load(Relaxed))
+    }
+
+    fn collect(&self, storage: &Storage<SimHost>, inode: InodeId) -> Result<()> {
+        let mut heard = self.heard();
+        let result = storage.collect_error(inode, &mut heard);
+        self.0.store(heard.0, Relaxed);
+        result
+    }
+}
+
 /// A simulated open file.
 #[derive(Debug)]
 pub struct SimFile {
     world: u64,
     inode: InodeId,
     data_sync: bool,
+    errors: ErrorCursor,
 }
 
 impl SimFile {
     fn call<T>(&self, call: impl FnOnce(&Storage<SimHost>, InodeId) -> T) -> Result<T> {
         storage(Some(self.world), |storage| call(storage, self.inode))
+    }
+
+    fn sync(&self, with_timestamps: bool) -> Result<()> {
+        self.call(|storage, inode| {
+            storage.sync(inode, WHOLE_FILE, with_timestamps);
+            self.errors.collect(storage, inode)
+        })?
     }
 }
 
@@ -101,15 +135,34 @@ impl File for SimFile {
         if offset.saturating_add(source.size() as u64) > LARGEST_FILE {
             return Err(Error::new(ErrorKind::FileTooLarge, "a file holds at most 16 TiB"));
         }
-        self.call(|storage, inode| storage.write(inode, offset, &source, self.data_sync))?
+        self.call(|storage, inode| {
+            let mut done = 0;
+            loop {
+                let end =
+                    done + storage.taken_of_write(inode, source.size() - done, SHORT_WRITE_UNIT);
+                storage.write(
+                    inode,
+                    offset + done as u64,
+                    &source.part(done..end),
+                    self.data_sync,
+                )?;
+                if self.data_sync {
+                    self.errors.collect(storage, inode)?;
+                }
+                if end == source.size() {
+                    return Ok(());
+                }
+                done = end;
+            }
+        })?
     }
 
     fn sync_data(&self) -> Result<()> {
-        self.call(|storage, inode| storage.sync(inode, WHOLE_FILE, false))
+        self.sync(false)
     }
 
     fn sync_all(&self) -> Result<()> {
-        self.call(|storage, inode| storage.sync(inode, WHOLE_FILE, true))
+        self.sync(true)
     }
 
     fn start_writeback(&self, range: Range<u64>) -> Result<()> {
@@ -131,7 +184,8 @@ impl File for SimFile {
             return Err(Error::new(ErrorKind::InvalidInput, cause));
         }
         let id = self.call(|storage, inode| storage.map(inode, size, options.populate))?;
-        Ok(SimMapping { world: self.world, inode: self.inode, id, size })
+        let errors = ErrorCursor::at(self.errors.heard());
+        Ok(SimMapping { world: self.world, inode: self.inode, id, size, errors })
     }
 }
 
@@ -151,6 +205,7 @@ pub struct SimMapping {
     inode: InodeId,
     id: MappingId,
     size: usize,
+    errors: ErrorCursor,
 }
 
 impl SimMapping {
@@ -185,7 +240,10 @@ impl Mapping for SimMapping {
 
     fn sync(&self, range: Range<usize>) -> Result<()> {
         let range = range.start as u64..range.end as u64;
-        storage(Some(self.world), |storage| storage.sync(self.inode, range, false))
+        storage(Some(self.world), |storage| {
+            storage.sync(self.inode, range, false);
+            self.errors.collect(storage, self.inode)
+        })?
     }
 }
 

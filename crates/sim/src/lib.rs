@@ -29,7 +29,7 @@ mod stall;
 mod threads;
 mod world;
 
-pub use flushlab_storage::{DeviceCounters, Disks};
+pub use flushlab_storage::{DeviceCounters, Disks, Fault, FaultHistory, Volume};
 pub use machine::Machine;
 pub use simulation::{Outcome, SimError, Simulation, Statistics};
 

@@ -34,6 +34,8 @@ pub(crate) struct Scheduler {
     /// No thread does anything shared past this without the world getting a look.
     alarm: Turn,
     jitter: Nanos,
+    /// The power is cut in place of the shared operation after this many.
+    last_event: u64,
     /// Seeds the threads, and draws the models' noise.
     random: Xoshiro256PlusPlus,
 }
@@ -85,7 +87,7 @@ pub(crate) enum State {
 }
 
 impl Scheduler {
-    pub(crate) fn new(machine: Machine, seed: u64, jitter: Nanos) -> Self {
+    pub(crate) fn new(machine: Machine, seed: u64, jitter: Nanos, last_event: u64) -> Self {
         Self {
             coherence: Coherence::new(&machine.topology, &machine.cpu, &machine.memory),
             run_queues: RunQueues::new(machine.topology.clone(), &machine.scheduler),
@@ -99,8 +101,9 @@ impl Scheduler {
             events: 0,
             agenda: Agenda::new(),
             processes: Vec::new(),
-            alarm: Turn::NEVER,
+            alarm: Turn::FIRST,
             jitter,
+            last_event,
             random: Xoshiro256PlusPlus::seed_from_u64(seed),
         }
     }
@@ -214,10 +217,18 @@ impl Scheduler {
     #[inline]
     pub(crate) fn begin_event(&mut self) {
         self.events += 1;
+        if self.is_out_of_events() {
+            self.alarm = Turn::FIRST;
+        }
         if self.jitter != Nanos::ZERO {
             let delay = Nanos(self.random.next_u64() % (self.jitter.0 + 1));
             self.me().clock += delay;
         }
+    }
+
+    #[inline]
+    pub(crate) fn is_out_of_events(&self) -> bool {
+        self.events > self.last_event
     }
 
     /// Whether the current thread must stop before a shared operation, because another is earlier
@@ -398,6 +409,10 @@ impl Scheduler {
         self.agenda.clear(task);
         self.current = task;
         true
+    }
+
+    pub(crate) fn alarm(&self) -> Turn {
+        self.alarm
     }
 
     pub(crate) fn set_alarm(&mut self, time: Nanos) {

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use corosensei::CoroutineResult;
 use flushlab_platform::{Bytes, Nanos, Platform, ThreadSpec, Volumes};
-use flushlab_storage::{DeviceCounters, Disks, Storage, Volume};
+use flushlab_storage::{Chance, DeviceCounters, Disks, Fault, FaultHistory, Storage, Volume};
 
 use crate::agenda::{END_OF_TIME, Turn};
 use crate::files::SimDirectory;
@@ -24,6 +24,9 @@ pub struct Simulation {
     seed: u64,
     jitter: Nanos,
     power_cut: Option<Nanos>,
+    last_event: u64,
+    torn: bool,
+    fault: Option<(Fault, Volume, Nanos)>,
     stall_limit: Nanos,
     reserved_memory: Bytes,
     disks: Disks,
@@ -55,6 +58,8 @@ pub struct Statistics {
     pub data_device: DeviceCounters,
     /// The work of the log's device, which may be the same one.
     pub wal_device: DeviceCounters,
+    /// What became of the [injected fault](Simulation::fault).
+    pub fault: FaultHistory,
 }
 
 /// Why a simulation stopped early.
@@ -80,6 +85,9 @@ impl Simulation {
             seed: 0,
             jitter: Nanos::ZERO,
             power_cut: None,
+            last_event: u64::MAX,
+            torn: false,
+            fault: None,
             stall_limit: Nanos::seconds(60),
             reserved_memory: Bytes::ZERO,
             disks: Disks::default(),
@@ -100,6 +108,22 @@ impl Simulation {
     /// Cuts the power at `time`.
     pub fn power_cut_at(self, time: Nanos) -> Self {
         Self { power_cut: Some(time), ..self }
+    }
+
+    /// Cuts the power once this many [events](Statistics::events) have begun.
+    pub fn power_cut_after(self, events: u64) -> Self {
+        Self { last_event: events, ..self }
+    }
+
+    /// Lets unsynced data survive the run's end in any subset that its layer allows, chosen by the
+    /// seed. By default all of it is lost.
+    pub fn torn(self, torn: bool) -> Self {
+        Self { torn, ..self }
+    }
+
+    /// Has `fault` meet the device under `volume`, at its first write from time `from` on.
+    pub fn fault(self, fault: Fault, volume: Volume, from: Nanos) -> Self {
+        Self { fault: Some((fault, volume, from)), ..self }
     }
 
     /// Calls it a stall when one sleep for a lock or another thread lasts this long. The default is a minute.
@@ -126,7 +150,11 @@ impl Simulation {
         let (memory, disks) = (self.machine.memory(), std::mem::take(&mut self.disks));
         let spare = memory.saturating_sub(self.reserved_memory);
         let storage = Storage::new(&self.machine.storage, memory, spare, disks);
-        let scheduler = Scheduler::new(self.machine.clone(), self.seed, self.jitter);
+        if let Some((fault, volume, from)) = self.fault {
+            storage.inject(fault, volume, from);
+        }
+        let scheduler =
+            Scheduler::new(self.machine.clone(), self.seed, self.jitter, self.last_event);
         let world = World::new(NEXT_ID.fetch_add(1, Relaxed), scheduler, storage);
 
         let returned = Rc::new(Cell::new(None));
@@ -151,9 +179,13 @@ impl Simulation {
             statistics.events = world.scheduler().events;
             statistics.data_device = world.storage.device_counters(Volume::Data);
             statistics.wal_device = world.storage.device_counters(Volume::Wal);
+            if let Some((_, volume, _)) = self.fault {
+                statistics.fault = world.storage.fault_history(volume);
+            }
+            let chance = self.torn.then(|| Chance::new(self.seed ^ statistics.events << 32));
             Outcome {
                 result: ended.map(|()| returned.take().expect("the first thread has returned")),
-                disks: world.storage.freeze(statistics.elapsed),
+                disks: world.storage.freeze(statistics.elapsed, chance),
                 statistics,
             }
         })
@@ -166,12 +198,11 @@ impl Simulation {
         fibers: &mut Vec<Option<Fiber>>,
         statistics: &mut Statistics,
     ) -> Result<(), SimError> {
-        let mut alarm = Nanos::ZERO;
         loop {
             let mut scheduler = world.scheduler();
             let turn = scheduler.next_turn();
-            if turn.time() >= alarm {
-                alarm = self.look_up(&scheduler, turn, &mut statistics.elapsed)?;
+            if turn >= scheduler.alarm() {
+                let alarm = self.look_up(&scheduler, turn, &mut statistics.elapsed)?;
                 scheduler.set_alarm(alarm);
             }
             statistics.elapsed = turn.time();
@@ -218,6 +249,10 @@ impl Simulation {
             return Err(SimError::Stalled(stall::describe_deadlock(scheduler)));
         }
         let power_cut = self.power_cut.unwrap_or(END_OF_TIME);
+        if scheduler.is_out_of_events() {
+            *now = turn.time().min(power_cut);
+            return Err(SimError::PowerCut);
+        }
         if turn.time() >= END_OF_TIME.min(power_cut) {
             *now = power_cut;
             let too_long =

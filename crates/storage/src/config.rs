@@ -40,6 +40,10 @@ impl StorageConfig {
         }
         let device = |prefix| {
             let device = DeviceConfig::read_under(prefix, settings);
+            if !device.atomic_write.0.is_power_of_two() {
+                let cause = format!("{} is not a power of two", device.atomic_write);
+                return Err(SettingError::new(format!("{prefix}.atomic_write"), cause));
+            }
             if device.socket < sockets {
                 return Ok(device);
             }
@@ -189,6 +193,8 @@ section! {
         write_latency: Nanos = "9us", within "0" to "10s";
         /// Whether completed writes are lost in a power cut until a flush.
         volatile_cache: bool = "off";
+        /// The most that a power cut leaves whole of a write. A power of two.
+        atomic_write: Bytes = "512B", within "8B" to "4KiB";
         /// Flushing the volatile cache. Without one, no flush reaches the device.
         flush_latency: Nanos = "0", within "0" to "10s";
         /// The part of each latency that is drawn from an exponential distribution. The mean stays.

@@ -15,6 +15,7 @@ use std::collections::{BTreeMap, VecDeque};
 use flushlab_platform::{Bytes, Nanos};
 
 use crate::DeviceConfig;
+use crate::failures::Failure;
 use crate::inode::{InodeId, Inodes, PageWrite};
 use crate::pages::{PAGE, size_of_pages};
 
@@ -54,6 +55,7 @@ pub(crate) enum Place {
 pub(crate) struct Device {
     pub config: DeviceConfig,
     pub counters: DeviceCounters,
+    pub failure: Failure,
     channels_free_at: Vec<Nanos>,
     link_free_at: Nanos,
     last_flush_done: Nanos,
@@ -78,6 +80,7 @@ impl Device {
         Self {
             config: config.clone(),
             counters: DeviceCounters::default(),
+            failure: Failure::default(),
             channels_free_at: vec![Nanos::ZERO; config.parallelism as usize],
             link_free_at: Nanos::ZERO,
             last_flush_done: Nanos::ZERO,
@@ -216,6 +219,12 @@ impl Device {
                 }
             }
         }
+    }
+
+    /// The writes that have not reached the medium, each page's oldest first.
+    pub(crate) fn take_unlanded(&mut self) -> impl Iterator<Item = PageWrite> + use<> {
+        let cached = std::mem::take(&mut self.volatile).into_iter().map(|(_, pages)| pages);
+        std::mem::take(&mut self.landing).into_values().chain(cached).flatten()
     }
 
     fn land_at(&mut self, time: Nanos, pages: Vec<PageWrite>) {

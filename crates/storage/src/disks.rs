@@ -1,8 +1,8 @@
 //! What the devices hold once the power is gone.
 //!
 //! A page survives if its write had reached the medium, and on btrfs and ZFS a commit pointed to it.
-//! A name or a size survives if it had been synced, or a periodic commit had taken it. Nothing else
-//! does: writes in flight or in a volatile cache are lost whole.
+//! A name or a size survives if it had been synced, or a periodic commit had taken it. The rest is
+//! lost whole, or left to [`tearing`](crate::tearing).
 
 use std::fmt;
 
@@ -10,7 +10,7 @@ use flushlab_platform::Nanos;
 
 use crate::inode::{Block, Preloaded};
 use crate::pages::PAGE;
-use crate::{Host, State, Storage, Volume};
+use crate::{Chance, Host, State, Storage, Volume};
 
 /// The durable contents of a machine's devices, from which another run can start. The default is
 /// empty. Clones share their bytes.
@@ -38,10 +38,14 @@ impl fmt::Debug for Disks {
 }
 
 impl<H: Host> Storage<H> {
-    /// What a power cut at `now` leaves.
-    pub fn freeze(&self, now: Nanos) -> Disks {
-        let State { devices, folders, inodes, .. } = &mut *self.state();
-        devices.iter_mut().for_each(|device| device.land(now, inodes));
+    /// What a power cut at `now` leaves. Without a `chance`, nothing unsynced survives.
+    pub fn freeze(&self, now: Nanos, chance: Option<Chance>) -> Disks {
+        let state = &mut *self.state();
+        state.devices.iter_mut().for_each(|device| device.land(now, &mut state.inodes));
+        if let Some(mut chance) = chance {
+            state.tear(self.policy, &mut chance);
+        }
+        let State { folders, inodes, .. } = state;
         let mut files = Vec::new();
         for volume in [Volume::Data, Volume::Wal] {
             for (name, &id) in &folders[volume as usize].durable_names {

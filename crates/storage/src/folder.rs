@@ -8,10 +8,10 @@ use std::io::{Error, ErrorKind, Result};
 
 use flushlab_platform::Fill;
 
-use crate::inode::Preloaded;
+use crate::inode::{Inodes, Preloaded};
 use crate::locks::Lock;
 use crate::pages::PAGE;
-use crate::{Host, InodeId, State, Storage};
+use crate::{Chance, Host, InodeId, State, Storage};
 
 /// One of a machine's two folders.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +34,16 @@ pub(crate) struct Folder {
     /// How many changes `names` and `durable_names` have seen.
     version: u64,
     durable_version: u64,
+    /// The changes between the two, oldest first.
+    unsynced: Vec<Change>,
+}
+
+/// A file is created, renamed or removed.
+struct Change {
+    version: u64,
+    file: InodeId,
+    from: Option<String>,
+    to: Option<String>,
 }
 
 /// A folder's names at one moment, on their way to the medium. It holds their files.
@@ -46,6 +56,24 @@ pub(crate) struct Listing {
 impl Folder {
     pub(crate) fn on(device: usize) -> Self {
         Self { device, ..Self::default() }
+    }
+
+    /// Makes some of the unsynced changes durable, in a power cut.
+    pub(crate) fn keep_some_changes(&mut self, inodes: &mut Inodes, chance: &mut Chance) {
+        let names = &mut self.durable_names;
+        for Change { file, from, to, .. } in self.unsynced.drain(..) {
+            let follows = from.as_ref().is_none_or(|from| names.get(from) == Some(&file));
+            // The bytes of a file that has come and gone are no longer known.
+            if follows && !inodes[file].is_deleted() && chance.keeps() {
+                from.and_then(|from| names.remove(&from));
+                names.extend(to.map(|to| (to, file)));
+            }
+        }
+    }
+
+    fn note(&mut self, file: InodeId, from: Option<&str>, to: Option<&str>) {
+        let (from, to) = (from.map(str::to_owned), to.map(str::to_owned));
+        self.unsynced.push(Change { version: self.version, file, from, to });
     }
 }
 
@@ -60,6 +88,7 @@ impl<H: Host> Storage<H> {
             None if create => {
                 let id = state.inodes.create(folder.device);
                 self.bind(state, volume, name, id);
+                state.folders[volume as usize].note(id, None, Some(name));
                 id
             }
             None => return Err(not_found(name)),
@@ -80,6 +109,7 @@ impl<H: Host> Storage<H> {
         let state = &mut *self.state();
         let id = self.changed_names(state, volume).remove(from).ok_or_else(|| not_found(from))?;
         self.bind(state, volume, to, id);
+        state.folders[volume as usize].note(id, Some(from), Some(to));
         Ok(())
     }
 
@@ -88,6 +118,7 @@ impl<H: Host> Storage<H> {
         self.name_call(&[name])?;
         let state = &mut *self.state();
         let id = self.changed_names(state, volume).remove(name).ok_or_else(|| not_found(name))?;
+        state.folders[volume as usize].note(id, Some(name), None);
         state.release(id);
         Ok(())
     }
@@ -180,6 +211,7 @@ impl State {
         // A sync that started later may have finished first, with newer names.
         if version > folder.durable_version {
             folder.durable_version = version;
+            folder.unsynced.retain(|change| change.version > version);
             std::mem::swap(&mut folder.durable_names, &mut names);
         }
         names.into_values().for_each(|id| self.release(id));

@@ -11,6 +11,7 @@ use flushlab_platform::{Fill, Nanos};
 use crate::MappingId;
 use crate::cache::dirty::Aging;
 use crate::cache::read_ahead::Stream;
+use crate::failures::Errors;
 use crate::filesystems::Changes;
 use crate::pages::{PAGE, PageSet};
 
@@ -78,6 +79,7 @@ pub(crate) struct Inode {
     /// The reverse map: every mapping of this file.
     pub mappings: Vec<MappingId>,
     pub changes: Changes,
+    pub errors: Errors,
     versions: u32,
     /// Names, in the cache or on the medium, and open handles and mappings.
     references: u32,
@@ -144,6 +146,16 @@ impl Inode {
         }
     }
 
+    /// The bytes of one version of a page, of which `None` is the initial one.
+    pub(crate) fn bytes_of(&mut self, index: u64, version: Option<Block>) -> Block {
+        version.unwrap_or_else(|| {
+            let (mut bytes, current) = ([0; PAGE], self.page(index).current.take());
+            self.read(index * PAGE as u64, &mut bytes);
+            self.page(index).current = current;
+            Rc::new(bytes)
+        })
+    }
+
     /// Lets `copy` change `range` of one page, leaving older versions of the page as they are.
     pub(crate) fn change(&mut self, index: u64, range: Range<usize>, copy: impl FnOnce(&mut [u8])) {
         if let Some(block) = self.page(index).current.as_mut().and_then(Rc::get_mut) {
@@ -174,6 +186,10 @@ impl Inodes {
     pub(crate) fn create(&mut self, device: usize) -> InodeId {
         self.0.push(Inode { device, references: 1, ..Inode::default() });
         InodeId(self.0.len() as u32 - 1)
+    }
+
+    pub(crate) fn live(&mut self) -> impl Iterator<Item = &mut Inode> {
+        self.0.iter_mut().filter(|inode| !inode.is_deleted())
     }
 
     pub(crate) fn retain(&mut self, id: InodeId) {

@@ -3,8 +3,6 @@
 //! It moves real bytes, and keeps apart what is cached, what a device has accepted and what would
 //! survive a power cut. Its calls block as the kernel's do. Time, sleeping and processes are left
 //! to a [`Host`], which the simulator provides. Its constants come from the machine file.
-//!
-//! Omitted: I/O errors, other than a full device.
 
 #![forbid(unsafe_code)]
 
@@ -12,6 +10,7 @@ mod cache;
 mod config;
 mod device;
 mod disks;
+mod failures;
 mod filesystems;
 mod folder;
 mod host;
@@ -22,6 +21,7 @@ mod pages;
 mod requests;
 mod shrink;
 mod space;
+mod tearing;
 
 use std::cell::{RefCell, RefMut};
 
@@ -29,11 +29,13 @@ pub use cache::faults::MappingId;
 pub use config::{CacheConfig, DeviceConfig, FilesystemConfig, FilesystemKind, StorageConfig};
 pub use device::DeviceCounters;
 pub use disks::Disks;
+pub use failures::{Fault, FaultHistory, Heard};
 use flushlab_platform::{Bytes, Load, Nanos};
 pub use folder::Volume;
 pub use host::{FaultKind, Host, ProcessId, WaiterId};
 pub use inode::InodeId;
 pub use kernel_threads::KernelThread;
+pub use tearing::Chance;
 
 use crate::cache::dirty::{Backlog, Thresholds};
 use crate::filesystems::{Filesystem, Journal, Policy};

@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use crate::filesystems::Allocation;
 use crate::pages::PAGE;
-use crate::{Host, InodeId, State, Storage};
+use crate::{Fault, Host, InodeId, State, Storage};
 
 /// In pages.
 #[derive(Default)]
@@ -39,7 +39,8 @@ impl<H: Host> Storage<H> {
         let state = &mut *self.state();
         let inode = &mut state.inodes[id];
         let device = inode.device;
-        if state.devices[device].config.capacity.is_none() {
+        let is_full = state.devices[device].failure.is_due(Fault::Full, H::now());
+        if state.devices[device].config.capacity.is_none() && !is_full {
             return true;
         }
         let copies = self.policy.allocation == Allocation::CopyOnWrite;
@@ -47,7 +48,9 @@ impl<H: Host> Storage<H> {
             |&page: &u64| !inode.dirty.contains(page) && (copies || !inode.has_block(page));
         let needed = pages.filter(needs_block).count() as u64;
         let promised = if copies { state.mounts[device].backlog.pages } else { 0 };
-        needed == 0 || state.fits(device, needed + promised)
+        needed == 0
+            || !state.devices[device].failure.strikes(Fault::Full, H::now())
+                && state.fits(device, needed + promised)
     }
 }
 

@@ -155,7 +155,7 @@ impl<H: Host> Storage<H> {
         writes
     }
 
-    fn send(&self, id: InodeId, request: Vec<PageWrite>) {
+    fn send(&self, id: InodeId, mut request: Vec<PageWrite>) {
         let Some(first) = request.first() else { return };
         let (mut place, size) = (Place::File(id, first.page), size_of_pages(request.len() as u64));
         if self.policy.allocation == Allocation::CopyOnWrite {
@@ -169,12 +169,18 @@ impl<H: Host> Storage<H> {
         let device = &mut state.devices[state.inodes[id].device];
         device.land(H::now(), &mut state.inodes);
         let done = device.submit(Direction::Write, place, size, H::now(), H::uniform());
+        let fails =
+            !self.policy.intent_log && device.failure.spoil::<H>(&mut request, &mut state.inodes);
         let inode = &mut state.inodes[id];
         inode.writes_done = inode.writes_done.max(done);
         for write in &request {
             let page = inode.page(write.page);
             (page.io_done, page.reading) = (done, false);
         }
-        self.note_request(state, id, request, done);
+        if fails {
+            inode.errors.count += 1;
+        } else {
+            self.note_request(state, id, request, done);
+        }
     }
 }
