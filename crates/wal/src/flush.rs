@@ -7,7 +7,11 @@ use flushlab_platform::Platform;
 use flushlab_sync::ExclusiveGuard;
 
 use crate::log::{Channel, Local, Log, Progress};
-use crate::{Lsn, events};
+use crate::planted::Bug;
+use crate::{Lsn, PAGE_SIZE, events};
+
+/// The kernel reads a page of this size before it lets a write cover only a part of it.
+const CACHE_PAGE: u64 = 4096;
 
 /// One session's means of flushing, as a [`Committer`](crate::protocol::Committer) sees them.
 pub struct Flusher<'a, P: Platform> {
@@ -43,6 +47,14 @@ pub(crate) struct Goal {
     pub(crate) sync: bool,
     /// Stop after one write, rather than make a second where the ring wraps or a segment ends.
     pub(crate) one_write: bool,
+    /// Writes are widened to multiples of this.
+    pub(crate) unit: usize,
+}
+
+impl Goal {
+    pub(crate) fn durable(end: Copied) -> Self {
+        Self { end, sync: true, one_write: false, unit: PAGE_SIZE }
+    }
 }
 
 impl<'a, P: Platform> Flusher<'a, P> {
@@ -80,7 +92,45 @@ impl<'a, P: Platform> Flusher<'a, P> {
 
     /// Makes the log durable up to `end`, unless it is already.
     pub fn write_and_sync(&mut self, lock: &mut WriteLock<'a, P>, end: Copied) -> io::Result<()> {
-        self.advance(lock, Goal { end, sync: true, one_write: false })
+        self.advance(lock, Goal::durable(end))
+    }
+
+    /// As [`write_and_sync`](Self::write_and_sync), but writes only what is new, as far as the path
+    /// allows. With `overlap`, on a path that [can](Self::can_overlap), it syncs after releasing the lock.
+    pub fn write_new_and_sync(
+        &mut self,
+        mut lock: WriteLock<'a, P>,
+        end: Copied,
+        overlap: bool,
+    ) -> io::Result<()> {
+        let (log, before) = (self.log, self.local.progress);
+        let goal = Goal { unit: log.granularity, ..Goal::durable(end) };
+        // Only a session that has written is sure to have opened the file before any later sync
+        // could collect its error.
+        if !(overlap && self.can_overlap() && before.written < end.0) {
+            return self.advance(&mut lock, goal);
+        }
+        self.advance(&mut lock, Goal { sync: false, ..goal })?;
+        let Progress { written, flushed, flights } = self.local.progress;
+        if flushed == written {
+            return Ok(());
+        }
+        lock.0.flights += 1;
+        drop(lock);
+
+        let synced = self.sync(flushed..written).inspect_err(|error| log.poison(error));
+        log.flights.await_first(flights);
+        let result = synced.and_then(|()| log.check()).map(|()| {
+            self.local.progress.flushed = written;
+            self.publish();
+        });
+        log.flights.land();
+        result
+    }
+
+    /// Whether the path lets one session sync while others write and sync.
+    pub fn can_overlap(&self) -> bool {
+        self.log.overlaps && self.log.config.fsync
     }
 
     /// How many other transactions are active, and so might commit soon.
@@ -134,7 +184,7 @@ impl<'a, P: Platform> Flusher<'a, P> {
         let mut lock = self.lock();
         if self.local.progress.written < end.0 {
             self.log.tally.buffers_full.add_one();
-            self.advance(&mut lock, Goal { end, sync: false, one_write: false })?;
+            self.advance(&mut lock, Goal { sync: false, ..Goal::durable(end) })?;
         }
         Ok(())
     }
@@ -151,13 +201,22 @@ impl<'a, P: Platform> Flusher<'a, P> {
         log.check()?;
         let progress = self.transfer(*lock.0, goal).inspect_err(|error| log.poison(error))?;
         (*lock.0, self.local.progress) = (progress, progress);
-        let mut status = log.status.lock();
-        status.progress = progress;
-        status.requested = status.requested.max(progress.written);
+        self.publish();
         Ok(())
     }
 
-    fn enter(&mut self, guard: ExclusiveGuard<'a, P, Progress>) -> WriteLock<'a, P> {
+    fn publish(&self) {
+        let Progress { written, flushed, .. } = self.local.progress;
+        let mut status = self.log.status.lock();
+        status.progress.written = status.progress.written.max(written);
+        status.progress.flushed = status.progress.flushed.max(flushed);
+        status.requested = status.requested.max(written);
+    }
+
+    fn enter(&mut self, mut guard: ExclusiveGuard<'a, P, Progress>) -> WriteLock<'a, P> {
+        if guard.flights > 0 {
+            guard.flushed = self.log.status.lock().progress.flushed;
+        }
         self.local.progress = *guard;
         WriteLock(guard)
     }
@@ -166,12 +225,13 @@ impl<'a, P: Platform> Flusher<'a, P> {
         let mut in_flight = false;
         while progress.written < goal.end.0 {
             let segment_end = self.log.format.geometry.segment_end(progress.written);
-            progress.written = self.write(progress.written..goal.end.0.min(segment_end))?;
+            let range = progress.written..goal.end.0.min(segment_end);
+            progress.written = self.write(range, goal.unit as u64)?;
             in_flight = true;
             if progress.written == segment_end {
                 // Syncing now means that no later flush has to come back to this segment.
-                self.sync(progress.flushed..segment_end)?;
-                (progress.flushed, in_flight) = (segment_end, false);
+                self.sync_written(&mut progress)?;
+                in_flight = false;
                 (self.log.options.on_segment_finished)(segment_end);
             }
             if goal.one_write {
@@ -179,8 +239,7 @@ impl<'a, P: Platform> Flusher<'a, P> {
             }
         }
         if goal.sync && progress.flushed < goal.end.0.min(progress.written) {
-            self.sync(progress.flushed..progress.written)?;
-            progress.flushed = progress.written;
+            self.sync_written(&mut progress)?;
         } else if in_flight {
             P::waiting(events::WRITE, || self.complete())?;
         }
@@ -188,18 +247,41 @@ impl<'a, P: Platform> Flusher<'a, P> {
     }
 
     /// Submits as much of a range as one write can take, and returns how far that is. Writes are
-    /// whole pages, so the last, partial page is written again by the next flush.
-    fn write(&mut self, range: Range<Lsn>) -> io::Result<Lsn> {
+    /// whole units, so the last, partial one is written again by the next flush.
+    fn write(&mut self, range: Range<Lsn>, unit: u64) -> io::Result<Lsn> {
         let Channel::Ring(ring, writer) = &mut self.local.channel else { return Ok(range.end) };
         let end = range.end.min(ring.wrap_after(range.start));
-        let pages = ring.pages(range.start..end);
-        P::waiting(events::WRITE, || writer.submit_write(range.start.page_start(), pages))?;
+        let enters_page = end.0 > range.start.0.next_multiple_of(CACHE_PAGE);
+        let first = Lsn(range.start.0 & !(unit - 1));
+        let last = end.0.next_multiple_of(if enters_page { unit.max(CACHE_PAGE) } else { unit });
+        P::waiting(events::WRITE, || writer.submit_write(first, ring.bytes(first..Lsn(last))))?;
         self.log.tally.writes.add_one();
         Ok(end)
     }
 
+    /// Syncs under the write lock, after any flights, one of which may have met an error.
+    fn sync_written(&mut self, progress: &mut Progress) -> io::Result<()> {
+        if progress.flights > 0 {
+            self.log.flights.await_first(progress.flights);
+            self.log.check()?;
+            progress.flushed = progress.flushed.max(self.log.status.lock().progress.flushed);
+        }
+        if progress.flushed < progress.written {
+            self.sync(progress.flushed..progress.written)?;
+            progress.flushed = progress.written;
+        }
+        Ok(())
+    }
+
     /// Also completes the writes before it.
     fn sync(&mut self, range: Range<Lsn>) -> io::Result<()> {
+        match self.sync_once(range.clone()) {
+            Err(_) if self.log.planted.is(Bug::RetriedSync) => self.sync_once(range),
+            result => result,
+        }
+    }
+
+    fn sync_once(&mut self, range: Range<Lsn>) -> io::Result<()> {
         if !self.log.config.fsync {
             return P::waiting(events::WRITE, || self.complete());
         }

@@ -58,7 +58,7 @@ impl Format {
         let mut header = [0; LONG_PAGE_HEADER];
         header[0..4].copy_from_slice(&MAGIC);
         header[4..6].copy_from_slice(&FORMAT_VERSION.to_le_bytes());
-        header[8..16].copy_from_slice(&start.0.to_le_bytes());
+        header[8..16].copy_from_slice(&self.geometry.stamp(start).to_le_bytes());
         header[16..20].copy_from_slice(&(continued as u32).to_le_bytes());
         header[24..32].copy_from_slice(&self.identity.0.to_le_bytes());
         header[32..36].copy_from_slice(&(self.geometry.segment_size().0 as u32).to_le_bytes());
@@ -86,7 +86,7 @@ impl Format {
     pub(crate) fn record_checksum(self, body: u32, header: &RecordHeader, start: Lsn) -> u32 {
         let mut covered = [0; Self::CHECKSUMMED_AFTER_BODY];
         covered[..20].copy_from_slice(&header.encode()[..20]);
-        covered[20..28].copy_from_slice(&start.0.to_le_bytes());
+        covered[20..28].copy_from_slice(&self.geometry.stamp(start).to_le_bytes());
         covered[28..].copy_from_slice(&self.identity.0.to_le_bytes());
         crc32c_append(body, &covered)
     }

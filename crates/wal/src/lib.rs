@@ -30,6 +30,7 @@
 mod config;
 mod counters;
 pub mod events;
+mod flights;
 mod flush;
 mod format;
 mod insert;
@@ -37,6 +38,10 @@ mod log;
 mod lsn;
 mod options;
 pub mod path;
+#[cfg(feature = "planted-bugs")]
+pub mod planted;
+#[cfg(not(feature = "planted-bugs"))]
+mod planted;
 pub mod protocol;
 mod reader;
 mod retention;

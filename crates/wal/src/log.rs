@@ -8,9 +8,11 @@ use flushlab_platform::Platform;
 use flushlab_sync::{LwLock, SpinLock};
 
 use crate::counters::Tally;
+use crate::flights::Flights;
 use crate::format::Format;
 use crate::insert::Inserts;
 use crate::path::{Segments, Window, Writer};
+use crate::planted::Planted;
 use crate::protocol::Committer;
 use crate::retention::Distance;
 use crate::ring::Ring;
@@ -26,9 +28,13 @@ pub(crate) struct Log<P: Platform> {
     pub(crate) opened_at: Lsn,
     pub(crate) inserts: Inserts<P>,
     pub(crate) buffer: Buffer<P>,
-    /// Held across both the write and the sync, so one flush is in flight at a time.
+    /// Held across the write, and across the sync unless that is one of the `flights`.
     pub(crate) write_lock: Padded<LwLock<P, Progress>>,
     pub(crate) status: Padded<SpinLock<P, Status>>,
+    pub(crate) flights: Flights<P>,
+    /// What the [`Medium`](crate::path::Medium) says of itself.
+    pub(crate) granularity: usize,
+    pub(crate) overlaps: bool,
     pub(crate) committer: Box<dyn Committer<P>>,
     pub(crate) segments: Arc<dyn Segments>,
     pub(crate) distance: SpinLock<P, Distance>,
@@ -39,6 +45,7 @@ pub(crate) struct Log<P: Platform> {
     pub(crate) newest_segment: AtomicU64,
     pub(crate) sessions: AtomicUsize,
     pub(crate) tally: Arc<Tally>,
+    pub(crate) planted: Planted,
 }
 
 impl<P: Platform> Log<P> {
@@ -83,17 +90,19 @@ pub(crate) enum Channel<P: Platform> {
 pub(crate) struct Progress {
     pub(crate) written: Lsn,
     pub(crate) flushed: Lsn,
+    /// How many syncs have been started outside the write lock.
+    pub(crate) flights: u64,
 }
 
 impl Progress {
     pub(crate) fn at(end: Lsn) -> Self {
-        Self { written: end, flushed: end }
+        Self { written: end, flushed: end, flights: 0 }
     }
 }
 
 /// What can be learned without waiting for the write lock.
 pub(crate) struct Status {
-    /// A copy of the write lock's.
+    /// A copy of the write lock's, except that only this one is told when a flight lands.
     pub(crate) progress: Progress,
     /// The log is worth writing up to here. Inserters raise it only when they cross a page.
     pub(crate) requested: Lsn,

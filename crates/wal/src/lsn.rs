@@ -6,6 +6,7 @@ use std::ops::{Add, Sub};
 use flushlab_platform::Bytes;
 
 use crate::format::{LONG_PAGE_HEADER, PAGE_SIZE, SHORT_PAGE_HEADER};
+use crate::planted::{Bug, Planted};
 
 const PAGE: u64 = PAGE_SIZE as u64;
 const PAYLOAD_PER_PAGE: u64 = PAGE - SHORT_PAGE_HEADER as u64;
@@ -82,6 +83,7 @@ pub(crate) struct Position(pub(crate) u64);
 pub(crate) struct Geometry {
     shift: u32,
     payload_per_segment: u64,
+    planted: Planted,
 }
 
 impl Geometry {
@@ -90,7 +92,16 @@ impl Geometry {
     /// `segment_size` is a power of two.
     pub(crate) fn new(segment_size: Bytes) -> Self {
         let payload_per_segment = segment_size.0 / PAGE * PAYLOAD_PER_PAGE - LONG_HEADER_EXTRA;
-        Self { shift: segment_size.0.ilog2(), payload_per_segment }
+        Self { shift: segment_size.0.ilog2(), payload_per_segment, planted: Planted::default() }
+    }
+
+    pub(crate) fn with(self, planted: Planted) -> Self {
+        Self { planted, ..self }
+    }
+
+    /// A place as headers and checksums name it. It differs in each life of a segment.
+    pub(crate) fn stamp(self, at: Lsn) -> u64 {
+        if self.planted.is(Bug::StaleRecord) { 0 } else { at.0 }
     }
 
     pub(crate) fn segment_size(self) -> Bytes {

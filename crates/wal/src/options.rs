@@ -7,6 +7,8 @@ use flushlab_platform::{Bytes, Platform};
 use flushlab_settings::{Section, SettingError, Settings};
 
 use crate::counters::Tally;
+use crate::lsn::Geometry;
+use crate::planted::Planted;
 use crate::{Config, Lsn};
 
 /// How to open a [`Wal`](crate::Wal).
@@ -74,12 +76,18 @@ pub struct Setup<'a, P: Platform> {
     /// Whether all sessions are in one process.
     pub backends_are_threads: bool,
     pub(crate) tally: Arc<Tally>,
+    pub(crate) planted: Planted,
 }
 
 impl<'a, P: Platform> Setup<'a, P> {
     pub(crate) fn new(directory: P::Directory, settings: &'a Settings) -> Self {
-        let config = Config::read(settings);
-        Self { directory, settings, config, backends_are_threads: false, tally: Arc::default() }
+        let (config, planted) = (Config::read(settings), Planted::read(settings));
+        let tally = Arc::default();
+        Self { directory, settings, config, backends_are_threads: false, tally, planted }
+    }
+
+    pub(crate) fn geometry(&self) -> Geometry {
+        Geometry::new(self.config.segment_size).with(self.planted)
     }
 }
 

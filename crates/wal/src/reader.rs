@@ -59,7 +59,7 @@ impl<P: Platform> Reader<P> {
     ) -> io::Result<Self> {
         let setup = Setup::new(directory, settings);
         let medium = strategies.open_path(&setup)?;
-        Self::new(medium.segments, Geometry::new(setup.config.segment_size), from)
+        Self::new(medium.segments, setup.geometry(), from)
     }
 
     /// The next record, or `None` at the end of the log.
@@ -130,7 +130,8 @@ impl<P: Platform> Reader<P> {
         P::charge(Work::Copy(size));
         P::charge(Work::Checksum(body.len() + Format::CHECKSUMMED_AFTER_BODY));
         let intact = header.checksum == format.record_checksum(crc32c(body), &header, start);
-        let linked = self.previous.is_none_or(|previous| header.previous == previous);
+        let stamp = |at| format.geometry.stamp(at);
+        let linked = self.previous.is_none_or(|previous| stamp(header.previous) == stamp(previous));
         Ok((intact && linked).then_some((header, Span { start, end })))
     }
 }

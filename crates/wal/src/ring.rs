@@ -51,9 +51,8 @@ impl<P: Platform> Ring<P> {
         at.after(self.bytes.size() - self.offset(at))
     }
 
-    /// The whole pages that hold a range that does not wrap.
-    pub(crate) fn pages(&self, range: Range<Lsn>) -> Source<'_> {
-        let (start, end) = (range.start.page_start(), range.end.page_ceiling());
+    /// A range that does not wrap.
+    pub(crate) fn bytes(&self, Range { start, end }: Range<Lsn>) -> Source<'_> {
         let offset = self.offset(start);
         Source::Shared(&self.bytes, offset..offset + (end - start).0 as usize)
     }

@@ -10,6 +10,7 @@ use flushlab_platform::{Bytes, Platform};
 use crate::flush::Flusher;
 use crate::insert::Inserter;
 use crate::log::{Local, Log};
+use crate::planted::Bug;
 use crate::{Lsn, Span, retention, writer};
 
 /// One backend's handle on a [`Wal`](crate::Wal).
@@ -72,7 +73,9 @@ impl<P: Platform> Session<P> {
 
     /// Commits a record that ends at `end`, as `wal.synchronous_commit` says.
     pub fn commit(&mut self, end: Lsn) -> io::Result<()> {
-        if self.log.config.synchronous_commit { self.flush(end) } else { self.commit_async(end) }
+        let waits =
+            self.log.config.synchronous_commit && !self.log.planted.is(Bug::EarlyAcknowledgement);
+        if waits { self.flush(end) } else { self.commit_async(end) }
     }
 
     /// Leaves it to the WAL writer to flush up to `end`, which takes at most three of its delays.

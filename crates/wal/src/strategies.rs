@@ -8,7 +8,7 @@ use flushlab_settings::{Key, Section, SettingError, Settings};
 
 use crate::options::refused;
 use crate::path::{Fdatasync, Fsync, IoPath, Medium, Mmap, OpenDatasync};
-use crate::protocol::{CommitProtocol, Committer, Group, Serial};
+use crate::protocol::{CommitProtocol, Committer, Group, Pipelined, Serial};
 use crate::{Config, Setup};
 
 /// The strategies known on one platform. Fill one for each platform that is to run them.
@@ -18,8 +18,7 @@ pub struct Strategies<P: Platform> {
 }
 
 impl<P: Platform> Strategies<P> {
-    /// The paths `fdatasync`, `fsync`, `open-datasync` and `mmap`, and the protocols `group` and
-    /// `serial`.
+    /// The paths and protocols that come with flushlab.
     pub fn built_in() -> Self {
         let mut strategies =
             Self { paths: Table::new("wal.io"), protocols: Table::new("wal.commit_protocol") };
@@ -30,6 +29,7 @@ impl<P: Platform> Strategies<P> {
             strategies.register_path(Mmap),
             strategies.register_protocol(Group),
             strategies.register_protocol(Serial),
+            strategies.register_protocol(Pipelined),
         ];
         debug_assert!(registered.iter().all(Result::is_ok));
         strategies

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use flushlab_platform::Platform;
 use flushlab_sync::{LwLock, SpinLock};
 
+use crate::flights::Flights;
 use crate::format::{Format, Identity};
 use crate::insert::Inserts;
 use crate::log::{Buffer, Log, Padded, Progress, Status};
@@ -45,9 +46,9 @@ impl<P: Platform> Wal<P> {
         setup.backends_are_threads = options.backends_are_threads;
         let medium = strategies.open_path(&setup)?;
         let committer = strategies.open_protocol(&setup)?;
-        let Setup { config, tally, .. } = setup;
+        let geometry = setup.geometry();
+        let Setup { config, tally, planted, .. } = setup;
 
-        let geometry = Geometry::new(config.segment_size);
         let Tail { format, last_record, end } = Tail::find::<P>(&medium.segments, geometry)?;
         medium.segments.truncate(end)?;
         let buffer = match medium.access {
@@ -70,6 +71,9 @@ impl<P: Platform> Wal<P> {
             status: Padded(SpinLock::new(status)),
             distance: SpinLock::new(Distance::starting_at(geometry.past_header(end))),
             writer_latch: Latch::new(),
+            flights: Flights::new(),
+            granularity: medium.granularity,
+            overlaps: medium.overlaps,
             segments: medium.segments,
             opened_at: end,
             failure: OnceLock::new(),
@@ -81,6 +85,7 @@ impl<P: Platform> Wal<P> {
             buffer,
             committer,
             tally,
+            planted,
         })))
     }
 

@@ -60,7 +60,7 @@ fn round<P: Platform>(
     let mut lock = flusher.lock();
     let done = flusher.local.progress;
     if end.end() > if sync { done.flushed } else { done.written } {
-        flusher.advance(&mut lock, Goal { end, sync, one_write })?;
+        flusher.advance(&mut lock, Goal { sync, one_write, ..Goal::durable(end) })?;
     }
     drop(lock);
 

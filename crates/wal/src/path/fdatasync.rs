@@ -17,8 +17,9 @@ impl IoPath for Fdatasync {
     fn open<P: Platform>(&self, setup: &Setup<'_, P>) -> io::Result<Medium> {
         let files = SegmentFiles::open(setup)?;
         let options = OpenOptions::default();
-        Ok(Medium::buffered(files.clone(), move || {
+        let medium = Medium::buffered(files.clone(), move || {
             Ok(FileWriter::new(&files, options, File::sync_data))
-        }))
+        });
+        Ok(medium.granularity(8).overlapping_syncs())
     }
 }

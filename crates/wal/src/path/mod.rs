@@ -25,7 +25,7 @@ use flushlab_platform::{Platform, Source};
 use flushlab_settings::{Key, SettingError, Settings};
 
 use crate::log::Connect;
-use crate::{Lsn, Setup};
+use crate::{Lsn, PAGE_SIZE, Setup};
 pub(crate) use fdatasync::Fdatasync;
 pub use file_writer::FileWriter;
 pub(crate) use fsync::Fsync;
@@ -56,6 +56,8 @@ pub trait IoPath: Send + Sync + 'static {
 pub struct Medium {
     pub(crate) segments: Arc<dyn Segments>,
     pub(crate) access: Access,
+    pub(crate) granularity: usize,
+    pub(crate) overlaps: bool,
 }
 
 pub(crate) enum Access {
@@ -71,7 +73,7 @@ impl Medium {
         connect: impl Fn() -> io::Result<W> + Send + Sync + 'static,
     ) -> Self {
         let access = Access::Buffered(Box::new(move || Ok(Box::new(connect()?))));
-        Self { segments: Arc::new(segments), access }
+        Self::new(Arc::new(segments), access)
     }
 
     /// The medium is itself the log's buffer. `connect` runs on each session's own thread.
@@ -80,7 +82,29 @@ impl Medium {
         connect: impl Fn() -> io::Result<W> + Send + Sync + 'static,
     ) -> Self {
         let access = Access::InPlace(Box::new(move || Ok(Box::new(connect()?))));
-        Self { segments: Arc::new(segments), access }
+        Self::new(Arc::new(segments), access)
+    }
+
+    /// Says that a [`Writer`] takes any multiple of `bytes`, at such a multiple, so that a protocol
+    /// need not write whole pages.
+    ///
+    /// # Panics
+    /// Unless `bytes` is a power of two from 8 to [`PAGE_SIZE`].
+    #[must_use]
+    pub fn granularity(self, bytes: usize) -> Self {
+        assert!(bytes.is_power_of_two() && (8..=PAGE_SIZE).contains(&bytes));
+        Self { granularity: bytes, ..self }
+    }
+
+    /// Says that a [`Writer`]'s write is quick and its sync is slow, and that others may write and
+    /// sync the same pages while it syncs.
+    #[must_use]
+    pub fn overlapping_syncs(self) -> Self {
+        Self { overlaps: matches!(self.access, Access::Buffered(_)), ..self }
+    }
+
+    fn new(segments: Arc<dyn Segments>, access: Access) -> Self {
+        Self { segments, access, granularity: PAGE_SIZE, overlaps: false }
     }
 }
 
@@ -89,7 +113,8 @@ impl Medium {
 /// Nothing counts as done until [`complete`](Self::complete) returns, so a path may queue its
 /// submissions or carry them out at once. No submission crosses a segment's end.
 pub trait Writer: Send + 'static {
-    /// Starts writing whole pages at `at`. The first may have been written before, less full.
+    /// Starts writing whole pages at `at`, or whole units of a finer
+    /// [granularity](Medium::granularity). The first may have been written before, less full.
     fn submit_write(&mut self, at: Lsn, pages: Source<'_>) -> io::Result<()>;
 
     /// Starts making a range durable. Its writes were submitted here before, or were completed on

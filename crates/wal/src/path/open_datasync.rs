@@ -17,8 +17,9 @@ impl IoPath for OpenDatasync {
     fn open<P: Platform>(&self, setup: &Setup<'_, P>) -> io::Result<Medium> {
         let files = SegmentFiles::open(setup)?;
         let options = OpenOptions::default().data_sync(setup.config.fsync);
-        Ok(Medium::buffered(files.clone(), move || {
+        let medium = Medium::buffered(files.clone(), move || {
             Ok(FileWriter::new(&files, options, |_| Ok(())))
-        }))
+        });
+        Ok(medium.granularity(8))
     }
 }

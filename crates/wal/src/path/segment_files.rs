@@ -13,6 +13,7 @@ use flushlab_sync::LwLock;
 use crate::counters::Tally;
 use crate::lsn::Geometry;
 use crate::path::{Retention, Segments};
+use crate::planted::{Bug, Planted};
 use crate::{Config, Lsn, PAGE_SIZE, Setup, events};
 
 const TEMPORARY: &str = "segment.tmp";
@@ -35,6 +36,7 @@ struct Folder<P: Platform> {
     /// Held while `missing` is being raised.
     installing: LwLock<P, ()>,
     tally: Arc<Tally>,
+    planted: Planted,
 }
 
 impl<P: Platform> Clone for SegmentFiles<P> {
@@ -53,6 +55,7 @@ impl<P: Platform> SegmentFiles<P> {
             missing: P::Atomic::new(Geometry::FIRST_SEGMENT),
             installing: LwLock::new(events::SEGMENTS_LOCK, ()),
             tally: Arc::clone(&setup.tally),
+            planted: setup.planted,
         };
         Ok(Self { folder: Arc::new(folder), preallocate_all: false })
     }
@@ -204,7 +207,9 @@ impl<P: Platform> Folder<P> {
 
     fn install(&self, file: &str, segment: u64) -> io::Result<()> {
         self.directory.rename(file, &name(segment))?;
-        self.sync(|| self.directory.sync())?;
+        if !self.planted.is(Bug::MissingDirectorySync) {
+            self.sync(|| self.directory.sync())?;
+        }
         self.missing.store(segment + 1, Release);
         Ok(())
     }

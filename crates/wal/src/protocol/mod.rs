@@ -5,6 +5,7 @@
 //! the steps of a [`Flusher`]. Those keep the log correct, so a protocol can only be slow or fast.
 
 mod group;
+mod pipelined;
 mod serial;
 
 use std::io;
@@ -15,6 +16,7 @@ use flushlab_settings::{Key, SettingError, Settings};
 pub use crate::flush::{Copied, Flusher, WriteLock};
 use crate::{Lsn, Setup};
 pub(crate) use group::Group;
+pub(crate) use pipelined::Pipelined;
 pub(crate) use serial::Serial;
 
 /// A value of `wal.commit_protocol`.

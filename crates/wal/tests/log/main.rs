@@ -3,6 +3,7 @@
 mod checkpoints;
 mod commits;
 mod damage;
+mod failures;
 mod mapping;
 mod outside;
 mod power_cuts;

@@ -10,7 +10,7 @@ use flushlab_sim::{Machine, Sim, Simulation};
 use flushlab_wal::{Lsn, Options, Reader, Session, Span, Strategies, Wal};
 
 pub(crate) const PATHS: [&str; 4] = ["fdatasync", "fsync", "open-datasync", "mmap"];
-pub(crate) const PROTOCOLS: [&str; 2] = ["group", "serial"];
+pub(crate) const PROTOCOLS: [&str; 3] = ["group", "serial", "pipelined"];
 /// The tests' segment size, and so also where their logs start.
 pub(crate) const SEGMENT: u64 = 64 << 10;
 
