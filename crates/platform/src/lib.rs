@@ -12,12 +12,14 @@
 mod bytes;
 pub mod conformance;
 mod files;
+mod layers;
 mod threads;
 mod units;
 mod waits;
 
 pub use bytes::{SharedBytes, Source};
 pub use files::{Directory, File, Fill, Load, MapOptions, Mapping, OpenOptions, Volumes};
+pub use layers::{Layer, Layers};
 pub use threads::{
     Atomic, Compressor, Footprint, Join, Placement, Semaphore, ThreadSpec, Threads, Work,
 };

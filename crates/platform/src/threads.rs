@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use crate::sealed::Sealed;
-use crate::{Nanos, Usage, WaitEvent};
+use crate::{Layers, Nanos, Usage, WaitEvent};
 
 /// The processors and memory of a machine. Every function concerns the calling thread.
 pub trait Threads: Sealed + Sized + Send + Sync + 'static {
@@ -57,6 +57,12 @@ pub trait Threads: Sealed + Sized + Send + Sync + 'static {
 
     /// What this thread has used since it started.
     fn usage() -> Usage;
+
+    /// This thread's time in I/O since it started, by layer. Only the simulator can tell.
+    #[inline]
+    fn layers() -> Option<Layers> {
+        None
+    }
 
     /// Ends the whole run as failed. Every thread unwinds, this one first.
     fn halt(reason: &str) -> !;

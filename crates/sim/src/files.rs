@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use flushlab_platform::sealed::Sealed;
 use flushlab_platform::{
-    Directory, File, Fill, Load, MapOptions, Mapping, OpenOptions, Platform, Source, Threads,
+    Directory, File, Fill, Layer, Load, MapOptions, Mapping, OpenOptions, Platform, Source, Threads,
 };
-use flushlab_storage::{InodeId, MappingId, Storage, Volume};
+use flushlab_storage::{Host, InodeId, MappingId, Storage, Volume};
 
 use crate::Sim;
 use crate::host::SimHost;
@@ -26,7 +26,12 @@ impl Platform for Sim {
 /// Calls the storage model, unless the world is dead or is not the handle's `owner`.
 fn storage<T>(owner: Option<u64>, call: impl FnOnce(&Storage<SimHost>) -> T) -> Result<T> {
     let usable = if_alive(|world| {
-        (!world.is_dying() && owner.is_none_or(|id| id == world.id)).then(|| call(&world.storage))
+        (!world.is_dying() && owner.is_none_or(|id| id == world.id)).then(|| {
+            let outer = SimHost::book(Some(Layer::Filesystem));
+            let result = call(&world.storage);
+            SimHost::book(outer);
+            result
+        })
     });
     usable.flatten().ok_or_else(|| Error::other("the simulation has ended"))
 }

@@ -1,7 +1,7 @@
 //! The scheduler, as the storage model sees it.
 
 use flushlab_numa::TaskId;
-use flushlab_platform::{Nanos, Placement, ThreadSpec, Threads, WaitClass, WaitEvent, Work};
+use flushlab_platform::{Layer, Nanos, Placement, ThreadSpec, Threads, WaitClass, WaitEvent, Work};
 use flushlab_storage::{FaultKind, Host, KernelThread, ProcessId, WaiterId};
 
 use crate::Sim;
@@ -9,6 +9,9 @@ use crate::world::with_world;
 
 /// Set for a kernel thread's whole life. No profile shows it, and no report of a stall.
 pub(crate) const KERNEL_THREAD: WaitEvent = WaitEvent::new(WaitClass::Activity, "KernelThread");
+
+/// No word lies at this address, so whoever spins on it is left alone until its deadline.
+const NO_WORD: usize = 0;
 
 pub(crate) enum SimHost {}
 
@@ -51,9 +54,42 @@ impl Host for SimHost {
             let handled = done + travel + scheduler.machine.scheduler.interrupt;
             drop(scheduler);
             if handled > now {
+                let outer = Self::book(Some(Layer::Device));
                 world.block(Some(handled));
+                world.scheduler().me().layers.switch(Some(Layer::Wakeup), now.max(done + travel));
+                Self::book(outer);
             }
         });
+    }
+
+    fn poll_device(done: Nanos, socket: u32) {
+        if done <= Sim::now() {
+            return Self::settle();
+        }
+        let outer = Self::book(Some(Layer::Device));
+        with_world(|world| {
+            let mut scheduler = world.settle();
+            let here = scheduler.me().cpu.socket();
+            let seen = done + scheduler.coherence.transfer(here, socket) * 2;
+            while scheduler.me().clock < seen && !world.dead.get() {
+                // At the end of each slice, others get their turn on the processor.
+                let slice_end = scheduler.me().slice_end;
+                scheduler.start_spinning(NO_WORD, seen.min(slice_end));
+                drop(scheduler);
+                world.switch();
+                scheduler = world.settle();
+            }
+        });
+        Self::book(outer);
+    }
+
+    #[inline]
+    fn book(layer: Option<Layer>) -> Option<Layer> {
+        with_world(|world| {
+            let mut scheduler = world.scheduler();
+            let me = scheduler.me();
+            me.layers.switch(layer, me.clock)
+        })
     }
 
     fn waiter() -> WaiterId {

@@ -20,6 +20,7 @@ mod agenda;
 mod atomic;
 mod files;
 mod host;
+mod layers;
 mod machine;
 mod scheduler;
 mod semaphore;

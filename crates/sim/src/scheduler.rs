@@ -11,6 +11,7 @@ use rand::{Rng, SeedableRng};
 
 use crate::Machine;
 use crate::agenda::{Agenda, MOST_THREADS, Turn};
+use crate::layers::LayerLedger;
 use crate::semaphore::{Semaphores, SimSemaphore};
 
 pub(crate) struct Scheduler {
@@ -60,6 +61,7 @@ pub(crate) struct Thread {
     /// Time on a processor before `since`.
     cpu_time: Nanos,
     pub ledger: Ledger,
+    pub layers: LayerLedger,
     pub minor_faults: u64,
     pub major_faults: u64,
     pub random: Xoshiro256PlusPlus,
@@ -148,6 +150,7 @@ impl Scheduler {
             unfinished: Nanos::ZERO,
             cpu_time: Nanos::ZERO,
             ledger: Ledger::new(now),
+            layers: LayerLedger::default(),
             minor_faults: 0,
             major_faults: 0,
             random: Xoshiro256PlusPlus::seed_from_u64(self.random.next_u64()),

@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, sync_channel};
 
 use flushlab_platform::sealed::Sealed;
 use flushlab_platform::{
-    Bytes, Compressor, Join, Nanos, Semaphore, ThreadSpec, Threads, Usage, WaitEvent, Work,
+    Bytes, Compressor, Join, Layers, Nanos, Semaphore, ThreadSpec, Threads, Usage, WaitEvent, Work,
 };
 use rand::Rng;
 
@@ -103,6 +103,14 @@ impl Threads for Sim {
 
     fn usage() -> Usage {
         if_alive(|world| world.scheduler().usage()).unwrap_or_default()
+    }
+
+    fn layers() -> Option<Layers> {
+        if_alive(|world| {
+            let mut scheduler = world.scheduler();
+            let me = scheduler.me();
+            me.layers.read(me.clock)
+        })
     }
 
     fn halt(reason: &str) -> ! {

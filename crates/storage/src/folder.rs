@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::io::{Error, ErrorKind, Result};
 
-use flushlab_platform::Fill;
+use flushlab_platform::{Fill, Layer};
 
 use crate::inode::Preloaded;
 use crate::locks::Lock;
@@ -70,7 +70,7 @@ impl<H: Host> Storage<H> {
 
     /// Closes a file. No other thread runs.
     pub fn close(&self, id: InodeId) {
-        H::run(self.cache.system_call);
+        H::run_in(Layer::SystemCall, self.cache.system_call);
         self.state().release(id);
     }
 

@@ -1,6 +1,6 @@
 //! What the storage model needs from the machine that it runs on.
 
-use flushlab_platform::{Nanos, WaitEvent};
+use flushlab_platform::{Layer, Nanos, WaitEvent};
 
 use crate::KernelThread;
 
@@ -40,6 +40,18 @@ pub trait Host: 'static {
     fn sleep_until(time: Nanos);
     /// Sleeps until a device on `socket` interrupts at `done`, if that is still to come. Returns settled.
     fn await_device(done: Nanos, socket: u32);
+    /// Spins until it sees that a device on `socket` has finished at `done`. No interrupt is taken,
+    /// and the processor is busy meanwhile. The time is the device's. Returns settled.
+    fn poll_device(done: Nanos, socket: u32);
+    /// Books the thread's time to `layer`, and returns the layer that it replaces.
+    fn book(layer: Option<Layer>) -> Option<Layer>;
+    /// As [`run`](Self::run), with the time booked to `layer`.
+    #[inline]
+    fn run_in(layer: Layer, duration: Nanos) {
+        let outer = Self::book(Some(layer));
+        Self::run(duration);
+        Self::book(outer);
+    }
     /// The thread's name for [`wake`](Self::wake).
     fn waiter() -> WaiterId;
     /// Sleeps until woken. The caller is settled, and so it returns.

@@ -29,7 +29,7 @@ pub use cache::faults::MappingId;
 pub use config::{CacheConfig, DeviceConfig, FilesystemConfig, FilesystemKind, StorageConfig};
 pub use device::DeviceCounters;
 pub use disks::Disks;
-use flushlab_platform::{Bytes, Load, Nanos};
+use flushlab_platform::{Bytes, Layer, Load, Nanos};
 pub use folder::Volume;
 pub use host::{FaultKind, Host, ProcessId, WaiterId};
 pub use inode::InodeId;
@@ -121,7 +121,7 @@ impl<H: Host> Storage<H> {
 
     /// Enters the kernel. Afterwards no other thread is earlier, so shared state is current.
     fn system_call(&self) {
-        H::run(self.cache.system_call);
+        H::run_in(Layer::SystemCall, self.cache.system_call);
         H::settle();
     }
 

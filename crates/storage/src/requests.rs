@@ -1,11 +1,16 @@
 //! The block layer: sending requests to a device, and sleeping until they are done.
 
-use flushlab_platform::{Bytes, Nanos};
+use flushlab_platform::{Bytes, Layer, Nanos};
 
 use crate::device::{Direction, Place};
 use crate::{Host, Storage};
 
 impl<H: Host> Storage<H> {
+    /// Takes one request through the block layer and the driver. No other thread runs.
+    pub(crate) fn pass_request(&self, _device: usize) {
+        H::run_in(Layer::Block, self.cache.block_request);
+    }
+
     /// Sleeps until a request completes, if it has not. Returns settled.
     pub(crate) fn await_device(&self, device: usize, done: Nanos) {
         let socket = self.state().devices[device].config.socket;
@@ -26,7 +31,7 @@ impl<H: Host> Storage<H> {
         let largest = self.state().devices[device].config.largest_request;
         let mut done = Nanos::ZERO;
         loop {
-            H::run(self.cache.block_request);
+            self.pass_request(device);
             H::settle();
             let (piece, now, draw) = (size.min(largest), H::now(), H::uniform());
             let end =
@@ -42,7 +47,7 @@ impl<H: Host> Storage<H> {
     /// Flushes the device's volatile cache, if it has one. The caller is settled, and so it returns.
     pub(crate) fn flush(&self, device: usize) {
         if self.state().devices[device].config.volatile_cache {
-            H::run(self.cache.block_request);
+            self.pass_request(device);
             H::settle();
             let done = self.state().devices[device].flush(H::now(), H::uniform());
             self.await_device(device, done);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use flushlab_platform::{Platform, Usage};
 
+use super::commits::Commits;
 use super::{Board, ByStage, Stage};
 use crate::backend::Backend;
 use crate::redo::ImageCounts;
@@ -12,6 +13,7 @@ use crate::redo::ImageCounts;
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Counts {
     pub transactions: u64,
+    pub commits: Commits,
     pub images: ImageCounts,
     pub hot_updates: u64,
     pub off_page_updates: u64,

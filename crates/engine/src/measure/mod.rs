@@ -6,6 +6,7 @@
 
 mod buckets;
 mod checkpoints;
+mod commits;
 mod gauges;
 mod meter;
 mod observer;
@@ -20,6 +21,7 @@ use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
 
 pub use checkpoints::Checkpoint;
 pub(crate) use checkpoints::CheckpointLog;
+pub(crate) use commits::CommitStart;
 use flushlab_platform::{Platform, Semaphore};
 pub(crate) use meter::{Counts, Meter, Work};
 pub(crate) use observer::observe;

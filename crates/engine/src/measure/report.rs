@@ -10,7 +10,7 @@ use flushlab_platform::{Nanos, Usage};
 use super::checkpoints::{self, Cycles};
 use super::observer::{Observation, Reading};
 use super::warnings::warnings;
-use super::{ByStage, Checkpoint, Interval, Latencies, Work, series};
+use super::{ByStage, Checkpoint, Interval, Latencies, Work, commits, series};
 use crate::plan::Plan;
 use crate::workload::fault_metrics;
 
@@ -45,6 +45,7 @@ pub fn metrics() -> Vec<String> {
     let names = OTHERS
         .iter()
         .copied()
+        .chain(commits::metrics())
         .chain(series::metrics())
         .chain(checkpoints::METRICS)
         .chain(crate::catalog::MEMORY_METRICS)
@@ -179,6 +180,10 @@ impl Report {
         self.ratio("cpu_us_per_txn", sum(|work| work.usage.cpu.0) / 1e3, transactions);
         self.ratio("minor_faults_per_txn", sum(|work| work.usage.minor_faults), transactions);
         self.ratio("major_faults_per_txn", sum(|work| work.usage.major_faults), transactions);
+        let commits =
+            Vec::from_iter(parts.iter().map(|(work, weight)| (work.counts.commits, *weight)));
+        let means = commits::means(&commits).into_iter();
+        self.metrics.extend(means.map(|(name, mean)| (name.to_owned(), mean)));
 
         let mut counters = BTreeMap::<String, u64>::new();
         for (name, count) in parts.iter().flat_map(|(work, _)| work.counts.named()) {

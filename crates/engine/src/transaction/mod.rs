@@ -14,6 +14,7 @@ pub(crate) use process_array::{ProcessArray, Snapshot};
 pub(crate) use visibility::Holder;
 
 use crate::backend::Backend;
+use crate::measure::CommitStart;
 
 /// The state of a backend's transaction.
 #[derive(Default)]
@@ -57,6 +58,7 @@ impl<P: Platform> Backend<'_, P> {
 
         // A checkpoint that starts after the record must not write the commit log without it.
         database.transactions.set_committing(self.slot, true);
+        let start = CommitStart::now::<P>();
         let end = log.commit(xid, subxids)?;
         // A crash empties unlogged tables anyway, so their commits are not worth waiting for.
         let waits = database.wal.config().synchronous_commit && database.plan.workload.logged;
@@ -65,6 +67,7 @@ impl<P: Platform> Backend<'_, P> {
         } else {
             log.wal.commit_async(end)?
         }
+        self.counts.commits.end::<P>(start);
         let unflushed = (!waits).then_some(end.0);
         self.clog.finish(xid, subxids, Status::Committed, unflushed, &mut |lsn| {
             log.wal.flush(Lsn(lsn))

@@ -7,7 +7,7 @@ use flushlab_platform::{Nanos, Platform};
 use super::arrivals::Arrivals;
 use crate::backend::Backend;
 use crate::events;
-use crate::measure::{Meter, Start, Stopwatch};
+use crate::measure::{CommitStart, Meter, Start, Stopwatch};
 use crate::plan::Plan;
 
 /// What one backend appends. Making it takes a real thread time, so it comes before the start.
@@ -34,8 +34,10 @@ pub(crate) fn append<P: Platform>(
             Some(_) => break,
         });
         P::compute(plan.costs.per_transaction);
+        let start = CommitStart::now::<P>();
         let end = backend.log.opaque(body)?;
         backend.log.wal.commit(end)?;
+        backend.counts.commits.end::<P>(start);
         meter.end_transaction(backend);
     }
     Ok(())

@@ -135,7 +135,7 @@ impl<H: Host> Storage<H> {
 
     fn start_read(&self, id: InodeId, pages: Range<u64>) -> Nanos {
         let size = size_of_pages(pages.end - pages.start);
-        H::run(self.cache.block_request);
+        self.pass_request(self.device_of(id));
         let state = &mut *self.state();
         let device = &mut state.devices[state.inodes[id].device];
         let place = Place::File(id, pages.start);

@@ -163,7 +163,7 @@ impl<H: Host> Storage<H> {
             H::checksum(size.0 as usize);
             H::run(self.filesystem.extent_update);
         }
-        H::run(self.cache.block_request);
+        self.pass_request(self.device_of(id));
         H::settle();
         let state = &mut *self.state();
         let device = &mut state.devices[state.inodes[id].device];
