@@ -18,6 +18,7 @@ mod lab;
 mod limits;
 mod metrics;
 mod plan;
+mod record;
 mod report;
 mod results;
 mod runner;
@@ -26,10 +27,14 @@ mod target;
 mod waits;
 
 pub use error::InputError;
+pub use experiment::Credit;
 pub use fitting::{Derived, FitError};
+pub use judge::PublishedFigure;
 pub use lab::{Bundled, Lab};
 pub use plan::{Options, Plan, Study};
-pub use results::{Folder, Results, Saved};
+pub use record::{Record, RecordedFit, RecordedPoint};
+pub use results::{Folder, Results, Run, Saved, Status};
+pub use statistics::Estimate;
 pub use target::{
     Checkpoint, Measurement, Prepared, Refusal, Sample, Source, Target, Wait, disk_full,
 };

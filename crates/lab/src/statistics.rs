@@ -5,7 +5,9 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// A mean over repeats.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub(crate) struct Estimate {
+#[non_exhaustive]
+pub struct Estimate {
+    /// The mean.
     pub mean: f64,
     /// The 95% confidence interval of the mean, by Student's t. One repeat gives none.
     pub ci95: Option<(f64, f64)>,

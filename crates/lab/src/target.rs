@@ -43,6 +43,10 @@ pub enum Source {
     Sim,
     /// flushlab's own code on real hardware.
     Native,
+    /// Real PostgreSQL on real hardware.
+    Postgres,
+    /// Another program's output, read by `flushlab import`.
+    Imported,
 }
 
 /// How a point will be run.

@@ -14,7 +14,8 @@ pub(crate) use claim::{Claim, Measure, Reference, Rows, Summary};
 pub(crate) use figure::{FigureKind, FigureSpec};
 pub(crate) use fit::Fit;
 pub(crate) use profile::Profile;
-pub(crate) use published::{Credit, Published};
+pub use published::Credit;
+pub(crate) use published::Published;
 pub(crate) use selector::{Dimension, NO_ABLATION, Selector};
 pub(crate) use sweep::{Ablation, Axis, Group, Quick};
 

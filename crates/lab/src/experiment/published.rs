@@ -1,6 +1,6 @@
 //! `[[published]]`: somebody else's figures, with their credit.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Names, Profile, Selector, profile};
 use crate::error::{InputError, Place, same_name};
@@ -19,12 +19,19 @@ pub(crate) struct Published {
     pub rows: Vec<Row>,
 }
 
-#[derive(Clone, Debug, Serialize)]
-pub(crate) struct Credit {
+/// Where a published table comes from. What is unknown is empty.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Credit {
+    /// Who published it.
     pub author: String,
+    /// On which mailing list.
     pub list: String,
+    /// When.
     pub date: String,
+    /// Under which subject.
     pub subject: String,
+    /// What a reader must know about it.
     pub note: String,
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::error::InputError;
 use crate::experiment::{Experiment, Fit, Profile, Published, Selector};
@@ -25,9 +25,13 @@ pub(crate) struct Evidence {
     pub notes: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
-pub(crate) struct PublishedFigure {
+/// A number that somebody published.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PublishedFigure {
+    /// In the unit of its metric.
     pub value: f64,
+    /// Why it is not to be believed.
     pub disputed: Option<String>,
 }
 

@@ -8,5 +8,6 @@ mod verdict;
 
 pub(crate) use accuracy::{Accuracy, Errors};
 pub(crate) use check::Check;
-pub(crate) use evidence::{Evidence, FitGroup, PublishedFigure};
+pub use evidence::PublishedFigure;
+pub(crate) use evidence::{Evidence, FitGroup};
 pub(crate) use verdict::{Judgement, Verdict};

@@ -87,6 +87,14 @@ impl Point {
 }
 
 impl Points {
+    /// The settings that are the same at every point.
+    pub(crate) fn shared(&self) -> impl Iterator<Item = &Assignment> {
+        let first = self.list[0].assignments.iter().enumerate();
+        first
+            .filter(|(at, first)| self.list.iter().all(|p| p.assignments[*at].value == first.value))
+            .map(|(_, setting)| &**setting)
+    }
+
     /// The indexes of the points that a selector selects.
     pub(crate) fn select(&self, selector: &Selector) -> Vec<usize> {
         (0..self.list.len()).filter(|&index| selector.selects(&self.list[index])).collect()

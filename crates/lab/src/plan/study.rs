@@ -49,7 +49,7 @@ impl Study {
         let mut points = expand(&experiment, &overrides, &mut machines, vocabulary)?;
         let ablation_notes = match request.on {
             Source::Sim => Vec::new(),
-            Source::Native => native::drop_ablations(&experiment, &mut points)?,
+            _ => native::drop_ablations(&experiment, &mut points)?,
         };
         let runs: u64 = points.list.iter().map(|point| point.repeats()).sum();
         if runs > limits::RUNS as u64 {

@@ -19,6 +19,17 @@ impl Source {
         match self {
             Self::Sim => "sim",
             Self::Native => "native",
+            Self::Postgres => "postgres",
+            Self::Imported => "imported",
+        }
+    }
+
+    /// What its numbers are called: simulated, measured or imported.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Sim => "simulated",
+            Self::Native | Self::Postgres => "measured",
+            Self::Imported => "imported",
         }
     }
 
@@ -26,7 +37,7 @@ impl Source {
     fn drawn(self) -> flushlab_charts::Source {
         match self {
             Self::Sim => flushlab_charts::Source::Simulated,
-            Self::Native => flushlab_charts::Source::Measured,
+            Self::Native | Self::Postgres | Self::Imported => flushlab_charts::Source::Measured,
         }
     }
 }

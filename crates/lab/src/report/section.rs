@@ -28,7 +28,7 @@ impl Results {
             Source::Sim => {
                 section.tables.extend(self.fits_table().into_iter().chain(self.machine_tables()))
             }
-            Source::Native => section.tables.extend(self.host_table()),
+            _ => section.tables.extend(self.host_table()),
         }
         section.assumptions = experiment.assumptions.clone();
         section.command = study.request.command();
@@ -42,6 +42,8 @@ impl Results {
         let place = match study.source() {
             Source::Sim => format!("Simulated on {}", machines.join(", ")),
             Source::Native => "Measured on this host".to_owned(),
+            Source::Postgres => "Measured with PostgreSQL on this host".to_owned(),
+            Source::Imported => "Imported".to_owned(),
         };
         let repeats = study.points.list.iter().map(|point| point.repeats());
         let repeats = match (repeats.clone().min().unwrap_or(1), repeats.max().unwrap_or(1)) {

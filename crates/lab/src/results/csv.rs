@@ -8,9 +8,9 @@ use flushlab_settings::{Bytes, Nanos, Value};
 use super::Results;
 use crate::input::MACHINE;
 use crate::statistics::tidy;
-use crate::{Measurement, metrics};
+use crate::{Measurement, Record, RecordedPoint, metrics};
 
-impl Results {
+impl Record {
     /// `results.csv`, or `ablations.csv`: a row for each point.
     pub(super) fn points_csv(&self, ablated: bool) -> String {
         let metrics = self.metric_columns();
@@ -23,24 +23,20 @@ impl Results {
         }
         header.extend(words(&["shrink", "extrapolated", "reason"]));
         header.extend(ablated.then(|| "ablation".to_owned()));
-        let rows = self.indexes(ablated).into_iter().map(|index| {
-            let outcome = &self.outcomes[index];
+        let points = if ablated { &self.ablations } else { &self.points };
+        let rows = points.iter().map(|point| {
             let mut row =
-                self.identity(index, &[outcome.status.name(), &outcome.runs.len().to_string()]);
+                self.identity(point, &[point.status.name(), &point.runs.len().to_string()]);
             for metric in &metrics {
-                let estimate = self.estimate(index, metric);
+                let estimate = point.estimate(metric);
                 row.push(number(estimate.map(|estimate| estimate.mean)));
                 if *metric == metrics::DEFAULT {
                     let (low, high) = estimate.and_then(|estimate| estimate.ci95).unzip();
                     row.extend([number(low), number(high)]);
                 }
             }
-            row.extend([
-                cell(outcome.shrink),
-                cell(outcome.is_extrapolated()),
-                text(&outcome.reason),
-            ]);
-            row.extend(self.plan.study.points.list[index].ablation.as_deref().map(text));
+            row.extend([cell(point.shrink), cell(point.is_extrapolated()), text(&point.reason)]);
+            row.extend(point.ablation.as_deref().map(text));
             row
         });
         table(header, rows)
@@ -52,11 +48,11 @@ impl Results {
         let mut header = self.identity_header(&["status", "repeat", "seed"]);
         header.extend(metrics.iter().map(|metric| text(metric)).chain(words(&["reason"])));
         let mut rows = Vec::new();
-        for index in self.indexes(false) {
-            for run in &self.outcomes[index].runs {
+        for point in &self.points {
+            for run in &point.runs {
                 let status = run.status();
                 let (repeat, seed) = (run.repeat.to_string(), run.seed.to_string());
-                let mut row = self.identity(index, &[status.name(), &repeat, &seed]);
+                let mut row = self.identity(point, &[status.name(), &repeat, &seed]);
                 let value = |metric: &str| run.result.as_ref().ok()?.metrics.get(metric).copied();
                 row.extend(metrics.iter().map(|metric| number(value(metric))));
                 row.push(run.result.as_ref().err().map(|reason| text(reason)).unwrap_or_default());
@@ -71,9 +67,9 @@ impl Results {
         let mut header = self.identity_header(&[]);
         header.extend(words(&["wait_event_type", "wait_event", "share", "us_per_txn"]));
         header.push("run_queue_us_per_txn".to_owned());
-        let rows = self.indexes(false).into_iter().flat_map(|index| {
-            self.outcomes[index].waits().into_iter().map(move |wait| {
-                let mut row = self.identity(index, &[]);
+        let rows = self.points.iter().flat_map(|point| {
+            point.waits().into_iter().map(move |wait| {
+                let mut row = self.identity(point, &[]);
                 row.extend([text(&wait.wait_event_type), text(&wait.wait_event)]);
                 row.extend(
                     [Some(wait.share), Some(wait.us_per_txn), wait.run_queue_us_per_txn]
@@ -88,12 +84,12 @@ impl Results {
     /// A row for each interval of each run.
     pub(super) fn series_csv(&self) -> String {
         let mut samples = Vec::new();
-        for index in self.indexes(false) {
-            for run in &self.outcomes[index].runs {
+        for point in &self.points {
+            for run in &point.runs {
                 if let Ok(measurement) = &run.result {
                     let series = measurement.series.iter().zip(checkpoint_cells(measurement));
                     samples
-                        .extend(series.map(|(sample, cells)| (index, run.repeat, sample, cells)));
+                        .extend(series.map(|(sample, cells)| (point, run.repeat, sample, cells)));
                 }
             }
         }
@@ -102,8 +98,8 @@ impl Results {
         let mut header = self.identity_header(&["repeat"]);
         header.extend(words(&["time_s"]).chain(columns.iter().map(|column| text(column))));
         header.extend(words(&["checkpoint_start_s", "checkpoint_end_s"]));
-        let rows = samples.iter().map(|(index, repeat, sample, checkpoints)| {
-            let mut row = self.identity(*index, &[&repeat.to_string()]);
+        let rows = samples.iter().map(|(point, repeat, sample, checkpoints)| {
+            let mut row = self.identity(point, &[&repeat.to_string()]);
             row.push(number(Some(sample.time_s)));
             row.extend(columns.iter().map(|column| number(sample.values.get(*column).copied())));
             row.extend(checkpoints.iter().map(|times| times.join(" ")));
@@ -112,6 +108,37 @@ impl Results {
         table(header, rows)
     }
 
+    /// The standard metrics, and then any others that a point measured.
+    fn metric_columns(&self) -> Vec<&str> {
+        let mut further: BTreeSet<&str> = self.metrics();
+        further.retain(|name| metrics::standard().all(|standard| standard != *name));
+        let mut columns: Vec<&str> = metrics::standard().collect();
+        columns.extend(further);
+        columns
+    }
+
+    fn key_columns(&self) -> impl Iterator<Item = &String> {
+        self.axes.iter().filter(|key| *key != MACHINE)
+    }
+
+    /// The columns that tell points apart, with `middle` before the keys.
+    fn identity_header(&self, middle: &[&str]) -> Vec<String> {
+        let first = words(&["variant", "case", "machine", "source"]);
+        first.chain(words(middle)).chain(self.key_columns().map(|key| text(key))).collect()
+    }
+
+    fn identity(&self, point: &RecordedPoint, middle: &[&str]) -> Vec<String> {
+        let first = [&point.variant, &point.case, &point.machine, self.source.name()].map(text);
+        let keys = self.key_columns().map(|key| match self.setting(point, key) {
+            Some(Value::Size(Bytes(count)) | Value::Time(Nanos(count))) => count.to_string(),
+            Some(Value::Text(words)) => text(words),
+            other => cell(other),
+        });
+        first.into_iter().chain(words(middle)).chain(keys).collect()
+    }
+}
+
+impl Results {
     pub(super) fn claims_csv(&self) -> String {
         let header = [
             "id",
@@ -138,39 +165,6 @@ impl Results {
             row
         });
         table(words(&header).collect(), rows)
-    }
-
-    /// The standard metrics, and then any others that a point measured.
-    fn metric_columns(&self) -> Vec<&str> {
-        let mut further: BTreeSet<&str> =
-            self.outcomes.iter().flat_map(|o| o.metric_names()).collect();
-        further.retain(|name| metrics::standard().all(|standard| standard != *name));
-        let mut columns: Vec<&str> = metrics::standard().collect();
-        columns.extend(further);
-        columns
-    }
-
-    fn key_columns(&self) -> impl Iterator<Item = &String> {
-        self.plan.study.points.axes.iter().filter(|key| *key != MACHINE)
-    }
-
-    /// The columns that tell points apart, with `middle` before the keys.
-    fn identity_header(&self, middle: &[&str]) -> Vec<String> {
-        let first = words(&["variant", "case", "machine", "source"]);
-        first.chain(words(middle)).chain(self.key_columns().cloned()).collect()
-    }
-
-    fn identity(&self, index: usize, middle: &[&str]) -> Vec<String> {
-        let point = &self.plan.study.points.list[index];
-        let source = self.plan.study.source().name();
-        let first = [&point.variant, &point.case, &point.machine.name, source].map(text);
-        let keys =
-            self.key_columns().filter_map(|key| point.get(key)).map(|key| match &key.value {
-                Value::Size(Bytes(count)) | Value::Time(Nanos(count)) => count.to_string(),
-                Value::Text(words) => text(words),
-                other => other.to_string(),
-            });
-        first.into_iter().chain(words(middle)).chain(keys).collect()
     }
 }
 

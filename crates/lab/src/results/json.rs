@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use flushlab_settings::Value;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
@@ -16,7 +17,7 @@ use crate::plan::{Points, Request};
 use crate::statistics::Estimate;
 use crate::{Measurement, Plan, Source, VERSION, limits};
 
-const FORMAT: u64 = 1;
+pub(crate) const FORMAT: u64 = 1;
 
 #[derive(Serialize)]
 struct Document<'a> {
@@ -36,6 +37,7 @@ struct Document<'a> {
     claims: &'a [Judgement],
     accuracy: &'a [Accuracy],
     fits: Vec<Json>,
+    axes: &'a [String],
     /// The settings that all points share. Each point has the rest.
     settings: BTreeMap<&'a str, Json>,
     machines: Vec<Json>,
@@ -67,13 +69,20 @@ struct PointRecord<'a> {
 }
 
 #[derive(Serialize)]
-struct RunRecord<'a> {
+pub(crate) struct RunRecord<'a> {
     repeat: u64,
     seed: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<&'a String>,
     #[serde(flatten)]
     measurement: Option<&'a Measurement>,
+}
+
+impl<'a> RunRecord<'a> {
+    pub(crate) fn new(run: &'a Run) -> Self {
+        let (error, measurement) = (run.result.as_ref().err(), run.result.as_ref().ok());
+        Self { repeat: run.repeat, seed: run.seed, error, measurement }
+    }
 }
 
 /// What a rerun reads back.
@@ -119,6 +128,7 @@ impl Results {
             claims: &self.judgements,
             accuracy: &self.accuracy,
             fits: fits.collect(),
+            axes: &study.points.axes,
             machines: self.machine_records(),
             points: records(false),
             ablations: records(true),
@@ -137,12 +147,6 @@ impl Results {
         let study = &self.plan.study;
         let published =
             study.comparable(index).into_iter().flat_map(|own| &study.evidence.figures[own]);
-        let run = |run: &'a Run| RunRecord {
-            repeat: run.repeat,
-            seed: run.seed,
-            error: run.result.as_ref().err(),
-            measurement: run.result.as_ref().ok(),
-        };
         PointRecord {
             variant: &point.variant,
             case: &point.case,
@@ -156,7 +160,7 @@ impl Results {
             published: published.map(|(metric, figure)| (&metric[..], figure)).collect(),
             published_blank: study.profile(index).map(|profile| &profile.blank.0[..]),
             fitted: self.is_fitted(index),
-            runs: outcome.runs.iter().map(run).collect(),
+            runs: outcome.runs.iter().map(RunRecord::new).collect(),
         }
     }
 
@@ -230,19 +234,16 @@ impl Plan {
 impl Recorded {
     pub(crate) fn read(path: &Path) -> Result<Self, InputError> {
         #[derive(Deserialize)]
-        struct Header {
-            format: u64,
+        struct Origin {
+            source: Source,
         }
-        let fail = |cause: String| InputError::new(path.display(), cause);
-        let text = read_text(path, limits::RESULTS_BYTES)
-            .map_err(|e| fail(format!("cannot read it: {e}")))?;
-        let foreign = |error| fail(format!("this is not a results.json of flushlab's: {error}"));
-        let Header { format } = serde_json::from_str(&text).map_err(foreign)?;
-        if format != FORMAT {
-            let error = fail(format!("this is format {format}, and flushlab reads {FORMAT}"));
-            return Err(error.with_help("a newer flushlab may read it"));
-        }
-        serde_json::from_str(&text).map_err(foreign)
+        read_document(path).map_err(|error| match read_document(path) {
+            Ok(Origin { source: Source::Imported }) => InputError::new(
+                path.display(),
+                "these results were imported, so they cannot be run",
+            ),
+            _ => error,
+        })
     }
 
     /// Why a rerun with these points may not give the recorded numbers.
@@ -263,12 +264,26 @@ impl Recorded {
     }
 }
 
+/// Reads the parts of a `results.json` that `T` has.
+pub(crate) fn read_document<T: DeserializeOwned>(path: &Path) -> Result<T, InputError> {
+    #[derive(Deserialize)]
+    struct Header {
+        format: u64,
+    }
+    let fail = |cause: String| InputError::new(path.display(), cause);
+    let text =
+        read_text(path, limits::RESULTS_BYTES).map_err(|e| fail(format!("cannot read it: {e}")))?;
+    let foreign = |error| fail(format!("this is not a results.json of flushlab's: {error}"));
+    let Header { format } = serde_json::from_str(&text).map_err(foreign)?;
+    if format != FORMAT {
+        let error = fail(format!("this is format {format}, and flushlab reads {FORMAT}"));
+        return Err(error.with_help("a newer flushlab may read it"));
+    }
+    serde_json::from_str(&text).map_err(foreign)
+}
+
 fn shared_settings(points: &Points) -> BTreeMap<&str, Json> {
-    let first = points.list[0].assignments.iter().enumerate();
-    first
-        .filter(|(at, first)| points.list.iter().all(|p| p.assignments[*at].value == first.value))
-        .map(|(_, setting)| (&setting.key[..], plain(&setting.value)))
-        .collect()
+    points.shared().map(|setting| (&setting.key[..], plain(&setting.value))).collect()
 }
 
 /// A value as an experiment file would hold it.

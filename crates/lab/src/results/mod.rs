@@ -10,8 +10,9 @@ mod shares;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use folder::Folder;
-pub(crate) use json::{Recorded, plain, pretty};
-pub(crate) use outcome::{Outcome, Run, Status};
+pub(crate) use json::{FORMAT, Recorded, RunRecord, plain, pretty, read_document};
+pub(crate) use outcome::{Outcome, mean_waits};
+pub use outcome::{Run, Status};
 pub use save::Saved;
 pub(crate) use shares::Shares;
 

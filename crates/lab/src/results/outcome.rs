@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::same_name;
 use crate::statistics::{Estimate, tidy};
 use crate::target::DISK_FULL;
@@ -17,24 +19,36 @@ pub(crate) struct Outcome {
     pub runs: Vec<Run>,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Run {
+/// One repeat of a point.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Run {
     /// Counted from 1.
     pub repeat: u64,
+    /// What its random choices came from.
     pub seed: u64,
+    /// What it measured, or why it failed.
     pub result: Result<Measurement, String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Status {
+/// How a point ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Status {
+    /// Every repeat was measured.
     Ok,
+    /// The platform cannot run it.
     Unsupported,
+    /// A device filled up.
     DiskFull,
+    /// A repeat failed.
     Failed,
 }
 
 impl Status {
-    pub(crate) fn name(self) -> &'static str {
+    /// As the `status` column spells it.
+    pub fn name(self) -> &'static str {
         match self {
             Self::Ok => "ok",
             Self::Unsupported => "unsupported",
@@ -86,28 +100,35 @@ impl Outcome {
         )
     }
 
-    /// Each wait event's mean over the repeats. A repeat that did not see it counts as zero.
     pub(crate) fn waits(&self) -> Vec<Wait> {
-        let repeats = self.runs.len() as f64;
-        let mut sums: BTreeMap<(&str, &str), Wait> = BTreeMap::new();
-        for wait in self.measurements().flat_map(|run| &run.waits) {
-            let empty =
-                || Wait { share: 0.0, us_per_txn: 0.0, run_queue_us_per_txn: None, ..wait.clone() };
-            let sum = sums.entry((&wait.wait_event_type, &wait.wait_event)).or_insert_with(empty);
-            sum.share += wait.share;
-            sum.us_per_txn += wait.us_per_txn;
-            if let Some(queued) = wait.run_queue_us_per_txn {
-                *sum.run_queue_us_per_txn.get_or_insert(0.0) += queued;
-            }
-        }
-        let mean = |sum: Wait| Wait {
-            share: tidy(sum.share / repeats),
-            us_per_txn: tidy(sum.us_per_txn / repeats),
-            run_queue_us_per_txn: sum.run_queue_us_per_txn.map(|queued| tidy(queued / repeats)),
-            ..sum
-        };
-        sums.into_values().map(mean).collect()
+        mean_waits(self.measurements(), self.runs.len())
     }
+}
+
+/// Each wait event's mean over the repeats. A repeat that did not see it counts as zero.
+pub(crate) fn mean_waits<'a>(
+    runs: impl Iterator<Item = &'a Measurement>,
+    repeats: usize,
+) -> Vec<Wait> {
+    let repeats = repeats as f64;
+    let mut sums: BTreeMap<(&str, &str), Wait> = BTreeMap::new();
+    for wait in runs.flat_map(|run| &run.waits) {
+        let empty =
+            || Wait { share: 0.0, us_per_txn: 0.0, run_queue_us_per_txn: None, ..wait.clone() };
+        let sum = sums.entry((&wait.wait_event_type, &wait.wait_event)).or_insert_with(empty);
+        sum.share += wait.share;
+        sum.us_per_txn += wait.us_per_txn;
+        if let Some(queued) = wait.run_queue_us_per_txn {
+            *sum.run_queue_us_per_txn.get_or_insert(0.0) += queued;
+        }
+    }
+    let mean = |sum: Wait| Wait {
+        share: tidy(sum.share / repeats),
+        us_per_txn: tidy(sum.us_per_txn / repeats),
+        run_queue_us_per_txn: sum.run_queue_us_per_txn.map(|queued| tidy(queued / repeats)),
+        ..sum
+    };
+    sums.into_values().map(mean).collect()
 }
 
 impl Measurement {

@@ -7,7 +7,7 @@ use flushlab_charts::{ChartError, Figure, Link, Report, ReportFigure, Section};
 
 use super::{Folder, Results};
 use crate::error::InputError;
-use crate::{Plan, VERSION};
+use crate::{Plan, Record, VERSION};
 
 const INDEX: &str = "index.html";
 const TABLES: [&str; 6] =
@@ -58,16 +58,17 @@ impl Folder {
     /// # Errors
     /// Those of the filesystem.
     pub fn save(&self, results: &Results) -> io::Result<Saved> {
+        let record = results.to_record();
         let texts = [
             results.to_json(),
-            results.points_csv(false),
-            results.runs_csv(),
-            results.waits_csv(),
-            results.series_csv(),
+            record.points_csv(false),
+            record.runs_csv(),
+            record.waits_csv(),
+            record.series_csv(),
             results.claims_csv(),
         ];
         let ablations =
-            (!results.indexes(true).is_empty()).then(|| (ABLATIONS, results.points_csv(true)));
+            (!results.indexes(true).is_empty()).then(|| (ABLATIONS, record.points_csv(true)));
         let tables = TABLES.into_iter().zip(texts).chain(ablations);
         let mut files: Vec<_> =
             tables.map(|(name, text)| (name.to_owned(), text.into_bytes())).collect();
@@ -89,6 +90,31 @@ impl Folder {
         files.push(page(&section.title, vec![section.clone()])?);
         self.replace(&files)?;
         Ok(Saved { section, warnings })
+    }
+
+    /// Makes a folder ready for a record that belongs to no experiment.
+    ///
+    /// # Errors
+    /// As [`Folder::for_plan`].
+    pub fn for_record(path: &Path) -> Result<Self, InputError> {
+        Self::open(path, &TABLES.map(str::to_owned))
+    }
+
+    /// Writes a record as `results.json`, `results.csv`, `runs.csv`, `waits.csv` and `series.csv`,
+    /// with `further` files, by name, beside them.
+    ///
+    /// # Errors
+    /// Those of the filesystem.
+    pub fn save_record(&self, record: &Record, further: &[(String, Vec<u8>)]) -> io::Result<()> {
+        let texts = [
+            record.to_json(),
+            record.points_csv(false),
+            record.runs_csv(),
+            record.waits_csv(),
+            record.series_csv(),
+        ];
+        let tables = TABLES.into_iter().zip(texts).map(|(name, text)| (name.into(), text.into()));
+        self.replace(&Vec::from_iter(tables.chain(further.iter().cloned())))
     }
 
     /// Writes one report over experiments that were saved in folders of their names under this one.

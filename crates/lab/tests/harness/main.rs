@@ -6,6 +6,7 @@ mod fits;
 mod mock;
 mod native;
 mod precedence;
+mod records;
 mod results;
 mod series;
 mod waits;
