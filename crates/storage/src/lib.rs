@@ -30,7 +30,7 @@ pub use config::{CacheConfig, DeviceConfig, FilesystemConfig, FilesystemKind, St
 pub use device::DeviceCounters;
 pub use disks::Disks;
 pub use failures::{Fault, FaultHistory, Heard};
-use flushlab_platform::{Bytes, Load, Nanos};
+use flushlab_platform::{Bytes, Layer, Load, Nanos};
 pub use folder::Volume;
 pub use host::{FaultKind, Host, ProcessId, WaiterId};
 pub use inode::InodeId;
@@ -123,7 +123,7 @@ impl<H: Host> Storage<H> {
 
     /// Enters the kernel. Afterwards no other thread is earlier, so shared state is current.
     fn system_call(&self) {
-        H::run(self.cache.system_call);
+        H::run_in(Layer::SystemCall, self.cache.system_call);
         H::settle();
     }
 
