@@ -20,6 +20,7 @@ mod agenda;
 mod atomic;
 mod files;
 mod host;
+mod layers;
 mod machine;
 mod scheduler;
 mod semaphore;
@@ -29,7 +30,7 @@ mod stall;
 mod threads;
 mod world;
 
-pub use flushlab_storage::{DeviceCounters, Disks};
+pub use flushlab_storage::{DeviceCounters, Disks, Fault, FaultHistory, Volume};
 pub use machine::Machine;
 pub use simulation::{Outcome, SimError, Simulation, Statistics};
 
