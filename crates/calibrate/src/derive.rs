@@ -21,7 +21,7 @@ const RULES: &[Rule] = &[
     ("kernel.system_call", Probe::Calls, files::CALL),
     ("filesystem.name_call", Probe::Calls, files::NAME),
     ("kernel.wakeup_call", Probe::Wakeups, wakeups::CALL),
-    ("kernel.idle_wakeup_call", Probe::Wakeups, wakeups::IDLE_CALL),
+    ("kernel.wakeup_signal", Probe::Wakeups, wakeups::IDLE_CALL),
     ("kernel.context_switch", Probe::Wakeups, wakeups::RELAY),
     ("kernel.wakeup_latency", Probe::Wakeups, wakeups::LATENCY),
     ("kernel.page_table_entry", Probe::Faults, faults::POPULATE),
@@ -134,7 +134,13 @@ fn solve(constants: &mut Constants, rule: Rule, measured: f64) -> Result<(), Str
     Ok(())
 }
 
-pub(crate) fn simulate(constants: &Constants, probe: Probe) -> Result<Readings, String> {
+/// What every probe that the simulator can run reads on this machine.
+pub(crate) fn replay(constants: &Constants) -> Result<Readings, String> {
+    let all = Probe::ALL.into_iter().map(|probe| simulate(constants, probe));
+    Ok(all.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+}
+
+fn simulate(constants: &Constants, probe: Probe) -> Result<Readings, String> {
     let machine = constants.machine().map_err(|error| error.to_string())?;
     let bench = Bench::simulated(constants);
     let outcome = Simulation::new(machine).run(move |volumes| probe.run::<Sim>(&bench, &volumes.wal));

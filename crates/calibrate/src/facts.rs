@@ -17,6 +17,7 @@ pub(crate) fn read(host: &Host, scratch: &Path) -> (Constants, Vec<String>) {
     let device = block_device(scratch);
     processors(host, &mut constants, &mut warnings);
     kernel(&mut constants);
+    scheduler(&host.kernel_release, &mut constants);
     filesystem(host, device.as_deref(), &mut constants, &mut warnings);
     queue(device.as_deref(), &mut constants);
     (constants, warnings)
@@ -76,6 +77,17 @@ fn kernel(constants: &mut Constants) {
     {
         let tick = clock_getres(ClockId::RealtimeCoarse).tv_nsec;
         constants.measured("kernel.timer_tick", tick as f64, "the coarse clock's resolution");
+    }
+}
+
+/// The defaults are those of the scheduler that Linux 6.6 replaced.
+fn scheduler(release: &str, constants: &mut Constants) {
+    let mut numbers = release.split(['.', '-']).map(|number| number.parse::<u32>().unwrap_or(0));
+    if (numbers.next(), numbers.next()) >= (Some(6), Some(6)) {
+        let why = "from Linux 6.6, a woken thread that is owed any time may run at once";
+        constants.assume("kernel.wakeup_granularity", "0", why);
+        let why = "from Linux 6.6, a thread is owed at most about a time slice";
+        constants.assume("kernel.sleeper_credit", "3ms", why);
     }
 }
 

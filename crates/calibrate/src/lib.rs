@@ -19,10 +19,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use constants::Constants;
-use flushlab_native::{Host, Native, NativeError, NativeRun};
+use flushlab_native::{Host, LoadWatch, Native, NativeError, NativeRun};
 use flushlab_platform::{Bytes, Nanos};
 use probes::{Bench, Probe};
-use readings::Rounds;
+use readings::{Readings, Rounds};
 
 /// The probes' files, with room to spare.
 const SPACE_NEEDED: Bytes = Bytes::mib(128);
@@ -36,6 +36,10 @@ pub struct Calibration {
     /// How long each loop runs in one round.
     time: Nanos,
     rounds: Rounds,
+    /// How many more rounds may be run again because other load disturbed them.
+    spare_rounds: u64,
+    /// Disturbed rounds that had to be kept.
+    disturbed: usize,
     warnings: Vec<String>,
 }
 
@@ -81,6 +85,8 @@ pub struct Timing {
     pub lowest_nanos: f64,
     /// The highest round's.
     pub highest_nanos: f64,
+    /// The same probe on the new machine, if the simulator can run it.
+    pub simulated_nanos: Option<f64>,
 }
 
 impl Calibration {
@@ -101,8 +107,9 @@ impl Calibration {
             warnings.push("A quick calibration is only a rough one. Leave out --quick.".to_owned());
         }
         let time = Nanos::millis(if quick { 3 } else { 80 });
+        let spare_rounds = if quick { 0 } else { Self::ROUNDS / 4 };
         let (scratch, rounds) = (scratch.to_owned(), Rounds::default());
-        Ok(Self { host, scratch, facts, time, rounds, warnings })
+        Ok(Self { host, scratch, facts, time, rounds, spare_rounds, disturbed: 0, warnings })
     }
 
     /// Runs every probe once, in a folder of its own that it then removes.
@@ -113,8 +120,20 @@ impl Calibration {
     /// # Errors
     /// If a probe fails.
     pub fn round(&mut self) -> Result<(), CalibrationError> {
+        let (mut readings, mut was_disturbed) = self.attempt()?;
+        while was_disturbed && self.spare_rounds > 0 {
+            self.spare_rounds -= 1;
+            (readings, was_disturbed) = self.attempt()?;
+        }
+        self.disturbed += usize::from(was_disturbed);
+        self.rounds.add(readings);
+        Ok(())
+    }
+
+    /// Also returns whether other load disturbed it.
+    fn attempt(&self) -> Result<(Readings, bool), CalibrationError> {
         let bench = Bench::new(&self.facts, self.time, self.rounds.count());
-        let mut run = NativeRun::new(&self.scratch);
+        let (mut run, watch) = (NativeRun::new(&self.scratch), LoadWatch::start());
         let readings = run.run(move |volumes| {
             let mut readings = probes::processor::measure(&bench);
             for probe in Probe::ALL {
@@ -126,8 +145,7 @@ impl Calibration {
         if run.pinning().failed > 0 {
             return Err(CalibrationError::Model("it does not let threads be pinned".to_owned()));
         }
-        self.rounds.add(readings);
-        Ok(())
+        Ok((readings, watch.read().is_some_and(|load| load.is_disturbing)))
     }
 
     /// How many rounds have been run.
@@ -142,11 +160,33 @@ impl Calibration {
     pub fn finish(&self) -> Result<Calibrated, CalibrationError> {
         let mut constants = self.facts.clone();
         derive::derive(&mut constants, &self.rounds.typical()).map_err(CalibrationError::Model)?;
-        let warnings = self.warnings.iter().cloned().chain(self.rounds.unsteadiness());
-        let warnings: Vec<_> = warnings.collect();
+        let simulated = derive::replay(&constants).map_err(CalibrationError::Model)?;
+        let mut warnings = self.warnings.clone();
+        warnings.extend(self.rounds.unsteadiness());
+        warnings.extend((self.disturbed > 0).then(|| {
+            format!(
+                "Other programs, or a hypervisor's other guests, took this host's processors in {} of \
+                 {} rounds. Stop them, and calibrate again.",
+                self.disturbed,
+                self.rounds.count()
+            )
+        }));
         let (title, mut description) = facts::describe(&self.host, self.rounds.count());
         description.extend(warnings.iter().map(|warning| format!(" {warning}")));
-        let text = constants.to_file(&title, &description);
-        Ok(Calibrated { text, timings: self.rounds.timings(), warnings })
+        let body = constants.to_file(&title, &description);
+        let text = format!("{}\n{body}", seal(&body));
+        Ok(Calibrated { text, timings: self.rounds.timings(&simulated), warnings })
     }
+}
+
+impl Calibrated {
+    /// Whether this is a calibration's [`text`](Self::text), so that replacing it loses nobody's work.
+    pub fn is_unedited(text: &str) -> bool {
+        text.split_once('\n').is_some_and(|(first, body)| first == seal(body))
+    }
+}
+
+fn seal(body: &str) -> String {
+    let checksum = crc32c::crc32c(body.as_bytes());
+    format!("# flushlab calibrate replaces this file unless it has been edited ({checksum:08x}).")
 }

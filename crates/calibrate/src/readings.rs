@@ -52,13 +52,14 @@ impl Rounds {
         self.values.iter().map(|(&reading, values)| (reading, mean(trimmed(values)))).collect()
     }
 
-    pub(crate) fn timings(&self) -> Vec<Timing> {
+    pub(crate) fn timings(&self, simulated: &Readings) -> Vec<Timing> {
         let times = self.values.iter().filter(|(reading, _)| matches!(reading, Reading::Time(_)));
         let timing = |(reading, values): (&Reading, &Vec<f64>)| Timing {
             name: reading.name(),
             nanos: mean(trimmed(values)),
             lowest_nanos: values[0],
             highest_nanos: values[values.len() - 1],
+            simulated_nanos: simulated.get(reading).copied().filter(|nanos| nanos.is_finite()),
         };
         times.map(timing).collect()
     }

@@ -108,9 +108,9 @@ section! {
     pub struct SchedulerConfig in "hardware.kernel" {
         /// What a thread pays to wake another: the system call and the work on the run queue.
         wakeup_call: Nanos = "1us", within "0" to "1ms";
-        /// What it pays besides if the thread gets an idle processor, which has to be interrupted.
-        /// In a guest that is a call to the hypervisor.
-        idle_wakeup_call: Nanos = "0", within "0" to "1ms";
+        /// What it pays besides if another processor has to be interrupted, because that is idle or
+        /// must give way. In a guest, that is a call to the hypervisor.
+        wakeup_signal: Nanos = "0", within "0" to "1ms";
         /// From a wake-up until an idle processor starts to switch to the thread.
         wakeup_latency: Nanos = "3us", within "0" to "10ms";
         /// Switching a processor to a thread.

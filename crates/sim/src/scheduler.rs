@@ -299,27 +299,27 @@ impl Scheduler {
     #[inline]
     pub(crate) fn wake_other(&mut self, task: TaskId) {
         let now = self.me().clock;
-        let busy = self.run_queues.busy_count();
-        self.wake(task, now, Some(self.current));
-        let roused = u64::from(self.run_queues.busy_count() - busy);
+        let signals = u64::from(self.wake(task, now, Some(self.current)));
         let costs = &self.machine.scheduler;
-        self.run(costs.wakeup_call + costs.idle_wakeup_call * roused);
+        self.run(costs.wakeup_call + costs.wakeup_signal * signals);
     }
 
     /// Makes a sleeping thread ready at `now`, on a signal from the current thread or from its own timer.
-    fn wake(&mut self, task: TaskId, now: Nanos, waker: Option<TaskId>) {
+    /// Returns whether another processor than the waker's had to be interrupted.
+    fn wake(&mut self, task: TaskId, now: Nanos, waker: Option<TaskId>) -> bool {
         let socket = self.thread(waker.unwrap_or(task)).cpu.socket();
         let thread = self.thread(task);
         let state = thread.state;
         if !matches!(state, State::Blocked | State::Sleeping) {
-            return;
+            return false;
         }
         (thread.state, thread.since) = (State::Queued, now.max(thread.clock));
         let ready = thread.since;
         if state == State::Sleeping {
             self.agenda.clear(task);
         }
-        match self.run_queues.wake(task, ready) {
+        let woken = self.run_queues.wake(task, ready);
+        match woken {
             Woken::Started(dispatch) => {
                 let signal = self.coherence.transfer(socket, dispatch.cpu.socket());
                 self.put_on_cpu(dispatch, ready + signal + self.machine.scheduler.wakeup_latency);
@@ -332,6 +332,7 @@ impl Scheduler {
             Woken::Outranks(rival) => self.displace(rival, ready),
             Woken::Queued => {}
         }
+        woken != Woken::Queued && waker.is_none_or(|waker| woken != Woken::Outranks(waker))
     }
 
     /// Takes the processor from a thread that has run ahead of `now`. It does that stretch later.

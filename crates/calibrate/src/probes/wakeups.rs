@@ -11,9 +11,7 @@ use crate::readings::Reading::{self, Number, Time};
 use crate::readings::{Readings, mean, quantile};
 
 pub(crate) const RELAY: Reading = Time("waking a thread of this processor, and switching to it");
-pub(crate) const CALL: Reading = Time("the call that wakes a thread on a busy core");
-pub(crate) const LOCAL_CALL: Reading = Time("the call that wakes a thread of this processor");
-pub(crate) const BUSY_LATENCY: Reading = Time("until a thread that was woken on a busy core runs");
+pub(crate) const CALL: Reading = Time("the call that queues a thread on a busy core");
 pub(crate) const IDLE_CALL: Reading = Time("the call that wakes a thread on an idle core");
 pub(crate) const LATENCY: Reading = Time("from that call until the thread runs");
 pub(crate) const SLICE: Reading = Time("a busy thread's turn on a shared processor");
@@ -27,11 +25,11 @@ const REST: Nanos = Nanos::micros(40);
 pub(super) fn measure<P: Platform>(bench: &Bench) -> Readings {
     let mut readings = Readings::from([(RELAY, relay::<P>(bench))]);
     if let Some(place) = bench.other_core() {
-        let (idle_call, latency) = broadcast::<P>(bench, &place, 1);
-        let ((calls, _), _) = beside_busy::<P, _>(place.clone(), || broadcast::<P>(bench, &place, CROWD));
-        let ((_, busy), _) = beside_busy::<P, _>(place.clone(), || broadcast::<P>(bench, &place, 1));
-        let (local, _) = broadcast::<P>(bench, &bench.home(), CROWD);
-        readings.extend([(IDLE_CALL, idle_call), (LATENCY, latency), (CALL, calls / CROWD as f64), (BUSY_LATENCY, busy), (LOCAL_CALL, local/CROWD as f64)]);
+        let (calls, latencies) = broadcast::<P>(bench, &place, 1, Nanos::ZERO);
+        readings.extend([(IDLE_CALL, mean(&calls)), (LATENCY, mean(&latencies))]);
+        // The first thread is still at work when most of the others are woken.
+        let (calls, _) = broadcast::<P>(bench, &place, CROWD / 2, REST);
+        readings.insert(CALL, quantile(&calls, 0.25));
     }
     readings
 }
@@ -109,25 +107,32 @@ fn relay<P: Platform>(bench: &Bench) -> f64 {
     mean(&laps) / CROWD as f64
 }
 
-/// Wakes `count` threads at `place`. Returns the time of the calls, and until the last thread ran.
-fn broadcast<P: Platform>(bench: &Bench, place: &ThreadSpec, count: usize) -> (f64, f64) {
-    let (all_awake, woke_at) = (P::Semaphore::new(), Arc::new(AtomicU64::new(0)));
-    let (signal, stamp) = (all_awake.clone(), Arc::clone(&woke_at));
-    let awake = Arc::new(AtomicU64::new(0));
+/// Wakes `count` threads at `place`, which each compute for `work`. Returns the time of each call, and
+/// of each turn until its last thread ran.
+fn broadcast<P: Platform>(
+    bench: &Bench,
+    place: &ThreadSpec,
+    count: usize,
+    work: Nanos,
+) -> (Vec<f64>, Vec<f64>) {
+    let (all_done, woke_at) = (P::Semaphore::new(), Arc::new(AtomicU64::new(0)));
+    let (signal, stamp) = (all_done.clone(), Arc::clone(&woke_at));
+    let done = Arc::new(AtomicU64::new(0));
     let sleepers = Sleepers::<P>::start(place, count, move |_, _| {
-        if (awake.fetch_add(1, AcqRel) + 1).is_multiple_of(count as u64) {
-            stamp.store(P::now().0, Relaxed);
+        stamp.store(P::now().0, Relaxed);
+        P::compute(work);
+        if (done.fetch_add(1, AcqRel) + 1).is_multiple_of(count as u64) {
             signal.post();
         }
     });
-    let turn = |_| {
+    let (mut calls, mut latencies) = (Vec::new(), Vec::new());
+    for _ in bench.turns::<P>() {
         P::compute(REST);
         let start = P::now();
-        let calls = timed::<P>(|| sleepers.alarms.iter().for_each(Semaphore::post));
-        all_awake.wait();
-        (calls, (woke_at.load(Relaxed) - start.0) as f64)
-    };
-    let (calls, latencies): (Vec<_>, Vec<_>) = bench.turns::<P>().map(turn).unzip();
+        calls.extend(sleepers.alarms.iter().map(|alarm| timed::<P>(|| alarm.post())));
+        all_done.wait();
+        latencies.push((woke_at.load(Relaxed) - start.0) as f64);
+    }
     sleepers.stop();
-    (mean(&calls), mean(&latencies))
+    (calls, latencies)
 }
