@@ -32,5 +32,7 @@ mod workload;
 pub use measure::{Checkpoint, Interval, Report, metrics};
 pub use plan::{Clock, Plan, Room};
 pub use redo::CompressionTrial;
+#[cfg(fuzzing)]
+pub use redo::fuzzing;
 pub use run::run;
 pub use strategies::Strategies;

@@ -5,22 +5,28 @@
 //! to its user. It runs on any [`Platform`](flushlab_platform::Platform).
 //!
 //! ```
+//! use flushlab_native::{Native, NativeDirectory};
 //! use flushlab_settings::Settings;
-//! use flushlab_sim::{Machine, Sim, Simulation};
 //! use flushlab_wal::{Options, Strategies, Wal};
 //!
-//! let outcome = Simulation::new(Machine::default()).run(|volumes| {
-//!     let options = Options::new(Settings::default());
-//!     let wal = Wal::<Sim>::open(&Strategies::built_in(), volumes.wal, options)?;
-//!     let mut session = wal.session()?;
-//!     let span = session.insert(1, 42, &[b"hello, ", b"log"])?;
-//!     session.commit(span.end)?;
+//! # let folder = tempfile::tempdir()?;
+//! let (strategies, mut settings) = (Strategies::<Native>::built_in(), Settings::default());
+//! settings.set(&strategies.keys(), "wal.commit_protocol", "pipelined")?;
+//! // It continues any log that is there, after its last intact record.
+//! let wal = Wal::open(&strategies, NativeDirectory::open(&folder)?, Options::new(settings))?;
 //!
-//!     let mut reader = wal.reader(None)?;
-//!     std::io::Result::Ok(reader.next_record()?.map(|record| record.body.to_vec()))
-//! });
-//! assert_eq!(outcome.result.unwrap().unwrap().unwrap(), b"hello, log");
+//! // Each thread makes a session of its own.
+//! let mut session = wal.session()?;
+//! let span = session.insert(1, 42, &[b"hello, ", b"log"])?;
+//! session.commit(span.end)?;
+//!
+//! let mut reader = wal.reader(None)?;
+//! assert_eq!(reader.next_record()?.map(|record| record.body), Some(&b"hello, log"[..]));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! To give old records up, call [`Session::begin_checkpoint`], save your own state, and call
+//! [`Session::end_checkpoint`].
 //!
 //! To follow one commit through the source, read `session`, `insert`, `ring`, `protocol/group` and
 //! `flush`, in that order. [`path`] and [`protocol`] say how to add a strategy.

@@ -4,6 +4,8 @@ mod block;
 mod change;
 mod codec;
 mod compression;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod image;
 mod read_back;
 mod replay;

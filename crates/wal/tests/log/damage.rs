@@ -68,6 +68,17 @@ proptest! {
     }
 
     #[test]
+    fn no_damage_makes_the_reader_panic_invent_a_record_or_take_much_memory(
+        sizes in prop::collection::vec(prop_oneof![0..200u16, any::<u16>()], 0..8),
+        damages in prop::collection::vec(
+            (any::<u8>(), 0..16u8, any::<u16>(), prop_oneof![0..1u32 << 14, 0..1u32 << 30, any::<u32>()]),
+            1..6,
+        ),
+    ) {
+        crate::vandal::survives(sizes, damages);
+    }
+
+    #[test]
     fn reading_from_anywhere_gives_a_suffix_or_nothing(from in prop_oneof![0..4 * SEGMENT, any::<u64>()]) {
         simulate(0, move |directory| {
             let written = fill(&directory, "", &[0, 8, 16, 70_000, 0, 0, 9_000, 100]);

@@ -6,6 +6,8 @@ mod damage;
 mod failures;
 mod mapping;
 mod outside;
+mod pipelined;
 mod power_cuts;
 mod read_back;
 mod support;
+mod vandal;

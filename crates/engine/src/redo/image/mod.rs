@@ -19,7 +19,7 @@ use super::compression::{Attempt, LONGEST_OUTPUT, compress, decompress};
 use crate::page::{PAGE_SIZE, Page};
 
 /// An image names its compressor by its place here.
-const COMPRESSORS: [Option<Compressor>; 4] =
+pub(super) const COMPRESSORS: [Option<Compressor>; 4] =
     [None, Some(Compressor::Pglz), Some(Compressor::Lz4), Some(Compressor::Zstd)];
 const HAS_HOLE_LENGTH: u8 = 0x80;
 const HOLE_LENGTH: usize = 2;
