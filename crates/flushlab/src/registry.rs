@@ -7,12 +7,13 @@ use flushlab_clog::locking::Locking;
 use flushlab_engine::Strategies;
 use flushlab_lab::Target;
 use flushlab_native::Native;
+use flushlab_postgres::Postgres;
 use flushlab_settings::{Key, SettingError};
 use flushlab_sim::{Machine, Sim};
 use flushlab_wal::path::IoPath;
 use flushlab_wal::protocol::CommitProtocol;
 
-use crate::targets::{NativeTarget, SimTarget};
+use crate::targets::{NativeTarget, PostgresTarget, SimTarget};
 
 /// The strategies, and with them the keys, that a `flushlab` binary knows.
 ///
@@ -65,11 +66,16 @@ impl Registry {
     }
 
     pub(crate) fn keys(&self) -> Vec<Key> {
-        [self.sim.keys(), Machine::keys()].concat()
+        [self.sim.keys(), Machine::keys(), Postgres::keys()].concat()
     }
 
     pub(crate) fn sim_target(&self) -> Box<dyn Target> {
         Box::new(SimTarget(self.sim.clone()))
+    }
+
+    pub(crate) fn postgres_target(&self, scratch: &Path) -> Box<dyn Target> {
+        let postgres = Postgres::new(self.keys(), scratch);
+        Box::new(PostgresTarget { postgres, native: self.native_target(scratch) })
     }
 
     pub(crate) fn native_target(&self, scratch: &Path) -> Box<dyn Target> {

@@ -58,6 +58,11 @@ pub struct Prepared {
     /// What a reader must know, such as where this host differs from the experiment's machine.
     /// Equal notes of several points are shown once.
     pub notes: Vec<String>,
+    /// Keys that have no effect on this real target, besides the machine's. Of points that differ
+    /// only in those, one is run.
+    pub idle_keys: Vec<String>,
+    /// Keys whose default the target can't honour. That passes only while nobody asks for it.
+    pub refused_if_set: Vec<SettingError>,
 }
 
 /// Why a point will not run.

@@ -99,6 +99,27 @@ pub(crate) fn label(event: &str) -> String {
 }
 
 impl Wait {
+    /// A row of `pg_stat_activity` of any version from 9.6, under the names of version 18. A blank
+    /// event is the CPU. A blank type is taken from the event, if only one type has it.
+    pub fn sampled(wait_event_type: &str, wait_event: &str) -> Self {
+        let (kind, event) = (wait_event_type.trim(), wait_event.trim());
+        let written = if event.is_empty() {
+            CPU.to_owned()
+        } else if kind.is_empty() {
+            let has_event = |name: &String| name.rsplit('.').next() == Some(event);
+            let mut found = known().chain(old_names()).filter(has_event);
+            match (found.next(), found.next()) {
+                (Some(only), None) => modernise(&only[PREFIX.len()..]),
+                _ => format!("{PREFIX}Unknown.{event}"),
+            }
+        } else {
+            modernise(&format!("{kind}.{event}"))
+        };
+        let metric = known().find(|name| same_name(name, &written)).unwrap_or(written);
+        let (kind, event) = metrics::wait_event(&metric).unwrap_or((kind, event));
+        Self { wait_event_type: kind.to_owned(), wait_event: event.to_owned(), ..Self::default() }
+    }
+
     pub(crate) fn metric(&self) -> String {
         format!("{PREFIX}{}.{}", self.wait_event_type, self.wait_event)
     }

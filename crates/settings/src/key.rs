@@ -63,6 +63,22 @@ impl Key {
         Self { kind: Kind::Choice(choices.into_iter().map(Into::into).collect()), ..self }
     }
 
+    /// A key whose name ends in `.*` stands for a family, whose members users name themselves.
+    /// This is its member called `name`, in lower case, if that is a word or several with dots.
+    pub fn member(&self, name: &str) -> Option<Self> {
+        let name = name.trim().to_ascii_lowercase().replace('-', "_");
+        let own = name.strip_prefix(self.name.strip_suffix('*')?)?;
+        let is_word = |word: &str| {
+            !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        };
+        own.split('.').all(is_word).then(|| Self { name, ..self.clone() })
+    }
+
+    /// Whether it stands for a [family](Self::member), and so has no value itself.
+    pub fn is_family(&self) -> bool {
+        self.name.ends_with('*')
+    }
+
     /// The dotted name.
     pub fn name(&self) -> &str {
         &self.name

@@ -95,7 +95,7 @@ pub(super) struct Run {
     /// Check everything and list the points, but run and write nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// The folder on whose filesystem a native run keeps its files (default: the current one)
+    /// The folder on whose filesystem a real run keeps its files (default: the current one)
     #[arg(long, value_name = "DIR")]
     pub scratch: Option<PathBuf>,
     /// Run a small part, in seconds, without verdicts
@@ -111,6 +111,8 @@ pub(super) enum On {
     Sim,
     /// This host
     Native,
+    /// Real PostgreSQL and pgbench, in a private cluster on this host
+    Postgres,
 }
 
 #[derive(Args)]

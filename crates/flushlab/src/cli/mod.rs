@@ -21,7 +21,9 @@ use crate::{Registry, bundled};
 /// After Ctrl-C the process exits with 130.
 pub fn main(registry: Registry) -> ExitCode {
     let Arguments { command } = Arguments::parse();
-    let targets = [registry.sim_target(), registry.native_target(Path::new("."))];
+    let here = Path::new(".");
+    let targets =
+        [registry.sim_target(), registry.native_target(here), registry.postgres_target(here)];
     let metrics = targets.iter().flat_map(|target| target.metrics()).collect();
     let lab = Lab::new(registry.keys(), metrics, bundled::files());
     let outcome = match command {

@@ -19,18 +19,28 @@ pub(super) fn run(
     options.on = arguments.on.map(|on| match on {
         On::Sim => Source::Sim,
         On::Native => Source::Native,
+        On::Postgres => Source::Postgres,
     });
     (options.set, options.only) = (arguments.set.clone(), arguments.only.clone());
     options.machine = arguments.machine.clone();
     (options.seed, options.quick) = (arguments.common.seed, arguments.quick);
+    if options.quick && options.on == Some(Source::Postgres) {
+        // PostgreSQL can't be shrunk, so only a short run is quick.
+        for (key, value) in [("run.duration", "2s"), ("run.warmup", "0")] {
+            if !options.set.iter().any(|flag| flag.to_ascii_lowercase().contains(key)) {
+                options.set.push(format!("{key}={value}"));
+            }
+        }
+    }
     let study = lab.study(&arguments.experiment, &options)?;
     interrupt::install();
     let target = match study.source() {
-        Source::Native => native_target(registry, arguments)?,
+        Source::Native => real_target(arguments, |scratch| registry.native_target(scratch))?,
+        Source::Postgres => real_target(arguments, |scratch| registry.postgres_target(scratch))?,
         _ => registry.sim_target(),
     };
     if arguments.scratch.is_some() && study.source() == Source::Sim {
-        say("warning: this run is simulated, and --scratch is only used with --on native");
+        say("warning: this run is simulated, and --scratch is only used by real runs");
     }
     let plan = study.prepare(&*target)?;
     if arguments.dry_run {
@@ -167,9 +177,9 @@ fn execute(
     })
 }
 
-fn native_target(
-    registry: &Registry,
+fn real_target(
     arguments: &arguments::Run,
+    make: impl FnOnce(&Path) -> Box<dyn Target>,
 ) -> Result<Box<dyn Target>, InputError> {
     let scratch = arguments.scratch.as_deref().unwrap_or(Path::new("."));
     let probe = scratch.join(format!("flushlab-probe-{}", std::process::id()));
@@ -185,7 +195,7 @@ fn native_target(
                 .with_help("name a writable folder on the filesystem that you want to measure")
         })?;
     }
-    Ok(Box::new(interrupt::Tidy(registry.native_target(scratch))))
+    Ok(Box::new(interrupt::Tidy(make(scratch))))
 }
 
 fn out_folder(flag: Option<&PathBuf>, name: &str, plans: &[Plan]) -> PathBuf {

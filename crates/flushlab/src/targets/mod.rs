@@ -1,13 +1,20 @@
 //! The engine on each platform, as the harness sees it.
 
 mod native;
+mod postgres;
 mod sim;
 
 use flushlab_engine::{Plan, Report};
 use flushlab_lab::{Checkpoint, Measurement, Prepared, Sample, Wait};
-pub(crate) use flushlab_native::interrupt;
 pub(crate) use native::NativeTarget;
+pub(crate) use postgres::PostgresTarget;
 pub(crate) use sim::SimTarget;
+
+/// Makes a real run of either kind stop and clean up.
+pub(crate) fn interrupt() {
+    flushlab_native::interrupt();
+    flushlab_postgres::interrupt();
+}
 
 fn prepared(plan: &Plan, mut notes: Vec<String>) -> Prepared {
     notes.extend_from_slice(plan.notes());

@@ -115,7 +115,8 @@ impl Claim {
             ("difference", Measure::Difference),
         ];
         let summaries = [("each", Summary::Each), ("mean", Summary::Mean), ("any", Summary::Any)];
-        let sources = [("sim", Source::Sim), ("native", Source::Native)];
+        let sources =
+            [("sim", Source::Sim), ("native", Source::Native), ("postgres", Source::Postgres)];
         let on = fields.read("on", |on| on.items().iter().map(|n| n.choice(&sources)).collect())?;
         let mut claim = Self {
             place: node.place.clone(),

@@ -28,6 +28,8 @@ const PARAMETERS: [(&str, &str); 3] = [
 pub(crate) struct Vocabulary {
     /// Sorted by name.
     keys: Vec<Key>,
+    /// The members of families that have been named so far.
+    members: boxcar::Vec<Key>,
     metrics: Vec<String>,
 }
 
@@ -90,7 +92,7 @@ impl Vocabulary {
         metrics.extend(waits::known());
         metrics.sort();
         metrics.dedup();
-        Self { keys, metrics }
+        Self { keys, members: boxcar::Vec::new(), metrics }
     }
 
     pub(crate) fn keys(&self) -> &[Key] {
@@ -98,7 +100,12 @@ impl Vocabulary {
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<&Key> {
-        self.keys.iter().find(|key| same_name(key.name(), name))
+        let members = self.members.iter().map(|(_, member)| member);
+        let mut known = self.keys.iter().filter(|key| !key.is_family()).chain(members);
+        known.find(|key| same_name(key.name(), name)).or_else(|| {
+            let member = self.keys.iter().find_map(|family| family.member(name))?;
+            self.members.get(self.members.push(member))
+        })
     }
 
     pub(crate) fn key(&self, name: &str, place: &Place) -> Result<&Key, InputError> {

@@ -1,5 +1,6 @@
 //! Crosses cases, the sweep and variants into points, and adds the ablations.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::layers::{Layer, Resolver, Stack};
@@ -43,6 +44,7 @@ pub(super) fn expand(
     }
     let mut list = expansion.finish(overrides)?;
     filter(&mut list, experiment, overrides)?;
+    align(&mut list, vocabulary);
     Ok(Points { axes: axes.into_iter().map(|(_, axis)| axis.key.clone()).collect(), list })
 }
 
@@ -104,6 +106,21 @@ impl Expansion<'_, '_> {
             return Err(ablation.place.error("this ablation selects no point"));
         }
         Ok(self.normal.into_iter().chain(self.ablated.into_iter().flatten()).collect())
+    }
+}
+
+/// Gives every point the same keys: a family's member that only some set has its default elsewhere.
+fn align(points: &mut [Point], vocabulary: &Vocabulary) {
+    let declared = vocabulary.keys().iter().filter(|key| !key.is_family()).count();
+    let with_members = points.iter().filter(|point| point.assignments.len() > declared);
+    let names: BTreeSet<_> = with_members.flat_map(|p| &p.assignments).map(|a| &a.key).collect();
+    for key in Vec::from_iter(names.into_iter().filter_map(|name| vocabulary.find(name))) {
+        let default = Arc::new(Assignment::new(key.name(), key.default().clone(), &Place::Nowhere));
+        for Point { assignments, .. } in &mut *points {
+            if let Err(at) = assignments.binary_search_by(|held| held.key.cmp(&default.key)) {
+                assignments.insert(at, default.clone());
+            }
+        }
     }
 }
 

@@ -43,7 +43,7 @@ impl<'a, 'm> Resolver<'a, 'm> {
         machines: &'a mut Machines<'m>,
         vocabulary: &Vocabulary,
     ) -> Self {
-        let defaults = vocabulary.keys().iter().map(|key| {
+        let defaults = vocabulary.keys().iter().filter(|key| !key.is_family()).map(|key| {
             let default = Assignment::new(key.name(), key.default().clone(), &Place::Nowhere);
             (Layer::Default, Arc::new(default))
         });
@@ -114,9 +114,11 @@ impl Resolved {
     }
 
     fn offer(&mut self, layer: Layer, assignment: &Arc<Assignment>) {
-        let slot = self.slot(&assignment.key).expect("checked when it was read");
-        if layer >= slot.0 {
-            *slot = (layer, assignment.clone());
+        match self.0.binary_search_by(|(_, held)| held.key.cmp(&assignment.key)) {
+            Ok(at) if layer >= self.0[at].0 => self.0[at] = (layer, assignment.clone()),
+            Ok(_) => {}
+            // The member of a family, which has no default here.
+            Err(at) => self.0.insert(at, (layer, assignment.clone())),
         }
     }
 }

@@ -51,12 +51,14 @@ impl Study {
         let mut measured = BTreeMap::new();
         for index in order {
             let point = &points[index];
-            let real = point.digest("", |key| key != REPEATS && !is_model_key(key));
+            let idle_keys = prepared[index].as_ref().map_or(&[][..], |how| &how.idle_keys);
+            let is_idle = |key: &str| is_model_key(key) || idle_keys.iter().any(|idle| idle == key);
+            let real = point.digest("", |key| key != REPEATS && !is_idle(key));
             let twin = &points[*measured.entry(real).or_insert(index)];
             let pairs = point.assignments.iter().zip(&twin.assignments);
             let differing = pairs.filter(|(one, other)| one.value != other.value);
             let mut keys: Vec<_> = differing.map(|(setting, _)| &setting.key[..]).collect();
-            keys.retain(|key| is_model_key(key));
+            keys.retain(|key| is_idle(key));
             if keys.contains(&MACHINE) {
                 keys = vec![MACHINE];
             }

@@ -46,7 +46,11 @@ impl Point {
             Dimension::Ablation => {
                 Value::Text(self.ablation.as_deref().unwrap_or(NO_ABLATION).into())
             }
-            Dimension::Key(key) => self.get(key).expect("a point has every key").value.clone(),
+            Dimension::Key(key) => match self.get(key) {
+                Some(assignment) => assignment.value.clone(),
+                // The member of a family that nobody has set.
+                None => Value::Text(String::new()),
+            },
         }
     }
 

@@ -24,8 +24,14 @@ impl Study {
     /// # Errors
     /// The first setting that the target refuses, at the place where it was set.
     pub fn prepare(self, target: &dyn Target) -> Result<Plan, InputError> {
+        let is_set = |index: usize, key: &str| {
+            self.points.list[index].get(key).is_some_and(|a| !matches!(a.place, Place::Nowhere))
+        };
         let prepare = |index: usize| match target.prepare(&self.points.list[index].settings()) {
-            Ok(prepared) => Ok(Ok(prepared)),
+            Ok(prepared) => match prepared.refused_if_set.iter().find(|e| is_set(index, &e.key)) {
+                Some(error) => Err(self.blame(&self.points, index, error)),
+                None => Ok(Ok(prepared)),
+            },
             Err(Refusal::Unsupported(reason)) => Ok(Err(reason)),
             Err(Refusal::Invalid(error)) => Err(self.blame(&self.points, index, &error)),
         };

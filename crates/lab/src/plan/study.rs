@@ -132,6 +132,13 @@ impl Study {
         if is_judged && self.own.iter().flatten().any(|point| !own.insert(point)) {
             caveats.push("Where a point is run in several ways, claims use the first.".to_owned());
         }
+        let mut settings = self.points.list.iter().flat_map(|point| &point.assignments);
+        if self.source() != Source::Postgres
+            && settings
+                .any(|s| s.key.starts_with("postgres.") && !matches!(s.place, Place::Nowhere))
+        {
+            caveats.push("The postgres.* keys have an effect only with --on postgres.".to_owned());
+        }
         caveats.extend(self.ablation_notes.iter().cloned());
         let variants = self.experiment.variants.iter().flat_map(|variant| &variant.settings);
         let mut levelled: Vec<_> = variants.map(|setting| &setting.key).collect();

@@ -1,0 +1,52 @@
+//! What pgbench prints and logs, in versions 9.4 to 18.
+
+mod progress;
+mod summary;
+mod timeline;
+mod transactions;
+
+use std::collections::BTreeMap;
+
+use flushlab_lab::Sample;
+pub(crate) use progress::Progress;
+pub(crate) use summary::Summary;
+pub(crate) use timeline::Timeline;
+pub(crate) use transactions::TransactionLog;
+
+/// The most intervals in a series.
+pub(crate) const MOST_SAMPLES: usize = 100_000;
+
+/// One interval, without the figures that are unknown.
+pub(crate) fn sample<'a>(
+    time_s: f64,
+    values: impl IntoIterator<Item = (&'a str, Option<f64>)>,
+) -> Sample {
+    let mut sample = Sample::default();
+    (sample.time_s, sample.values) = (time_s, known(values));
+    sample
+}
+
+/// The figures that are known and finite.
+pub(crate) fn known<'a>(
+    values: impl IntoIterator<Item = (&'a str, Option<f64>)>,
+) -> BTreeMap<String, f64> {
+    let finite = |(name, value): (&str, Option<f64>)| {
+        Some((name.to_owned(), value.filter(|value| value.is_finite())?))
+    };
+    values.into_iter().filter_map(finite).collect()
+}
+
+/// How throughput varies over a series.
+pub(crate) fn steadiness(series: &[Sample]) -> BTreeMap<String, f64> {
+    let rates = || series.iter().filter_map(|sample| sample.values.get("tps").copied());
+    let count = rates().count() as f64;
+    let mean = rates().sum::<f64>() / count;
+    let variance = rates().map(|rate| (rate - mean) * (rate - mean)).sum::<f64>() / (count - 1.0);
+    known([("tps_cv", Some(variance.sqrt() / mean)), ("tps_min", rates().reduce(f64::min))])
+}
+
+/// A figure as pgbench prints it. It never groups digits, so a comma is a decimal one.
+fn figure(word: &str) -> Option<f64> {
+    let number = word.replace(',', ".").parse().ok();
+    number.filter(|number: &f64| number.is_finite() && *number >= 0.0)
+}

@@ -1,0 +1,136 @@
+//! From flushlab's keys to the server's parameters.
+
+use flushlab_settings::{SettingError, Value};
+
+use super::keys::{Point, SETTINGS};
+
+/// Each key that is a parameter under another name.
+const RENAMED: [(&str, &str); 20] = [
+    ("bgwriter.delay", "bgwriter_delay"),
+    ("bgwriter.flush_after", "bgwriter_flush_after"),
+    ("bgwriter.lru_maxpages", "bgwriter_lru_maxpages"),
+    ("bgwriter.lru_multiplier", "bgwriter_lru_multiplier"),
+    ("buffers.size", "shared_buffers"),
+    ("checkpoint.completion_target", "checkpoint_completion_target"),
+    ("checkpoint.flush_after", "checkpoint_flush_after"),
+    ("checkpoint.max_wal_size", "max_wal_size"),
+    ("checkpoint.min_wal_size", "min_wal_size"),
+    ("checkpoint.timeout", "checkpoint_timeout"),
+    ("wal.buffers", "wal_buffers"),
+    ("wal.commit_siblings", "commit_siblings"),
+    ("wal.compression", "wal_compression"),
+    ("wal.fsync", "fsync"),
+    ("wal.full_page_writes", "full_page_writes"),
+    ("wal.init_zero", "wal_init_zero"),
+    ("wal.recycle", "wal_recycle"),
+    ("wal.synchronous_commit", "synchronous_commit"),
+    ("wal.writer_delay", "wal_writer_delay"),
+    ("wal.writer_flush_after", "wal_writer_flush_after"),
+];
+
+/// Parameters that keep the cluster private and its log readable.
+const RESERVED: [&str; 15] = [
+    "config_file",
+    "data_directory",
+    "external_pid_file",
+    "hba_file",
+    "ident_file",
+    "lc_messages",
+    "listen_addresses",
+    "log_checkpoints",
+    "log_destination",
+    "log_line_prefix",
+    "logging_collector",
+    "port",
+    "unix_socket_directories",
+    "unix_socket_group",
+    "unix_socket_permissions",
+];
+
+/// Beside the clients: the observer, and what the server keeps for itself.
+const SPARE_CONNECTIONS: u64 = 20;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Parameter {
+    /// The key to blame if the server refuses it.
+    pub key: String,
+    pub name: String,
+    pub value: String,
+}
+
+impl Parameter {
+    fn new(key: &str, name: &str, value: impl ToString) -> Self {
+        Self { key: key.to_owned(), name: name.to_owned(), value: value.to_string() }
+    }
+
+    /// As arguments of `postgres`, where no value needs quoting.
+    pub(super) fn arguments(&self) -> [String; 2] {
+        ["-c".to_owned(), format!("{}={}", self.name, self.value)]
+    }
+}
+
+pub(super) fn of(point: &mut Point<'_>, major: u32) -> Result<Vec<Parameter>, SettingError> {
+    let mut parameters = Vec::new();
+    for (key, name) in RENAMED {
+        let value = match point.value(key) {
+            Value::Auto => continue,
+            Value::Size(size) => format!("{}B", size.0),
+            Value::Time(time) => format!("{}us", time.0 / 1000),
+            // Before version 15, `on` is its only name.
+            Value::Text(text) if text == "pglz" => "on".to_owned(),
+            value => value.to_string(),
+        };
+        parameters.push(Parameter::new(key, name, value));
+    }
+    let delay_us = point.count("wal.commit_delay").unwrap_or(0).div_ceil(1000);
+    parameters.push(Parameter::new("wal.commit_delay", "commit_delay", delay_us));
+    let connections = (point.count("workload.clients").unwrap_or(1) + SPARE_CONNECTIONS).max(100);
+    parameters.push(Parameter::new("workload.clients", "max_connections", connections));
+    parameters.extend(wal_path(point, major)?);
+    match point.count("clog.buffers") {
+        None => {}
+        Some(pages) if major >= 17 => {
+            parameters.push(Parameter::new("clog.buffers", "transaction_buffers", pages));
+        }
+        Some(_) => point.lacks("clog.buffers", "`transaction_buffers` came with version 17")?,
+    }
+    add_users(point, &mut parameters)?;
+    Ok(parameters)
+}
+
+fn wal_path(point: &mut Point<'_>, major: u32) -> Result<Vec<Parameter>, SettingError> {
+    let method = |name| Parameter::new("wal.io", "wal_sync_method", name);
+    Ok(match point.text("wal.io").as_str() {
+        "fdatasync" => vec![method("fdatasync")],
+        "fsync" => vec![method("fsync")],
+        "open-datasync" => vec![method("open_datasync")],
+        "direct" if major >= 16 => {
+            vec![method("open_datasync"), Parameter::new("wal.io", "debug_io_direct", "wal")]
+        }
+        _ => {
+            point.lacks("wal.io", "it has fdatasync, fsync, open-datasync, and from 16 direct")?;
+            Vec::new()
+        }
+    })
+}
+
+/// `postgres.settings.*` replace what a key's default would set.
+fn add_users(point: &Point<'_>, parameters: &mut Vec<Parameter>) -> Result<(), SettingError> {
+    for (key, value) in point.settings.iter() {
+        let value = value.to_string();
+        let Some(name) = key.strip_prefix(SETTINGS).filter(|_| !value.is_empty()) else { continue };
+        if RESERVED.contains(&name) {
+            let cause = "flushlab sets this itself, to keep the cluster private and read its log";
+            return Err(SettingError::new(key, cause));
+        }
+        if let Some(twin) = parameters.iter().find(|parameter| parameter.name == name)
+            && name != "max_connections"
+            && !point.is_default(&twin.key)
+        {
+            return Err(SettingError::new(key, format!("{} sets this too; keep one", twin.key)));
+        }
+        parameters.retain(|parameter| parameter.name != name);
+        parameters.push(Parameter::new(key, name, value));
+    }
+    Ok(())
+}
