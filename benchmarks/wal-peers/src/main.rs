@@ -34,8 +34,8 @@ struct Arguments {
     tenths: u32,
     /// flushlab's wal.* settings; repeat it to measure several
     #[arg(long, value_name = "KEY=VALUE,…", default_values = [
-        "commit_protocol=pipelined,io=open-datasync",
         "commit_protocol=pipelined,io=fdatasync",
+        "commit_protocol=pipelined,io=open-datasync",
         "commit_protocol=group,io=fdatasync",
     ])]
     flushlab: Vec<String>,

@@ -1,6 +1,6 @@
 //! What the platform keeps for each thread, and how a thread sleeps and unwinds.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
@@ -23,6 +23,8 @@ pub(crate) struct Context {
     pub(crate) sleeper: Arc<Sleeper>,
     generator: RefCell<Xoshiro256PlusPlus>,
     ledger: RefCell<Ledger>,
+    /// The ledger's opening time, for as long as its clock stands still.
+    untimed: Cell<Option<Nanos>>,
     /// The kernel's counts when the ledger was opened, so that both cover the same time.
     used_before: Usage,
 }
@@ -50,12 +52,14 @@ impl Context {
 
     #[cold]
     fn new(team: Option<Arc<Team>>, seed: u64) -> Self {
+        let now = clock();
         Self {
+            untimed: Cell::new(team.is_none().then_some(now)),
             team,
             semaphore: NativeSemaphore::new(),
             sleeper: Arc::new(Sleeper::current()),
             generator: RefCell::new(Xoshiro256PlusPlus::seed_from_u64(seed)),
-            ledger: RefCell::new(Ledger::new(clock())),
+            ledger: RefCell::new(Ledger::new(now)),
             used_before: os::thread_usage(),
         }
     }
@@ -66,10 +70,11 @@ impl Context {
 
     #[inline]
     pub(crate) fn set_wait(&self, event: Option<WaitEvent>) -> Option<WaitEvent> {
-        self.ledger.borrow_mut().switch(event, clock())
+        self.ledger.borrow_mut().switch(event, self.untimed.get().unwrap_or_else(clock))
     }
 
     pub(crate) fn usage(&self) -> Usage {
+        self.untimed.set(None);
         let mut usage = os::thread_usage().since(&self.used_before);
         usage.waits = self.ledger.borrow_mut().usage(clock()).waits;
         usage
@@ -107,11 +112,17 @@ pub(crate) fn clock() -> Nanos {
     Nanos(START.elapsed().as_nanos() as u64)
 }
 
+/// Whether the caller's run is over. Every lock's release asks, so the usual answer takes one load.
+#[inline]
+pub(crate) fn is_halted() -> bool {
+    (Team::any_is_halted() || thread::panicking()) && Context::with(Context::is_halted)
+}
+
 /// Unwinds the caller if its run is over. A caller that is unwinding already gets `true` instead,
 /// and must not wait for anything.
 #[inline]
 pub(crate) fn unwind_if_halted() -> bool {
-    let halted = Context::with(Context::is_halted);
+    let halted = is_halted();
     if halted && !thread::panicking() {
         unwind();
     }

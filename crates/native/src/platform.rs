@@ -16,7 +16,8 @@ use crate::{
 /// loop made of those alone cannot be stopped.
 ///
 /// Outside a [`NativeRun`](crate::NativeRun) there is no run to halt: `halt` is an ordinary panic,
-/// and a thread's panic passes to whoever joins it.
+/// and a thread's panic passes to whoever joins it. Such a thread's waits are timed only from its
+/// first call of `usage`, since a library's user should not pay for clock readings that nobody wants.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Native;
@@ -43,6 +44,11 @@ impl Threads for Native {
 
     fn sleep(duration: Nanos) {
         Context::with(|context| context.park_until(Some(duration), || false));
+        context::unwind_if_halted();
+    }
+
+    fn yield_now() {
+        std::thread::yield_now();
         context::unwind_if_halted();
     }
 
@@ -85,6 +91,6 @@ impl Threads for Native {
 
     #[inline]
     fn is_halted() -> bool {
-        Context::with(Context::is_halted)
+        context::is_halted()
     }
 }

@@ -1,8 +1,8 @@
 //! The threads of one run, and how they are stopped together.
 
 use std::io;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
 use std::thread::{self, JoinHandle, Thread};
 
@@ -46,6 +46,9 @@ struct Registry {
 
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry { interrupted: false, teams: Vec::new() });
 
+/// The teams that are halted, and still exist.
+static HALTED_TEAMS: AtomicUsize = AtomicUsize::new(0);
+
 /// Halts every run in this process, and makes later ones refuse to start. Each one removes its
 /// folder and returns [`Interrupted`](crate::NativeError::Interrupted).
 ///
@@ -75,6 +78,11 @@ impl Team {
         self.halted.0.load(Acquire)
     }
 
+    #[inline]
+    pub(crate) fn any_is_halted() -> bool {
+        HALTED_TEAMS.load(Acquire) != 0
+    }
+
     /// Ends the run and wakes its threads.
     #[cold]
     pub(crate) fn stop(&self, ending: Ending) {
@@ -85,7 +93,9 @@ impl Team {
                 if first.id() == thread::current().id() => {}
             _ => return,
         }
-        state.ending = Some(ending);
+        if state.ending.replace(ending).is_none() {
+            HALTED_TEAMS.fetch_add(1, Release);
+        }
         self.halted.0.store(true, Release);
         state.running.iter().for_each(|handle| handle.thread().unpark());
     }
@@ -134,5 +144,11 @@ impl Team {
             handle.join().expect("a member catches its own panics");
         }
         ending.expect("the first thread stops the run as it exits")
+    }
+}
+
+impl Drop for Team {
+    fn drop(&mut self) {
+        HALTED_TEAMS.fetch_sub(self.is_halted().into(), Release);
     }
 }

@@ -22,6 +22,9 @@ pub trait Threads: Sealed + Sized + Send + Sync + 'static {
     /// Gives up the processor for at least `duration`.
     fn sleep(duration: Nanos);
 
+    /// Lets a thread that is waiting for this processor go first, if there is one (`sched_yield`).
+    fn yield_now();
+
     /// Occupies the processor for as long as a lone thread on an idle core would take `duration`.
     /// It stands for computing that is not implemented, such as the SQL executor.
     fn compute(duration: Nanos);

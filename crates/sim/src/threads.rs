@@ -35,6 +35,17 @@ impl Threads for Sim {
         });
     }
 
+    fn yield_now() {
+        if_alive(|world| {
+            let mut scheduler = world.scheduler();
+            let call = scheduler.machine.storage.cache.system_call;
+            scheduler.run(call);
+            scheduler.me().slice_end = scheduler.me().clock;
+            drop(scheduler);
+            world.settle();
+        });
+    }
+
     fn compute(duration: Nanos) {
         if_alive(|world| compute(world, duration));
     }

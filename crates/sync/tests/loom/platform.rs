@@ -28,6 +28,10 @@ impl Threads for Loom {
         loom::thread::yield_now();
     }
 
+    fn yield_now() {
+        loom::thread::yield_now();
+    }
+
     fn compute(_: Nanos) {}
 
     fn charge(_: Work) {}

@@ -3,6 +3,7 @@
 //! - A leader syncs outside the write lock, so the next group is written and synced meanwhile.
 //! - Followers sleep in the order of their records. A leader wakes those whose commit is durable,
 //!   and one more to lead the rest. Anybody who is already running may get there first.
+//! - One who is about to lead first lets the newly woken run, so that their next commits join it.
 //! - Where a flush takes less time than a sleep, followers spin and flushes don't overlap.
 //! - Only new bytes are written, not the whole last page again.
 
@@ -19,8 +20,10 @@ use crate::{Lsn, Setup, events};
 
 /// One flush in this many is timed, since reading the clock shows beside a flush to memory.
 const TIMED_EVERY: u64 = 8;
-/// About as long as a sleep and a wake-up.
-const PAUSES: u32 = 400;
+/// A spinner offers its processor after this many pauses, since the leader may be waiting for it.
+const PAUSES: u32 = 64;
+/// It sleeps after this many offers.
+const YIELDS: u32 = 64;
 
 section! {
     /// The protocol's own settings.
@@ -29,6 +32,8 @@ section! {
         depth: u32 = "2", within "1" to "64";
         /// While flushes take less than this, committers spin before they sleep.
         spin_below: Nanos = "15us", within "0" to "1ms";
+        /// Whether a committer lets the threads that were just woken run before it starts a flush.
+        gather: bool = "on";
     }
 }
 
@@ -50,6 +55,7 @@ impl CommitProtocol for Pipelined {
             sleepers: VecDeque::new(),
             finished: 0,
             slow_flushes: 0,
+            last_woken: 0,
         };
         Ok(Box::new(Pipeline {
             tuning: Tuning::read(setup.settings),
@@ -79,6 +85,8 @@ struct Queue<P: Platform> {
     finished: u64,
     /// A bit for each of the last timed flushes: whether it was too slow to spin through.
     slow_flushes: u8,
+    /// How many sleepers the last flush made durable.
+    last_woken: usize,
 }
 
 impl<P: Platform> Queue<P> {
@@ -86,27 +94,35 @@ impl<P: Platform> Queue<P> {
     fn is_fast(&self) -> bool {
         self.slow_flushes.count_ones() < u8::BITS / 2
     }
+
+    /// Whether a flush that started now would serve as many as the last did. Otherwise overlapping
+    /// would only cut the groups smaller.
+    fn has_group(&self) -> bool {
+        let served = self.sleepers.partition_point(|(end, _)| *end <= self.claimed);
+        self.sleepers.len() - served >= self.last_woken.max(served)
+    }
 }
 
 impl<P: Platform> Committer<P> for Pipeline<P> {
     fn flush(&self, flusher: &mut Flusher<'_, P>, end: Lsn) -> io::Result<()> {
-        // One for the flush that is under way, and one for the flush that takes this record.
-        let mut spins_left = 2;
+        let (mut yields_left, mut may_gather) = (YIELDS, self.tuning.gather);
         while self.durable.load(Acquire) < end.0 {
             let queue = self.queue.lock();
             if self.durable.load(Relaxed) >= end.0 {
                 break;
             }
-            let overlaps = !queue.is_fast() && flusher.can_overlap();
-            let depth = if overlaps { self.tuning.depth } else { 1 };
-            if queue.claimed < end && queue.leaders < depth {
-                return self.lead(flusher, queue, end, overlaps && depth > 1);
-            }
-            if queue.is_fast() && spins_left > 0 {
-                let bit = 1 << (queue.finished % 64);
+            let overlaps = self.tuning.depth > 1 && !queue.is_fast() && flusher.can_overlap();
+            let may_overlap = || overlaps && queue.leaders < self.tuning.depth && queue.has_group();
+            if queue.claimed < end && (queue.leaders == 0 || may_overlap()) {
+                if queue.last_woken == 0 || !std::mem::take(&mut may_gather) {
+                    return self.lead(flusher, queue, end, overlaps);
+                }
                 drop(queue);
-                let in_vain = self.round.spin_while_set(bit, PAUSES) >= PAUSES;
-                spins_left = if in_vain { 0 } else { spins_left - 1 };
+                P::waiting(events::WRITE_LOCK, P::yield_now);
+            } else if queue.is_fast() && yields_left > 0 {
+                drop(queue);
+                self.spin(end);
+                yields_left -= 1;
             } else {
                 sleep(queue, end);
             }
@@ -116,6 +132,20 @@ impl<P: Platform> Committer<P> for Pipeline<P> {
 }
 
 impl<P: Platform> Pipeline<P> {
+    /// Watches for as long as flushes follow each other. Taking over between two would be sooner
+    /// for this commit, but would drag the log's and the kernel's cache lines to another core.
+    fn spin(&self, end: Lsn) {
+        loop {
+            let round = self.round.load(Acquire);
+            if self.durable.load(Acquire) >= end.0 {
+                return;
+            }
+            if self.round.spin_while_set(round, PAUSES) >= PAUSES {
+                return P::yield_now();
+            }
+        }
+    }
+
     fn lead(
         &self,
         flusher: &mut Flusher<'_, P>,
@@ -152,6 +182,7 @@ impl<P: Platform> Pipeline<P> {
         self.round.store(1 << (queue.finished % 64), Release);
 
         let done = queue.sleepers.partition_point(|(end, _)| *end <= durable);
+        queue.last_woken = done;
         let done: Vec<_> = queue.sleepers.drain(..done).collect();
         let claimed = queue.claimed;
         let successor = queue.sleepers.pop_back_if(|(end, _)| *end > claimed);

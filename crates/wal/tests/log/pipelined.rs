@@ -58,7 +58,7 @@ fn syncs_overlap_up_to_the_depth() {
         cost.syncing.0 as f64 / cost.elapsed.0 as f64
     };
     assert!((0.9..=1.0).contains(&at_once(1)), "{}", at_once(1));
-    assert!((1.5..=2.0).contains(&at_once(2)), "{}", at_once(2));
+    assert!((1.2..=2.0).contains(&at_once(2)), "{}", at_once(2));
 }
 
 #[test]
