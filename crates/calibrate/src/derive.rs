@@ -153,3 +153,36 @@ fn note(reading: Reading, value: f64) -> String {
         Reading::Number(name) => format!("{name}: {}", three_digits(value)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The probes must tell the constants apart: no other mix of costs may explain their timings.
+    #[test]
+    fn calibrating_a_simulated_machine_finds_its_constants() {
+        let facts = |volatile_cache| {
+            let mut facts = Constants::new();
+            facts.found("cpu.threads_per_core", 1, "");
+            facts.found("data_device.volatile_cache", volatile_cache, "");
+            facts.found("data_device.latency_spread", 0, "");
+            facts
+        };
+        for volatile_cache in [true, false] {
+            let mut truth = facts(volatile_cache);
+            for (&(key, ..), factor) in RULES.iter().zip([2.0, 0.6, 3.0].into_iter().cycle()) {
+                let usual = truth.number(key);
+                truth.measured(key, if usual > 0.0 { usual * factor } else { 5e3 * factor }, "");
+            }
+            let (mut readings, mut found) = (replay(&truth).unwrap(), facts(volatile_cache));
+            // These two are estimates of what the models simplify, and no cost of theirs.
+            readings.retain(|reading, _| ![faults::INTERRUPT, files::OVERLAP].contains(reading));
+            derive(&mut found, &readings).unwrap();
+            let used = RULES.iter().filter(|(key, ..)| volatile_cache || !key.contains("flush"));
+            for key in used.map(|rule| rule.0).chain(["cpu.pause", "kernel.fault_around"]) {
+                let (found, truth) = (found.number(key), truth.number(key));
+                assert!((found / truth - 1.0).abs() < 0.1, "{key}: found {found} for {truth}");
+            }
+        }
+    }
+}

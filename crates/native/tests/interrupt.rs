@@ -1,5 +1,6 @@
 //! Ctrl-C. It lasts for the life of the process, so this test has a process to itself.
 
+use std::process::Command;
 use std::sync::mpsc;
 use std::{fs, thread};
 
@@ -28,4 +29,17 @@ fn an_interrupt_ends_every_run_and_refuses_later_ones() {
     }
     assert!(matches!(NativeRun::new(scratch.path()).run(drop), Err(NativeError::Interrupted)));
     assert_eq!(fs::read_dir(scratch.path()).unwrap().count(), 0);
+}
+
+/// It is here because no test beside it keeps this process busy for long.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_busy_program_is_seen_as_other_load() {
+    let mut busy = Command::new("sh").args(["-c", "while :; do :; done"]).spawn().unwrap();
+    let watch = flushlab_native::LoadWatch::start();
+    thread::sleep(std::time::Duration::from_millis(400));
+    let load = watch.read().unwrap();
+    busy.kill().unwrap();
+    busy.wait().unwrap();
+    assert!(load.processors > 0.25, "{load:?}");
 }
