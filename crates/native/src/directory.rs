@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flushlab_platform::sealed::Sealed;
-use flushlab_platform::{Directory, File, Fill, Load, OpenOptions, Source};
+use flushlab_platform::{Directory, File, Fill, Load, OpenOptions, RingOptions, Source};
 
-use crate::NativeFile;
+use crate::direct::Alignment;
 use crate::file::attempt;
+use crate::{NativeFile, NativeRing};
 
 /// PostgreSQL writes tables a page at a time, and the kernel sizes a file's folios by its writes.
 const PRELOAD_PIECE: usize = 8192;
@@ -46,6 +47,7 @@ impl Sealed for NativeDirectory {}
 
 impl Directory for NativeDirectory {
     type File = NativeFile;
+    type Ring = NativeRing;
 
     fn open(&self, name: &str, options: OpenOptions) -> io::Result<NativeFile> {
         NativeFile::open(self.path_of(name)?, options)
@@ -78,6 +80,15 @@ impl Directory for NativeDirectory {
 
     fn sync(&self) -> io::Result<()> {
         attempt("sync", &self.0, || fs::File::open(&self.0)?.sync_all())
+    }
+
+    fn direct_alignment(&self) -> io::Result<usize> {
+        // Only a regular file has one. This one has no name.
+        attempt("write directly in", &self.0, || Ok(Alignment::of(&tempfile::tempfile_in(&self.0)?)?.block))
+    }
+
+    fn open_ring(&self, options: RingOptions) -> io::Result<NativeRing> {
+        attempt("set up a ring for", &self.0, || NativeRing::new(&self.0, options))
     }
 
     fn preload(&self, name: &str, len: u64, fill: Fill) -> io::Result<()> {

@@ -7,10 +7,12 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use flushlab_platform::sealed::Sealed;
-use flushlab_platform::{File, MapOptions, OpenOptions, Source};
+use flushlab_platform::{File, MapOptions, OpenOptions, PersistentOptions, Source};
+use memmap2::MmapMut;
 
+use crate::direct::{self, Alignment};
 use crate::mapping::WORD;
-use crate::{NativeMapping, context, os};
+use crate::{NativeMapping, NativePersistent, context, os};
 
 /// An open file of [`Native`](crate::Native).
 #[derive(Debug)]
@@ -18,25 +20,69 @@ pub struct NativeFile {
     file: fs::File,
     /// Where it was opened, for errors.
     path: PathBuf,
+    /// If it is direct.
+    alignment: Option<Alignment>,
 }
 
 impl NativeFile {
     pub(crate) fn open(path: PathBuf, options: OpenOptions) -> io::Result<Self> {
-        let file = attempt("open", &path, || {
-            let mut how = fs::File::options();
-            how.read(true).write(true).create(options.create);
+        let (file, alignment) = attempt("open", &path, || {
+            let mut flags = 0;
             if options.data_sync {
                 // macOS has the flag, but leaves the data in the drive's cache.
                 os::require_linux("a durable O_DSYNC")?;
-                how.custom_flags(libc::O_DSYNC);
+                flags |= libc::O_DSYNC;
             }
-            how.open(&path)
+            if options.direct {
+                flags |= os::O_DIRECT.ok_or_else(|| os::unsupported("O_DIRECT needs Linux"))?;
+            }
+            let mut how = fs::File::options();
+            how.read(true).write(true).create(options.create).custom_flags(flags);
+            let file = how.open(&path).map_err(|error| match error.raw_os_error() {
+                Some(libc::EINVAL) if options.direct => os::unsupported(direct::REFUSED),
+                _ => error,
+            })?;
+            let alignment = options.direct.then(|| Alignment::of(&file)).transpose()?;
+            Ok((file, alignment))
         })?;
-        Ok(Self { file, path })
+        Ok(Self { file, path, alignment })
     }
 
     pub(crate) fn create_new(path: PathBuf) -> io::Result<Self> {
-        Ok(Self { file: attempt("create", &path, || fs::File::create_new(&path))?, path })
+        let file = attempt("create", &path, || fs::File::create_new(&path))?;
+        Ok(Self { file, path, alignment: None })
+    }
+
+    #[cfg(target_os = "linux")]
+    pub(crate) fn descriptor(&self) -> std::os::fd::RawFd {
+        std::os::fd::AsRawFd::as_raw_fd(&self.file)
+    }
+
+    pub(crate) fn attempt<T>(&self, action: &str, call: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        attempt(action, &self.path, call)
+    }
+
+    pub(crate) fn check_alignment(&self, offset: u64, size: usize) -> io::Result<()> {
+        self.alignment.map_or(Ok(()), |alignment| alignment.check(offset, size))
+    }
+
+    /// Whether the kernel can take the bytes from where they are.
+    fn takes_in_place(&self, source: &Source<'_>) -> bool {
+        let address = match source {
+            Source::Shared(shared, range) => shared.words(0..0).as_ptr().addr() + range.start,
+            Source::Slice(bytes) => bytes.as_ptr().addr(),
+            _ => return false,
+        };
+        self.alignment.is_none_or(|alignment| address.is_multiple_of(alignment.memory))
+    }
+
+    fn mappable_size(&self) -> io::Result<usize> {
+        let size = self.file.metadata()?.len();
+        if size == 0 || !size.is_multiple_of(WORD as u64) {
+            let cause = format!("its size, {size}, is not a positive multiple of {WORD}");
+            return Err(io::Error::new(ErrorKind::InvalidInput, cause));
+        }
+        size.try_into().map_err(|_| ErrorKind::FileTooLarge.into())
     }
 
     fn write_all<T>(&self, memory: &[T], mut bytes: Range<usize>, mut at: u64) -> io::Result<()> {
@@ -56,6 +102,7 @@ impl Sealed for NativeFile {}
 
 impl File for NativeFile {
     type Mapping = NativeMapping;
+    type Persistent = NativePersistent;
 
     fn size(&self) -> io::Result<u64> {
         attempt("measure", &self.path, || Ok(self.file.metadata()?.len()))
@@ -63,6 +110,9 @@ impl File for NativeFile {
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
         attempt("read", &self.path, || {
+            if let Some(alignment) = self.alignment {
+                return alignment.read(&self.file, offset, buffer);
+            }
             let mut filled = 0;
             while filled < buffer.len() {
                 match self.file.read_at(&mut buffer[filled..], offset + filled as u64) {
@@ -77,12 +127,21 @@ impl File for NativeFile {
     }
 
     fn write_at(&self, offset: u64, source: Source<'_>) -> io::Result<()> {
-        attempt("write", &self.path, || match source {
-            Source::Slice(bytes) => self.write_all(bytes, 0..bytes.len(), offset),
-            Source::Shared(shared, range) => {
-                self.write_all(shared.words(0..shared.size()), range, offset)
+        self.attempt("write", || {
+            self.check_alignment(offset, source.size())?;
+            match source {
+                Source::Slice(bytes) if self.takes_in_place(&source) => {
+                    self.write_all(bytes, 0..bytes.len(), offset)
+                }
+                Source::Shared(shared, range) if self.takes_in_place(&source) => {
+                    self.write_all(shared.words(0..shared.size()), range, offset)
+                }
+                _ => {
+                    let mut aligned = MmapMut::map_anon(source.size())?;
+                    source.copy_to(0, &mut aligned);
+                    self.write_all(&aligned, 0..aligned.len(), offset)
+                }
             }
-            _ => Err(io::Error::new(ErrorKind::Unsupported, "unknown kind of source")),
         })
     }
 
@@ -109,15 +168,11 @@ impl File for NativeFile {
     }
 
     fn map(&self, options: MapOptions) -> io::Result<NativeMapping> {
-        let size = self.size()?;
-        attempt("map", &self.path, || {
-            if size == 0 || !size.is_multiple_of(WORD as u64) {
-                let cause = format!("its size, {size}, is not a positive multiple of {WORD}");
-                return Err(io::Error::new(ErrorKind::InvalidInput, cause));
-            }
-            let size = size.try_into().map_err(|_| ErrorKind::FileTooLarge)?;
-            NativeMapping::new(&self.file, &self.path, size, options)
-        })
+        self.attempt("map", || NativeMapping::new(&self.file, &self.path, self.mappable_size()?, options))
+    }
+
+    fn map_persistent(&self, options: PersistentOptions) -> io::Result<NativePersistent> {
+        self.attempt("map", || NativePersistent::new(&self.file, self.mappable_size()?, options))
     }
 }
 

@@ -26,7 +26,8 @@
 //!
 //! # Other systems than Linux
 //!
-//! `O_DSYNC` and `MAP_POPULATE` are [`Unsupported`](std::io::ErrorKind::Unsupported). The hints
+//! `O_DSYNC`, `O_DIRECT`, `MAP_POPULATE`, `MAP_SYNC` and io_uring are
+//! [`Unsupported`](std::io::ErrorKind::Unsupported). The hints
 //! `start_writeback` and `drop_cache` do nothing, so a preloaded file may stay cached. Placements
 //! fail, as [`Pinning`] records, and faults are not counted, as [`Host::counts_faults`] says.
 
@@ -39,13 +40,16 @@
 mod atomic;
 mod compute;
 mod context;
+mod direct;
 mod directory;
 mod file;
 mod host;
 mod load;
 mod mapping;
 mod os;
+mod persistent;
 mod platform;
+mod ring;
 mod run;
 mod semaphore;
 mod spawn;
@@ -57,7 +61,9 @@ pub use directory::NativeDirectory;
 pub use file::NativeFile;
 pub use host::Host;
 pub use mapping::NativeMapping;
+pub use persistent::NativePersistent;
 pub use platform::Native;
+pub use ring::NativeRing;
 pub use run::{NativeError, NativeRun};
 pub use semaphore::NativeSemaphore;
 pub use spawn::NativeJoin;

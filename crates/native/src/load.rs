@@ -20,7 +20,9 @@ pub(crate) fn of(folder: &Path) -> Load {
         let device = folder.dev() as _;
         read(format!("/sys/dev/block/{}:{}/stat", major(device), minor(device)))
     });
-    parse(&read("/proc/meminfo"), &statistics.unwrap_or_default())
+    let mut load = parse(&read("/proc/meminfo"), &statistics.unwrap_or_default());
+    load.ring_cpu = crate::ring::helpers_cpu();
+    load
 }
 
 fn parse(meminfo: &str, statistics: &str) -> Load {

@@ -47,11 +47,7 @@ impl NativeMapping {
 
     #[inline]
     fn words(&self, offset: usize, length: usize) -> &[AtomicU64] {
-        let size = self.size();
-        assert!(
-            (offset | length).is_multiple_of(WORD) && offset <= size && length <= size - offset,
-            "{length} bytes at {offset} are not whole words within a mapping of {size} bytes"
-        );
+        check_words(offset, length, self.size());
         // SAFETY: the mapping is page-aligned, writable and lives as long as `self`, and the range
         // lies within it. This process touches it only as atomic words, of which any bits are valid.
         unsafe {
@@ -59,6 +55,14 @@ impl NativeMapping {
             std::slice::from_raw_parts(first, length / WORD)
         }
     }
+}
+
+#[inline]
+pub(crate) fn check_words(offset: usize, length: usize, size: usize) {
+    assert!(
+        (offset | length).is_multiple_of(WORD) && offset <= size && length <= size - offset,
+        "{length} bytes at {offset} are not whole words within a mapping of {size} bytes"
+    );
 }
 
 impl Sealed for NativeMapping {}

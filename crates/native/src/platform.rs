@@ -6,7 +6,7 @@ use flushlab_platform::{Nanos, Platform, ThreadSpec, Threads, Usage, WaitEvent, 
 use crate::context::{self, Context};
 use crate::{
     NativeAtomic, NativeDirectory, NativeFile, NativeFootprint, NativeJoin, NativeMapping,
-    NativeSemaphore, compute, spawn,
+    NativePersistent, NativeRing, NativeSemaphore, compute, spawn,
 };
 
 /// This host.
@@ -27,6 +27,8 @@ impl Platform for Native {
     type Directory = NativeDirectory;
     type File = NativeFile;
     type Mapping = NativeMapping;
+    type Ring = NativeRing;
+    type Persistent = NativePersistent;
 }
 
 impl Threads for Native {

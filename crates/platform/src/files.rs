@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::sealed::Sealed;
-use crate::{Bytes, Nanos, Source};
+use crate::{Bytes, Nanos, PersistentOptions, RingOptions, Source};
 
 /// The two empty or recovered folders that a run is given, each on its own device.
 #[derive(Clone, Debug)]
@@ -34,6 +34,8 @@ pub type Fill = Arc<dyn Fn(u64, &mut [u8]) + Send + Sync>;
 pub trait Directory: Sealed + Clone + Send + Sync + 'static {
     /// What [`open`](Self::open) returns.
     type File;
+    /// What [`open_ring`](Self::open_ring) returns.
+    type Ring;
 
     /// Opens a file for reading and writing.
     fn open(&self, name: &str, options: OpenOptions) -> io::Result<Self::File>;
@@ -45,6 +47,12 @@ pub trait Directory: Sealed + Clone + Send + Sync + 'static {
     fn list(&self) -> io::Result<Vec<String>>;
     /// Makes the names durable.
     fn sync(&self) -> io::Result<()>;
+
+    /// The multiple that the offsets and sizes of [direct](OpenOptions::direct) writes keep to here:
+    /// a power of two. It is [`Unsupported`](io::ErrorKind::Unsupported) where there are none.
+    fn direct_alignment(&self) -> io::Result<usize>;
+    /// Sets up an io_uring for the calling thread, to write this folder's files.
+    fn open_ring(&self, options: RingOptions) -> io::Result<Self::Ring>;
 
     /// Puts a new file in place as if it had been loaded before the run: durable, and not cached.
     /// `len` is a multiple of 8 KiB. A real machine writes it all; the simulator calls `fill` only
@@ -71,6 +79,8 @@ pub struct Load {
     pub flushes: Option<u64>,
     /// The time during which it had a request in flight.
     pub busy: Option<Nanos>,
+    /// The processor time of the kernel threads that poll and work for io_uring, on any device.
+    pub ring_cpu: Option<Nanos>,
 }
 
 /// How to open a file. The default opens an existing one.
@@ -81,6 +91,9 @@ pub struct OpenOptions {
     pub create: bool,
     /// Make every write durable before it returns (`O_DSYNC`).
     pub data_sync: bool,
+    /// Write past the page cache (`O_DIRECT`), which alone makes nothing durable. A write that is
+    /// not [aligned](Directory::direct_alignment) is [`InvalidInput`](io::ErrorKind::InvalidInput).
+    pub direct: bool,
 }
 
 impl OpenOptions {
@@ -95,12 +108,20 @@ impl OpenOptions {
     pub fn data_sync(self, data_sync: bool) -> Self {
         Self { data_sync, ..self }
     }
+
+    /// Sets [`direct`](Self::direct).
+    #[must_use]
+    pub fn direct(self, direct: bool) -> Self {
+        Self { direct, ..self }
+    }
 }
 
-/// An open file behind the page cache.
+/// An open file.
 pub trait File: Sealed + Send + Sync + 'static {
     /// What [`map`](Self::map) returns.
     type Mapping;
+    /// What [`map_persistent`](Self::map_persistent) returns.
+    type Persistent;
 
     /// The size in bytes.
     fn size(&self) -> io::Result<u64>;
@@ -126,6 +147,9 @@ pub trait File: Sealed + Send + Sync + 'static {
     /// Maps the whole file, shared and writable, into the caller's process. The size must be a
     /// positive multiple of 8, or it is [`InvalidInput`](io::ErrorKind::InvalidInput).
     fn map(&self, options: MapOptions) -> io::Result<Self::Mapping>;
+    /// As [`map`](Self::map), for a file on persistent memory. Any other is
+    /// [`Unsupported`](io::ErrorKind::Unsupported), unless that is to be emulated.
+    fn map_persistent(&self, options: PersistentOptions) -> io::Result<Self::Persistent>;
 }
 
 /// How to map a file.

@@ -9,6 +9,7 @@
 
 #![forbid(unsafe_code)]
 
+mod bypass;
 mod bytes;
 pub mod conformance;
 mod files;
@@ -17,6 +18,7 @@ mod threads;
 mod units;
 mod waits;
 
+pub use bypass::{IoRing, LineFlush, PersistentMemory, PersistentOptions, RingOptions};
 pub use bytes::{SharedBytes, Source};
 pub use files::{Directory, File, Fill, Load, MapOptions, Mapping, OpenOptions, Volumes};
 pub use layers::{Layer, Layers};
@@ -29,11 +31,15 @@ pub use waits::{Ledger, Usage, WaitClass, WaitEvent, WaitTime};
 /// A machine: threads, time and memory from [`Threads`], and files.
 pub trait Platform: Threads {
     /// A folder of files.
-    type Directory: Directory<File = Self::File>;
+    type Directory: Directory<File = Self::File, Ring = Self::Ring>;
     /// An open file.
-    type File: File<Mapping = Self::Mapping>;
+    type File: File<Mapping = Self::Mapping, Persistent = Self::Persistent>;
     /// A shared mapping of a file.
     type Mapping: Mapping;
+    /// An io_uring.
+    type Ring: IoRing<File = Self::File>;
+    /// A mapping of a file on persistent memory.
+    type Persistent: PersistentMemory;
 }
 
 /// Only flushlab's own platforms implement the traits, so that methods can be added to them.

@@ -7,7 +7,7 @@ use flushlab_platform::Platform;
 use flushlab_settings::{Key, Section, SettingError, Settings};
 
 use crate::options::refused;
-use crate::path::{Fdatasync, Fsync, IoPath, Medium, Mmap, OpenDatasync};
+use crate::path::{Direct, Fdatasync, Fsync, IoPath, IoUring, Medium, Mmap, OpenDatasync, Pmem};
 use crate::protocol::{CommitProtocol, Committer, Group, Serial};
 use crate::{Config, Setup};
 
@@ -27,7 +27,10 @@ impl<P: Platform> Strategies<P> {
             strategies.register_path(Fdatasync),
             strategies.register_path(Fsync),
             strategies.register_path(OpenDatasync),
+            strategies.register_path(Direct),
             strategies.register_path(Mmap),
+            strategies.register_path(IoUring),
+            strategies.register_path(Pmem),
             strategies.register_protocol(Group),
             strategies.register_protocol(Serial),
         ];
@@ -41,7 +44,10 @@ impl<P: Platform> Strategies<P> {
         let (name, keys, checker) = (path.name().to_owned(), path.keys(), Arc::clone(&path));
         self.refuse_taken(&keys)?;
         let check = Arc::new(move |settings: &Settings| checker.check(settings));
-        self.paths.add(Entry { name, keys, check, open: Arc::new(move |setup| path.open(setup)) })
+        let prober = Arc::clone(&path);
+        let probe: Open<P, _> = Arc::new(move |setup| prober.probe(setup));
+        let open: Open<P, _> = Arc::new(move |setup| path.open(setup));
+        self.paths.add(Entry { name, keys, check, probe, open })
     }
 
     /// Adds a value of `wal.commit_protocol`. It fails if the name, or one of its keys, is taken.
@@ -52,7 +58,8 @@ impl<P: Platform> Strategies<P> {
         let checker = Arc::clone(&protocol);
         let check = Arc::new(move |settings: &Settings| checker.check(settings));
         let open: Open<P, _> = Arc::new(move |setup| protocol.open(setup));
-        self.protocols.add(Entry { name, keys, check, open })
+        let probe: Open<P, _> = Arc::new(|_| Ok(Vec::new()));
+        self.protocols.add(Entry { name, keys, check, probe, open })
     }
 
     /// The keys of [`Config`], with the registered names as choices, and every strategy's own keys.
@@ -68,6 +75,13 @@ impl<P: Platform> Strategies<P> {
         config.check()?;
         (self.paths.find(&config.io)?.check)(settings)?;
         (self.protocols.find(&config.commit_protocol)?.check)(settings)
+    }
+
+    /// [Tries](IoPath::probe) the chosen path in `directory`, and returns its warnings.
+    pub fn probe(&self, directory: P::Directory, settings: &Settings) -> io::Result<Vec<String>> {
+        self.check(settings).map_err(refused)?;
+        let setup = Setup::new(directory, settings);
+        (self.paths.find(&setup.config.io).map_err(refused)?.probe)(&setup)
     }
 
     pub(crate) fn open_path(&self, setup: &Setup<'_, P>) -> io::Result<Medium> {
@@ -107,6 +121,7 @@ struct Entry<P: Platform, T> {
     name: String,
     keys: Vec<Key>,
     check: Check,
+    probe: Open<P, Vec<String>>,
     open: Open<P, T>,
 }
 

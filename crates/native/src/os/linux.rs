@@ -4,8 +4,23 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 
-use rustix::fs::{Advice, fadvise};
+use rustix::fs::{Advice, AtFlags, StatxFlags, fadvise, fstatfs, statx};
+use rustix::mm::MapFlags;
 use rustix::thread::{CpuSet, sched_setaffinity};
+
+use super::unsupported;
+use crate::direct::REFUSED;
+
+pub(crate) const O_DIRECT: Option<i32> = Some(libc::O_DIRECT);
+/// With plain `MAP_SHARED`, the kernel may ignore `MAP_SYNC`.
+pub(crate) const SYNCHRONOUS_MAPPING: Option<MapFlags> =
+    Some(MapFlags::SHARED_VALIDATE.union(MapFlags::SYNC));
+
+/// For a filesystem that does not report its alignment. It is a multiple of any usual one.
+const SAFE_ALIGNMENT: usize = 4096;
+const TMPFS: u32 = 0x0102_1994;
+const RAMFS: u32 = 0x8584_58f6;
+const ZFS: u32 = 0x2fc1_2fc1;
 
 /// Pins the caller to one processor, and says whether that worked.
 pub(crate) fn pin_to(processor: usize) -> bool {
@@ -43,4 +58,20 @@ pub(crate) fn start_writeback(file: &File, offset: u64, length: u64) -> io::Resu
 
 pub(crate) fn drop_cache(file: &File) -> io::Result<()> {
     Ok(fadvise(file, 0, None, Advice::DontNeed)?)
+}
+
+/// The multiples of direct I/O's offsets and of its addresses.
+pub(crate) fn direct_alignment(file: &File) -> io::Result<(usize, usize)> {
+    let status = statx(file, "", AtFlags::EMPTY_PATH, StatxFlags::DIOALIGN).ok();
+    let reported = (status.filter(|status| status.stx_mask & StatxFlags::DIOALIGN.bits() != 0))
+        .map(|status| (status.stx_dio_offset_align as usize, status.stx_dio_mem_align as usize));
+    match (fstatfs(file)?.f_type as u32, reported) {
+        (TMPFS | RAMFS, _) => Err(unsupported(
+            "it is on tmpfs or ramfs, where no device lies behind the page cache; use a folder on \
+             a real device",
+        )),
+        // Older ZFS takes the flag and ignores it.
+        (_, Some((0, _))) | (ZFS, None) => Err(unsupported(REFUSED)),
+        (_, reported) => Ok(reported.unwrap_or((SAFE_ALIGNMENT, SAFE_ALIGNMENT))),
+    }
 }

@@ -13,7 +13,7 @@ use std::os::fd::AsRawFd;
 use flushlab_platform::{Nanos, Usage};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::time::{ClockId, clock_gettime};
-pub(crate) use system::{drop_cache, pin_to, restrict_to, start_writeback};
+pub(crate) use system::{O_DIRECT, SYNCHRONOUS_MAPPING, direct_alignment, drop_cache, pin_to, restrict_to, start_writeback};
 
 pub(crate) const IS_LINUX: bool = cfg!(target_os = "linux");
 
@@ -22,7 +22,12 @@ pub(crate) fn require_linux(what: &str) -> io::Result<()> {
     if IS_LINUX {
         return Ok(());
     }
-    Err(io::Error::new(io::ErrorKind::Unsupported, format!("{what} needs Linux")))
+    Err(unsupported(format!("{what} needs Linux")))
+}
+
+/// The text gives the reason, and then the remedy.
+pub(crate) fn unsupported(text: impl Into<String>) -> io::Error {
+    io::Error::new(io::ErrorKind::Unsupported, text.into())
 }
 
 /// The caller's processor time and faults.

@@ -3,6 +3,11 @@
 use std::fs::File;
 use std::io;
 
+use rustix::mm::MapFlags;
+
+pub(crate) const O_DIRECT: Option<i32> = None;
+pub(crate) const SYNCHRONOUS_MAPPING: Option<MapFlags> = None;
+
 /// macOS takes affinity as a hint at most, which must not pass for pinning.
 pub(crate) fn pin_to(_: usize) -> bool {
     false
@@ -23,4 +28,8 @@ pub(crate) fn start_writeback(_: &File, _: u64, _: u64) -> io::Result<()> {
 
 pub(crate) fn drop_cache(_: &File) -> io::Result<()> {
     Ok(())
+}
+
+pub(crate) fn direct_alignment(_: &File) -> io::Result<(usize, usize)> {
+    Err(super::unsupported("O_DIRECT needs Linux"))
 }

@@ -10,12 +10,17 @@
 //! Everything is addressed by [`Lsn`], so a medium needs no files. One that has them can use
 //! [`SegmentFiles`]. The log books the wait events, counts the calls and stops at the first error.
 
+mod direct;
 mod fdatasync;
 mod file_writer;
 mod fsync;
+mod io_uring;
+mod mapper;
 mod mmap;
 mod open_datasync;
+mod pmem;
 mod segment_files;
+mod trial;
 
 use std::io;
 use std::ops::Range;
@@ -26,11 +31,14 @@ use flushlab_settings::{Key, SettingError, Settings};
 
 use crate::log::Connect;
 use crate::{Lsn, Setup};
+pub(crate) use direct::Direct;
 pub(crate) use fdatasync::Fdatasync;
 pub use file_writer::FileWriter;
 pub(crate) use fsync::Fsync;
+pub(crate) use io_uring::IoUring;
 pub(crate) use mmap::Mmap;
 pub(crate) use open_datasync::OpenDatasync;
+pub(crate) use pmem::Pmem;
 pub use segment_files::SegmentFiles;
 
 /// A value of `wal.io`.
@@ -46,6 +54,13 @@ pub trait IoPath: Send + Sync + 'static {
     /// Refuses settings that it cannot run with. It is asked only when it is the chosen path.
     fn check(&self, _settings: &Settings) -> Result<(), SettingError> {
         Ok(())
+    }
+
+    /// Tries whether this machine can run it, and leaves nothing behind. If not, the error is
+    /// [`Unsupported`](io::ErrorKind::Unsupported), with the reason and the remedy. Otherwise it
+    /// returns what users must be warned of.
+    fn probe<P: Platform>(&self, _setup: &Setup<'_, P>) -> io::Result<Vec<String>> {
+        Ok(Vec::new())
     }
 
     /// Opens one log's medium. It must change nothing there, since the caller may only want to read.

@@ -1,0 +1,8 @@
+//! io_uring, which only Linux has.
+
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "other.rs")]
+mod system;
+
+pub use system::NativeRing;
+pub(crate) use system::helpers_cpu;
