@@ -84,7 +84,9 @@ impl Directory for NativeDirectory {
 
     fn direct_alignment(&self) -> io::Result<usize> {
         // Only a regular file has one. This one has no name.
-        attempt("write directly in", &self.0, || Ok(Alignment::of(&tempfile::tempfile_in(&self.0)?)?.block))
+        attempt("write directly in", &self.0, || {
+            Ok(Alignment::of(&tempfile::tempfile_in(&self.0)?)?.block)
+        })
     }
 
     fn open_ring(&self, options: RingOptions) -> io::Result<NativeRing> {

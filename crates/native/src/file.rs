@@ -58,7 +58,11 @@ impl NativeFile {
         std::os::fd::AsRawFd::as_raw_fd(&self.file)
     }
 
-    pub(crate) fn attempt<T>(&self, action: &str, call: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    pub(crate) fn attempt<T>(
+        &self,
+        action: &str,
+        call: impl FnOnce() -> io::Result<T>,
+    ) -> io::Result<T> {
         attempt(action, &self.path, call)
     }
 
@@ -168,7 +172,9 @@ impl File for NativeFile {
     }
 
     fn map(&self, options: MapOptions) -> io::Result<NativeMapping> {
-        self.attempt("map", || NativeMapping::new(&self.file, &self.path, self.mappable_size()?, options))
+        self.attempt("map", || {
+            NativeMapping::new(&self.file, &self.path, self.mappable_size()?, options)
+        })
     }
 
     fn map_persistent(&self, options: PersistentOptions) -> io::Result<NativePersistent> {

@@ -18,6 +18,7 @@
 
 mod agenda;
 mod atomic;
+mod bypass;
 mod files;
 mod host;
 mod layers;
@@ -30,7 +31,7 @@ mod stall;
 mod threads;
 mod world;
 
-pub use flushlab_storage::{DeviceCounters, Disks};
+pub use flushlab_storage::{DeviceCounters, Disks, Fault, FaultHistory, Volume};
 pub use machine::Machine;
 pub use simulation::{Outcome, SimError, Simulation, Statistics};
 

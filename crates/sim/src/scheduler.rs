@@ -35,6 +35,8 @@ pub(crate) struct Scheduler {
     /// No thread does anything shared past this without the world getting a look.
     alarm: Turn,
     jitter: Nanos,
+    /// The power is cut in place of the shared operation after this many.
+    last_event: u64,
     /// Seeds the threads, and draws the models' noise.
     random: Xoshiro256PlusPlus,
 }
@@ -71,6 +73,13 @@ pub(crate) struct Thread {
     pub joining: bool,
 }
 
+impl Thread {
+    /// Its time on a processor. It is running.
+    pub(crate) fn cpu_so_far(&self) -> Nanos {
+        self.cpu_time + (self.clock - self.since)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum State {
     /// On a processor, and busy until its clock.
@@ -87,7 +96,7 @@ pub(crate) enum State {
 }
 
 impl Scheduler {
-    pub(crate) fn new(machine: Machine, seed: u64, jitter: Nanos) -> Self {
+    pub(crate) fn new(machine: Machine, seed: u64, jitter: Nanos, last_event: u64) -> Self {
         Self {
             coherence: Coherence::new(&machine.topology, &machine.cpu, &machine.memory),
             run_queues: RunQueues::new(machine.topology.clone(), &machine.scheduler),
@@ -101,8 +110,9 @@ impl Scheduler {
             events: 0,
             agenda: Agenda::new(),
             processes: Vec::new(),
-            alarm: Turn::NEVER,
+            alarm: Turn::FIRST,
             jitter,
+            last_event,
             random: Xoshiro256PlusPlus::seed_from_u64(seed),
         }
     }
@@ -217,10 +227,18 @@ impl Scheduler {
     #[inline]
     pub(crate) fn begin_event(&mut self) {
         self.events += 1;
+        if self.is_out_of_events() {
+            self.alarm = Turn::FIRST;
+        }
         if self.jitter != Nanos::ZERO {
             let delay = Nanos(self.random.next_u64() % (self.jitter.0 + 1));
             self.me().clock += delay;
         }
+    }
+
+    #[inline]
+    pub(crate) fn is_out_of_events(&self) -> bool {
+        self.events > self.last_event
     }
 
     /// Whether the current thread must stop before a shared operation, because another is earlier
@@ -403,6 +421,10 @@ impl Scheduler {
         true
     }
 
+    pub(crate) fn alarm(&self) -> Turn {
+        self.alarm
+    }
+
     pub(crate) fn set_alarm(&mut self, time: Nanos) {
         self.alarm = Turn::new(time, TaskId(0));
     }
@@ -411,7 +433,7 @@ impl Scheduler {
     pub(crate) fn usage(&mut self) -> Usage {
         let me = self.me();
         let mut usage = me.ledger.usage(me.clock);
-        usage.cpu = me.cpu_time + (me.clock - me.since);
+        usage.cpu = me.cpu_so_far();
         (usage.minor_faults, usage.major_faults) = (me.minor_faults, me.major_faults);
         usage
     }

@@ -3,15 +3,15 @@
 //! It moves real bytes, and keeps apart what is cached, what a device has accepted and what would
 //! survive a power cut. Its calls block as the kernel's do. Time, sleeping and processes are left
 //! to a [`Host`], which the simulator provides. Its constants come from the machine file.
-//!
-//! Omitted: I/O errors, other than a full device.
 
 #![forbid(unsafe_code)]
 
+mod bypass;
 mod cache;
 mod config;
 mod device;
 mod disks;
+mod failures;
 mod filesystems;
 mod folder;
 mod host;
@@ -22,18 +22,23 @@ mod pages;
 mod requests;
 mod shrink;
 mod space;
+mod tearing;
 
 use std::cell::{RefCell, RefMut};
 
+pub use bypass::persistent::DaxMapping;
+pub use bypass::ring::Chain;
 pub use cache::faults::MappingId;
 pub use config::{CacheConfig, DeviceConfig, FilesystemConfig, FilesystemKind, StorageConfig};
 pub use device::DeviceCounters;
 pub use disks::Disks;
+pub use failures::{Fault, FaultHistory, Heard};
 use flushlab_platform::{Bytes, Layer, Load, Nanos};
 pub use folder::Volume;
 pub use host::{FaultKind, Host, ProcessId, WaiterId};
 pub use inode::InodeId;
 pub use kernel_threads::KernelThread;
+pub use tearing::Chance;
 
 use crate::cache::dirty::{Backlog, Thresholds};
 use crate::filesystems::{Filesystem, Journal, Policy};
@@ -59,6 +64,8 @@ struct State {
     mappings: cache::faults::Mappings,
     locks: locks::Locks,
     residents: cache::eviction::Residents,
+    rings: bypass::ring_threads::RingThreads,
+    unfenced: bypass::persistent::Unfenced,
 }
 
 #[derive(Default)]
@@ -84,6 +91,8 @@ impl<H: Host> Storage<H> {
             mappings: cache::faults::Mappings::default(),
             locks: locks::Locks::default(),
             residents: cache::eviction::Residents::new(cache_size),
+            rings: Default::default(),
+            unfenced: Default::default(),
         };
         state.mount(disks);
         Self {
@@ -112,6 +121,7 @@ impl<H: Host> Storage<H> {
         load.bytes_written = Some(Bytes(device.counters.bytes_written));
         load.flushes = Some(device.counters.flushes);
         load.busy = Some(device.busy(H::now()));
+        load.ring_cpu = Some(state.rings.cpu);
         load
     }
 
@@ -137,6 +147,10 @@ impl<H: Host> Storage<H> {
 
     fn device_of(&self, id: InodeId) -> usize {
         self.state().inodes[id].device
+    }
+
+    fn socket_of(&self, device: usize) -> u32 {
+        self.state().devices[device].config.socket
     }
 
     fn folio_pages(&self) -> u64 {

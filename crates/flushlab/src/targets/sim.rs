@@ -1,5 +1,7 @@
 //! Running a point on the machine that its settings describe.
 
+use std::io::ErrorKind;
+
 use flushlab_engine::{Clock, Plan, Room, Strategies};
 use flushlab_lab::{Measurement, Prepared, Refusal, Source, Target, disk_full};
 use flushlab_settings::{SettingError, Settings};
@@ -32,6 +34,16 @@ impl SimTarget {
         }
         Ok((machine, plan))
     }
+
+    /// Tries the log's path on the machine. One that is merely full is left for the run to find.
+    fn probe(&self, machine: Machine, settings: &Settings) -> Result<Vec<String>, String> {
+        let (wal, settings) = (self.0.wal.clone(), settings.clone());
+        match Simulation::new(machine).run(move |volumes| wal.probe(volumes.wal, &settings)).result
+        {
+            Ok(Err(error)) if error.kind() == ErrorKind::Unsupported => Err(error.to_string()),
+            result => Ok(result.ok().and_then(Result::ok).unwrap_or_default()),
+        }
+    }
 }
 
 impl Target for SimTarget {
@@ -42,7 +54,9 @@ impl Target for SimTarget {
     fn prepare(&self, settings: &Settings) -> Result<Prepared, Refusal> {
         let (machine, plan) = self.plan(settings).map_err(Refusal::Invalid)?;
         let note = machine.shrinking_delays_commits(plan.shrink()).then(|| RARE_COMMITS.to_owned());
-        Ok(super::prepared(&plan, Vec::from_iter(note)))
+        let mut notes = super::probed(settings, self.probe(machine, settings))?;
+        notes.extend(note);
+        Ok(super::prepared(&plan, notes))
     }
 
     fn run(&self, settings: &Settings, seed: u64) -> Result<Measurement, String> {

@@ -13,7 +13,10 @@ use std::os::fd::AsRawFd;
 use flushlab_platform::{Nanos, Usage};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::time::{ClockId, clock_gettime};
-pub(crate) use system::{O_DIRECT, SYNCHRONOUS_MAPPING, direct_alignment, drop_cache, pin_to, restrict_to, start_writeback};
+pub(crate) use system::{
+    O_DIRECT, SYNCHRONOUS_MAPPING, direct_alignment, drop_cache, pin_to, restrict_to,
+    start_writeback,
+};
 
 pub(crate) const IS_LINUX: bool = cfg!(target_os = "linux");
 

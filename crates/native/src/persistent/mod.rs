@@ -36,7 +36,11 @@ unsafe impl Send for NativePersistent {}
 unsafe impl Sync for NativePersistent {}
 
 impl NativePersistent {
-    pub(crate) fn new(file: &fs::File, size: usize, options: PersistentOptions) -> io::Result<Self> {
+    pub(crate) fn new(
+        file: &fs::File,
+        size: usize,
+        options: PersistentOptions,
+    ) -> io::Result<Self> {
         let instructions = Instructions::choose(options.instruction)?;
         let access = ProtFlags::READ | ProtFlags::WRITE;
         // SAFETY: the kernel chooses the address, so no memory in use is replaced.

@@ -58,7 +58,9 @@ impl Instructions {
             unsafe {
                 match self.0 {
                     LineFlush::Clwb => asm!("clwb [{}]", in(reg) line, options(nostack)),
-                    LineFlush::Clflushopt => asm!("clflushopt [{}]", in(reg) line, options(nostack)),
+                    LineFlush::Clflushopt => {
+                        asm!("clflushopt [{}]", in(reg) line, options(nostack))
+                    }
                     _ => asm!("clflush [{}]", in(reg) line, options(nostack)),
                 }
             }

@@ -184,7 +184,9 @@ fn explain_setup(error: io::Error) -> io::Error {
 fn can_be_polled(folder: &Path) -> bool {
     let Ok(device) = fs::metadata(folder).map(|folder| folder.dev()) else { return true };
     let device = format!("/sys/dev/block/{}:{}", major(device), minor(device));
-    ["queue", "../queue"].iter().all(|queue| read(format!("{device}/{queue}/io_poll")).trim() != "0")
+    ["queue", "../queue"]
+        .iter()
+        .all(|queue| read(format!("{device}/{queue}/io_poll")).trim() != "0")
 }
 
 /// The processor time of this process's pollers and workers. A worker that has been idle for
@@ -195,7 +197,8 @@ pub(crate) fn helpers_cpu() -> Option<Nanos> {
     }
     let threads = fs::read_dir("/proc/self/task").ok()?.flatten().map(|thread| thread.path());
     let helpers = threads.filter(|thread| read(thread.join("comm")).starts_with("iou-"));
-    let time = |thread: &Path| read(thread.join("schedstat")).split(' ').next()?.parse::<u64>().ok();
+    let time =
+        |thread: &Path| read(thread.join("schedstat")).split(' ').next()?.parse::<u64>().ok();
     time(Path::new("/proc/self"))?;
     Some(Nanos(helpers.filter_map(|thread| time(&thread)).sum()))
 }

@@ -6,6 +6,8 @@
 
 use std::ops::Range;
 
+use flushlab_platform::{Bytes, Nanos};
+
 use crate::device::{Direction, Place};
 use crate::filesystems::Allocation;
 use crate::inode::PageWrite;
@@ -156,8 +158,15 @@ impl<H: Host> Storage<H> {
     }
 
     fn send(&self, id: InodeId, request: Vec<PageWrite>) {
-        let Some(first) = request.first() else { return };
-        let (mut place, size) = (Place::File(id, first.page), size_of_pages(request.len() as u64));
+        if !request.is_empty() {
+            let size = size_of_pages(request.len() as u64);
+            self.send_part(id, request, size);
+        }
+    }
+
+    /// Sends a run of pages, of which `size` has to be transferred. Returns when that completes.
+    pub(crate) fn send_part(&self, id: InodeId, mut request: Vec<PageWrite>, size: Bytes) -> Nanos {
+        let mut place = Place::File(id, request[0].page);
         if self.policy.allocation == Allocation::CopyOnWrite {
             place = Place::Fresh;
             H::checksum(size.0 as usize);
@@ -168,13 +177,20 @@ impl<H: Host> Storage<H> {
         let state = &mut *self.state();
         let device = &mut state.devices[state.inodes[id].device];
         device.land(H::now(), &mut state.inodes);
-        let done = device.submit(Direction::Write, place, size, H::now(), H::uniform());
+        let done = Self::submit(device, Direction::Write, place, size);
+        let fails =
+            !self.policy.intent_log && device.failure.spoil::<H>(&mut request, &mut state.inodes);
         let inode = &mut state.inodes[id];
         inode.writes_done = inode.writes_done.max(done);
         for write in &request {
             let page = inode.page(write.page);
             (page.io_done, page.reading) = (done, false);
         }
-        self.note_request(state, id, request, done);
+        if fails {
+            inode.errors.count += 1;
+        } else {
+            self.note_request(state, id, request, done);
+        }
+        done
     }
 }

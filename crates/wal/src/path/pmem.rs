@@ -64,7 +64,10 @@ choice! {
 
 impl Switches {
     fn streams(&self) -> bool {
-        matches!((self.persist, self.design), (Persist::NonTemporal, _) | (Persist::Auto, Design::Copy))
+        matches!(
+            (self.persist, self.design),
+            (Persist::NonTemporal, _) | (Persist::Auto, Design::Copy)
+        )
     }
 
     fn options(&self) -> PersistentOptions {
