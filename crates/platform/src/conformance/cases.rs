@@ -109,6 +109,14 @@ macro_rules! with_conformance_cases {
                 only_whole_words_are_mapped
                 access_outside_whole_words_panics
             }
+            bypass {
+                direct_and_cached_writes_see_each_other
+                direct_writes_are_aligned_or_refused
+                a_ring_writes_its_buffer_and_syncs
+                a_polled_ring_writes_and_takes_no_sync
+                persistent_memory_is_durable_or_says_not
+                each_instruction_stores_the_same_bytes
+            }
             faults {
                 only_the_first_touch_faults
                 populate_takes_only_the_read_faults

@@ -6,6 +6,7 @@
 //! since a real machine cannot show it.
 
 mod atomics;
+mod bypass;
 mod cases;
 mod faults;
 mod files;

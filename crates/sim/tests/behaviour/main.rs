@@ -2,6 +2,7 @@
 //! once. Expected times are worked out from the constants in [`bench`].
 
 mod bench;
+mod bypass;
 mod cache_lines;
 mod determinism;
 mod devices;

@@ -1,5 +1,6 @@
 //! The log from outside, one file for each behaviour.
 
+mod bypass;
 mod checkpoints;
 mod commits;
 mod damage;

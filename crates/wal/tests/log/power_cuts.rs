@@ -3,7 +3,7 @@
 use std::sync::mpsc;
 
 use flushlab_platform::{Bytes, Nanos, Threads};
-use flushlab_sim::{Disks, Sim, SimError};
+use flushlab_sim::{Disks, Machine, Sim, SimError};
 use flushlab_wal::Lsn;
 
 use crate::support::*;
@@ -15,9 +15,15 @@ enum Event {
 }
 
 /// Reopens the log and loads it until the power fails.
-fn life(seed: u64, changes: String, disks: Option<Disks>, events: mpsc::Sender<Event>) -> Disks {
+fn life(
+    machine: &Machine,
+    seed: u64,
+    changes: String,
+    disks: Option<Disks>,
+    events: mpsc::Sender<Event>,
+) -> Disks {
     let cut = Nanos(seed.wrapping_mul(0x9E37_79B9_7F4A_7C15) % Nanos::millis(40).0);
-    let simulation = simulation(seed).power_cut_at(cut).torn(true);
+    let simulation = simulation_of(machine.clone(), seed).power_cut_at(cut).torn(true);
     let simulation =
         disks.into_iter().fold(simulation, |simulation, disks| simulation.disks(disks));
     let outcome = simulation.run(move |volumes| {
@@ -47,12 +53,12 @@ fn life(seed: u64, changes: String, disks: Option<Disks>, events: mpsc::Sender<E
 }
 
 /// Returns how many acknowledged commits had to survive, and how many of them did not.
-fn three_lives(seed: u64, changes: &str) -> (usize, usize) {
+pub(crate) fn three_lives(machine: &Machine, seed: u64, changes: &str) -> (usize, usize) {
     let (sender, receiver) = mpsc::channel();
     let (mut disks, mut acknowledged, mut redo) = (None, Vec::new(), Lsn::ZERO);
     let (mut needed, mut lost) = (0, 0);
     for seed in seed * 3..seed * 3 + 3 {
-        let left = life(seed, changes.to_owned(), disks.take(), sender.clone());
+        let left = life(machine, seed, changes.to_owned(), disks.take(), sender.clone());
         let outcome = simulation(seed).disks(left).run(|volumes| read::<Sim>(&volumes.wal, None));
         // An unreadable log is a loss even if it held no commit.
         let Ok(found) = outcome.result.unwrap() else { return (needed, 1) };
@@ -88,7 +94,7 @@ fn acknowledged_commits_survive_on_every_path() {
                 seed % 4 != 0,
                 seed % 3 != 0,
             );
-            let (needed, lost) = three_lives(seed, &changes);
+            let (needed, lost) = three_lives(&Machine::default(), seed, &changes);
             assert_eq!(lost, 0, "seed {seed}, {changes}");
             checked += needed;
         }
@@ -100,6 +106,9 @@ fn acknowledged_commits_survive_on_every_path() {
 #[test]
 fn without_fsync_they_do_not() {
     for path in PATHS {
-        assert!(three_lives(1, &format!("io={path} fsync=off")).1 > 0, "{path}");
+        assert!(
+            three_lives(&Machine::default(), 1, &format!("io={path} fsync=off")).1 > 0,
+            "{path}"
+        );
     }
 }

@@ -9,7 +9,8 @@ use flushlab_settings::Settings;
 use flushlab_sim::{Machine, Sim, Simulation};
 use flushlab_wal::{Lsn, Options, Reader, Session, Span, Strategies, Wal};
 
-pub(crate) const PATHS: [&str; 4] = ["fdatasync", "fsync", "open-datasync", "mmap"];
+pub(crate) const PATHS: [&str; 6] =
+    ["fdatasync", "fsync", "open-datasync", "mmap", "direct", "io-uring"];
 pub(crate) const PROTOCOLS: [&str; 3] = ["group", "serial", "pipelined"];
 /// The tests' segment size, and so also where their logs start.
 pub(crate) const SEGMENT: u64 = 64 << 10;
@@ -38,8 +39,21 @@ pub(crate) fn open<P: Platform>(directory: &P::Directory, changes: &str) -> Wal<
     open_with(directory, Options::new(settings(changes)))
 }
 
+/// The default machine with `changes`, written as `filesystem.kind=xfs`.
+pub(crate) fn machine(changes: &str) -> Machine {
+    let (keys, mut settings) = (Machine::keys(), Settings::default());
+    for (name, value) in changes.split_whitespace().map(|change| change.split_once('=').unwrap()) {
+        settings.set(&keys, &format!("hardware.{name}"), value).unwrap();
+    }
+    Machine::read(&settings).unwrap()
+}
+
+pub(crate) fn simulation_of(machine: Machine, seed: u64) -> Simulation {
+    Simulation::new(machine).seed(seed).jitter(Nanos(500))
+}
+
 pub(crate) fn simulation(seed: u64) -> Simulation {
-    Simulation::new(Machine::default()).seed(seed).jitter(Nanos(500))
+    simulation_of(Machine::default(), seed)
 }
 
 pub(crate) fn simulate<T: Send + 'static>(
@@ -58,7 +72,12 @@ pub(crate) fn natively<T: Send + 'static>(
 
 /// Every path that this host has.
 pub(crate) fn native_paths() -> impl Iterator<Item = &'static str> {
-    PATHS.into_iter().filter(|path| cfg!(target_os = "linux") || *path != "open-datasync")
+    PATHS.into_iter().filter(|&path| {
+        let settings = settings(&format!("io={path}"));
+        let works =
+            natively(move |at| Strategies::<Native>::built_in().probe(at, &settings).is_ok());
+        works && (cfg!(target_os = "linux") || path != "open-datasync")
+    })
 }
 
 /// A record, without its body, which follows from the rest.
