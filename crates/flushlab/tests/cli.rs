@@ -1,5 +1,8 @@
 //! The real binary, end to end, on runs of a tiny size.
 
+#[path = "cli/sweeps.rs"]
+mod sweeps;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
@@ -68,6 +71,7 @@ impl Desk {
     fn files(&self, folder: &str) -> BTreeMap<String, Vec<u8>> {
         let entries = fs::read_dir(self.path(folder)).unwrap().map(Result::unwrap);
         entries
+            .filter(|entry| entry.path().is_file())
             .map(|e| (e.file_name().into_string().unwrap(), fs::read(e.path()).unwrap()))
             .collect()
     }
@@ -283,5 +287,6 @@ fn ctrl_c_exits_with_130_and_leaves_nothing_half_done() {
     let kill = Command::new("sh").arg("-c").arg(format!("kill -INT {}", child.id())).status();
     assert!(kill.unwrap().success());
     assert_eq!(child.wait().unwrap().code(), Some(130));
-    assert!(desk.files("scratch").is_empty() && desk.files("out").is_empty());
+    assert!(desk.files("scratch").is_empty());
+    assert!(desk.files("out").keys().eq([".flushlab-lock"]));
 }

@@ -23,6 +23,7 @@ mod report;
 mod results;
 mod runner;
 mod statistics;
+mod sweep;
 mod target;
 mod waits;
 
@@ -35,6 +36,7 @@ pub use plan::{Options, Plan, Study};
 pub use record::{Record, RecordedFit, RecordedPoint};
 pub use results::{Folder, Results, Run, Saved, Status};
 pub use statistics::Estimate;
+pub use sweep::{Capacity, Forecast, Shard, Sitting, Store, Sweep};
 pub use target::{
     Checkpoint, Measurement, Prepared, Refusal, Sample, Source, Target, Wait, disk_full,
 };

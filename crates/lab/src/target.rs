@@ -58,6 +58,10 @@ pub struct Prepared {
     /// What a reader must know, such as where this host differs from the experiment's machine.
     /// Equal notes of several points are shown once.
     pub notes: Vec<String>,
+    /// Roughly how long a run takes on the host, or 0 if that is unknown. It enters no result.
+    pub seconds: f64,
+    /// Roughly how many bytes of the host's memory a run needs, likewise.
+    pub memory: u64,
 }
 
 /// Why a point will not run.

@@ -4,7 +4,7 @@
 
 use flushlab_platform::{Bytes, Nanos};
 
-use super::Plan;
+use super::{Clock, Plan};
 use crate::config::{Script, Verify};
 use crate::page::PAGE_SIZE;
 
@@ -21,7 +21,39 @@ const CLIENT_MEMORY: f64 = 128e3;
 /// The simulator's bookkeeping for a cached file, as a part of its size.
 const PAGE_CACHE_OVERHEAD: f64 = 0.015;
 
+/// What simulating a statement takes of a server core of today, and what each root of a client adds.
+const SIMULATED_STATEMENT: (f64, f64) = (1.5e-6, 0.8e-6);
+/// Setting a simulated machine up, in seconds.
+const SIMULATED_START: f64 = 0.01;
+/// The bytes a second at which a real run's tables and log are first written.
+const LOADING_RATE: f64 = 300e6;
+
 impl Plan {
+    /// Roughly how long the host will take over the run.
+    pub fn expected_wall_time(&self) -> Nanos {
+        let seconds = match self.room.clock {
+            Clock::Simulated => {
+                let statements = self.workload.script.statements().len().max(1) as f64;
+                let (alone, crowd) = SIMULATED_STATEMENT;
+                let statement = alone + crowd * (self.workload.clients as f64).sqrt();
+                SIMULATED_START + self.expected_effort() * statements * statement
+            }
+            Clock::Real => {
+                self.expected_disk_space().0 as f64 / LOADING_RATE
+                    + self.expected_effort() / self.expected_rate()
+            }
+        };
+        Nanos::seconds(1).scaled(seconds)
+    }
+
+    /// Roughly the most of the host's memory that the run will hold.
+    pub fn expected_memory(&self) -> Bytes {
+        match self.room.clock {
+            Clock::Simulated => self.expected_simulator_memory(),
+            Clock::Real => self.expected_real_memory(),
+        }
+    }
+
     /// Transactions a second.
     pub(super) fn expected_rate(&self) -> f64 {
         let (executor, statements) =

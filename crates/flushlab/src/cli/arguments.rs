@@ -20,6 +20,8 @@ pub(super) enum Command {
     Reproduce(Reproduce),
     /// Run one experiment, simulated or on this host
     Run(Run),
+    /// Put the shards of a sweep together
+    Merge(super::merge::Merge),
     /// Derive an experiment's fitted parameters afresh
     Fit(Fit),
     /// List the bundled experiments, machines, devices and published tables
@@ -70,6 +72,8 @@ pub(super) struct Reproduce {
     pub quick: bool,
     #[command(flatten)]
     pub common: Common,
+    #[command(flatten)]
+    pub keeping: super::sweep::Keeping,
 }
 
 #[derive(Args)]
@@ -92,7 +96,7 @@ pub(super) struct Run {
     /// Run only the points with these values of a key, variant, case or ablation
     #[arg(long, value_name = "KEY=VALUE[,VALUE…]")]
     pub only: Vec<String>,
-    /// Check everything and list the points, but run and write nothing
+    /// Check everything and list the points with an estimate of time and memory, but run and write nothing
     #[arg(long)]
     pub dry_run: bool,
     /// The folder on whose filesystem a native run keeps its files (default: the current one)
@@ -103,6 +107,10 @@ pub(super) struct Run {
     pub quick: bool,
     #[command(flatten)]
     pub common: Common,
+    #[command(flatten)]
+    pub keeping: super::sweep::Keeping,
+    #[command(flatten)]
+    pub cluster: super::cluster::Cluster,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -129,7 +137,7 @@ pub(super) struct Common {
     pub seed: Option<u64>,
     /// Simulated runs at once, up to 1024 (default: the CPUs that this process may use)
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    jobs: Option<u16>,
+    pub jobs: Option<u16>,
     /// Print the result as JSON
     #[arg(long)]
     pub json: bool,

@@ -75,6 +75,16 @@ impl Progress {
         Self { bar, name: name.to_owned(), done: AtomicU64::new(0), total }
     }
 
+    /// Advances until `done` runs are.
+    pub(super) fn reach(&self, done: u64) {
+        (self.done.load(Ordering::Relaxed)..done.min(self.total)).for_each(|_| self.advance());
+    }
+
+    /// Writes a line without breaking the bar.
+    pub(super) fn say(&self, line: impl Display) {
+        self.bar.suspend(|| say(line));
+    }
+
     pub(super) fn advance(&self) {
         const LINES: u64 = 5;
         self.bar.inc(1);

@@ -4,26 +4,50 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::{fs, thread};
 
 use flushlab_lab::{Measurement, Prepared, Refusal, Source, Target};
 use flushlab_settings::Settings;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
 
 use super::console;
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 /// Held while files are being written, or a native run has a folder to remove.
 static BUSY: Mutex<()> = Mutex::new(());
+/// Run once, just before the process ends.
+static LAST_WILL: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
 
 pub(super) fn install() {
-    let installed = ctrlc::set_handler(|| {
-        INTERRUPTED.store(true, Ordering::SeqCst);
-        crate::targets::interrupt();
-        uninterrupted(|| ());
-    });
+    let hangup = (!hangup_is_ignored()).then_some(SIGHUP);
+    let installed =
+        Signals::new([SIGINT, SIGTERM].into_iter().chain(hangup)).and_then(|mut all| {
+            thread::Builder::new().spawn(move || {
+                all.forever().next();
+                INTERRUPTED.store(true, Ordering::SeqCst);
+                crate::targets::interrupt();
+                uninterrupted(|| ());
+            })
+        });
     if let Err(error) = installed {
         console::say(format_args!("warning: Ctrl-C may leave files behind: {error}"));
     }
+}
+
+/// A sweep under `nohup` must outlive its terminal. Where the system does not tell, no handler is
+/// the safe choice.
+fn hangup_is_ignored() -> bool {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let mask = mask.and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok());
+    mask.is_none_or(|mask| (mask >> (SIGHUP - 1)) & 1 == 1)
+}
+
+/// Has `will` run if Ctrl-C ends the process.
+pub(super) fn on_exit(will: impl Fn() + Send + Sync + 'static) {
+    LAST_WILL.set(Box::new(will)).ok();
 }
 
 /// Does all of `work` or none of it, and exits if Ctrl-C came before or meanwhile.
@@ -38,6 +62,7 @@ pub(super) fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
 fn exit_if_interrupted() {
     if INTERRUPTED.load(Ordering::SeqCst) {
         console::say("\ninterrupted");
+        LAST_WILL.get().inspect(|will| will());
         std::process::exit(130);
     }
 }

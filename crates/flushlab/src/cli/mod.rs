@@ -2,9 +2,12 @@
 
 mod arguments;
 mod browse;
+mod cluster;
 mod console;
 mod interrupt;
+mod merge;
 mod run;
+mod sweep;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -27,6 +30,7 @@ pub fn main(registry: Registry) -> ExitCode {
     let outcome = match command {
         Command::Reproduce(arguments) => run::reproduce(&lab, &registry, &arguments),
         Command::Run(arguments) => run::run(&lab, &registry, &arguments),
+        Command::Merge(arguments) => merge::merge(&lab, &arguments),
         Command::Fit(arguments) => run::fit(&lab, &registry, &arguments),
         Command::List { json } => browse::list(&lab, json),
         Command::Show { name } => browse::show(&lab, &name),

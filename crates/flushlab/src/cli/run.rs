@@ -3,11 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io, slice};
 
-use flushlab_lab::{FitError, Folder, InputError, Lab, Options, Plan, Saved, Source, Target};
+use flushlab_lab::{
+    FitError, Folder, InputError, Lab, Options, Plan, Results, Saved, Source, Store, Sweep, Target,
+};
 
 use super::arguments::{self, Common, On};
-use super::console::{Progress, print, say};
-use super::{Failure, interrupt};
+use super::console::{print, say};
+use super::sweep::{self, Keeping};
+use super::{Failure, cluster, interrupt};
 use crate::Registry;
 
 pub(super) fn run(
@@ -15,6 +18,8 @@ pub(super) fn run(
     registry: &Registry,
     arguments: &arguments::Run,
 ) -> Result<(), Failure> {
+    let arguments::Run { common, keeping, cluster, .. } = arguments;
+    cluster.check()?;
     let mut options = Options::default();
     options.on = arguments.on.map(|on| match on {
         On::Sim => Source::Sim,
@@ -32,17 +37,37 @@ pub(super) fn run(
     if arguments.scratch.is_some() && study.source() == Source::Sim {
         say("warning: this run is simulated, and --scratch is only used with --on native");
     }
+    let is_real = study.source() != Source::Sim;
     let plan = study.prepare(&*target)?;
-    if arguments.dry_run {
-        say_notes(&plan);
-        return print(if arguments.common.json { plan.to_json() } else { plan.to_string() });
-    }
     let out = out_folder(arguments.out.as_ref(), plan.name(), slice::from_ref(&plan));
-    let folder = Folder::for_plan(&out, &plan)?;
-    let finished = execute(plan, &*target, &folder, &arguments.common)?;
-    print(finished.json)?;
-    say(format_args!("Results are in {}; open index.html there.", out.display()));
-    conclude(finished.failed_points)
+    let store = keeping.store(arguments.out.as_deref(), arguments.scratch.as_deref())?;
+    let mut sweep = Sweep::new(plan, cluster.shard, store.clone());
+    let is_remote = is_real && cluster.uses_slurm();
+    // What this host has, lacks or has saved says nothing about a cluster's nodes.
+    if !is_remote {
+        say_notes(sweep.plan());
+        keeping.take_up(&mut sweep);
+    }
+    if arguments.dry_run {
+        return sweep::foretell(&sweep, common, &out);
+    }
+    if let Some(shard) = cluster.shard {
+        let folder = Folder::for_shard(&out, shard)?;
+        keeping.run(&mut sweep, &store, &*target, common)?;
+        return cluster::hand_in(&sweep, shard, &folder, common.json);
+    }
+    let folder = Folder::for_plan(&out, sweep.plan())?;
+    let finished = if is_remote || (cluster.uses_slurm() && sweep.runs_left() > 0) {
+        let (results, jobs) = cluster::run_on_slurm(lab, &sweep, &store, &folder, arguments)?;
+        if is_remote {
+            say_notes(results.plan());
+        }
+        let saved = interrupt::uninterrupted(|| folder.save(&results).inspect(|_| jobs.remove()));
+        report(&results, saved, &folder, common.json)?
+    } else {
+        execute(sweep, &store, &*target, &folder, (common, keeping))?
+    };
+    finished.announce(&out)
 }
 
 pub(super) fn reproduce(
@@ -53,6 +78,8 @@ pub(super) fn reproduce(
     let target = registry.sim_target();
     let plans = plan_all(lab, &*target, arguments)?;
     let out = out_folder(arguments.out.as_ref(), "reproduce", &plans);
+    let arguments::Reproduce { common, keeping, .. } = arguments;
+    let store = keeping.store(arguments.out.as_deref(), None)?;
     let index = Folder::for_index(&out)?;
     let folders = plans.iter().map(|plan| Folder::for_plan(&out.join(plan.name()), plan));
     let folders = folders.collect::<Result<Vec<_>, _>>()?;
@@ -66,7 +93,10 @@ pub(super) fn reproduce(
         if !saved.is_empty() && !arguments.common.json {
             print("\n")?;
         }
-        let finished = execute(plan, &*target, folder, &arguments.common)?;
+        say_notes(&plan);
+        let mut sweep = Sweep::new(plan, None, store.clone());
+        keeping.take_up(&mut sweep);
+        let finished = execute(sweep, &store, &*target, folder, (common, keeping))?;
         let claims = finished.failed_claims.iter().filter(|_| arguments.check);
         let claims = claims.map(|id| format!("claim `{id}` failed"));
         let all = finished.failed_points.into_iter().chain(claims);
@@ -133,7 +163,7 @@ fn plan_all(
     Ok(plans)
 }
 
-struct Finished {
+pub(super) struct Finished {
     saved: Saved,
     /// Empty without `--json`.
     json: String,
@@ -141,27 +171,44 @@ struct Finished {
     failed_claims: Vec<String>,
 }
 
-/// Runs a plan, saves its results, and prints its tables unless JSON is wanted.
+impl Finished {
+    /// Ends a command that wrote one experiment's results to `out`.
+    pub(super) fn announce(self, out: &Path) -> Result<(), Failure> {
+        print(self.json)?;
+        say(format_args!("Results are in {}; open index.html there.", out.display()));
+        conclude(self.failed_points)
+    }
+}
+
+/// Runs what is left of a sweep on this host, and saves its results.
 fn execute(
-    plan: Plan,
+    mut sweep: Sweep,
+    store: &Store,
     target: &dyn Target,
     folder: &Folder,
-    common: &Common,
+    (common, keeping): (&Common, &Keeping),
 ) -> Result<Finished, Failure> {
-    say_notes(&plan);
-    let progress = Progress::start(plan.name(), plan.runs());
-    let results = plan.run(target, common.jobs(), &|| progress.advance());
-    drop(progress);
-    let saved = interrupt::uninterrupted(|| folder.save(&results));
-    // The tables are printed even if the disk is full: they are then all that is left of the run.
-    if !common.json || saved.is_err() {
-        print(if common.json { results.to_json() } else { results.to_string() })?;
+    keeping.run(&mut sweep, store, target, common)?;
+    let (results, saved) = interrupt::uninterrupted(|| sweep.finish(|all| folder.save(all)));
+    report(&results, saved, folder, common.json)
+}
+
+/// Prints the tables unless JSON is wanted.
+pub(super) fn report(
+    results: &Results,
+    saved: io::Result<Saved>,
+    folder: &Folder,
+    json: bool,
+) -> Result<Finished, Failure> {
+    // The tables are printed even if the disk is full: they may be all that is left of the run.
+    if !json || saved.is_err() {
+        print(if json { results.to_json() } else { results.to_string() })?;
     }
     let saved = saved.map_err(|error| unwritten(folder, &error))?;
     saved.warnings().iter().for_each(|warning| say(format_args!("warning: {warning}")));
     Ok(Finished {
         saved,
-        json: if common.json { results.to_json() } else { String::new() },
+        json: if json { results.to_json() } else { String::new() },
         failed_points: results.failed_points(),
         failed_claims: results.failed_claims(),
     })
@@ -178,7 +225,7 @@ fn native_target(
         fs::create_dir(&probe)?;
         fs::remove_dir(&probe)
     };
-    if !arguments.dry_run {
+    if !arguments.dry_run && !arguments.cluster.uses_slurm() {
         interrupt::uninterrupted(check).map_err(|error| {
             let flag = format!("--scratch {}", scratch.display());
             InputError::new(flag, format!("cannot make a folder there: {error}"))
@@ -188,18 +235,18 @@ fn native_target(
     Ok(Box::new(interrupt::Tidy(registry.native_target(scratch))))
 }
 
-fn out_folder(flag: Option<&PathBuf>, name: &str, plans: &[Plan]) -> PathBuf {
+pub(super) fn out_folder(flag: Option<&PathBuf>, name: &str, plans: &[Plan]) -> PathBuf {
     flag.cloned().unwrap_or_else(|| Path::new("results").join(Plan::folder_name(name, plans)))
 }
 
-fn say_notes(plan: &Plan) {
+pub(super) fn say_notes(plan: &Plan) {
     plan.notes().iter().for_each(|note| say(format_args!("note: {note}")));
 }
 
-fn unwritten(folder: &Folder, error: &io::Error) -> Failure {
+pub(super) fn unwritten(folder: &Folder, error: &io::Error) -> Failure {
     Failure::Run(vec![format!("cannot write results to {}: {error}", folder.path().display())])
 }
 
-fn conclude(failures: Vec<String>) -> Result<(), Failure> {
+pub(super) fn conclude(failures: Vec<String>) -> Result<(), Failure> {
     if failures.is_empty() { Ok(()) } else { Err(Failure::Run(failures)) }
 }

@@ -13,6 +13,8 @@ fn prepared(plan: &Plan, mut notes: Vec<String>) -> Prepared {
     notes.extend_from_slice(plan.notes());
     let mut prepared = Prepared::default();
     (prepared.shrink, prepared.notes) = (plan.shrink(), notes);
+    prepared.seconds = plan.expected_wall_time().as_seconds();
+    prepared.memory = plan.expected_memory().0;
     prepared
 }
 

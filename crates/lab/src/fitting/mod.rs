@@ -17,8 +17,9 @@ use crate::experiment::Fit;
 use crate::input::Assignment;
 use crate::judge::FitGroup;
 use crate::plan::Point;
-use crate::runner::{in_parallel, measure, seed_of};
+use crate::runner::{measure, seed_of};
 use crate::statistics::percent;
+use crate::sweep::in_parallel;
 use crate::{Refusal, Study, Target, metrics};
 
 /// Why parameters could not be derived.

@@ -50,6 +50,11 @@ impl Point {
         }
     }
 
+    /// Its case and its values of the sweep. The points at one place are compared with each other.
+    pub(crate) fn place(&self) -> (&str, &[usize]) {
+        (&self.case, &self.coordinates)
+    }
+
     pub(crate) fn repeats(&self) -> u64 {
         match self.get(REPEATS).map(|assignment| &assignment.value) {
             Some(Value::Count(repeats)) => *repeats,
@@ -77,7 +82,7 @@ impl Point {
     }
 
     /// A hash of `names` and of the keys that count.
-    pub(super) fn digest(&self, names: &str, counts: impl Fn(&str) -> bool) -> [u8; 32] {
+    pub(crate) fn digest(&self, names: &str, counts: impl Fn(&str) -> bool) -> [u8; 32] {
         let mut text = names.to_owned();
         for assignment in self.assignments.iter().filter(|assignment| counts(&assignment.key)) {
             text += &format!("{}={}\n", assignment.key, assignment.value);

@@ -64,6 +64,21 @@ impl Plan {
         points.filter(|(_, prepared)| prepared.is_ok()).map(|(point, _)| point.repeats()).sum()
     }
 
+    /// How many there would be on a host that supports every point.
+    pub fn runs_anywhere(&self) -> u64 {
+        self.study.points.list.iter().map(|point| point.repeats()).sum()
+    }
+
+    /// Roughly how long the runs take, one after another.
+    pub fn seconds(&self) -> f64 {
+        self.tasks().into_iter().map(|task| self.cost(task).0).sum()
+    }
+
+    /// Where it is to run.
+    pub fn source(&self) -> Source {
+        self.study.source()
+    }
+
     /// `NAME-HASH`, which differs whenever the plans' settings, seed, platform or version do.
     pub fn folder_name(name: &str, plans: &[Self]) -> String {
         let mut hash = Sha256::new();

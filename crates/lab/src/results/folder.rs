@@ -1,15 +1,17 @@
 //! An output folder, in which flushlab replaces its own files and nobody else's.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::{fs, process};
 
 use crate::error::InputError;
 
 /// Lists the files that flushlab wrote, a name a line, under a line that gives the format.
 const MANIFEST: &str = ".flushlab-files";
 const MANIFEST_HEADING: &str = "flushlab files, format 1";
+/// Locked while files are replaced, so that of two runs one leaves all its files.
+const LOCK: &str = ".flushlab-lock";
 
 /// A folder that has been found fit for results.
 #[derive(Debug)]
@@ -23,19 +25,20 @@ impl Folder {
         let folder = Self { path: path.to_owned() };
         let check = || {
             fs::create_dir_all(path)?;
+            let _lock = folder.lock()?;
             folder.refuse_foreign(names.iter())?;
-            let probe = folder.temporary("probe");
-            fs::write(&probe, "")?;
-            fs::remove_file(probe)
+            tempfile::tempfile_in(path).map(drop)
         };
-        check().map_err(|error| {
-            InputError::new(
-                format!("--out {}", path.display()),
-                format!("cannot write results: {error}"),
-            )
-            .with_help("name a new or empty folder with --out")
-        })?;
+        check().map_err(|error| Self::unfit(path, &error))?;
         Ok(folder)
+    }
+
+    pub(crate) fn unfit(path: &Path, error: &io::Error) -> InputError {
+        InputError::new(
+            format!("--out {}", path.display()),
+            format!("cannot write results: {error}"),
+        )
+        .with_help("name a new or empty folder with --out")
     }
 
     /// Where it is.
@@ -47,6 +50,7 @@ impl Folder {
     /// appears until all are on disk, so a full disk leaves the earlier results as they were.
     pub(crate) fn replace(&self, files: &[(String, Vec<u8>)]) -> io::Result<()> {
         fs::create_dir_all(&self.path)?;
+        let _lock = self.lock()?;
         let old = self.refuse_foreign(files.iter().map(|(name, _)| name))?;
         let new: BTreeSet<String> = files.iter().map(|(name, _)| name.clone()).collect();
         let publish = || {
@@ -64,6 +68,22 @@ impl Folder {
             fs::remove_file(stale)?;
         }
         self.write_manifest(new.iter())
+    }
+
+    /// Writes one file, whole or not at all, that is not listed among the results.
+    pub(crate) fn put(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        let _lock = self.lock()?;
+        self.stage(name, bytes)
+            .and_then(|()| fs::rename(self.temporary(name), self.path.join(name)))
+            .inspect_err(|_| drop(fs::remove_file(self.temporary(name))))
+    }
+
+    /// Waits for other writers. The system ends the lock with its process, so none goes stale.
+    fn lock(&self) -> io::Result<fs::File> {
+        let file = fs::File::options().append(true).create(true).open(self.path.join(LOCK))?;
+        // Some cluster filesystems have no locks, which is no reason to lose a run's results.
+        file.lock().ok();
+        Ok(file)
     }
 
     /// Returns the names that are flushlab's.
@@ -111,7 +131,8 @@ impl Folder {
         file.sync_all()
     }
 
+    /// With a fixed name, what a kill leaves is used up by the next attempt.
     fn temporary(&self, name: &str) -> PathBuf {
-        self.path.join(format!(".{name}.{}.tmp", process::id()))
+        self.path.join(format!(".{name}.flushlab-tmp"))
     }
 }

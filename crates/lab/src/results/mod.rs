@@ -60,6 +60,11 @@ impl Results {
         results
     }
 
+    /// What was run.
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
     /// Each failed point, with the reason.
     pub fn failed_points(&self) -> Vec<String> {
         let failed = self.outcomes.iter().enumerate().filter(|(_, o)| o.status == Status::Failed);

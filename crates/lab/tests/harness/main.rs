@@ -9,4 +9,5 @@ mod precedence;
 mod records;
 mod results;
 mod series;
+mod sweeps;
 mod waits;

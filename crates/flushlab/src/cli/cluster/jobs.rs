@@ -1,0 +1,90 @@
+//! The folder that a job array shares with the command that submitted it.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use flushlab_lab::{Shard, Sweep};
+
+use crate::cli::sweep::executable;
+
+/// Everything else comes as arguments, so that no user's text is ever read as shell code.
+const SCRIPT: &str = r#"#!/bin/sh
+folder=$1 tasks=$2
+shift 2
+exec "$folder/flushlab" run "$folder/sweep.json" --shard "$SLURM_ARRAY_TASK_ID/$tasks" --out "$folder" "$@"
+"#;
+
+/// It holds copies of the program and of the inputs, so that editing or rebuilding either while
+/// tasks wait changes nothing, and then the tasks' logs and shards.
+pub(in crate::cli) struct Jobs {
+    pub(super) path: PathBuf,
+    /// Held for as long as this command watches the tasks.
+    _lock: fs::File,
+}
+
+impl Jobs {
+    /// Returns `None` if another command is watching these tasks.
+    pub(super) fn open(path: &Path) -> io::Result<Option<Self>> {
+        fs::create_dir_all(path)?;
+        let lock = fs::File::options().append(true).create(true).open(path.join("watcher"))?;
+        let is_taken = matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock));
+        Ok((!is_taken).then(|| Self { path: path.to_owned(), _lock: lock }))
+    }
+
+    pub(super) fn fill(&self, sweep: &Sweep) -> io::Result<()> {
+        let files = [
+            (".gitignore", b"*\n".to_vec(), 0o644),
+            ("flushlab", fs::read(executable()?)?, 0o755),
+            ("sweep.json", sweep.order_json().into_bytes(), 0o644),
+            ("task.sh", SCRIPT.into(), 0o755),
+        ];
+        // The folder's name is a hash of these, so one that is there is right, and may be in use.
+        for (name, bytes, mode) in files.into_iter().filter(|file| !self.path.join(file.0).exists())
+        {
+            let partial = self.path.join("partial");
+            fs::write(&partial, bytes)?;
+            fs::set_permissions(&partial, fs::Permissions::from_mode(mode))?;
+            fs::File::open(&partial)?.sync_all()?;
+            fs::rename(partial, self.path.join(name))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn script(&self) -> PathBuf {
+        self.path.join("task.sh")
+    }
+
+    pub(super) fn shard(&self, shard: Shard) -> PathBuf {
+        self.path.join(shard.file_name())
+    }
+
+    /// Real runs are kept here, since they serve only this sweep.
+    pub(super) fn own_store(&self) -> PathBuf {
+        self.path.join("runs")
+    }
+
+    pub(super) fn log(&self, task: usize) -> PathBuf {
+        self.path.join(format!("task-{task}.log"))
+    }
+
+    /// The same for `sbatch --output`, in which `%` is special.
+    pub(super) fn log_pattern(&self) -> String {
+        format!("{}/task-%a.log", self.path.display().to_string().replace('%', "%%"))
+    }
+
+    /// Removes what earlier tasks have left.
+    pub(super) fn clear(&self, count: usize) -> io::Result<()> {
+        let mut shards = Shard::all(count).map(|shard| self.shard(shard)).filter(|p| p.exists());
+        shards.try_for_each(fs::remove_file)?;
+        if self.own_store().exists() { fs::remove_dir_all(self.own_store()) } else { Ok(()) }
+    }
+
+    /// Called once the results are safe.
+    pub(in crate::cli) fn remove(self) {
+        // NFS keeps a file that is open, and so its folder.
+        let Self { path, _lock: lock } = self;
+        drop(lock);
+        fs::remove_dir_all(path).ok();
+    }
+}

@@ -1,0 +1,227 @@
+//! `--executor slurm`: submits a shard to each task, and watches until every shard is there.
+
+use std::collections::BTreeMap;
+use std::path::{self, Path};
+use std::time::Duration;
+use std::{fs, io, thread};
+
+use flushlab_lab::{Capacity, Folder, InputError, Lab, Results, Shard, Source, Store, Sweep};
+use sha2::{Digest, Sha256};
+
+use super::MOST_TASKS;
+use super::jobs::Jobs;
+use super::slurm::{self, Queued, Slurm, ranges};
+use crate::cli::console::{Progress, say};
+use crate::cli::run::unwritten;
+use crate::cli::{Failure, arguments, interrupt, sweep};
+
+/// The work that a task is meant to have, which makes its start and its wait worth while.
+const TASK_SECONDS: f64 = 120.0;
+/// A task that ends this often without its shard, while no run at all is saved, is given up.
+const ATTEMPTS: u32 = 3;
+/// The pause between two looks at the queue grows from the first to the second.
+const PAUSE: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(15));
+/// How many times in a row Slurm may fail to answer, as it does while its controller restarts.
+const SILENCES: u32 = 20;
+/// What a task needs besides its runs.
+const SPARE_MIB: u64 = 256;
+
+/// Runs a sweep as a job array. The folder of its jobs is to be removed once the results are saved.
+pub(in crate::cli) fn run_on_slurm(
+    lab: &Lab,
+    sweep: &Sweep,
+    store: &Store,
+    folder: &Folder,
+    arguments: &arguments::Run,
+) -> Result<(Results, Jobs), Failure> {
+    let unwritten = |error: io::Error| unwritten(folder, &error);
+    let count = task_count(sweep, arguments);
+    let out = folder.path().canonicalize().map_err(unwritten)?;
+    let id = Sha256::digest(format!("{:?}", (sweep.identity(), count, &out, &arguments.scratch)));
+    let id: String = id[..6].iter().map(|byte| format!("{byte:02x}")).collect();
+    let slurm = Slurm { job_name: format!("flushlab-{id}") };
+    slurm.queued().map_err(refused)?;
+    let jobs = Jobs::open(&out.join(format!(".flushlab-slurm-{id}"))).map_err(unwritten)?;
+    let jobs =
+        jobs.ok_or_else(|| refused("another flushlab is watching this very sweep".into()))?;
+    let cancelled = slurm.clone();
+    interrupt::on_exit(move || match cancelled.cancel() {
+        Ok(()) => say("The tasks are cancelled. The same command resumes the sweep."),
+        Err(error) => say(format_args!("Tasks called {} may remain: {error}", cancelled.job_name)),
+    });
+    if arguments.keeping.fresh {
+        slurm.cancel().map_err(refused)?;
+        jobs.clear(count).map_err(unwritten)?;
+    }
+    let is_real = sweep.plan().source() != Source::Sim;
+    if !is_real {
+        arguments.keeping.prepare(sweep, store)?;
+    }
+    jobs.fill(sweep).map_err(unwritten)?;
+    let store =
+        if is_real { jobs.own_store() } else { path::absolute(store.path()).map_err(unwritten)? };
+    let watcher = Watcher {
+        options: options(sweep, &jobs, arguments),
+        words: words(&jobs, count, &store, arguments),
+        attempts: BTreeMap::new(),
+        slurm,
+        jobs: &jobs,
+        sweep,
+        count,
+    };
+    watcher.watch()?;
+    let shards: Vec<_> = Shard::all(count).map(|shard| jobs.shard(shard)).collect();
+    Ok((lab.merge(&shards, &sweep::build()?)?, jobs))
+}
+
+/// It depends on nothing that changes on the way, so the same command finds the same tasks.
+fn task_count(sweep: &Sweep, arguments: &arguments::Run) -> usize {
+    /// Even a small sweep is spread this far.
+    const FEWEST: usize = 4;
+    let cpus = f64::from(arguments.common.jobs.unwrap_or(1));
+    let by_time = (sweep.plan().seconds() / cpus / TASK_SECONDS).ceil() as usize;
+    let chosen = by_time.max(FEWEST.min(sweep.most_shards() / 2)).min(MOST_TASKS.into());
+    arguments.cluster.tasks.map_or(chosen, usize::from).min(sweep.most_shards()).max(1)
+}
+
+/// For `sbatch`, with the user's own last.
+fn options(sweep: &Sweep, jobs: &Jobs, arguments: &arguments::Run) -> Vec<String> {
+    let (own, cpus) = (&arguments.cluster.sbatch_arg, arguments.common.jobs.unwrap_or(1));
+    let mut options = vec![format!("--output={}", jobs.log_pattern()), "--open-mode=append".into()];
+    let names_memory = own.iter().any(|argument| argument.starts_with("--mem"));
+    if sweep.plan().source() == Source::Sim {
+        options.push(format!("--cpus-per-task={cpus}"));
+        let mib =
+            (sweep.forecast(Capacity::new(cpus.into())).memory_bytes >> 20) / 4 * 5 + SPARE_MIB;
+        if !names_memory && slurm::largest_node_mib().is_some_and(|node| node >= mib) {
+            options.push(format!("--mem={mib}M"));
+        }
+    } else {
+        // A neighbour would be measured too. Memory of 0 means all of the node's.
+        options.push("--exclusive".into());
+        options.extend((!names_memory).then(|| "--mem=0".into()));
+    }
+    [options, own.clone()].concat()
+}
+
+/// For the task's script. Only the flags that are named here reach a node: a confirmation that was
+/// given for this host must not.
+fn words(jobs: &Jobs, count: usize, store: &Path, arguments: &arguments::Run) -> Vec<String> {
+    let mut words = vec![jobs.path.display().to_string(), count.to_string()];
+    words.push(format!("--store={}", store.display()));
+    words.push(format!("--jobs={}", arguments.common.jobs.unwrap_or(1)));
+    words.extend(arguments.scratch.iter().map(|path| format!("--scratch={}", path.display())));
+    words
+}
+
+fn refused(cause: String) -> InputError {
+    InputError::new("--executor slurm", cause)
+}
+
+struct Watcher<'a> {
+    slurm: Slurm,
+    jobs: &'a Jobs,
+    sweep: &'a Sweep,
+    count: usize,
+    options: Vec<String>,
+    words: Vec<String>,
+    /// For each task, how often it has been submitted since a run was last saved.
+    attempts: BTreeMap<usize, u32>,
+}
+
+impl Watcher<'_> {
+    fn watch(mut self) -> Result<(), Failure> {
+        let name = self.sweep.plan().name();
+        let runs = self.sweep.plan().runs_anywhere();
+        let progress = Progress::start(name, runs);
+        let (mut pause, mut silences, mut most_done) = (PAUSE.0, 0, 0);
+        let (mut status, mut is_first) = (String::new(), true);
+        loop {
+            // The queue comes first: a task that has left it by then has written its shard.
+            let queued = self.slurm.queued();
+            let shards = Shard::all(self.count).filter(|shard| !self.jobs.shard(*shard).exists());
+            let missing: Vec<_> = shards.map(Shard::index).collect();
+            let by_shards = runs * (self.count - missing.len()) as u64 / self.count as u64;
+            let done = by_shards.max(self.sweep.runs_stored());
+            progress.reach(done);
+            if missing.is_empty() && !queued.as_ref().is_ok_and(|queued| !queued.is_empty()) {
+                return Ok(());
+            }
+            if done > most_done {
+                self.attempts.values_mut().for_each(|attempts| *attempts = 1);
+                most_done = done;
+            }
+            let step = queued.and_then(|queued| {
+                let now = describe(&queued, self.count - missing.len());
+                if !queued.is_empty() && now != status {
+                    progress.say(format_args!("{name}: {now}"));
+                    status = now;
+                }
+                self.resubmit(&missing, &queued, &progress)
+            });
+            match step {
+                Ok(None) => silences = 0,
+                Ok(Some(given_up)) => return Err(Failure::Run(given_up)),
+                Err(cause) if is_first => return Err(refused(cause).into()),
+                Err(cause) if silences == SILENCES => {
+                    let help = "tasks go on, and the same command takes them up";
+                    return Err(Failure::Run(vec![format!("{cause}; {help}")]));
+                }
+                Err(_) => silences += 1,
+            }
+            thread::sleep(pause);
+            (pause, is_first) = (pause.mul_f64(1.1).min(PAUSE.1), false);
+        }
+    }
+
+    /// Submits the tasks that are neither done nor queued. Once only hopeless ones are left, it
+    /// returns what to say about them.
+    fn resubmit(
+        &mut self,
+        missing: &[usize],
+        queued: &BTreeMap<usize, Queued>,
+        progress: &Progress,
+    ) -> Result<Option<Vec<String>>, String> {
+        let absent = missing.iter().filter(|task| !queued.contains_key(task));
+        let (tasks, hopeless): (Vec<usize>, Vec<usize>) =
+            absent.partition(|task| self.attempts.get(task).is_none_or(|&made| made < ATTEMPTS));
+        if tasks.is_empty() {
+            let is_over = queued.is_empty() && !hopeless.is_empty();
+            return Ok(is_over.then(|| self.obituaries(&hopeless)));
+        }
+        let submit = || self.slurm.submit(&tasks, &self.options, &self.jobs.script(), &self.words);
+        let job = interrupt::uninterrupted(submit)?;
+        let is_again = tasks.iter().any(|task| self.attempts.contains_key(task));
+        let verb = if is_again { "resubmitted lost" } else { "submitted" };
+        let (name, which) = (self.sweep.plan().name(), ranges(&tasks));
+        progress.say(format_args!("{name}: {verb} tasks {which} of {} as job {job}", self.count));
+        tasks.iter().for_each(|task| *self.attempts.entry(*task).or_default() += 1);
+        Ok(None)
+    }
+
+    fn obituaries(&self, tasks: &[usize]) -> Vec<String> {
+        const LINES: usize = 8;
+        let log = self.jobs.log(tasks[0]);
+        let evidence = match fs::read_to_string(&log) {
+            Ok(text) => {
+                let lines: Vec<_> = text.lines().collect();
+                let last = lines[lines.len().saturating_sub(LINES)..].join("\n");
+                format!("{} ends with:\n{last}", log.display())
+            }
+            Err(_) => format!("there is no {}; do the nodes share that folder?", log.display()),
+        };
+        let summary = format!(
+            "tasks {} ended {ATTEMPTS} times without a result. What has ended is kept, and the same \
+             command resumes",
+            ranges(tasks)
+        );
+        vec![summary, evidence]
+    }
+}
+
+fn describe(queued: &BTreeMap<usize, Queued>, done: usize) -> String {
+    let running = queued.values().filter(|task| task.is_running).count();
+    let waiting = queued.values().find(|task| !task.is_running && task.reason != "None");
+    let reason = waiting.map(|task| format!(" ({})", task.reason)).unwrap_or_default();
+    format!("tasks: {done} done, {running} running, {} waiting{reason}", queued.len() - running)
+}

@@ -1,0 +1,34 @@
+//! `flushlab merge`.
+
+use std::path::PathBuf;
+use std::slice;
+
+use clap::Args;
+use flushlab_lab::{Folder, Lab};
+
+use super::run::{out_folder, report, say_notes};
+use super::{Failure, interrupt, sweep};
+
+#[derive(Args)]
+pub(super) struct Merge {
+    /// The files that `run --shard` wrote, or folders that hold them
+    #[arg(value_name = "FILE|DIR", required = true)]
+    shards: Vec<PathBuf>,
+    /// Where to write the results (default: results/NAME-HASH)
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn merge(lab: &Lab, arguments: &Merge) -> Result<(), Failure> {
+    let results = lab.merge(&arguments.shards, &sweep::build()?)?;
+    let plan = results.plan();
+    let out = out_folder(arguments.out.as_ref(), plan.name(), slice::from_ref(plan));
+    let folder = Folder::for_plan(&out, plan)?;
+    say_notes(plan);
+    interrupt::install();
+    let saved = interrupt::uninterrupted(|| folder.save(&results));
+    report(&results, saved, &folder, arguments.json)?.announce(&out)
+}

@@ -1,0 +1,158 @@
+//! Sweeps that survive: runs are saved as they end, taken up again, and dealt out to shards.
+
+mod forecast;
+mod merge;
+mod pool;
+mod shard;
+mod store;
+
+use std::collections::BTreeMap;
+use std::io;
+
+pub use forecast::Forecast;
+pub use pool::Capacity;
+pub(crate) use pool::in_parallel;
+pub use shard::Shard;
+pub use store::{Sitting, Store};
+
+use crate::results::Run;
+use crate::runner::Task;
+use crate::{Plan, Source, Target};
+
+/// A plan, or a shard of one, with those of its runs that have ended.
+#[derive(Debug)]
+pub struct Sweep {
+    plan: Plan,
+    shard: Option<Shard>,
+    store: Store,
+    /// Every run, with the name of its file in the store.
+    tasks: Vec<(Task, String)>,
+    ended: BTreeMap<Task, Run>,
+}
+
+impl Sweep {
+    /// Nothing is read or written yet.
+    pub fn new(plan: Plan, shard: Option<Shard>, store: Store) -> Self {
+        let mut tasks = plan.tasks();
+        if let Some(shard) = shard {
+            let own = shard.tasks(&plan);
+            tasks.retain(|task| own.contains(task));
+        }
+        let names = store.names(&plan, &tasks);
+        Self { tasks: tasks.into_iter().zip(names).collect(), plan, shard, store, ended: [].into() }
+    }
+
+    /// What it runs a part or all of.
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// How many runs it has.
+    pub fn runs(&self) -> u64 {
+        self.tasks.len() as u64
+    }
+
+    /// How many of them are still to do.
+    pub fn runs_left(&self) -> u64 {
+        self.runs() - self.ended.len() as u64
+    }
+
+    /// How many of them have a file in the store by now, whoever wrote it.
+    pub fn runs_stored(&self) -> u64 {
+        let present = self.store.list();
+        self.tasks.iter().filter(|(_, name)| present.contains(name)).count() as u64
+    }
+
+    /// Takes up the runs that the store holds.
+    ///
+    /// A real run is taken up only with all that it is compared with, measured in one sitting, and
+    /// gets a warning that says when that was.
+    pub fn resume(&mut self) {
+        let present = self.store.list();
+        let mut comparisons: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (task, name) in &self.tasks {
+            let entry = present.contains(name).then(|| self.store.load(name)).flatten();
+            let alone = (!self.is_real()).then_some(task.point);
+            let place = self.plan.study.points.list[task.point].place();
+            comparisons.entry((place, task.repeat, alone)).or_default().push((*task, entry));
+        }
+        for members in comparisons.into_values() {
+            let sitting = |index: usize| members[index].1.as_ref().map(|entry| &entry.sitting);
+            if (0..members.len()).any(|index| sitting(index) != sitting(0)) {
+                continue;
+            }
+            for (task, entry) in members {
+                let Some(mut entry) = entry else { continue };
+                if let (Some(time), Ok(measurement)) = (&entry.sitting, &mut entry.result) {
+                    measurement.warnings.push(format!(
+                        "Some runs were measured by an unfinished sweep that began at {time}, and \
+                         the host may have drifted since. Variants were still measured side by \
+                         side. --fresh measures everything anew."
+                    ));
+                }
+                self.ended.insert(task, self.plan.ended(task, entry.result));
+            }
+        }
+    }
+
+    /// Removes its runs from the store.
+    ///
+    /// # Errors
+    /// Those of the filesystem.
+    pub fn forget(&self) -> io::Result<()> {
+        self.store.remove(self.tasks.iter().map(|(_, name)| name))
+    }
+
+    /// Does the runs that are left, and saves each as it ends. `on_run` is then told whether that
+    /// worked: a run that could not be saved is still part of the results.
+    pub fn run(
+        &mut self,
+        target: &dyn Target,
+        capacity: Capacity,
+        on_run: &(dyn Fn(io::Result<()>) + Sync),
+    ) {
+        let names: BTreeMap<_, _> = self.tasks.iter().map(|(task, name)| (*task, name)).collect();
+        let save = |task, run: &Run| self.store.save(names[&task], run, self.is_real());
+        let ended = self.plan.execute(target, self.left(), capacity, &|task, run| {
+            on_run(save(task, run));
+        });
+        // Space may have been freed meanwhile, and the results may yet fail to be written.
+        let present = self.store.list();
+        let mut unsaved = ended.iter().filter(|(task, _)| !present.contains(names[task]));
+        unsaved.try_for_each(|(task, run)| save(*task, run)).ok();
+        self.ended.extend(ended);
+    }
+
+    /// Judges the runs, and gives them to `write`. If that succeeds, real runs leave the store, so
+    /// that the same command then measures anew.
+    ///
+    /// # Panics
+    /// If this is a shard, or runs are left.
+    pub fn finish<T>(
+        self,
+        write: impl FnOnce(&crate::Results) -> io::Result<T>,
+    ) -> (crate::Results, io::Result<T>) {
+        assert!(self.shard.is_none() && self.runs_left() == 0, "only a whole sweep has results");
+        let is_real = self.is_real();
+        let results = self.plan.conclude(self.ended);
+        let written = write(&results);
+        if is_real && written.is_ok() {
+            // Were any to stay, they would be taken up with their warning.
+            self.store.remove(self.tasks.iter().map(|(_, name)| name)).ok();
+        }
+        (results, written)
+    }
+
+    fn left(&self) -> Vec<Task> {
+        let tasks = self.tasks.iter().map(|(task, _)| *task);
+        tasks.filter(|task| !self.ended.contains_key(task)).collect()
+    }
+
+    fn is_real(&self) -> bool {
+        self.plan.study.source() != Source::Sim
+    }
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

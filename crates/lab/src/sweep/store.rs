@@ -1,0 +1,156 @@
+//! The runs that have ended, a file each, named by a hash of all that decides their result.
+//!
+//! A file is a line with the format and a checksum, and then JSON. One that is damaged counts as
+//! absent. Simulated runs' files hold no time, so they too are the same bytes on every host.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::hex;
+use crate::error::InputError;
+use crate::input::REPEATS;
+use crate::results::{Run, Status};
+use crate::runner::{Task, seed_of};
+use crate::{Measurement, Plan, Source};
+
+const HEADING: &str = "flushlab run, format 1";
+
+/// A folder of finished runs, which any number of sweeps and processes may share.
+#[derive(Clone, Debug)]
+pub struct Store {
+    root: PathBuf,
+    pub(super) build: String,
+    pub(super) sitting: Sitting,
+}
+
+/// Where and when real runs are measured. It plays no part in simulated ones.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Sitting {
+    /// The host's name.
+    pub host: String,
+    /// The folder whose filesystem is measured.
+    pub scratch: String,
+    /// When the command began.
+    pub time: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Entry<R = Result<Measurement, String>> {
+    /// The time of a real run's sitting.
+    pub sitting: Option<String>,
+    pub result: R,
+}
+
+impl Store {
+    /// The store in the folder `root`. `build` is a hash of the program's code, in hexadecimal.
+    pub fn new(root: &Path, build: &str, sitting: Sitting) -> Self {
+        Self { root: root.to_owned(), build: build.to_owned(), sitting }
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.root
+    }
+
+    /// Makes the folder.
+    ///
+    /// # Errors
+    /// If that fails.
+    pub fn create(&self) -> Result<(), InputError> {
+        let create = || {
+            fs::create_dir_all(self.folder())?;
+            // Results are often committed, and these files are of no use to anybody else.
+            match fs::File::create_new(self.folder().join(".gitignore")) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+                file => file?.write_all(b"*\n"),
+            }
+        };
+        create().map_err(|error| {
+            InputError::new(
+                self.root.display(),
+                format!("cannot keep finished runs there: {error}"),
+            )
+            .with_help("name a writable folder with --store or --out")
+        })
+    }
+
+    /// A simulated run is named by its settings and seed, so any sweep may use it. A real one
+    /// belongs to one sweep on one host.
+    pub(super) fn names(&self, plan: &Plan, tasks: &[Task]) -> Vec<String> {
+        let is_real = plan.study.source() != Source::Sim;
+        let Sitting { host, scratch, .. } = &self.sitting;
+        let bench = is_real.then(|| (plan.study.identity(), &plan.host, host, scratch));
+        let context = format!("{:?}\n", (&self.build, bench));
+        let mut digests = vec![None; plan.study.points.list.len()];
+        let name = |task: &Task| {
+            let point = &plan.study.points.list[task.point];
+            let settings = *digests[task.point]
+                .get_or_insert_with(|| point.digest(&context, |key| key != REPEATS));
+            let run =
+                (seed_of(plan.study.request.seed, task.repeat), is_real.then_some(task.point));
+            hex(&Sha256::digest(format!("{settings:?}{run:?}"))[..16])
+        };
+        tasks.iter().map(name).collect()
+    }
+
+    pub(super) fn list(&self) -> BTreeSet<String> {
+        let entries = fs::read_dir(self.folder()).into_iter().flatten().flatten();
+        entries.filter_map(|entry| entry.file_name().into_string().ok()).collect()
+    }
+
+    pub(super) fn load(&self, name: &str) -> Option<Entry> {
+        let text = fs::read_to_string(self.folder().join(name)).ok()?;
+        let (first, json) = text.split_once('\n')?;
+        (first == heading(name, json)).then(|| serde_json::from_str(json).ok())?
+    }
+
+    /// A failure is not saved, since its cause may pass. Nor is a real disk's being full.
+    pub(super) fn save(&self, name: &str, run: &Run, is_real: bool) -> io::Result<()> {
+        if run.status() == Status::Failed || (is_real && run.result.is_err()) {
+            return Ok(());
+        }
+        let entry =
+            Entry { sitting: is_real.then(|| self.sitting.time.clone()), result: &run.result };
+        let json = serde_json::to_string(&entry)?;
+        // With a fixed name, what a kill leaves is used up by the next attempt. Two processes that
+        // meet in it write the same bytes, or else the checksum fails.
+        let (path, partial) = (self.folder().join(name), self.folder().join(format!("{name}.tmp")));
+        let write = || {
+            let mut file = fs::File::create(&partial)?;
+            file.write_all(format!("{}\n{json}", heading(name, &json)).as_bytes())?;
+            if is_real {
+                // Otherwise it would be written back during the next measurement.
+                file.sync_all()?;
+            }
+            match fs::rename(&partial, &path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound && path.exists() => Ok(()),
+                renamed => renamed,
+            }
+        };
+        write().inspect_err(|_| drop(fs::remove_file(&partial)))
+    }
+
+    pub(super) fn remove<'a>(&self, names: impl Iterator<Item = &'a String>) -> io::Result<()> {
+        let present = self.list();
+        let mut names = names.filter(|name| present.contains(*name));
+        names.try_for_each(|name| match fs::remove_file(self.folder().join(name)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed,
+        })
+    }
+
+    /// Each build has a folder, so that an old one's runs are easily deleted.
+    fn folder(&self) -> PathBuf {
+        self.root.join(format!("build-{:.16}", self.build))
+    }
+}
+
+fn heading(name: &str, json: &str) -> String {
+    format!("{HEADING}, {}", hex(&Sha256::new().chain_update(name).chain_update(json).finalize()))
+}
