@@ -62,6 +62,11 @@ pub struct Prepared {
     pub seconds: f64,
     /// Roughly how many bytes of the host's memory a run needs, likewise.
     pub memory: u64,
+    /// Keys that have no effect on this real target, besides the machine's. Of points that differ
+    /// only in those, one is run.
+    pub idle_keys: Vec<String>,
+    /// Keys whose default the target can't honour. That passes only while nobody asks for it.
+    pub refused_if_set: Vec<SettingError>,
 }
 
 /// Why a point will not run.
