@@ -2,9 +2,12 @@
 
 mod arguments;
 mod browse;
+mod cluster;
 mod console;
 mod interrupt;
+mod merge;
 mod run;
+mod sweep;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -21,12 +24,15 @@ use crate::{Registry, bundled};
 /// After Ctrl-C the process exits with 130.
 pub fn main(registry: Registry) -> ExitCode {
     let Arguments { command } = Arguments::parse();
-    let targets = [registry.sim_target(), registry.native_target(Path::new("."))];
+    let here = Path::new(".");
+    let targets =
+        [registry.sim_target(), registry.native_target(here), registry.postgres_target(here)];
     let metrics = targets.iter().flat_map(|target| target.metrics()).collect();
     let lab = Lab::new(registry.keys(), metrics, bundled::files());
     let outcome = match command {
         Command::Reproduce(arguments) => run::reproduce(&lab, &registry, &arguments),
         Command::Run(arguments) => run::run(&lab, &registry, &arguments),
+        Command::Merge(arguments) => merge::merge(&lab, &arguments),
         Command::Fit(arguments) => run::fit(&lab, &registry, &arguments),
         Command::List { json } => browse::list(&lab, json),
         Command::Show { name } => browse::show(&lab, &name),

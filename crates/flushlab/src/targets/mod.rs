@@ -1,19 +1,28 @@
 //! The engine on each platform, as the harness sees it.
 
 mod native;
+mod postgres;
 mod sim;
 
 use flushlab_engine::{Plan, Report};
 use flushlab_lab::{Checkpoint, Measurement, Prepared, Refusal, Sample, Wait};
-pub(crate) use flushlab_native::interrupt;
 use flushlab_settings::Settings;
 pub(crate) use native::NativeTarget;
+pub(crate) use postgres::PostgresTarget;
 pub(crate) use sim::SimTarget;
+
+/// Makes a real run of either kind stop and clean up.
+pub(crate) fn interrupt() {
+    flushlab_native::interrupt();
+    flushlab_postgres::interrupt();
+}
 
 fn prepared(plan: &Plan, mut notes: Vec<String>) -> Prepared {
     notes.extend_from_slice(plan.notes());
     let mut prepared = Prepared::default();
     (prepared.shrink, prepared.notes) = (plan.shrink(), notes);
+    prepared.seconds = plan.expected_wall_time().as_seconds();
+    prepared.memory = plan.expected_memory().0;
     prepared
 }
 

@@ -46,8 +46,17 @@ impl Point {
             Dimension::Ablation => {
                 Value::Text(self.ablation.as_deref().unwrap_or(NO_ABLATION).into())
             }
-            Dimension::Key(key) => self.get(key).expect("a point has every key").value.clone(),
+            Dimension::Key(key) => match self.get(key) {
+                Some(assignment) => assignment.value.clone(),
+                // The member of a family that nobody has set.
+                None => Value::Text(String::new()),
+            },
         }
+    }
+
+    /// Its case and its values of the sweep. The points at one place are compared with each other.
+    pub(crate) fn place(&self) -> (&str, &[usize]) {
+        (&self.case, &self.coordinates)
     }
 
     pub(crate) fn repeats(&self) -> u64 {
@@ -77,7 +86,7 @@ impl Point {
     }
 
     /// A hash of `names` and of the keys that count.
-    pub(super) fn digest(&self, names: &str, counts: impl Fn(&str) -> bool) -> [u8; 32] {
+    pub(crate) fn digest(&self, names: &str, counts: impl Fn(&str) -> bool) -> [u8; 32] {
         let mut text = names.to_owned();
         for assignment in self.assignments.iter().filter(|assignment| counts(&assignment.key)) {
             text += &format!("{}={}\n", assignment.key, assignment.value);

@@ -24,8 +24,14 @@ impl Study {
     /// # Errors
     /// The first setting that the target refuses, at the place where it was set.
     pub fn prepare(self, target: &dyn Target) -> Result<Plan, InputError> {
+        let is_set = |index: usize, key: &str| {
+            self.points.list[index].get(key).is_some_and(|a| !matches!(a.place, Place::Nowhere))
+        };
         let prepare = |index: usize| match target.prepare(&self.points.list[index].settings()) {
-            Ok(prepared) => Ok(Ok(prepared)),
+            Ok(prepared) => match prepared.refused_if_set.iter().find(|e| is_set(index, &e.key)) {
+                Some(error) => Err(self.blame(&self.points, index, error)),
+                None => Ok(Ok(prepared)),
+            },
             Err(Refusal::Unsupported(reason)) => Ok(Err(reason)),
             Err(Refusal::Invalid(error)) => Err(self.blame(&self.points, index, &error)),
         };
@@ -62,6 +68,21 @@ impl Plan {
     pub fn runs(&self) -> u64 {
         let points = self.study.points.list.iter().zip(&self.prepared);
         points.filter(|(_, prepared)| prepared.is_ok()).map(|(point, _)| point.repeats()).sum()
+    }
+
+    /// How many there would be on a host that supports every point.
+    pub fn runs_anywhere(&self) -> u64 {
+        self.study.points.list.iter().map(|point| point.repeats()).sum()
+    }
+
+    /// Roughly how long the runs take, one after another.
+    pub fn seconds(&self) -> f64 {
+        self.tasks().into_iter().map(|task| self.cost(task).0).sum()
+    }
+
+    /// Where it is to run.
+    pub fn source(&self) -> Source {
+        self.study.source()
     }
 
     /// `NAME-HASH`, which differs whenever the plans' settings, seed, platform or version do.
