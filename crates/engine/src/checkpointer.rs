@@ -13,6 +13,7 @@ use crate::database::Database;
 use crate::events;
 use crate::measure::CheckpointLog;
 use crate::plan::Plan;
+use crate::recovery::Control;
 use crate::redo::{Logger, Receipts};
 use crate::relation::PageId;
 
@@ -34,6 +35,7 @@ pub(crate) struct Schedule<P: Platform> {
     stopping: AtomicBool,
     wake_up: P::Semaphore,
     pub started: AtomicU64,
+    pub finished: AtomicU64,
 }
 
 impl<P: Platform> Schedule<P> {
@@ -48,6 +50,7 @@ impl<P: Platform> Schedule<P> {
             stopping: AtomicBool::new(false),
             wake_up: P::Semaphore::new(),
             started: AtomicU64::new(0),
+            finished: AtomicU64::new(0),
         }
     }
 
@@ -103,37 +106,49 @@ impl<P: Platform> Schedule<P> {
 /// The checkpointer's thread. It tells `history` as each checkpoint starts and ends.
 pub(crate) fn run<P: Platform>(
     database: &Database<P>,
-    history: &mut CheckpointLog<'_, P>,
+    mut history: Option<&mut CheckpointLog<'_, P>>,
 ) -> io::Result<Receipts> {
-    let clog = database.clog.session(database.plan.workload.clients);
-    let mut checkpointer = Checkpointer {
-        database,
-        log: Logger::new(database)?,
-        clog,
-        start: P::now(),
-        redo: Lsn::ZERO,
-    };
-    while database.checkpoints.await_next(checkpointer.start, &database.wal) {
-        checkpointer.start = P::now();
-        checkpointer.redo = checkpointer.log.wal.begin_checkpoint();
-        database.checkpoints.begin(checkpointer.redo);
-        database.checkpoints.started.fetch_add(1, SeqCst);
-        history.started();
+    let (mut checkpointer, schedule) = (Checkpointer::new(database, true)?, &database.checkpoints);
+    while schedule.await_next(checkpointer.start, &database.wal) {
+        checkpointer.begin();
+        schedule.started.fetch_add(1, SeqCst);
+        history.iter_mut().for_each(|history| history.started());
         checkpointer.checkpoint()?;
-        history.ended();
+        schedule.finished.fetch_add(1, SeqCst);
+        history.iter_mut().for_each(|history| history.ended());
     }
     Ok(checkpointer.log.receipts)
+}
+
+/// One checkpoint at full speed, while the checkpointer's thread is not running.
+pub(crate) fn at_once<P: Platform>(database: &Database<P>) -> io::Result<()> {
+    let mut checkpointer = Checkpointer::new(database, false)?;
+    checkpointer.begin();
+    checkpointer.checkpoint()
 }
 
 struct Checkpointer<'a, P: Platform> {
     database: &'a Database<P>,
     log: Logger<'a, P>,
     clog: flushlab_clog::Session<P>,
+    is_spread: bool,
     start: Nanos,
     redo: Lsn,
 }
 
-impl<P: Platform> Checkpointer<'_, P> {
+impl<'a, P: Platform> Checkpointer<'a, P> {
+    fn new(database: &'a Database<P>, is_spread: bool) -> io::Result<Self> {
+        let clog = database.clog.session(database.plan.workload.clients);
+        let log = Logger::new(database)?;
+        Ok(Self { database, log, clog, is_spread, start: P::now(), redo: Lsn::ZERO })
+    }
+
+    fn begin(&mut self) {
+        self.start = P::now();
+        self.redo = self.log.wal.begin_checkpoint();
+        self.database.checkpoints.begin(self.redo);
+    }
+
     fn checkpoint(&mut self) -> io::Result<()> {
         let database = self.database;
         self.await_commits();
@@ -146,8 +161,12 @@ impl<P: Platform> Checkpointer<'_, P> {
         if database.wal.config().fsync {
             database.pool.files.sync()?;
         }
-        let end = self.log.checkpoint(self.redo, database.transactions.next_xid())?;
+        let next_xid = database.transactions.next_xid();
+        let end = self.log.checkpoint(self.redo, next_xid)?;
         self.log.wal.flush(end)?;
+        // The old log may go only once recovery would no longer start in it.
+        let control = Control { redo: self.redo, checkpoint_end: end, next_xid };
+        control.replace::<P>(&database.directory, &database.plan, database.wal.config().fsync)?;
         database.checkpoints.finish(self.redo, &mut self.log.wal)?;
         self.clog.truncate_parents(database.transactions.horizon())
     }
@@ -187,7 +206,7 @@ impl<P: Platform> Checkpointer<'_, P> {
         let Schedule { config, distance, .. } = &*self.database.checkpoints;
         let (share, elapsed) = (progress * config.completion_target, P::now() - self.start);
         let by_time = config.timeout.scaled(share).saturating_sub(elapsed);
-        if by_time == Nanos::ZERO {
+        if by_time == Nanos::ZERO || !self.is_spread {
             return None;
         }
         let logged = (self.database.wal.inserted() - self.redo).0 as f64 / distance.0 as f64;

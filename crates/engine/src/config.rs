@@ -26,6 +26,11 @@ section! {
         script: Script = "tpcb-like";
         /// pgbench's scale factor: 100,000 accounts, 10 tellers and 1 branch for each unit.
         scale: u32 = "1", within "1" to "20000";
+        /// The number of accounts, for a table that is smaller or larger than the scale gives.
+        accounts: Option<u32> = "auto", within "1" to "2000000000";
+        /// The id of the first transaction, if that is to be later than the tables need. All earlier
+        /// ones have committed.
+        first_xid: Option<u32> = "auto", within "3" to "1000000000";
         /// Concurrent clients, each with its own backend.
         clients: usize = "1", within "1" to "4096";
         /// pgbench's threads, among which the clients are shared. `auto` gives each client its own,
@@ -174,6 +179,9 @@ section! {
         /// Whether the tables are read into the pool before the run, as far as they fit. They start
         /// in the kernel's page cache either way.
         prewarm: bool = "off";
+        /// Whether pages on disk carry a checksum, so that a torn or damaged one is refused. Unlike
+        /// in PostgreSQL, a hint bit then neither dirties its page nor logs an image.
+        checksums: bool = "off";
     }
 }
 

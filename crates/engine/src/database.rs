@@ -4,21 +4,23 @@ use std::io;
 use std::sync::Arc;
 
 use flushlab_cache::Cache;
-use flushlab_clog::Clog;
+use flushlab_clog::{Clog, Xid};
 use flushlab_platform::{Platform, Volumes};
 use flushlab_settings::Section;
-use flushlab_wal::Wal;
+use flushlab_wal::{Lsn, Wal};
 
 use crate::Strategies;
 use crate::buffers::{Cleaner, CleanerConfig, Files, Pool};
 use crate::checkpointer::Schedule;
 use crate::config::{Backends, TableState, Verify};
-use crate::page::PAGE_SIZE;
 use crate::plan::Plan;
+use crate::recovery::Control;
 use crate::transaction::{LockManager, ProcessArray};
 
 pub(crate) struct Database<P: Platform> {
     pub plan: Plan,
+    /// Holds the tables, the commit log and the control file.
+    pub directory: P::Directory,
     pub wal: Wal<P>,
     pub clog: Clog<P>,
     pub cache: Cache<P>,
@@ -36,9 +38,67 @@ impl<P: Platform> Database<P> {
         strategies: &Strategies<P>,
         volumes: Volumes<P::Directory>,
     ) -> io::Result<Self> {
+        let (log, next_xid) = (Log::open(&plan, strategies, &volumes)?, plan.schema.next_xid());
+        let is_aged = plan.workload.table_state == TableState::Aged;
+        if next_xid > Xid::FIRST {
+            Clog::<P>::preload_committed(&volumes.data, next_xid)?;
+        }
+        let clog = log.open_clog(&plan, strategies, &volumes.data, next_xid)?;
+        if is_aged {
+            clog.warm()?;
+        }
+
+        let pool = Pool::new(Files::create(&volumes.data, &plan)?, plan.pool_pages());
+        let mut session = log.wal.session()?;
+        if plan.buffers.prewarm {
+            pool.prewarm(&mut session)?;
+        }
+        let redo = session.begin_checkpoint();
+        Control { redo, checkpoint_end: Lsn::ZERO, next_xid }.preload::<P>(&volumes.data, &plan)?;
+        log.checkpoints.begin(redo);
+        log.checkpoints.finish(redo, &mut session)?;
+        Self::assemble(plan, strategies, volumes.data, log, clog, pool)
+    }
+
+    pub(crate) fn assemble(
+        plan: Plan,
+        strategies: &Strategies<P>,
+        directory: P::Directory,
+        Log { wal, transactions, checkpoints }: Log<P>,
+        clog: Clog<P>,
+        pool: Pool<P>,
+    ) -> io::Result<Self> {
+        Ok(Self {
+            cleaner: Cleaner::new(CleanerConfig::read(&plan.settings), plan.shrink()),
+            cache: crate::catalog::open(&plan, &strategies.cache)?,
+            plan,
+            directory,
+            wal,
+            clog,
+            pool,
+            transactions,
+            locks: LockManager::new(),
+            checkpoints,
+        })
+    }
+}
+
+/// The log, with the two parts that it calls back.
+pub(crate) struct Log<P: Platform> {
+    pub wal: Wal<P>,
+    pub transactions: Arc<ProcessArray<P>>,
+    checkpoints: Arc<Schedule<P>>,
+}
+
+impl<P: Platform> Log<P> {
+    pub(crate) fn open(
+        plan: &Plan,
+        strategies: &Strategies<P>,
+        volumes: &Volumes<P::Directory>,
+    ) -> io::Result<Self> {
         let (clients, next_xid) = (plan.workload.clients, plan.schema.next_xid());
         let transactions = Arc::new(ProcessArray::new(clients, next_xid, plan.group_clear));
-        let checkpoints = Arc::new(Schedule::new(&plan));
+        let checkpoints = Arc::new(Schedule::new(plan));
 
         let (running, schedule) = (Arc::clone(&transactions), Arc::clone(&checkpoints));
         let options = flushlab_wal::Options::new(plan.settings.clone())
@@ -47,52 +107,23 @@ impl<P: Platform> Database<P> {
             .keep_segments(plan.verify == Verify::Replay)
             .active_siblings(move || running.running_count().saturating_sub(1))
             .on_segment_finished(move |end| schedule.segment_finished(end));
-        let wal = Wal::open(&strategies.wal, volumes.wal, options)?;
-        let clog = open_clog(&plan, strategies, volumes.data.clone(), wal.config().fsync)?;
+        let wal = Wal::open(&strategies.wal, volumes.wal.clone(), options)?;
+        Ok(Self { wal, transactions, checkpoints })
+    }
 
-        let files = Files::create(&volumes.data, plan.schema)?;
-        let pool = Pool::new(files, plan.buffers.size.0 as usize / PAGE_SIZE);
-        let mut session = wal.session()?;
-        if plan.buffers.prewarm {
-            pool.prewarm(&mut session)?;
-        }
-        let redo = session.begin_checkpoint();
-        checkpoints.begin(redo);
-        checkpoints.finish(redo, &mut session)?;
-        let cleaner = Cleaner::new(CleanerConfig::read(&plan.settings), plan.shrink());
-        Ok(Self {
-            cache: crate::catalog::open(&plan, &strategies.cache)?,
-            plan,
-            wal,
-            clog,
-            pool,
-            cleaner,
-            transactions,
-            locks: LockManager::new(),
-            checkpoints,
-        })
+    pub(crate) fn open_clog(
+        &self,
+        plan: &Plan,
+        strategies: &Strategies<P>,
+        directory: &P::Directory,
+        next_xid: Xid,
+    ) -> io::Result<Clog<P>> {
+        let mut options = flushlab_clog::Options::new(plan.settings.clone());
+        options.buffer_pool = plan.full_pool_size;
+        // The last session is the checkpointer's.
+        options.sessions = plan.workload.clients + 1;
+        options.next_xid = next_xid;
+        options.fsync = self.wal.config().fsync;
+        Clog::open(&strategies.clog, directory.clone(), options)
     }
-}
-
-fn open_clog<P: Platform>(
-    plan: &Plan,
-    strategies: &Strategies<P>,
-    directory: P::Directory,
-    fsync: bool,
-) -> io::Result<Clog<P>> {
-    let mut options = flushlab_clog::Options::new(plan.settings.clone());
-    options.buffer_pool = plan.full_pool_size;
-    // The last session is the checkpointer's.
-    options.sessions = plan.workload.clients + 1;
-    options.next_xid = plan.schema.next_xid();
-    options.fsync = fsync;
-    let is_aged = plan.workload.table_state == TableState::Aged;
-    if is_aged {
-        Clog::<P>::preload_committed(&directory, options.next_xid)?;
-    }
-    let clog = Clog::open(&strategies.clog, directory, options)?;
-    if is_aged {
-        clog.warm()?;
-    }
-    Ok(clog)
 }

@@ -14,6 +14,9 @@ pub(crate) const EXTEND: WaitEvent = WaitEvent::new(Lock, "extend");
 pub(crate) const TRANSACTION_ID: WaitEvent = WaitEvent::new(Lock, "transactionid");
 pub(crate) const TUPLE: WaitEvent = WaitEvent::new(Lock, "tuple");
 
+pub(crate) const CONTROL_FILE_READ: WaitEvent = WaitEvent::new(Io, "ControlFileRead");
+pub(crate) const CONTROL_FILE_SYNC: WaitEvent = WaitEvent::new(Io, "ControlFileSyncUpdate");
+pub(crate) const CONTROL_FILE_WRITE: WaitEvent = WaitEvent::new(Io, "ControlFileWriteUpdate");
 pub(crate) const DATA_FILE_EXTEND: WaitEvent = WaitEvent::new(Io, "DataFileExtend");
 pub(crate) const DATA_FILE_FLUSH: WaitEvent = WaitEvent::new(Io, "DataFileFlush");
 pub(crate) const DATA_FILE_READ: WaitEvent = WaitEvent::new(Io, "DataFileRead");

@@ -6,6 +6,7 @@
 //! computing. Clients are threads too, and every statement costs both sides a sleep and a wake-up.
 //!
 //! [`Plan`] checks the settings and shrinks a long run, and [`run`] carries it out on any platform.
+//! A [`Server`] is the same database without the measuring, for those who crash and recover it.
 //! The engine knows no machine and no experiment.
 
 #![forbid(unsafe_code)]
@@ -21,16 +22,20 @@ mod events;
 mod measure;
 mod page;
 mod plan;
+mod recovery;
 mod redo;
 mod relation;
 mod run;
 mod schema;
+mod server;
 mod strategies;
 mod transaction;
 mod workload;
 
 pub use measure::{Checkpoint, Interval, Report, metrics};
 pub use plan::{Clock, Plan, Room};
+pub use recovery::Recovery;
 pub use redo::CompressionTrial;
 pub use run::run;
+pub use server::{Activity, Balance, Client, Contents, Server, Transfer};
 pub use strategies::Strategies;

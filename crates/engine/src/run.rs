@@ -42,7 +42,7 @@ pub fn run<P: Platform>(
     let checkpointer = run.spawn(plan.server_thread("checkpointer", clients), |run| {
         run.board.await_start();
         let mut history = CheckpointLog::new(&run.board);
-        Ok((checkpointer::run(&run.database, &mut history)?, history.finish()))
+        Ok((checkpointer::run(&run.database, Some(&mut history))?, history.finish()))
     });
     let writer = run
         .spawn(plan.server_thread("walwriter", clients + 1), |run| run.database.wal.run_writer());

@@ -5,18 +5,19 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
-use flushlab_platform::{Directory, File, OpenOptions, Platform, Source};
+use flushlab_platform::{Directory, File, OpenOptions, Platform, Source, Work};
 use flushlab_sync::LwLock;
 
 use crate::events;
-use crate::page::{PAGE_SIZE, Page};
+use crate::page::{PAGE_SIZE, Page, damage};
+use crate::plan::Plan;
 use crate::relation::{PageId, Relation};
-use crate::schema::Schema;
 
 pub(crate) struct Files<P: Platform> {
     relations: Vec<RelationFile<P>>,
     /// Which of them the next checkpoint must sync.
     unsynced: LwLock<P, [bool; Relation::ALL.len()]>,
+    pub(super) checksums: bool,
 }
 
 struct RelationFile<P: Platform> {
@@ -26,13 +27,18 @@ struct RelationFile<P: Platform> {
 
 impl<P: Platform> Files<P> {
     /// Puts the initial tables in place, cached as they would be after loading.
-    pub(crate) fn create(directory: &P::Directory, schema: Schema) -> io::Result<Self> {
+    pub(crate) fn create(directory: &P::Directory, plan: &Plan) -> io::Result<Self> {
+        let (schema, checksums) = (plan.schema, plan.buffers.checksums);
         let create = |relation: Relation| {
             let blocks = schema.initial_pages(relation);
             let fill = move |offset: u64, bytes: &mut [u8]| {
                 let mut page = Page::zeroed();
-                schema.generate(relation.page((offset / PAGE_SIZE as u64) as u32), &mut page);
+                let block = (offset / PAGE_SIZE as u64) as u32;
+                schema.generate(relation.page(block), &mut page);
                 page.read(0, bytes);
+                if checksums {
+                    damage::seal(bytes, block);
+                }
             };
             directory.preload(relation.file_name(), offset_of(blocks), Arc::new(fill))?;
             let file = directory.open(relation.file_name(), OpenOptions::default())?;
@@ -42,26 +48,69 @@ impl<P: Platform> Files<P> {
         Ok(Self {
             relations: Relation::ALL.into_iter().map(create).collect::<io::Result<_>>()?,
             unsynced: LwLock::new(events::CHECKPOINTER_COMM, Default::default()),
+            checksums,
         })
+    }
+
+    /// Opens the files that a crash left. A page that got only in part into its file is not counted.
+    pub(crate) fn open(directory: &P::Directory, plan: &Plan) -> io::Result<Self> {
+        let open = |relation: Relation| {
+            let name = relation.file_name();
+            let file = directory.open(name, OpenOptions::default());
+            let file =
+                file.map_err(|error| io::Error::new(error.kind(), format!("{name}: {error}")))?;
+            let blocks = (file.size()? / PAGE_SIZE as u64) as u32;
+            if blocks < plan.schema.initial_pages(relation) {
+                let cause = format!("{name}: the file is shorter than when it was loaded");
+                return Err(io::Error::new(io::ErrorKind::InvalidData, cause));
+            }
+            Ok(RelationFile { file, blocks: AtomicU32::new(blocks) })
+        };
+        Ok(Self {
+            relations: Relation::ALL.into_iter().map(open).collect::<io::Result<_>>()?,
+            // If only the server died, its last writes may still be in the kernel's cache.
+            unsynced: LwLock::new(events::CHECKPOINTER_COMM, [true; _]),
+            checksums: plan.buffers.checksums,
+        })
+    }
+
+    /// Replaces the files by the initial tables.
+    pub(crate) fn reset(directory: &P::Directory, plan: &Plan) -> io::Result<Self> {
+        let names = directory.list()?;
+        let present = Relation::ALL.map(Relation::file_name).into_iter();
+        present
+            .filter(|&name| names.iter().any(|found| found == name))
+            .try_for_each(|name| directory.remove(name))?;
+        directory.sync()?;
+        Self::create(directory, plan)
     }
 
     pub(crate) fn blocks(&self, relation: Relation) -> u32 {
         self.of(relation).blocks.load(SeqCst)
     }
 
+    /// A damaged page is [`InvalidData`](io::ErrorKind::InvalidData).
     pub(super) fn read(&self, id: PageId, page: &mut Page) -> io::Result<()> {
         let mut bytes = [0; PAGE_SIZE];
         let read = || self.of(id.relation).file.read_at(offset_of(id.block), &mut bytes);
         if P::waiting(events::DATA_FILE_READ, read)? < PAGE_SIZE {
             return Err(io::Error::other(format!("{id:?} lies past the end of its file")));
         }
+        if self.checksums {
+            P::charge(Work::Checksum(PAGE_SIZE));
+            damage::unseal(&mut bytes, id.block)?;
+        }
         page.write(0, &bytes);
-        Ok(())
+        page.check_header(id.block)
     }
 
     pub(super) fn write(&self, id: PageId, page: &Page) -> io::Result<()> {
         let mut bytes = [0; PAGE_SIZE];
         page.read(0, &mut bytes);
+        if self.checksums {
+            P::charge(Work::Checksum(PAGE_SIZE));
+            damage::seal(&mut bytes, id.block);
+        }
         P::waiting(events::DATA_FILE_WRITE, || self.write_bytes(id, &bytes))
     }
 

@@ -48,11 +48,15 @@ pub(crate) struct Pool<P: Platform> {
     chunks: Vec<OnceLock<Box<[Buffer<P>]>>>,
     partitions: Vec<Partition<P>>,
     hand: P::Atomic,
+    /// With checksums, a page is written under one of these. Without, there are none.
+    writing: Vec<LwLock<P, ()>>,
 }
 
 impl<P: Platform> Pool<P> {
     pub(crate) fn new(files: Files<P>, size: usize) -> Self {
+        let writing = if files.checksums { PARTITIONS } else { 0 };
         Self {
+            writing: (0..writing).map(|_| LwLock::new(events::DATA_FILE_WRITE, ())).collect(),
             files,
             reads: AtomicU64::new(0),
             writes: AtomicU64::new(0),
@@ -90,6 +94,31 @@ impl<P: Platform> Pool<P> {
             page.clear();
             self.files.extend(id)
         })
+    }
+
+    /// Pins a page that recovery is about to overwrite whole, and says whether it was damaged on
+    /// disk. Only with checksums is it read to find out.
+    pub(crate) fn pin_to_overwrite(
+        &self,
+        id: PageId,
+        wal: &mut Session<P>,
+    ) -> io::Result<(Pin<'_, P>, bool)> {
+        if let Some(pin) = self.find(id, true) {
+            return Ok((pin, false));
+        }
+        let mut was_damaged = false;
+        let pin = self.load(id, wal, |page| {
+            match self.files.checksums.then(|| self.files.read(id, page)) {
+                Some(Err(error)) if error.kind() == io::ErrorKind::InvalidData => {
+                    was_damaged = true
+                }
+                Some(Err(error)) => return Err(error),
+                _ => {}
+            }
+            page.clear();
+            Ok(())
+        })?;
+        Ok((pin, was_damaged))
     }
 
     /// Fills the pool from the files, small relations first, as far as they fit.
@@ -186,6 +215,13 @@ impl<P: Platform> Pool<P> {
 
     /// The caller holds the content lock, so only hint bits can change, and losing those is harmless.
     fn write_out(&self, pin: &Pin<'_, P>, page: &Page, wal: &mut Session<P>) -> io::Result<()> {
+        // A second write could come after the checkpoint that waited for the first, and tear the
+        // page when no image covers it. With other hints in each part, its checksum would fail.
+        let writing = self.writing.get(partition_of(pin.id().packed(), PARTITIONS));
+        let writing = writing.map(LwLock::exclusive);
+        if writing.is_some() && !pin.0.is_dirty() {
+            return Ok(());
+        }
         // The write-ahead rule: no change reaches the file before its record is durable.
         wal.flush(page.lsn())?;
         self.files.write(pin.id(), page)?;

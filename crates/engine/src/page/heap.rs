@@ -12,7 +12,7 @@ use crate::relation::{Relation, Table};
 
 pub(crate) const VERSION_HEADER: usize = 24;
 /// The widest row's columns, in whole words.
-const WIDEST: usize = 104;
+pub(super) const WIDEST: usize = 104;
 /// As many as the smallest conceivable rows would need.
 pub(crate) const MOST_SLOTS: Slot = 291;
 

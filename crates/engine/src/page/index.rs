@@ -8,8 +8,8 @@ use std::ops::Range;
 
 use super::{PAGE_SIZE, Page, Pointer, Slot, Tid};
 
-const ENTRY: usize = 16;
-const SPECIAL: usize = 16;
+pub(super) const ENTRY: usize = 16;
+pub(super) const SPECIAL: usize = 16;
 
 // Places in an entry.
 const BLOCK: usize = 0;

@@ -1,6 +1,7 @@
 //! The 8 KiB page, laid out as PostgreSQL's is: a header, line pointers growing up from it, and items
 //! growing down from the end.
 
+pub(crate) mod damage;
 pub(crate) mod heap;
 pub(crate) mod index;
 
@@ -15,6 +16,7 @@ const POINTER: usize = 4;
 const LAYOUT_VERSION: u16 = 1;
 
 // Places in the header. The LSN comes first.
+const CHECKSUM: usize = 8;
 const FLAGS: usize = 10;
 const LOWER: usize = 12;
 const UPPER: usize = 14;

@@ -138,6 +138,10 @@ impl Plan {
         if self.workload.script.has_tables() { self.buffers.size } else { Bytes::ZERO }
     }
 
+    pub(crate) fn pool_pages(&self) -> usize {
+        self.buffers.size.0 as usize / PAGE_SIZE
+    }
+
     /// What a reader of the results should know about how they were obtained.
     pub fn notes(&self) -> &[String] {
         &self.notes

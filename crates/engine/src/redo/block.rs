@@ -50,7 +50,7 @@ pub(super) fn encode(
 }
 
 /// A decoded part.
-pub(super) struct Block<'a> {
+pub(crate) struct Block<'a> {
     pub id: PageId,
     content: Content<'a>,
 }
@@ -92,9 +92,19 @@ impl<'a> Block<'a> {
         !matches!(&self.content, Content::Image(image) if image.restore().is_none())
     }
 
-    /// Gives `None`, and leaves the page alone, if the image is damaged.
-    pub(super) fn redo(&self, page: &mut Page, xid: Xid) -> Option<()> {
+    pub(crate) fn is_image(&self) -> bool {
+        matches!(self.content, Content::Image(_))
+    }
+
+    /// Whether redoing it gives the same page whatever was there.
+    pub(crate) fn overwrites(&self) -> bool {
+        !matches!(self.content, Content::Change(change) if change.needs_old_page())
+    }
+
+    /// Gives `None`, and leaves the page alone, if the image is damaged or the change doesn't fit.
+    pub(crate) fn redo(&self, page: &mut Page, xid: Xid) -> Option<()> {
         match &self.content {
+            Content::Change(change) if !change.fits(page) => return None,
             Content::Change(change) => change.apply(page, self.id, xid),
             Content::Image(image) => page.write(0, &image.restore()?),
         }

@@ -89,6 +89,29 @@ impl<'a> Change<'a> {
         }
     }
 
+    /// Whether `page` could be the one that it was made to. A torn page often can't.
+    pub(super) fn fits(self, page: &Page) -> bool {
+        let holds = |slot| page.slots().contains(&slot) && page.version(slot).is_some();
+        match self {
+            Self::Insert { initialise: true, .. } | Self::Rewritten => true,
+            _ if page.is_new() => false,
+            Self::Insert { slot, columns, .. } => {
+                page.slot_for(&Row::new(&[], columns)) == Some(slot)
+            }
+            Self::HotUpdate { old, new, .. } => {
+                holds(old) && page.slot_for(&page.row(old)) == Some(new)
+            }
+            Self::Supersede { slot, .. } | Self::Lock { slot } => holds(slot),
+            Self::Prune { edits } => {
+                read_edits(edits).all(|(slot, _)| page.slots().contains(&slot))
+            }
+            Self::IndexInsert { slot, dropped: Some(_), .. } => page.slots().contains(&slot),
+            Self::IndexInsert { slot, .. } => {
+                slot <= page.slot_count() + 1 && page.has_room_for_entry()
+            }
+        }
+    }
+
     /// Whether redoing it needs the page as it was, which a torn write could have destroyed.
     pub(super) fn needs_old_page(self) -> bool {
         !matches!(self, Self::Insert { initialise: true, .. })

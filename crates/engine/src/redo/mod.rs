@@ -2,15 +2,17 @@
 
 mod block;
 mod change;
-mod codec;
+pub(crate) mod codec;
 mod compression;
 mod image;
 mod read_back;
+mod record;
 mod replay;
 mod trial;
 
 use std::io;
 
+pub(crate) use block::Block;
 pub(crate) use change::{Change, push_edit};
 use codec::Encode;
 use flushlab_clog::Xid;
@@ -18,6 +20,7 @@ use flushlab_platform::Platform;
 use flushlab_wal::{Lsn, Session, Span};
 use image::Imager;
 pub(crate) use read_back::Receipts;
+pub(crate) use record::Logged;
 pub(crate) use replay::replay_and_compare;
 pub use trial::CompressionTrial;
 

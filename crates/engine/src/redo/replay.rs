@@ -6,9 +6,7 @@ use std::io;
 use flushlab_clog::{Status, Xid};
 use flushlab_platform::Platform;
 
-use super::block::Block;
-use super::codec::Decoder;
-use super::{COMMIT, PAGES};
+use super::record::{Logged, malformed};
 use crate::config::Script;
 use crate::database::Database;
 use crate::page::heap::Row;
@@ -60,23 +58,23 @@ impl Replayed {
     fn from_log<P: Platform>(database: &Database<P>) -> io::Result<Self> {
         let (mut reader, mut replayed) = (database.wal.reader(None)?, Self::default());
         while let Some(record) = reader.next_record()? {
-            let malformed =
-                || io::Error::other(format!("the record at {} is malformed", record.span.start));
-            if record.kind == COMMIT {
-                replayed.committed.insert(Xid(record.xid));
-                let mut subxids =
-                    Decoder(Decoder(record.body).rest_after(10).ok_or_else(malformed)?);
-                replayed.committed.extend(std::iter::from_fn(|| subxids.u32().map(Xid)));
-            } else if record.kind == PAGES {
-                for block in Block::decode_all(record.body).ok_or_else(malformed)? {
-                    let page = replayed.pages.entry(block.id).or_insert_with(|| {
-                        let mut page = Page::zeroed();
-                        database.plan.schema.generate(block.id, &mut page);
-                        page
-                    });
-                    block.redo(page, Xid(record.xid)).ok_or_else(malformed)?;
-                    page.set_lsn(record.span.end);
+            match Logged::decode(&record)? {
+                Logged::Commit { subxids } => {
+                    replayed.committed.insert(Xid(record.xid));
+                    replayed.committed.extend(subxids);
                 }
+                Logged::Pages(blocks) => {
+                    for block in blocks {
+                        let page = replayed.pages.entry(block.id).or_insert_with(|| {
+                            let mut page = Page::zeroed();
+                            database.plan.schema.generate(block.id, &mut page);
+                            page
+                        });
+                        block.redo(page, Xid(record.xid)).ok_or_else(|| malformed(&record))?;
+                        page.set_lsn(record.span.end);
+                    }
+                }
+                Logged::ClogPage { .. } | Logged::Other => {}
             }
         }
         Ok(replayed)

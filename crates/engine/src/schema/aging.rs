@@ -37,7 +37,7 @@ impl Aging {
     }
 
     pub(super) fn history(self) -> u32 {
-        self.mean_age.saturating_mul(AGED_HISTORY).min(LONGEST_HISTORY)
+        self.mean_age.saturating_mul(AGED_HISTORY).clamp(1, LONGEST_HISTORY)
     }
 
     /// Ages `page`, which is block `block` as it was loaded.

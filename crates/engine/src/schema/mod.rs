@@ -29,18 +29,20 @@ pub(crate) struct Schema {
     accounts: u32,
     filler: Filler,
     aging: Option<Aging>,
+    first_xid: Xid,
 }
 
 impl Schema {
     /// Only the accounts are shrunk: the other tables' sizes decide how often clients collide.
     pub(crate) fn new(workload: &Workload, shrink: u64) -> Self {
-        let full_accounts = workload.scale * ACCOUNTS_PER_BRANCH;
+        let full_accounts = workload.accounts.unwrap_or(workload.scale * ACCOUNTS_PER_BRANCH);
         let is_aged = workload.table_state == TableState::Aged;
         Self {
             branches: workload.scale,
             accounts: (u64::from(full_accounts) / shrink).max(1) as u32,
             filler: workload.filler,
             aging: is_aged.then(|| Aging::new(workload.script, full_accounts)),
+            first_xid: workload.first_xid.map_or(Xid::FIRST, Xid),
         }
     }
 
@@ -56,7 +58,7 @@ impl Schema {
 
     /// For a script that uses no table.
     pub(crate) fn minimal() -> Self {
-        Self { branches: 1, accounts: 1, filler: Filler::Blank, aging: None }
+        Self { branches: 1, accounts: 1, filler: Filler::Blank, aging: None, first_xid: Xid::FIRST }
     }
 
     /// Keys run from 1 to this.
@@ -70,7 +72,7 @@ impl Schema {
 
     /// The first xid that the initial pages don't know.
     pub(crate) fn next_xid(&self) -> Xid {
-        Xid(Xid::FIRST.0 + self.aging.map_or(0, Aging::history))
+        Xid(Xid::FIRST.0 + self.aging.map_or(0, Aging::history)).max(self.first_xid)
     }
 
     pub(crate) fn initial_pages(&self, relation: Relation) -> u32 {

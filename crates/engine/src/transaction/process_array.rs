@@ -111,6 +111,12 @@ impl<P: Platform> ProcessArray<P> {
         *self.next_xid.shared()
     }
 
+    /// Takes all xids before `next_xid` as used and ended. Nothing may be running.
+    pub(crate) fn skip_to(&self, next_xid: Xid) {
+        *self.next_xid.exclusive() = next_xid;
+        *self.latest_ended.exclusive() = Xid(next_xid.0 - 1);
+    }
+
     /// Refills `snapshot` for backend `slot`, which holds back pruning until it lets go.
     pub(crate) fn take_snapshot(&self, slot: usize, snapshot: &mut Snapshot) {
         let latest_ended = self.latest_ended.shared();

@@ -139,7 +139,10 @@ impl<P: Platform> Backend<'_, P> {
             self.clog.status(writer.xid, &mut |lsn| wal.flush(Lsn(lsn)))? == Status::Committed;
         if !committed || self.may_hint_commit(page, writer.xid)? {
             page.set_hint(version.slot, if committed { writer.committed } else { writer.aborted });
-            pin.mark_dirty();
+            // A write for hints alone has no image in the log, and would fail its checksum if torn.
+            if !self.database.plan.buffers.checksums {
+                pin.mark_dirty();
+            }
         }
         Ok(committed)
     }

@@ -12,6 +12,7 @@ use crate::catalog::{Target, Verb};
 use crate::config::{Protocol, Script, Workload};
 use crate::page::heap::Row;
 use crate::relation::Table::{self, Accounts, Branches, Tellers};
+use crate::server::Transfer;
 
 /// The executor's cycles in one prepared TPC-B transaction. Fitted: see `docs/engine.md`.
 const TPCB_CYCLES: f64 = 207_300.0;
@@ -134,11 +135,13 @@ pub(crate) struct Executor {
     /// The key in each table.
     keys: [u32; 3],
     delta: i32,
+    /// What the history holds in place of the time.
+    id: Option<u64>,
 }
 
 impl Executor {
     pub(crate) fn new(seed: u64) -> Self {
-        Self { random: Xoshiro256PlusPlus::seed_from_u64(seed), keys: [0; 3], delta: 0 }
+        Self { random: Xoshiro256PlusPlus::seed_from_u64(seed), keys: [0; 3], delta: 0, id: None }
     }
 
     /// Draws the next transaction's arguments, uniformly and independently as pgbench does.
@@ -147,6 +150,12 @@ impl Executor {
         self.keys = [Accounts, Tellers, Branches]
             .map(|table| self.random.random_range(1..=schema.rows(table)));
         self.delta = self.random.random_range(-5000..=5000);
+    }
+
+    /// Takes the next transaction's arguments from the client.
+    pub(crate) fn bind(&mut self, transfer: &Transfer) {
+        self.keys = [transfer.account, transfer.teller, transfer.branch];
+        (self.delta, self.id) = (transfer.delta, Some(transfer.id));
     }
 
     /// Most of the executor's computing comes before the rows are reached, and the rest after.
@@ -196,7 +205,8 @@ impl Executor {
             Statement::Update(table) => backend.add_to_balance(table, key(table), self.delta),
             Statement::InsertHistory => {
                 let columns = [key(Tellers), key(Branches), key(Accounts), self.delta as u32];
-                backend.insert_history(&Row::new(&columns, &(P::now().0 / 1000).to_le_bytes()))
+                let stamp = self.id.unwrap_or_else(|| P::now().0 / 1000);
+                backend.insert_history(&Row::new(&columns, &stamp.to_le_bytes()))
             }
             Statement::Savepoint => {
                 backend.savepoint();

@@ -1,0 +1,138 @@
+//! The control file, which says where recovery starts.
+//!
+//! | Offset | Size | Field |
+//! |---|---|---|
+//! | 0 | 4 | `FCTL` |
+//! | 4 | 4 | the format's version, which is also that of the engine's records |
+//! | 8 | 8 | the redo pointer of the last complete checkpoint |
+//! | 16 | 8 | the end of that checkpoint's record, or zero in a new database |
+//! | 24 | 4 | the next xid at that time |
+//! | 28 | 16 | the four settings that must not change |
+//! | 44 | 4 | CRC-32C of all before |
+
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+
+use crc32c::crc32c;
+use flushlab_clog::Xid;
+use flushlab_platform::{Directory, File, OpenOptions, Platform, Source};
+use flushlab_wal::Lsn;
+
+use crate::events;
+use crate::page::PAGE_SIZE;
+use crate::plan::Plan;
+use crate::redo::codec::{Decoder, Encode};
+use crate::relation::Table;
+
+const NAME: &str = "control";
+const TEMPORARY: &str = "control.tmp";
+const MAGIC: &[u8] = b"FCTL";
+const VERSION: u32 = 1;
+const SIZE: usize = 48;
+
+pub(crate) struct Control {
+    pub redo: Lsn,
+    pub checkpoint_end: Lsn,
+    pub next_xid: Xid,
+}
+
+impl Control {
+    /// Puts a new database's in place, as part of its loading.
+    pub(crate) fn preload<P: Platform>(
+        &self,
+        directory: &P::Directory,
+        plan: &Plan,
+    ) -> io::Result<()> {
+        let mut page = self.encode(plan);
+        page.resize(PAGE_SIZE, 0);
+        directory.preload(
+            NAME,
+            PAGE_SIZE as u64,
+            Arc::new(move |_, bytes| bytes.copy_from_slice(&page)),
+        )
+    }
+
+    /// Replaces the file, so that a crash leaves either the old one or the new one whole.
+    pub(crate) fn replace<P: Platform>(
+        &self,
+        directory: &P::Directory,
+        plan: &Plan,
+        fsync: bool,
+    ) -> io::Result<()> {
+        let sync = |sync: &dyn Fn() -> io::Result<()>| match fsync {
+            true => P::waiting(events::CONTROL_FILE_SYNC, sync),
+            false => Ok(()),
+        };
+        let replace = || {
+            let file = directory.open(TEMPORARY, OpenOptions::default().create(true))?;
+            file.write_at(0, Source::Slice(&self.encode(plan)))?;
+            sync(&|| file.sync_all())?;
+            directory.rename(TEMPORARY, NAME)?;
+            sync(&|| directory.sync())
+        };
+        P::waiting(events::CONTROL_FILE_WRITE, replace).map_err(blame)
+    }
+
+    /// Refuses a damaged file, another format, and a database that `plan` does not describe.
+    pub(super) fn read<P: Platform>(directory: &P::Directory, plan: &Plan) -> io::Result<Self> {
+        let mut bytes = [0; SIZE];
+        let read = || directory.open(NAME, OpenOptions::default())?.read_at(0, &mut bytes);
+        let size = P::waiting(events::CONTROL_FILE_READ, read).map_err(blame)?;
+        let decoded = Self::decode(&bytes[..size], plan);
+        let decoded = decoded.unwrap_or_else(|| Err("the file is damaged".to_owned()));
+        decoded.map_err(|cause| blame(io::Error::new(ErrorKind::InvalidData, cause)))
+    }
+
+    fn encode(&self, plan: &Plan) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(SIZE);
+        bytes
+            .put(MAGIC)
+            .u32(VERSION)
+            .u64(self.redo.0)
+            .u64(self.checkpoint_end.0)
+            .u32(self.next_xid.0);
+        for (_, value) in fixed_settings(plan) {
+            bytes.u32(value);
+        }
+        let checksum = crc32c(&bytes);
+        bytes.u32(checksum);
+        bytes
+    }
+
+    /// `None` if it is damaged.
+    fn decode(bytes: &[u8], plan: &Plan) -> Option<Result<Self, String>> {
+        let mut input = Decoder(bytes.strip_prefix(MAGIC)?);
+        // Another format may keep its checksum elsewhere.
+        let version = input.u32()?;
+        if version != VERSION {
+            return Some(Err(format!(
+                "the database is in format {version}, and this flushlab reads only format {VERSION}"
+            )));
+        }
+        let (redo, checkpoint_end) = (Lsn(input.u64()?), Lsn(input.u64()?));
+        let control = Self { redo, checkpoint_end, next_xid: Xid(input.u32()?) };
+        let mut stored = Decoder(input.take(16)?);
+        if input.u32()? != crc32c(&bytes[..SIZE - 4]) {
+            return None;
+        }
+        let changed =
+            fixed_settings(plan).into_iter().find(|&(_, value)| stored.u32() != Some(value));
+        Some(changed.map_or(Ok(control), |(key, _)| {
+            Err(format!("the database was made with another {key}"))
+        }))
+    }
+}
+
+/// The settings under which the files mean what they do. The log checks its own.
+fn fixed_settings(plan: &Plan) -> [(&'static str, u32); 4] {
+    [
+        ("workload.scale", plan.schema.rows(Table::Branches)),
+        ("workload.accounts", plan.schema.rows(Table::Accounts)),
+        ("workload.logged", plan.workload.logged.into()),
+        ("buffers.checksums", plan.buffers.checksums.into()),
+    ]
+}
+
+fn blame(error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{NAME}: {error}"))
+}

@@ -1,0 +1,73 @@
+//! A client that chooses its own transactions, and so can tell later which of them survived.
+
+use std::io;
+
+use flushlab_platform::Platform;
+use serde::{Deserialize, Serialize};
+
+use super::Activity;
+use crate::backend::Backend;
+use crate::config::Script;
+use crate::database::Database;
+use crate::relation::Table;
+use crate::workload::{Executor, Statement};
+
+/// One TPC-B transaction, and the row that it leaves in the history.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Transfer {
+    /// The client's name for it. The history holds this in place of the time.
+    pub id: u64,
+    /// The account's key, from 1.
+    pub account: u32,
+    /// The teller's.
+    pub teller: u32,
+    /// The branch's.
+    pub branch: u32,
+    /// What is added to all three balances.
+    pub delta: i32,
+}
+
+/// One backend, which runs the statements of a measured run without their round trips.
+pub struct Client<'a, P: Platform> {
+    backend: Backend<'a, P>,
+    executor: Executor,
+}
+
+impl<'a, P: Platform> Client<'a, P> {
+    pub(super) fn new(database: &'a Database<P>, number: usize) -> io::Result<Self> {
+        Ok(Self { backend: Backend::new(database, number)?, executor: Executor::new(P::random()) })
+    }
+
+    /// Its place among the clients, from 0.
+    pub fn number(&self) -> usize {
+        self.backend.slot
+    }
+
+    /// Returns once the commit is acknowledged. With `savepoints`, the teller and the history are
+    /// changed in sub-transactions. There is no rollback, so after an error the session must end.
+    pub fn transfer(&mut self, transfer: &Transfer, savepoints: bool) -> io::Result<()> {
+        self.executor.bind(transfer);
+        self.backend.catalog.begin_transaction();
+        for &statement in Script::TpcbLike.statements() {
+            if savepoints
+                && matches!(statement, Statement::Update(Table::Tellers) | Statement::InsertHistory)
+            {
+                self.backend.savepoint();
+            }
+            self.executor.execute(&mut self.backend, statement)?;
+        }
+        Ok(())
+    }
+
+    /// Takes a snapshot and keeps it until the next transfer, as a long query does. Old versions
+    /// then stay, so rows leave their pages and the index grows.
+    pub fn hold_snapshot(&mut self) {
+        self.backend.take_snapshot();
+    }
+
+    /// What the whole server has done so far.
+    pub fn activity(&self) -> Activity {
+        Activity::of(self.backend.database)
+    }
+}
