@@ -21,8 +21,8 @@ use crate::targets::{NativeTarget, SimTarget};
 /// strategy's name, or one of its keys, is taken.
 #[derive(Clone)]
 pub struct Registry {
-    sim: Strategies<Sim>,
-    native: Strategies<Native>,
+    pub(crate) sim: Strategies<Sim>,
+    pub(crate) native: Strategies<Native>,
 }
 
 impl Registry {
@@ -65,7 +65,7 @@ impl Registry {
     }
 
     pub(crate) fn keys(&self) -> Vec<Key> {
-        [self.sim.keys(), Machine::keys()].concat()
+        [self.sim.keys(), Machine::keys(), flushlab_crash::keys()].concat()
     }
 
     pub(crate) fn sim_target(&self) -> Box<dyn Target> {

@@ -14,8 +14,8 @@ use crate::{Options, Study};
 /// Reads experiments.
 #[derive(Debug)]
 pub struct Lab {
-    vocabulary: Vocabulary,
-    bundled: BTreeMap<String, String>,
+    pub(crate) vocabulary: Vocabulary,
+    pub(crate) bundled: BTreeMap<String, String>,
 }
 
 /// A file that is built into the program.

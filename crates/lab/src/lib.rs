@@ -12,6 +12,7 @@
 mod error;
 mod experiment;
 mod fitting;
+mod flags;
 mod input;
 mod judge;
 mod lab;
@@ -31,7 +32,7 @@ pub use experiment::Credit;
 pub use fitting::{Derived, FitError};
 pub use judge::PublishedFigure;
 pub use lab::{Bundled, Lab};
-pub use plan::{Options, Plan, Study};
+pub use plan::{Options, Plan, Study, quote};
 pub use record::{Record, RecordedFit, RecordedPoint};
 pub use results::{Folder, Results, Run, Saved, Status};
 pub use statistics::Estimate;

@@ -22,7 +22,11 @@ const STANDARD: [(&str, &str); 14] = [
 ];
 
 /// The labels of further metrics that the engine reports.
-const FURTHER: [(&str, &str); 15] = [
+const FURTHER: [(&str, &str); 19] = [
+    ("commits_lost_per_cut", "Acknowledged commits lost in a power cut"),
+    ("corrupted_per_cut", "Share of power cuts that corrupt the database"),
+    ("cuts_with_loss", "Share of power cuts that lose a commit"),
+    ("oldest_lost_ms", "Age of the oldest lost commit (ms)"),
     ("bytes_per_heap_image", "Mean image of a heap page (bytes)"),
     ("bytes_per_index_image", "Mean image of an index page (bytes)"),
     ("ddl_per_s", "Tables altered a second"),

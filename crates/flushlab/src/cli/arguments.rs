@@ -22,6 +22,8 @@ pub(super) enum Command {
     Run(Run),
     /// Derive an experiment's fitted parameters afresh
     Fit(Fit),
+    /// Cut the power at random, and check what recovery brings back
+    CrashTest(super::crash::Arguments),
     /// List the bundled experiments, machines, devices and published tables
     List {
         /// Print JSON

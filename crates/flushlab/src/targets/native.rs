@@ -142,6 +142,11 @@ fn differences(host: &Host, machine: &Machine, settings: &Settings) -> Vec<Strin
             ));
         }
     }
+    if settings.get("crash.power_cuts").is_some_and(|cuts| *cuts != Value::Count(0)) {
+        notes.push(
+            "This host's power is not cut, so what that would lose is not measured.".to_owned(),
+        );
+    }
     if matches!(filesystem, "tmpfs" | "ramfs") {
         notes.push(format!(
             "On {filesystem} a sync does nothing, and a mapped page is never write-protected again. \

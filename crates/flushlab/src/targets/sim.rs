@@ -30,6 +30,7 @@ impl SimTarget {
             let cause = format!("the buffer pool does not fit in the machine's {memory} of memory");
             return Err(SettingError::new("buffers.size", cause));
         }
+        flushlab_crash::check_point(settings, &plan)?;
         Ok((machine, plan))
     }
 }
@@ -48,6 +49,7 @@ impl Target for SimTarget {
     fn run(&self, settings: &Settings, seed: u64) -> Result<Measurement, String> {
         let (machine, plan) = self.plan(settings).map_err(|error| error.to_string())?;
         let (machine, strategies) = (machine.shrunk(plan.shrink()), self.0.clone());
+        let point = (machine.clone(), plan.clone());
         let simulation = Simulation::new(machine).seed(seed).reserve_memory(plan.pool_size());
         let outcome =
             simulation.run(move |volumes| flushlab_engine::run(plan, &strategies, volumes));
@@ -58,10 +60,14 @@ impl Target for SimTarget {
         let report = report.map_err(|error| explain(error.to_string()))?;
         let mut measurement = super::measurement(report, true);
         measurement.counters.insert("simulator_events".to_owned(), outcome.statistics.events);
+        flushlab_crash::cut_power((&point.0, &point.1), &self.0, settings, seed, &mut measurement)?;
         Ok(measurement)
     }
 
     fn metrics(&self) -> Vec<String> {
         flushlab_engine::metrics()
+            .into_iter()
+            .chain(flushlab_crash::METRICS.map(String::from))
+            .collect()
     }
 }

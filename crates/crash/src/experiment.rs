@@ -1,0 +1,76 @@
+//! Power cuts as part of an experiment, where a loss is a result and no failure.
+
+use flushlab_engine::{Plan, Strategies};
+use flushlab_lab::Measurement;
+use flushlab_settings::{Section, SettingError, Settings};
+use flushlab_sim::{Machine, Sim};
+use rand::{RngExt, SeedableRng};
+
+use crate::config::{Config, MayLose, check_script};
+use crate::life::live;
+use crate::simulated::Simulated;
+use crate::{CRASHES_PER_SEED, Random, Summary};
+
+/// What [`cut_power`] adds to a run's metrics.
+pub const METRICS: [&str; 4] =
+    ["corrupted_per_cut", "commits_lost_per_cut", "cuts_with_loss", "oldest_lost_ms"];
+
+/// Refuses `crash.power_cuts` at a point that can't have them.
+pub fn check_point(settings: &Settings, plan: &Plan) -> Result<(), SettingError> {
+    if Config::read(settings).power_cuts == 0 {
+        return Ok(());
+    }
+    check_script(settings)?;
+    if plan.shrink() > 1 {
+        let cause = "what a power cut loses does not shrink with the run; set it to 1, or crash.power_cuts to 0";
+        return Err(SettingError::new("run.shrink", cause));
+    }
+    Ok(())
+}
+
+/// Cuts the power `crash.power_cuts` times, and adds what that lost to `measurement`. A database
+/// that is corrupted is replaced by a new one.
+pub fn cut_power(
+    (machine, plan): (&Machine, &Plan),
+    strategies: &Strategies<Sim>,
+    settings: &Settings,
+    seed: u64,
+    measurement: &mut Measurement,
+) -> Result<(), String> {
+    let (cuts, mut sum) = (Config::read(settings).power_cuts, Summary::default());
+    let mut random = Random::seed_from_u64(seed);
+    while sum.crashes < cuts {
+        let mut rig = Simulated::new(machine, plan, strategies, settings);
+        let life = live(
+            &mut rig,
+            MayLose::All,
+            random.random(),
+            CRASHES_PER_SEED.min(cuts - sum.crashes),
+        )?;
+        if let Some(failure) = life.failures.first().filter(|failure| failure.crash == 0) {
+            return Err(format!("before any power cut, {}", failure.cause));
+        }
+        sum.add(life);
+    }
+    if cuts == 0 {
+        return Ok(());
+    }
+    // Where the history can't be read, nothing tells what it has lost.
+    let share = |count: u64, of: u64| (of > 0).then(|| count as f64 / of as f64);
+    let values = [
+        share(sum.databases_corrupted, sum.crashes),
+        share(sum.commits_lost, sum.recoveries_checked),
+        share(sum.recoveries_with_loss, sum.recoveries_checked),
+        (sum.recoveries_checked > 0).then_some(sum.oldest_lost_ns as f64 / 1e6),
+    ];
+    let named = METRICS.into_iter().zip(values);
+    measurement.metrics.extend(named.filter_map(|(name, value)| Some((name.to_owned(), value?))));
+    let counters = [
+        ("power_cuts", sum.crashes),
+        ("recoveries_checked", sum.recoveries_checked),
+        ("commits_lost", sum.commits_lost),
+        ("databases_corrupted", sum.databases_corrupted),
+    ];
+    measurement.counters.extend(counters.map(|(name, count)| (name.to_owned(), count)));
+    Ok(())
+}

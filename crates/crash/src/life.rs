@@ -1,0 +1,240 @@
+//! One database, from its creation through its crashes, and the verdict on each.
+
+use std::collections::BTreeSet;
+
+use flushlab_engine::{Activity, Contents, Recovery};
+use flushlab_platform::Nanos;
+use rand::{RngExt, SeedableRng};
+
+use crate::Random;
+use crate::boot::{Boot, Event, Stop};
+use crate::checker::{Checker, Finding};
+use crate::config::MayLose;
+use crate::summary::{Failure, Summary};
+
+/// A machine that keeps one database's files from boot to boot.
+pub(crate) trait Rig {
+    /// Gives `boot` its load, runs it, and ends it as `fate` says.
+    fn boot(&mut self, boot: Boot, fate: Fate, random: &mut Random) -> Aftermath;
+
+    /// Whether this life ends with a flipped bit.
+    fn flips_a_bit(&self, _random: &mut Random) -> bool {
+        false
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fate {
+    /// It only recovers and is read.
+    Survive,
+    Crash,
+    /// A device flips a bit before the crash.
+    CrashAfterFlip,
+}
+
+/// All that is known of one boot.
+#[derive(Default)]
+pub(crate) struct Aftermath {
+    pub events: Vec<Event>,
+    /// On the events' clock. If it is unknown, the last event stands in.
+    pub ended_at: Option<Nanos>,
+    /// The counter of the fault that struck.
+    pub fault: Option<&'static str>,
+    /// Whether that fault is one that the engine may give up on.
+    pub may_stop: bool,
+    pub sync_failed_at: Option<Nanos>,
+}
+
+/// Takes a new database through `crashes` crashes, or to its first failure. An error is why the
+/// machine can't run it.
+pub(crate) fn live(
+    rig: &mut impl Rig,
+    may_lose: MayLose,
+    seed: u64,
+    crashes: u64,
+) -> Result<Summary, String> {
+    let mut random = Random::seed_from_u64(seed);
+    let mut life = Life { may_lose, checker: None, summary: Summary::default() };
+    life.summary.seeds = 1;
+    let flips = rig.flips_a_bit(&mut random);
+    let mut boot = |number, fate| {
+        let (seed, holds_snapshot) = (random.random(), random.random_ratio(1, 16));
+        rig.boot(Boot { number, seed, holds_snapshot, load: None }, fate, &mut random)
+    };
+    for number in 0..=crashes {
+        let last = if flips { Fate::CrashAfterFlip } else { Fate::Survive };
+        let aftermath = boot(number, if number < crashes { Fate::Crash } else { last });
+        if let Some(Stop::Unsupported(reason)) = aftermath.stop() {
+            return Err(reason.clone());
+        }
+        let mut verdict = life.judge(&aftermath, number < crashes);
+        if verdict.is_ok() && number == crashes && aftermath.fault.is_some() {
+            verdict = life.judge_flip(&boot(number + 1, Fate::Survive));
+        }
+        if let Err(cause) = verdict {
+            let crash = life.summary.crashes;
+            life.summary.failed_seeds = 1;
+            life.summary.failures.push(Failure {
+                seed,
+                crashes,
+                crash,
+                cause,
+                ..Failure::default()
+            });
+            break;
+        }
+    }
+    Ok(life.summary)
+}
+
+impl Aftermath {
+    fn stop(&self) -> Option<&Stop> {
+        self.events
+            .iter()
+            .find_map(|event| if let Event::Stopped(stop) = event { Some(stop) } else { None })
+    }
+
+    fn contents(&self) -> Option<&Contents> {
+        self.events
+            .iter()
+            .find_map(|event| if let Event::Read(rows) = event { Some(rows) } else { None })
+    }
+
+    /// When each transfer was acknowledged.
+    fn acknowledgements(&self) -> impl Iterator<Item = (u64, Nanos)> {
+        self.events.iter().filter_map(|event| match *event {
+            Event::Acknowledged { id, at_ns } => Some((id, Nanos(at_ns))),
+            _ => None,
+        })
+    }
+
+    /// A commit that was durable before the failure may still get its answer. No later one may.
+    fn acknowledged_after_failed_sync(&self) -> usize {
+        let Some(failed_at) = self.sync_failed_at else { return 0 };
+        let later = self.events.iter().filter_map(|event| match event {
+            Event::Begun { transfer, at_ns } if *at_ns > failed_at.0 => Some(transfer.id),
+            _ => None,
+        });
+        let later: BTreeSet<_> = later.collect();
+        self.acknowledgements().filter(|(id, _)| later.contains(id)).count()
+    }
+}
+
+struct Life {
+    may_lose: MayLose,
+    /// `None` until the new database has been read.
+    checker: Option<Checker>,
+    summary: Summary,
+}
+
+impl Life {
+    /// Judges what a boot found, which settles the crashes before it, and then what it did.
+    fn judge(&mut self, aftermath: &Aftermath, crashes: bool) -> Result<(), String> {
+        if let Some(contents) = aftermath.contents() {
+            let is_new = self.checker.is_none();
+            let finding =
+                self.checker.get_or_insert_with(|| Checker::new(contents)).check(contents);
+            self.summary.recoveries_checked += u64::from(!is_new);
+            self.weigh(finding)?;
+        }
+        match aftermath.stop() {
+            None => {}
+            Some(Stop::Refused(_)) if aftermath.may_stop => {
+                self.summary.cover("stops after a fault", 1)
+            }
+            Some(Stop::Refused(cause) | Stop::Unsupported(cause)) => {
+                return Err(self.corrupt(&format!("the engine gave up: {cause}")));
+            }
+            Some(Stop::Unreadable(cause) | Stop::Broken(cause)) => return Err(self.corrupt(cause)),
+        }
+        self.note(aftermath, crashes);
+        match aftermath.acknowledged_after_failed_sync() {
+            0 => Ok(()),
+            count => Err(format!("commits were acknowledged after a sync had failed: {count}")),
+        }
+    }
+
+    fn weigh(&mut self, finding: Finding) -> Result<(), String> {
+        let Finding { lost, oldest_lost, lost_again, corruption } = finding;
+        let summary = &mut self.summary;
+        summary.commits_lost += lost + lost_again;
+        summary.recoveries_with_loss += u64::from(lost + lost_again > 0);
+        summary.oldest_lost_ns = summary.oldest_lost_ns.max(oldest_lost.0);
+        if let Some(cause) = corruption {
+            return Err(self.corrupt(&cause));
+        }
+        let owed = match self.may_lose {
+            MayLose::Nothing => lost + lost_again,
+            MayLose::Recent => lost_again,
+            MayLose::All => 0,
+        };
+        if owed > 0 { Err(format!("acknowledged commits are lost: {owed}")) } else { Ok(()) }
+    }
+
+    fn corrupt(&mut self, cause: &str) -> String {
+        self.summary.databases_corrupted += 1;
+        format!("the database is corrupt: {cause}")
+    }
+
+    /// Nothing here keeps a second copy, so a flipped bit may lose data. It must not cause a panic.
+    fn judge_flip(&mut self, aftermath: &Aftermath) -> Result<(), String> {
+        let finding = aftermath.contents().zip(self.checker.as_mut());
+        let is_harmless =
+            finding.map(|(contents, checker)| checker.check(contents)).is_some_and(|found| {
+                let is_allowed = self.may_lose != MayLose::Nothing;
+                found.corruption.is_none() && (is_allowed || found.lost + found.lost_again == 0)
+            });
+        let flips = &mut self.summary.flipped_bits;
+        match aftermath.stop() {
+            Some(Stop::Broken(cause)) => return Err(format!("after a flipped bit, {cause}")),
+            Some(Stop::Refused(_)) => flips.refused += 1,
+            _ if is_harmless => flips.harmless += 1,
+            _ => flips.unnoticed += 1,
+        }
+        Ok(())
+    }
+
+    /// Tells the checker what the clients were told, and counts what the boot went through.
+    fn note(&mut self, aftermath: &Aftermath, crashes: bool) {
+        let last = aftermath.acknowledgements().map(|(_, at)| at).max();
+        let end = aftermath.ended_at.or(last).unwrap_or(Nanos::ZERO);
+        let (mut activity, mut has_recovered) = (Activity::default(), self.summary.crashes == 0);
+        for event in &aftermath.events {
+            match (event, &mut self.checker) {
+                (&Event::Begun { transfer, .. }, Some(checker)) => checker.begin(transfer),
+                (&Event::Acknowledged { id, at_ns }, Some(checker)) => {
+                    checker.acknowledge(id, end.saturating_sub(Nanos(at_ns)));
+                }
+                (&Event::Progress(latest), _) => activity = latest,
+                (Event::Recovered { recovery, .. }, _) => {
+                    has_recovered = true;
+                    self.note_recovery(recovery);
+                }
+                _ => {}
+            }
+        }
+        if !crashes {
+            return;
+        }
+        let summary = &mut self.summary;
+        summary.crashes += 1;
+        summary.commits_acknowledged += aftermath.acknowledgements().count() as u64;
+        summary.cover("crashes during recovery", u64::from(!has_recovered));
+        summary.cover("crashes during a checkpoint", activity.is_checkpointing.into());
+        summary.cover("checkpoints under load", activity.checkpoints);
+        summary.cover("segments created", activity.segments_created);
+        summary.cover("segments recycled", activity.segments_recycled);
+        summary.cover("dirty pages evicted", activity.pages_evicted);
+        aftermath.fault.into_iter().for_each(|fault| summary.cover(fault, 1));
+        aftermath.sync_failed_at.into_iter().for_each(|_| summary.cover("failed syncs", 1));
+    }
+
+    fn note_recovery(&mut self, recovery: &Recovery) {
+        let summary = &mut self.summary;
+        summary.cover("records replayed", recovery.records);
+        summary.cover("images restored", recovery.images);
+        summary.cover("torn pages repaired", recovery.repaired_pages);
+        summary.cover("index splits replayed", recovery.index_splits);
+        summary.cover("clog pages replayed", recovery.clog_pages);
+    }
+}

@@ -1,0 +1,154 @@
+//! Power cuts and faults on a simulated machine.
+
+use std::sync::mpsc;
+
+use flushlab_engine::{Plan, Strategies};
+use flushlab_platform::Nanos;
+use flushlab_settings::{Section, Settings};
+use flushlab_sim::{Disks, Fault, Machine, Sim, SimError, Simulation, Volume};
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+
+use crate::Random;
+use crate::boot::{Boot, Event, Load, Stop};
+use crate::config::{Config, Faults};
+use crate::life::{Aftermath, Fate, Rig};
+
+/// A cut may wait this many durable writes after a commit, to fall anywhere in the I/O that follows.
+const LINGERING_WRITES: u64 = 4;
+
+pub(crate) struct Simulated<'a> {
+    machine: &'a Machine,
+    plan: &'a Plan,
+    strategies: &'a Strategies<Sim>,
+    config: Config,
+    disks: Disks,
+    /// How long the last recovery took, and the last boot that ran its course. Cuts and faults are
+    /// aimed by these.
+    recovery_time: Nanos,
+    boot_time: Nanos,
+    boot_events: u64,
+}
+
+impl<'a> Simulated<'a> {
+    pub(crate) fn new(
+        machine: &'a Machine,
+        plan: &'a Plan,
+        strategies: &'a Strategies<Sim>,
+        settings: &Settings,
+    ) -> Self {
+        let (config, disks) = (Config::read(settings), Disks::default());
+        let recovery_time = machine.slowest_write() * 20;
+        Self {
+            machine,
+            plan,
+            strategies,
+            config,
+            disks,
+            recovery_time,
+            boot_time: recovery_time,
+            boot_events: 0,
+        }
+    }
+
+    fn load(&self, random: &mut Random) -> Load {
+        if let Some(uptime) = self.config.uptime {
+            return Load {
+                commits: 0,
+                linger_ns: random.random_range(1..=uptime.0),
+                most_commits: 0,
+            };
+        }
+        let commits = random.random_range(1..=self.config.commits);
+        let longest = self.machine.slowest_write() * LINGERING_WRITES;
+        Load { commits, linger_ns: random.random_range(0..=longest.0), most_commits: commits + 20 }
+    }
+
+    /// Half of the boots are cut short, at any event or during recovery. Cuts by time favour the
+    /// moments when I/O is in flight, and cuts by event those when threads interleave.
+    fn cut_short(&self, simulation: Simulation, random: &mut Random) -> Simulation {
+        match random.random_range(0..6) {
+            0 => simulation.power_cut_at(self.recovery_time.scaled(random.random())),
+            1 | 2 => simulation.power_cut_after(random.random_range(0..=self.boot_events)),
+            _ => simulation,
+        }
+    }
+
+    fn choose_fault(&self, random: &mut Random) -> Option<Fault> {
+        match self.config.faults {
+            Faults::FailedWrite => Some(Fault::FailedWrite),
+            Faults::ShortWrites => Some(Fault::ShortWrites),
+            Faults::FullDisk => Some(Fault::Full),
+            Faults::Mixed if random.random_ratio(1, 4) => {
+                [Fault::FailedWrite, Fault::FailedWrite, Fault::ShortWrites, Fault::Full]
+                    .choose(random)
+                    .copied()
+            }
+            Faults::Mixed | Faults::None | Faults::FlippedBit => None,
+        }
+    }
+}
+
+impl Rig for Simulated<'_> {
+    fn boot(&mut self, mut boot: Boot, fate: Fate, random: &mut Random) -> Aftermath {
+        let mut simulation = Simulation::new(self.machine.clone())
+            .seed(random.random())
+            .jitter(self.config.jitter)
+            .torn(self.config.torn)
+            .reserve_memory(self.plan.pool_size())
+            .disks(std::mem::take(&mut self.disks));
+        boot.load = (fate != Fate::Survive).then(|| self.load(random));
+        boot.holds_snapshot &= self.config.uptime.is_none();
+        // Half a database is none, so the boot that loads it is spared until its clients run.
+        let is_fair_game = fate == Fate::Crash && boot.number > 0;
+        if is_fair_game && self.config.uptime.is_none() {
+            simulation = self.cut_short(simulation, random);
+        }
+        let fault = match fate {
+            Fate::CrashAfterFlip => Some(Fault::FlippedBit),
+            _ => self.choose_fault(random).filter(|_| is_fair_game),
+        };
+        if let Some(fault) = fault {
+            let volume = if random.random() { Volume::Wal } else { Volume::Data };
+            simulation = simulation.fault(fault, volume, self.boot_time.scaled(random.random()));
+        }
+
+        let (plan, strategies) = (Box::new(self.plan.clone()), self.strategies.clone());
+        let (sender, receiver) = mpsc::channel();
+        let tell = move |event| _ = sender.send(event);
+        let outcome = simulation.run(move |volumes| boot.run(*plan, &strategies, volumes, tell));
+        let (mut events, statistics) = (Vec::from_iter(receiver.try_iter()), outcome.statistics);
+        self.disks = outcome.disks;
+        match outcome.result {
+            Ok(()) => (self.boot_time, self.boot_events) = (statistics.elapsed, statistics.events),
+            Err(SimError::PowerCut) => {}
+            Err(SimError::Halted(reason)) => events.push(Event::Stopped(Stop::halted(reason))),
+            Err(stalled) => events.push(Event::Stopped(Stop::Broken(stalled.to_string()))),
+        }
+        if let Some(&Event::Recovered { took_ns, .. }) = events.get(1) {
+            self.recovery_time = Nanos(took_ns);
+        }
+        let struck = fault.filter(|_| statistics.fault.struck.is_some());
+        Aftermath {
+            events,
+            ended_at: Some(statistics.elapsed),
+            fault: struck.map(counter),
+            may_stop: matches!(struck, Some(Fault::FailedWrite | Fault::Full)),
+            sync_failed_at: statistics.fault.reported,
+        }
+    }
+
+    fn flips_a_bit(&self, random: &mut Random) -> bool {
+        let faults = self.config.faults;
+        faults == Faults::FlippedBit || faults == Faults::Mixed && random.random_ratio(1, 5)
+    }
+}
+
+fn counter(fault: Fault) -> &'static str {
+    match fault {
+        Fault::FailedWrite => "failed writes",
+        Fault::ShortWrites => "boots with short writes",
+        Fault::Full => "full disks",
+        _ => "flipped bits",
+    }
+}
