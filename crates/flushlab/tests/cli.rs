@@ -285,3 +285,40 @@ fn ctrl_c_exits_with_130_and_leaves_nothing_half_done() {
     assert_eq!(child.wait().unwrap().code(), Some(130));
     assert!(desk.files("scratch").is_empty() && desk.files("out").is_empty());
 }
+
+#[test]
+fn a_failed_crash_test_prints_the_command_that_replays_it() {
+    let desk = Desk::new();
+    let (passed, _) = desk.expect(0, "crash-test --runs 13");
+    assert!(passed.starts_with("13 crashes") && passed.contains("PASS"), "{passed}");
+
+    let failure = |command: &str| {
+        let json: Json = serde_json::from_str(&desk.expect(1, command).0).unwrap();
+        json["failures"].as_array().unwrap().last().unwrap().clone()
+    };
+    let first = failure("crash-test --runs 25 --set wal.fsync=off --json");
+    let (_, arguments) = first["replay"].as_str().unwrap().split_once(" crash-test ").unwrap();
+    assert_eq!(failure(&format!("crash-test {arguments} --json")), first);
+
+    for (flags, cause) in [
+        ("--set wal.fsinc=off", "wal.fsync"),
+        ("--set workload.script=select-only", "tpcb-like"),
+        ("--set wal.segment_size=100KiB", "power of two"),
+        ("--on native --set hardware.filesystem.kind=xfs", "only the simulator"),
+        ("--on native --scratch nowhere", "--scratch"),
+    ] {
+        assert!(desk.expect(2, &format!("crash-test {flags}")).1.contains(cause), "{flags}");
+    }
+}
+
+#[test]
+fn a_killed_process_recovers_and_leaves_no_files() {
+    let desk = Desk::new();
+    fs::create_dir(desk.path("scratch")).unwrap();
+    let command =
+        "crash-test --on native --runs 4 --scratch scratch --set wal.io=fdatasync,mmap --json";
+    let json: Json = serde_json::from_str(&desk.expect(0, command).0).unwrap();
+    assert_eq!(json["crashes_by"]["wal.io"], serde_json::json!({ "fdatasync": 4, "mmap": 4 }));
+    assert!(json["coverage"]["records replayed"].as_u64() > Some(0));
+    assert_eq!(fs::read_dir(desk.path("scratch")).unwrap().count(), 0);
+}

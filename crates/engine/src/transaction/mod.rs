@@ -61,13 +61,14 @@ impl<P: Platform> Backend<'_, P> {
         let start = CommitStart::now::<P>();
         let end = log.commit(xid, subxids)?;
         // A crash empties unlogged tables anyway, so their commits are not worth waiting for.
-        let waits = database.wal.config().synchronous_commit && database.plan.workload.logged;
-        if waits {
-            log.wal.flush(end)?
+        let is_logged = database.plan.workload.logged;
+        if is_logged {
+            log.wal.commit(end)?
         } else {
             log.wal.commit_async(end)?
         }
         self.counts.commits.end::<P>(start);
+        let waits = is_logged && database.wal.config().synchronous_commit;
         let unflushed = (!waits).then_some(end.0);
         self.clog.finish(xid, subxids, Status::Committed, unflushed, &mut |lsn| {
             log.wal.flush(Lsn(lsn))

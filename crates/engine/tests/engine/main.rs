@@ -9,6 +9,7 @@ mod images;
 mod measuring;
 mod open_loop;
 mod planning;
+mod recovery;
 mod replay;
 mod segments;
 mod series;

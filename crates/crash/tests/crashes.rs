@@ -1,0 +1,148 @@
+//! The crash test passes what is safe, and fails what is not.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use flushlab_crash::{CRASHES_PER_SEED, CrashTest, Summary, campaign};
+use flushlab_engine::Strategies;
+use flushlab_lab::Lab;
+use flushlab_settings::Kind;
+use flushlab_sim::{Machine, Sim};
+
+/// It knows the repository's machines and devices, and the key that plants a bug.
+fn lab() -> Lab {
+    let experiments = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../experiments");
+    let mut files = BTreeMap::new();
+    for folder in ["machines", "machines/devices"] {
+        for entry in fs::read_dir(experiments.join(folder)).unwrap().map(Result::unwrap) {
+            if entry.path().is_file() {
+                let name = format!("{folder}/{}", entry.file_name().display());
+                files.insert(name, fs::read_to_string(entry.path()).unwrap());
+            }
+        }
+    }
+    let engine = Strategies::<Sim>::built_in().keys();
+    let keys = [engine, Machine::keys(), flushlab_crash::keys(), flushlab_wal::planted::keys()];
+    Lab::new(keys.concat(), Vec::new(), files)
+}
+
+fn test<'a>(lab: &'a Lab, set: &str) -> CrashTest<'a> {
+    CrashTest::new(lab, &Vec::from_iter(set.split_whitespace().map(String::from))).unwrap()
+}
+
+fn crash(set: &str, crashes: u64, jobs: usize) -> Summary {
+    let (lab, strategies) = (lab(), Strategies::built_in());
+    let test = test(&lab, set);
+    campaign(1, crashes, jobs, |seed, crashes| test.simulate(&strategies, seed, crashes)).unwrap()
+}
+
+/// Fails unless one of the first seeds does, for a reason that holds one of `causes`.
+#[track_caller]
+fn assert_caught(set: &str, causes: &[&str]) {
+    let (lab, strategies) = (lab(), Strategies::built_in());
+    let test = test(&lab, set);
+    let life = |seed| test.simulate(&strategies, seed, CRASHES_PER_SEED).unwrap().failures;
+    let caught = (1..=200)
+        .flat_map(life)
+        .find(|failure| causes.iter().any(|cause| failure.cause.contains(cause)));
+    let caught = caught.unwrap_or_else(|| panic!("{set} went unnoticed"));
+    println!("{set}: seed {}: {}", caught.seed, caught.cause);
+    assert_eq!(life(caught.seed), [caught], "the seed replays it");
+}
+
+const LOST: &str = "commits are lost";
+const CORRUPT: &str = "is corrupt";
+
+#[test]
+fn safe_configurations_lose_nothing() {
+    let summary = crash("", 600, 2);
+    assert_eq!(summary.failures, []);
+    assert_eq!((summary.crashes, summary.commits_lost), (600, 0));
+    for what in [
+        "checkpoints under load",
+        "clog pages replayed",
+        "crashes during a checkpoint",
+        "crashes during recovery",
+        "dirty pages evicted",
+        "failed syncs",
+        "full disks",
+        "segments recycled",
+        "torn pages repaired",
+    ] {
+        assert!(summary.coverage.get(what) > Some(&0), "no {what}");
+    }
+    for key in Strategies::<Sim>::built_in().keys() {
+        if let (Kind::Choice(names), "wal.io" | "wal.commit_protocol" | "clog.locking") =
+            (key.kind(), key.name())
+        {
+            assert_eq!(summary.crashes_by[key.name()].len(), names.len(), "{}", key.name());
+        }
+    }
+}
+
+#[test]
+fn the_outcome_does_not_depend_on_the_jobs() {
+    assert_eq!(crash("", 35, 1), crash("", 35, 3));
+}
+
+#[test]
+fn asynchronous_commit_loses_commits_and_corrupts_nothing() {
+    let summary = crash("wal.synchronous_commit=off", 120, 2);
+    assert_eq!(summary.failures, []);
+    assert!(summary.commits_lost > 0 && summary.oldest_lost_ns > 0);
+}
+
+#[test]
+fn unlogged_tables_lose_everything_and_corrupt_nothing() {
+    let summary = crash("workload.logged=off", 40, 2);
+    assert_eq!(summary.failures, []);
+    assert!(summary.commits_lost >= summary.commits_acknowledged && summary.commits_lost > 0);
+}
+
+#[test]
+fn without_fsync_commits_are_lost_and_databases_corrupted() {
+    assert_caught("wal.fsync=off", &[LOST]);
+    assert_caught("wal.fsync=off", &[CORRUPT]);
+}
+
+#[test]
+fn without_images_a_torn_page_corrupts_unless_the_filesystem_copies_on_write() {
+    let without = "wal.full_page_writes=off hardware.filesystem.kind";
+    assert_caught(&format!("{without}=ext4 buffers.checksums=on"), &["fails its checksum"]);
+    assert_caught(&format!("{without}=ext4 buffers.checksums=off"), &[CORRUPT]);
+    assert_eq!(crash(&format!("{without}=zfs"), 60, 2).failures, []);
+}
+
+#[test]
+fn a_flipped_bit_is_counted_apart() {
+    let Summary { flipped_bits: flips, failures, commits_lost, .. } = {
+        let (lab, strategies) = (lab(), Strategies::built_in());
+        let test = test(&lab, "crash.faults=flipped-bit buffers.checksums=on");
+        campaign(1, 600, 2, |seed, _| test.simulate(&strategies, seed, 1)).unwrap()
+    };
+    assert_eq!((failures, commits_lost), (Vec::new(), 0));
+    assert!(flips.harmless > 0 && flips.refused > 0 && flips.unnoticed > 0, "{flips:?}");
+}
+
+#[test]
+fn catches_an_acknowledgement_before_the_flush() {
+    assert_caught("wal.planted_bug=early-acknowledgement", &[LOST]);
+}
+
+#[test]
+fn catches_a_missing_directory_sync() {
+    assert_caught("wal.planted_bug=missing-directory-sync", &[LOST]);
+}
+
+#[test]
+fn catches_a_retried_sync_by_its_acknowledgements_and_by_its_losses() {
+    let planted = "wal.planted_bug=retried-sync crash.faults=failed-write";
+    assert_caught(planted, &["acknowledged after a sync had failed"]);
+    assert_caught(planted, &[LOST, CORRUPT]);
+}
+
+#[test]
+fn catches_a_stale_record_from_a_recycled_segment() {
+    assert_caught("wal.planted_bug=stale-record wal.recycle=on", &[LOST, CORRUPT]);
+}
