@@ -36,6 +36,8 @@ pub use measure::{Checkpoint, Interval, Report, metrics};
 pub use plan::{Clock, Plan, Room};
 pub use recovery::Recovery;
 pub use redo::CompressionTrial;
+#[cfg(fuzzing)]
+pub use redo::fuzzing;
 pub use run::run;
 pub use server::{Activity, Balance, Client, Contents, Server, Transfer};
 pub use strategies::Strategies;

@@ -4,6 +4,8 @@ mod block;
 mod change;
 pub(crate) mod codec;
 mod compression;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod image;
 mod read_back;
 mod record;
