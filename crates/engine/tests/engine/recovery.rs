@@ -104,15 +104,15 @@ fn unlogged_tables_come_back_as_they_were_loaded() {
 fn refuses_what_it_cannot_trust() {
     let disks = crashed("");
     let checkpointed = recover_on(simulation(""), disks.clone(), "").disks;
-    let last_account_page = 4 * 8192;
+    let untouched_page = 2 * 8192;
     for (disks, settings, expected) in [
         (Disks::default(), "", "control: "),
         (damaged(disks.clone(), "control", 4, &[2]), "", "control: the database is in format 2"),
         (damaged(disks.clone(), "control", 9, &[0xff]), "", "control: the file is damaged"),
         (
-            damaged(disks.clone(), "accounts", last_account_page + 18, &[2]),
+            damaged(disks.clone(), "accounts", untouched_page + 18, &[2]),
             "",
-            "block 4 is in format 2",
+            "block 2 is in format 2",
         ),
         (disks.clone(), "workload.accounts=301", "made with another workload.accounts"),
         (disks.clone(), "buffers.checksums=on", "made with another buffers.checksums"),
@@ -123,7 +123,7 @@ fn refuses_what_it_cannot_trust() {
             "before its last checkpoint",
         ),
     ] {
-        let error = recover(disks, settings).map(drop).unwrap_err();
+        let error = recover(disks, settings).map(drop).expect_err(expected);
         assert!(error.contains(expected), "{error}");
     }
 }
