@@ -24,6 +24,7 @@ mod report;
 mod results;
 mod runner;
 mod statistics;
+mod sweep;
 mod target;
 mod waits;
 
@@ -36,6 +37,7 @@ pub use plan::{Options, Plan, Study, quote};
 pub use record::{Record, RecordedFit, RecordedPoint};
 pub use results::{Folder, Results, Run, Saved, Status};
 pub use statistics::Estimate;
+pub use sweep::{Capacity, Forecast, Shard, Sitting, Store, Sweep};
 pub use target::{
     Checkpoint, Measurement, Prepared, Refusal, Sample, Source, Target, Wait, disk_full,
 };
