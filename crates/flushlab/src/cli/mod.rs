@@ -4,6 +4,7 @@ mod arguments;
 mod browse;
 mod cluster;
 mod console;
+mod crash;
 mod interrupt;
 mod merge;
 mod run;
@@ -34,6 +35,7 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Run(arguments) => run::run(&lab, &registry, &arguments),
         Command::Merge(arguments) => merge::merge(&lab, &arguments),
         Command::Fit(arguments) => run::fit(&lab, &registry, &arguments),
+        Command::CrashTest(arguments) => crash::run(&lab, &registry, &arguments),
         Command::List { json } => browse::list(&lab, json),
         Command::Show { name } => browse::show(&lab, &name),
         Command::Keys { prefix, json } => browse::keys(&lab, &prefix.unwrap_or_default(), json),
