@@ -12,6 +12,8 @@ use crate::{Host, InodeId, Storage, WaiterId};
 pub(crate) enum Lock {
     /// A folio, by its file and first page.
     Folio(InodeId, u64),
+    /// A page of persistent memory, by its file and offset, while it is given its blocks.
+    DaxFault(InodeId, u64),
     /// The right to clean a file's pages and send them to the device.
     Writeback(InodeId),
     /// The right to commit a device's journal.

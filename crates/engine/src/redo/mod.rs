@@ -2,17 +2,19 @@
 
 mod block;
 mod change;
-mod codec;
+pub(crate) mod codec;
 mod compression;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod image;
 mod read_back;
+mod record;
 mod replay;
 mod trial;
 
 use std::io;
 
+pub(crate) use block::Block;
 pub(crate) use change::{Change, push_edit};
 use codec::Encode;
 use flushlab_clog::Xid;
@@ -20,6 +22,7 @@ use flushlab_platform::Platform;
 use flushlab_wal::{Lsn, Session, Span};
 use image::Imager;
 pub(crate) use read_back::Receipts;
+pub(crate) use record::Logged;
 pub(crate) use replay::replay_and_compare;
 pub use trial::CompressionTrial;
 

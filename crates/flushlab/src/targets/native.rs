@@ -27,6 +27,22 @@ impl NativeTarget {
         self.host.get_or_init(inspect).as_ref().map_err(Clone::clone)
     }
 
+    /// Tries the log's path in a folder of its own, and returns its warnings or why it can't run.
+    pub(crate) fn probe(&self, settings: &Settings) -> Result<Vec<String>, String> {
+        let (wal, settings) = (self.strategies.wal.clone(), settings.clone());
+        let tried = NativeRun::new(&self.scratch).run(move |volumes| {
+            // The folder's name is random, and would keep equal reasons from being shown once.
+            let folder = volumes.wal.path().display().to_string();
+            wal.probe(volumes.wal, &settings).map_err(|error| {
+                let text = error
+                    .to_string()
+                    .replace(&format!("{folder}/trial.tmp"), "a file in the scratch directory");
+                text.replace(&folder, "the scratch directory")
+            })
+        });
+        tried.map_err(|error| error.to_string())?
+    }
+
     fn plan(&self, settings: &Settings) -> Result<(&Host, Machine, Plan), Refusal> {
         let host = self.inspect().map_err(Refusal::Unsupported)?;
         self.strategies.check(settings).map_err(Refusal::Invalid)?;
@@ -53,7 +69,9 @@ impl Target for NativeTarget {
                 "this system does not count a thread's faults".to_owned(),
             ));
         }
-        Ok(super::prepared(&plan, differences(host, &machine, settings)))
+        let mut notes = super::probed(settings, self.probe(settings))?;
+        notes.extend(differences(host, &machine, settings));
+        Ok(super::prepared(&plan, notes))
     }
 
     fn run(&self, settings: &Settings, seed: u64) -> Result<Measurement, String> {
@@ -141,6 +159,11 @@ fn differences(host: &Host, machine: &Machine, settings: &Settings) -> Vec<Strin
                  sockets that it has, or else on all, so the server and pgbench may share processors."
             ));
         }
+    }
+    if settings.get("crash.power_cuts").is_some_and(|cuts| *cuts != Value::Count(0)) {
+        notes.push(
+            "This host's power is not cut, so what that would lose is not measured.".to_owned(),
+        );
     }
     if matches!(filesystem, "tmpfs" | "ramfs") {
         notes.push(format!(

@@ -10,4 +10,5 @@ mod records;
 mod results;
 mod series;
 mod validation;
+mod sweeps;
 mod waits;
