@@ -33,10 +33,12 @@ const RULES: &[Rule] = &[
     ("kernel.writeback_page", Probe::Syncs, syncs::PAGE_CPU),
     ("kernel.new_cache_page", Probe::NewBlocks, syncs::FILL),
     ("kernel.block_request", Probe::Reads, files::READ_CPU),
-    ("filesystem.sync_call", Probe::Syncs, syncs::OVERWRITE_CPU),
+    ("filesystem.sync_call", Probe::Syncs, syncs::DIRECT_CPU),
+    ("kernel.writeback_call", Probe::Syncs, syncs::OVERWRITE_CPU),
     ("data_device.write_bandwidth", Probe::Syncs, syncs::MEGABYTE),
     ("data_device.write_latency", Probe::Syncs, syncs::DIRECT),
     ("data_device.flush_latency", Probe::Syncs, syncs::OVERWRITE),
+    ("kernel.ring_request", Probe::Syncs, syncs::RING),
     ("filesystem.new_blocks_sync", Probe::NewBlocks, syncs::HOLE),
     ("data_device.read_bandwidth", Probe::Reads, files::MEGABYTE),
     ("data_device.read_latency", Probe::Reads, files::READ),
@@ -124,7 +126,9 @@ fn solve(constants: &mut Constants, rule: Rule, measured: f64) -> Result<(), Str
     let mut trial = constants.clone();
     trial.measured(key, cost(first * 1.5 + 200.0), "");
     let second = cost(trial.number(key));
-    let (before, after) = (simulate(constants, probe)?[&reading], simulate(&trial, probe)?[&reading]);
+    let read = |machine: &Constants| Ok::<_, String>(simulate(machine, probe)?.get(&reading).copied());
+    // The host may do what its model can't, as ZFS does direct writes.
+    let (Some(before), Some(after)) = (read(constants)?, read(&trial)?) else { return Ok(()) };
     let slope = (after - before) / (second - first);
     // Otherwise it has no part in the timing, as a flush has none without a volatile cache.
     if slope * (second - first) > before.abs() * 1e-4 {

@@ -129,6 +129,9 @@ fn queue(device: Option<&Path>, constants: &mut Constants) {
         }
         None => constants.assume("data_device.volatile_cache", "off", "the kernel does not say"),
     }
+    if let Some(polls) = setting("io_poll") {
+        constants.found("data_device.polled_queues", polls == "1", "its queue's io_poll");
+    }
     for (key, file, unit) in [
         ("data_device.largest_request", "max_sectors_kb", "KiB"),
         ("data_device.queue_depth", "nr_requests", ""),

@@ -44,6 +44,9 @@ impl Plan {
     pub(crate) fn tasks(&self) -> Vec<Task> {
         let mut tasks = self.study.tasks();
         tasks.retain(|task| self.prepared[task.point].is_ok());
+        if self.study.source() != Source::Sim {
+            self.balance(&mut tasks);
+        }
         tasks
     }
 

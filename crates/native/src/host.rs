@@ -21,6 +21,8 @@ pub struct Host {
     pub cores: usize,
     /// The kernel's numbers of the processors that this process may use, in pinning order.
     pub allowed_cpus: Vec<usize>,
+    /// What sets the first one's clock rate, such as `performance`.
+    pub governor: Option<String>,
     /// All memory, or the limit of this process's control group if that is lower.
     pub memory: Option<Bytes>,
     /// The memory that a run could take without swapping, within the same limit.
@@ -57,6 +59,7 @@ impl Host {
             sockets: topology.sockets(),
             cores: topology.cores(),
             allowed_cpus: topology.processors(&[]),
+            governor: topology.processors(&[]).first().and_then(|&first| governor(first)),
             memory: memory("MemTotal"),
             available_memory: memory("MemAvailable"),
             kernel_release: rustix::system::uname().release().to_string_lossy().into_owned(),
@@ -67,6 +70,11 @@ impl Host {
             counts_faults: os::IS_LINUX,
         })
     }
+}
+
+fn governor(processor: usize) -> Option<String> {
+    let name = read(format!("/sys/devices/system/cpu/cpu{processor}/cpufreq/scaling_governor"));
+    name.lines().next().map(str::to_owned)
 }
 
 /// The directory's real path and its free space.

@@ -99,6 +99,8 @@ section! {
         cache_page: Nanos = "600ns", within "0" to "1ms";
         /// What a write adds for each page that is not cached yet: finding memory, and reserving a block.
         new_cache_page: Nanos = "0", within "0" to "1ms";
+        /// Starting the writeback of a file that has dirty pages, without the pages and requests.
+        writeback_call: Nanos = "0", within "0" to "10ms";
         /// Cleaning one dirty page and adding it to a request.
         writeback_page: Nanos = "800ns", within "0" to "1ms";
         /// Passing one request through the block layer and the driver.

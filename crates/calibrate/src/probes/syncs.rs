@@ -3,7 +3,7 @@
 use std::{fs, io};
 
 use flushlab_native::{Native, NativeDirectory};
-use flushlab_platform::{Directory, File, OpenOptions, Platform, SharedBytes, Source};
+use flushlab_platform::{Directory, File, IoRing, OpenOptions, Platform, RingOptions, SharedBytes, Source};
 use rustix::fs::{FallocateFlags, fallocate};
 
 use super::{BLOCK, Bench, PAGE, filled, noise, try_timed};
@@ -14,6 +14,8 @@ pub(crate) const OVERWRITE: Reading = Time("a durable 8 KiB overwrite");
 pub(crate) const OVERWRITE_CPU: Reading = Time("a durable 8 KiB overwrite's processor time");
 pub(crate) const TAIL: Reading = Time("a durable 8 KiB overwrite's mean, less its 5th percentile");
 pub(crate) const DIRECT: Reading = Time("a direct 8 KiB overwrite, without a flush");
+pub(crate) const DIRECT_CPU: Reading = Time("a durable, direct 8 KiB overwrite's processor time");
+pub(crate) const RING: Reading = Number("a durable, direct overwrite through io_uring, against two system calls");
 pub(crate) const PAGE_WRITE: Reading = Time("each further page of a buffered write");
 pub(crate) const PAGE_CPU: Reading = Time("each further page of a durable write, in processor time");
 pub(crate) const MEGABYTE: Reading = Time("each further MiB of a durable write");
@@ -47,7 +49,7 @@ pub(super) fn overwrites<P: Platform>(
     if folder.direct_alignment().is_ok_and(|alignment| alignment <= BLOCK) {
         file.drop_cache()?;
         let direct = folder.open("overwritten", OpenOptions::default().direct(true))?;
-        readings.insert(DIRECT, direct_writes::<P>(bench, &direct, size)?);
+        readings.extend(direct_writes::<P>(bench, folder, &direct, size)?);
     }
     folder.remove("overwritten").map(|()| readings)
 }
@@ -95,11 +97,21 @@ impl Cycles {
         length: usize,
         size: usize,
     ) -> io::Result<Self> {
-        let (bytes, mut times, mut writes) = (noise::<P>(length), Vec::new(), Vec::new());
+        let bytes = noise::<P>(length);
+        Self::of::<P>(bench, file, || Source::Slice(&bytes), size)
+    }
+
+    fn of<'a, P: Platform>(
+        bench: &Bench,
+        file: &P::File,
+        source: impl Fn() -> Source<'a>,
+        size: usize,
+    ) -> io::Result<Self> {
+        let (length, mut times, mut writes) = (source().size(), Vec::new(), Vec::new());
         let before = P::usage().cpu;
         for turn in bench.turns::<P>() {
             let offset = (turn * length % size) as u64;
-            let write = try_timed::<P>(|| file.write_at(offset, Source::Slice(&bytes)))?;
+            let write = try_timed::<P>(|| file.write_at(offset, source()))?;
             times.push(write + try_timed::<P>(|| file.sync_data())?);
             writes.push(write);
         }
@@ -108,16 +120,26 @@ impl Cycles {
     }
 }
 
-/// Only the writes are timed. Each is flushed, or a volatile cache would fill and slow the next.
-fn direct_writes<P: Platform>(bench: &Bench, file: &P::File, size: usize) -> io::Result<f64> {
+fn direct_writes<P: Platform>(
+    bench: &Bench,
+    folder: &P::Directory,
+    file: &P::File,
+    size: usize,
+) -> io::Result<Readings> {
     let aligned = SharedBytes::new(BLOCK);
     aligned.store(0, &noise::<P>(BLOCK));
-    let turn = |turn| {
-        let offset = (turn * BLOCK % size) as u64;
-        let time = try_timed::<P>(|| file.write_at(offset, Source::Shared(&aligned, 0..BLOCK)))?;
-        file.sync_data().map(|()| time)
-    };
-    Ok(mean(&bench.turns::<P>().map(turn).collect::<io::Result<Vec<_>>>()?))
+    let source = || Source::Shared(&aligned, 0..BLOCK);
+    let cycles = Cycles::of::<P>(bench, file, source, size)?;
+    let mut readings = Readings::from([(DIRECT, cycles.write), (DIRECT_CPU, cycles.cpu)]);
+    if let Ok(mut ring) = folder.open_ring(RingOptions::new(BLOCK)) {
+        ring.stage(0, source());
+        let turn = |turn| {
+            try_timed::<P>(|| ring.write(file, (turn * BLOCK % size) as u64, 0..BLOCK, true).map(drop))
+        };
+        let times = bench.turns::<P>().map(turn).collect::<io::Result<Vec<_>>>()?;
+        readings.insert(RING, mean(&times) / mean(&cycles.times));
+    }
+    Ok(readings)
 }
 
 /// The models have no `fallocate`, so this is only reported, and only where the filesystem has it.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Once, OnceLock};
 
 use flushlab_engine::{Clock, Plan, Room, Strategies};
 use flushlab_lab::{Measurement, Prepared, Refusal, Source, Target, disk_full};
@@ -10,16 +10,20 @@ use flushlab_native::{Host, Native, NativeRun};
 use flushlab_settings::{Bytes, Settings, Value};
 use flushlab_sim::Machine;
 
+const NOT_PLACED: &str = "The kernel refused to place some threads, which then ran wherever they could. \
+    Allow sched_setaffinity, or set run.pinning = \"none\".";
+
 pub(crate) struct NativeTarget {
     strategies: Strategies<Native>,
     scratch: PathBuf,
     /// Looked at once, so that a point is run as it was prepared.
     host: OnceLock<Result<Host, String>>,
+    warm_up: Once,
 }
 
 impl NativeTarget {
     pub(crate) fn new(strategies: Strategies<Native>, scratch: &Path) -> Self {
-        Self { strategies, scratch: scratch.to_owned(), host: OnceLock::new() }
+        Self { strategies, scratch: scratch.to_owned(), host: OnceLock::new(), warm_up: Once::new() }
     }
 
     fn inspect(&self) -> Result<&Host, String> {
@@ -41,6 +45,38 @@ impl NativeTarget {
             })
         });
         tried.map_err(|error| error.to_string())?
+    }
+
+    /// Logs for a moment, unmeasured, so that the first point does not meet slow clocks and a sleeping
+    /// device that the others are spared. What makes this fail will show in a real run.
+    fn warm_up(&self) {
+        let (keys, mut settings) = (self.strategies.keys(), Settings::default());
+        for (key, value) in [
+            ("workload.script", "wal-append"),
+            ("workload.clients", "4"),
+            ("wal.segment_size", "1MiB"),
+            ("run.duration", "100ms"),
+            ("run.shrink", "1"),
+        ] {
+            settings.set(&keys, key, value).expect("the warm-up's settings are valid");
+        }
+        self.measure(&settings, 0).ok();
+    }
+
+    fn measure(&self, settings: &Settings, seed: u64) -> Result<Measurement, String> {
+        let (host, _, plan) = self.plan(settings).map_err(|refusal| format!("{refusal:?}"))?;
+        let (mut run, strategies) =
+            (NativeRun::new(&self.scratch).seed(seed), self.strategies.clone());
+        let report = run.run(move |volumes| flushlab_engine::run(plan, &strategies, volumes));
+        let report = report.map_err(|error| explain(error.to_string()))?;
+        let report = report.map_err(|error| explain(error.to_string()))?;
+        let mut measurement = super::measurement(report, false);
+        measurement.metrics.retain(|name, _| host.counts_faults || !name.contains("faults"));
+        let pinning = run.pinning();
+        measurement.counters.insert("threads_placed".to_owned(), pinning.placed as u64);
+        measurement.counters.insert("threads_not_placed".to_owned(), pinning.failed as u64);
+        measurement.warnings.extend((pinning.failed > 0).then(|| NOT_PLACED.to_owned()));
+        Ok(measurement)
     }
 
     fn plan(&self, settings: &Settings) -> Result<(&Host, Machine, Plan), Refusal> {
@@ -75,18 +111,8 @@ impl Target for NativeTarget {
     }
 
     fn run(&self, settings: &Settings, seed: u64) -> Result<Measurement, String> {
-        let (host, _, plan) = self.plan(settings).map_err(|refusal| format!("{refusal:?}"))?;
-        let (mut run, strategies) =
-            (NativeRun::new(&self.scratch).seed(seed), self.strategies.clone());
-        let report = run.run(move |volumes| flushlab_engine::run(plan, &strategies, volumes));
-        let report = report.map_err(|error| explain(error.to_string()))?;
-        let report = report.map_err(|error| explain(error.to_string()))?;
-        let mut measurement = super::measurement(report, false);
-        measurement.metrics.retain(|name, _| host.counts_faults || !name.contains("faults"));
-        let pinning = run.pinning();
-        measurement.counters.insert("threads_placed".to_owned(), pinning.placed as u64);
-        measurement.counters.insert("threads_not_placed".to_owned(), pinning.failed as u64);
-        Ok(measurement)
+        self.warm_up.call_once(|| self.warm_up());
+        super::others::watched(|| self.measure(settings, seed))
     }
 
     fn metrics(&self) -> Vec<String> {
@@ -98,6 +124,8 @@ impl Target for NativeTarget {
         let facts = [
             ("cpu", host.cpu_model.clone()),
             ("processors", Some(host_processors(host))),
+            ("allowed processors", Some(format!("{:?}, in pinning order", host.allowed_cpus))),
+            ("frequency governor", host.governor.clone()),
             ("memory", host.memory.map(in_gib)),
             ("kernel", Some(host.kernel_release.clone())),
             ("filesystem", host.filesystem.clone()),

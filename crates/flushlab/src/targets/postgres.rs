@@ -21,7 +21,7 @@ impl Target for PostgresTarget {
     }
 
     fn run(&self, settings: &Settings, seed: u64) -> Result<Measurement, String> {
-        self.postgres.run(settings, seed)
+        super::others::watched(|| self.postgres.run(settings, seed))
     }
 
     fn metrics(&self) -> Vec<String> {

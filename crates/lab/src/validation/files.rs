@@ -130,7 +130,7 @@ fn to_csv(header: &str, rows: &[Cells]) -> io::Result<Vec<u8>> {
     for row in rows {
         writer.write_record(row.iter().map(|(_, cell)| match cell {
             Value::Null => String::new(),
-            Value::String(text) => crate::results::as_text(text),
+            Value::String(text) => flushlab_charts::csv_text_cell(text).to_string(),
             other => other.to_string(),
         }))?;
     }

@@ -75,6 +75,9 @@ impl<H: Host> Storage<H> {
             if written >= most || written > 0 && is_congested() {
                 break;
             }
+            if written == 0 {
+                H::run(self.cache.writeback_call);
+            }
             pages.start = unit.end.min(pages.end);
             for write in self.clean(id, unit) {
                 if request.last().is_some_and(|last| last.page + 1 != write.page) {
