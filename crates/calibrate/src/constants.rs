@@ -22,6 +22,7 @@ impl Constants {
         let mut constants =
             Self { keys: Machine::keys(), values: Settings::default(), marks: BTreeMap::new() };
         constants.assume("wal_device.model", "shared", "one scratch directory was measured");
+        constants.assume("filesystem.sync_call", "1us", "no timing tells it from block_request");
         constants
     }
 
@@ -42,8 +43,9 @@ impl Constants {
         let key = self.key(name);
         let (low, high) = key.limits().expect("a number has limits");
         let limit = |value: &Value| value.as_number().expect("a limit is a number");
-        let number = number.max(limit(low)).min(limit(high));
+        let number = number.max(limit(low));
         let value = match low {
+            _ if number >= limit(high) * 0.99 => high.clone(),
             Value::Time(_) => Value::Time(Nanos(three_digits(number).round() as u64)),
             Value::Size(_) if number >= Bytes::mib(100).0 as f64 => {
                 Value::Size(Bytes::mib(three_digits(number / Bytes::mib(1).0 as f64) as u64))
