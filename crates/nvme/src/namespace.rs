@@ -1,0 +1,187 @@
+//! Reading and writing a namespace, from many threads at once.
+
+use std::io::{self, ErrorKind};
+use std::ops::Range;
+
+use flushlab_platform::{PciController, Threads, Work};
+use flushlab_sync::{ExclusiveGuard, LwLock};
+
+use crate::command::Command;
+use crate::controller::Controller;
+use crate::identify::Identity;
+use crate::lane::{BUFFER_SIZE, Lane};
+use crate::queue::QueuePair;
+use crate::{Options, PAGE, QUEUE_LOCK};
+
+/// The blocks of one namespace, addressed in bytes. Offsets and sizes are multiples of the
+/// [block size](Self::block_size) and lie within the [size](Self::size), or the call is
+/// [`InvalidInput`](ErrorKind::InvalidInput).
+///
+/// Each call takes a queue pair to itself and spins until the controller is done. An error status
+/// fails only its own call. After a time-out the controller is disabled, and every call fails.
+pub struct Namespace<P: Threads> {
+    controller: Controller,
+    identity: Identity,
+    number: u32,
+    lanes: Box<[LwLock<P, Lane>]>,
+    /// The most bytes in one command, and in the commands that are sent together.
+    command_size: usize,
+    batch_size: usize,
+}
+
+/// What holds once a write has completed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Durability {
+    /// It may be in a volatile cache until the next [`flush`](Namespace::flush).
+    Cached,
+    /// It is on the medium (force unit access). That says nothing about other writes.
+    Forced,
+}
+
+impl<P: Threads> Namespace<P> {
+    /// Resets the controller and makes its queues. It changes no block.
+    pub fn open(pci: Box<dyn PciController>, options: &Options) -> io::Result<Self> {
+        let controller = Controller::reset::<P>(pci, options.timeout)?;
+        let mut admin = QueuePair::new(&controller, 0)?;
+        let (submissions, completions) = admin.addresses();
+        controller.enable::<P>(submissions, completions)?;
+
+        let identity = Identity::ask::<P>(&controller, &mut admin, options.namespace)?;
+        if controller.pci.kernel_drives(&identity.serial_number)? {
+            let cause = format!(
+                "the kernel is using the drive with serial number {:?} through another controller",
+                identity.serial_number
+            );
+            return Err(io::Error::new(ErrorKind::ResourceBusy, cause));
+        }
+
+        let wanted = options.queues.max(1);
+        let granted = admin.execute::<P>(&controller, &[Command::request_queues(wanted)])?;
+        let count = (wanted - 1).min(granted as u16).min((granted >> 16) as u16) + 1;
+        let lane = |id| Lane::create::<P>(&controller, &mut admin, id);
+        let lanes = (1..=count).map(lane).map(|lane| Ok(LwLock::new(QUEUE_LOCK, lane?)));
+        let lanes = lanes.collect::<io::Result<_>>()?;
+
+        let command_size = identity.largest_transfer.unwrap_or(BUFFER_SIZE).min(BUFFER_SIZE);
+        let batch_size = BUFFER_SIZE.min(command_size * usize::from(controller.depth - 1));
+        Ok(Self { controller, identity, number: options.namespace, lanes, command_size, batch_size })
+    }
+
+    /// The size in bytes.
+    pub fn size(&self) -> u64 {
+        self.identity.blocks.saturating_mul(self.block_size() as u64)
+    }
+
+    /// The size of a block in bytes: a power of two from 512 to 4,096.
+    pub fn block_size(&self) -> usize {
+        self.identity.block_size
+    }
+
+    /// Writes `size` bytes at `offset`. `fill` produces them piece by piece, given how far into
+    /// the write each piece lies. Pieces are whole blocks.
+    pub fn write(
+        &self,
+        offset: u64,
+        size: usize,
+        durability: Durability,
+        mut fill: impl FnMut(usize, &mut [u8]),
+    ) -> io::Result<()> {
+        self.check(offset, size as u64)?;
+        let (mut lane, mut page) = (self.lane(), [0; PAGE]);
+        let forced = durability == Durability::Forced;
+        for batch in pieces(size, self.batch_size) {
+            for piece in pieces(batch.len(), PAGE) {
+                fill(batch.start + piece.start, &mut page[..piece.len()]);
+                lane.memory.bytes.store(piece.start, &page[..piece.len()]);
+            }
+            P::charge(Work::Copy(batch.len()));
+            self.transfer(&mut lane, offset + batch.start as u64, batch.len(), |blocks, pages| {
+                Command::write(self.number, blocks, pages, forced)
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Fills `buffer` from `offset`.
+    pub fn read(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.check(offset, buffer.len() as u64)?;
+        let mut lane = self.lane();
+        for batch in pieces(buffer.len(), self.batch_size) {
+            self.transfer(&mut lane, offset + batch.start as u64, batch.len(), |blocks, pages| {
+                Command::read(self.number, blocks, pages)
+            })?;
+            P::charge(Work::Copy(batch.len()));
+            lane.memory.bytes.load(0, &mut buffer[batch]);
+        }
+        Ok(())
+    }
+
+    /// Makes every completed write durable, whoever made it. Without a volatile cache they are
+    /// already, and no command is sent.
+    pub fn flush(&self) -> io::Result<()> {
+        if !self.identity.volatile_cache {
+            return self.controller.check();
+        }
+        self.lane().queue.execute::<P>(&self.controller, &[Command::flush(self.number)]).map(drop)
+    }
+
+    /// Says that a range is no longer needed, if the controller takes such hints. What it then
+    /// reads as is unknown.
+    pub fn deallocate(&self, offset: u64, size: u32) -> io::Result<()> {
+        self.check(offset, size.into())?;
+        if !self.identity.can_deallocate || size == 0 {
+            return Ok(());
+        }
+        let (blocks, mut range) = (self.blocks(offset, size as usize), [0; 16]);
+        range[4..8].copy_from_slice(&((blocks.end - blocks.start) as u32).to_le_bytes());
+        range[8..].copy_from_slice(&blocks.start.to_le_bytes());
+        let mut lane = self.lane();
+        lane.memory.bytes.store(0, &range);
+        let command = Command::deallocate(self.number, lane.memory.address);
+        lane.queue.execute::<P>(&self.controller, &[command]).map(drop)
+    }
+
+    /// The first free lane, so that a lone writer keeps to one warm buffer.
+    fn lane(&self) -> ExclusiveGuard<'_, P, Lane> {
+        let any = || self.lanes[P::random() as usize % self.lanes.len()].exclusive();
+        self.lanes.iter().find_map(LwLock::try_exclusive).unwrap_or_else(any)
+    }
+
+    /// Moves the first `size` bytes of the lane's buffer, in as few commands as will take them.
+    fn transfer(
+        &self,
+        lane: &mut Lane,
+        offset: u64,
+        size: usize,
+        command: impl Fn(Range<u64>, [u64; 2]) -> Command,
+    ) -> io::Result<()> {
+        let command = |part: Range<usize>| {
+            command(self.blocks(offset + part.start as u64, part.len()), lane.pages(part))
+        };
+        let commands: Vec<_> = pieces(size, self.command_size).map(command).collect();
+        lane.queue.execute::<P>(&self.controller, &commands).map(drop)
+    }
+
+    fn blocks(&self, offset: u64, size: usize) -> Range<u64> {
+        let block = self.block_size() as u64;
+        offset / block..(offset + size as u64) / block
+    }
+
+    fn check(&self, offset: u64, size: u64) -> io::Result<()> {
+        let (block, limit) = (self.block_size(), self.size());
+        let fits = offset.checked_add(size).is_some_and(|end| end <= limit);
+        if fits && (offset | size).is_multiple_of(block as u64) {
+            return Ok(());
+        }
+        let cause = format!(
+            "{size} bytes at {offset} are not whole blocks of {block} within the namespace's {limit}"
+        );
+        Err(io::Error::new(ErrorKind::InvalidInput, cause))
+    }
+}
+
+/// Splits `0..size` into ranges of at most `step`.
+fn pieces(size: usize, step: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..size).step_by(step).map(move |start| start..size.min(start + step))
+}
