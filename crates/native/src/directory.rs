@@ -6,17 +6,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flushlab_platform::sealed::Sealed;
-use flushlab_platform::{Directory, File, Fill, Load, OpenOptions, Source};
+use flushlab_platform::{
+    Directory, File, Fill, Load, OpenOptions, PciAddress, PciController, Source,
+};
 
 use crate::NativeFile;
 use crate::file::attempt;
+use crate::pci::{self, Consent, PciBus};
 
 /// PostgreSQL writes tables a page at a time, and the kernel sizes a file's folios by its writes.
 const PRELOAD_PIECE: usize = 8192;
 
 /// A folder of [`Native`](crate::Native).
 #[derive(Clone, Debug)]
-pub struct NativeDirectory(Arc<Path>);
+pub struct NativeDirectory(Arc<Path>, pub(crate) Option<Consent>);
 
 impl NativeDirectory {
     /// Opens a folder that exists, for use outside a [`NativeRun`](crate::NativeRun).
@@ -24,8 +27,19 @@ impl NativeDirectory {
         let path = path.as_ref();
         attempt("open the folder", path, || {
             let path = path.canonicalize()?;
-            if path.is_dir() { Ok(Self(path.into())) } else { Err(ErrorKind::NotADirectory.into()) }
+            if path.is_dir() {
+                Ok(Self(path.into(), None))
+            } else {
+                Err(ErrorKind::NotADirectory.into())
+            }
         })
+    }
+
+    /// Agrees that a log in this folder may take the NVMe controller at `address`, and **destroy
+    /// its contents**. A log that was left there in this way is continued.
+    #[must_use]
+    pub fn destroying_nvme(self, address: PciAddress) -> Self {
+        Self(self.0, Some(Consent { address, owner: 0 }))
     }
 
     /// Where it is.
@@ -99,5 +113,13 @@ impl Directory for NativeDirectory {
 
     fn load(&self) -> Load {
         crate::load::of(&self.0)
+    }
+
+    fn controller(&self, address: Option<PciAddress>) -> io::Result<Box<dyn PciController>> {
+        pci::open(address, self.1)
+    }
+
+    fn check_controller(&self, address: Option<PciAddress>) -> io::Result<()> {
+        PciBus::of_host().admit(address, self.1.map(|consent| consent.address)).map(drop)
     }
 }

@@ -80,7 +80,13 @@ impl Command {
         bytes
     }
 
-    fn new(name: &'static str, opcode: u8, namespace: u32, pages: [u64; 2], words: [u32; 3]) -> Self {
+    fn new(
+        name: &'static str,
+        opcode: u8,
+        namespace: u32,
+        pages: [u64; 2],
+        words: [u32; 3],
+    ) -> Self {
         Self { name, opcode, namespace, pages, words, block: None }
     }
 

@@ -44,7 +44,10 @@ pub(crate) struct Dma {
 
 impl Controller {
     /// Stops the controller, which forgets its queues.
-    pub(crate) fn reset<P: Threads>(pci: Box<dyn PciController>, timeout: Nanos) -> io::Result<Self> {
+    pub(crate) fn reset<P: Threads>(
+        pci: Box<dyn PciController>,
+        timeout: Nanos,
+    ) -> io::Result<Self> {
         let half = |offset| u64::from(pci.read_register(CAPABILITIES + offset));
         let capabilities = half(0) | half(4) << 32;
         let field = |first: u32, bits: u32| capabilities >> first & ((1 << bits) - 1);
@@ -130,8 +133,8 @@ impl Controller {
             // In this order, so that a thread that was held up still looks once more.
             let (is_late, status) = (P::now() > deadline, self.pci.read_register(STATUS));
             // Stopping is what clears a fatal error.
-            if ready == READY && status & FATAL != 0 {
-                return Err(self.give_up(io::ErrorKind::Other, "did not start"));
+            if status == u32::MAX || ready == READY && status & FATAL != 0 {
+                return Err(self.give_up(io::ErrorKind::Other, &format!("did not {verb}")));
             }
             if status & READY == ready {
                 return Ok(());

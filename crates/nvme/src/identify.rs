@@ -37,7 +37,11 @@ impl Identity {
         if number > u32::from_le_bytes(field(&of_controller, 516)) {
             return Err(missing(number));
         }
-        Self::decode(&of_controller, &ask(Command::identify_namespace(number, page.address))?, number)
+        Self::decode(
+            &of_controller,
+            &ask(Command::identify_namespace(number, page.address))?,
+            number,
+        )
     }
 
     fn decode(controller: &[u8; PAGE], namespace: &[u8; PAGE], number: u32) -> io::Result<Self> {
@@ -57,7 +61,9 @@ impl Identity {
             return Err(io::Error::new(ErrorKind::Unsupported, cause));
         }
         Ok(Self {
-            serial_number: String::from_utf8_lossy(&controller[4..24]).trim_matches([' ', '\0']).to_owned(),
+            serial_number: String::from_utf8_lossy(&controller[4..24])
+                .trim_matches([' ', '\0'])
+                .to_owned(),
             largest_transfer: (controller[77] != 0).then(|| PAGE << controller[77].min(16)),
             volatile_cache: controller[525] & 1 != 0,
             can_deallocate: controller[520] & 4 != 0,

@@ -27,8 +27,14 @@ impl Lane {
     ) -> io::Result<Self> {
         let (queue, depth) = (QueuePair::new(controller, id)?, controller.depth);
         let (submissions, completions) = queue.addresses();
-        admin.execute::<P>(controller, &[Command::create_completion_queue(id, depth, completions)])?;
-        admin.execute::<P>(controller, &[Command::create_submission_queue(id, depth, submissions)])?;
+        admin.execute::<P>(
+            controller,
+            &[Command::create_completion_queue(id, depth, completions)],
+        )?;
+        admin.execute::<P>(
+            controller,
+            &[Command::create_submission_queue(id, depth, submissions)],
+        )?;
         let memory = controller.allocate(BUFFER_PAGES + 1)?;
         for page in 0..BUFFER_PAGES {
             let address = memory.address + (page * PAGE) as u64;

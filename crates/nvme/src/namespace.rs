@@ -65,7 +65,14 @@ impl<P: Threads> Namespace<P> {
 
         let command_size = identity.largest_transfer.unwrap_or(BUFFER_SIZE).min(BUFFER_SIZE);
         let batch_size = BUFFER_SIZE.min(command_size * usize::from(controller.depth - 1));
-        Ok(Self { controller, identity, number: options.namespace, lanes, command_size, batch_size })
+        Ok(Self {
+            controller,
+            identity,
+            number: options.namespace,
+            lanes,
+            command_size,
+            batch_size,
+        })
     }
 
     /// The size in bytes.
@@ -76,6 +83,11 @@ impl<P: Threads> Namespace<P> {
     /// The size of a block in bytes: a power of two from 512 to 4,096.
     pub fn block_size(&self) -> usize {
         self.identity.block_size
+    }
+
+    /// Whether a completed write can still be lost, until a [`flush`](Self::flush).
+    pub fn has_volatile_cache(&self) -> bool {
+        self.identity.volatile_cache
     }
 
     /// Writes `size` bytes at `offset`. `fill` produces them piece by piece, given how far into

@@ -5,7 +5,7 @@
 
 use std::io::{self, ErrorKind};
 
-use flushlab_platform::{Nanos, Threads, Work};
+use flushlab_platform::{Nanos, Threads};
 
 use crate::PAGE;
 use crate::command::{COMMAND_SIZE, Command};
@@ -13,8 +13,6 @@ use crate::controller::{Controller, Dma};
 use crate::status::Status;
 
 const COMPLETION_SIZE: usize = 16;
-/// Building one command and reading its completion. Assumed.
-const CYCLES_PER_COMMAND: u32 = 300;
 
 pub(crate) struct QueuePair {
     id: u16,
@@ -54,7 +52,6 @@ impl QueuePair {
         for (id, command) in (0..).zip(commands) {
             self.rings.bytes.store(usize::from(self.tail) * COMMAND_SIZE, &command.encode(id));
             self.tail = (self.tail + 1) % controller.depth;
-            P::charge(Work::Cycles(CYCLES_PER_COMMAND));
         }
         controller.announce(self.id, self.tail);
 

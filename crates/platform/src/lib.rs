@@ -12,12 +12,16 @@
 mod bytes;
 pub mod conformance;
 mod files;
+mod layers;
+mod pci;
 mod threads;
 mod units;
 mod waits;
 
 pub use bytes::{SharedBytes, Source};
 pub use files::{Directory, File, Fill, Load, MapOptions, Mapping, OpenOptions, Volumes};
+pub use layers::{Layer, Layers};
+pub use pci::{PciAddress, PciController};
 pub use threads::{
     Atomic, Compressor, Footprint, Join, Placement, Semaphore, ThreadSpec, Threads, Work,
 };

@@ -25,7 +25,14 @@ pub trait PciController: Sealed + Send + Sync + 'static {
     /// Spins on the processor until the word at `offset` of shared `memory` has the bits `wanted`
     /// under `mask`, and returns whether that was so by `deadline`. The caller then sees all that the
     /// controller stored before that word.
-    fn poll(&self, memory: &SharedBytes, offset: usize, mask: u64, wanted: u64, deadline: Nanos) -> bool;
+    fn poll(
+        &self,
+        memory: &SharedBytes,
+        offset: usize,
+        mask: u64,
+        wanted: u64,
+        deadline: Nanos,
+    ) -> bool;
 
     /// Tells runs apart, as their fresh folders do for files. Store it with the data, and disregard
     /// data that bears another. It is the same after a power cut, and 0 outside a real run.
@@ -87,7 +94,9 @@ mod tests {
         for text in ["0000:5e:00.1", "5E:00.1", " 0:5e:0.1 "] {
             assert_eq!(canonical(text).as_deref(), Some("0000:5e:00.1"));
         }
-        for text in ["", "yes", "5e:00", "5e:20.0", "5e:00.8", "+5e:00.0", "../5e:00.0", "0:0:0:0.0"] {
+        for text in
+            ["", "yes", "5e:00", "5e:20.0", "5e:00.8", "+5e:00.0", "../5e:00.0", "0:0:0:0.0"]
+        {
             assert_eq!(canonical(text), None, "{text}");
         }
     }

@@ -20,7 +20,9 @@ mod agenda;
 mod atomic;
 mod files;
 mod host;
+mod layers;
 mod machine;
+mod pci;
 mod scheduler;
 mod semaphore;
 mod simulation;
@@ -29,7 +31,7 @@ mod stall;
 mod threads;
 mod world;
 
-pub use flushlab_storage::{DeviceCounters, Disks};
+pub use flushlab_storage::{DeviceCounters, Disks, Fault, FaultHistory, Volume};
 pub use machine::Machine;
 pub use simulation::{Outcome, SimError, Simulation, Statistics};
 

@@ -43,10 +43,18 @@ impl PciController for SimController {
         self.call(|storage| storage.share_memory(memory))
     }
 
-    fn poll(&self, memory: &SharedBytes, offset: usize, mask: u64, wanted: u64, deadline: Nanos) -> bool {
+    fn poll(
+        &self,
+        memory: &SharedBytes,
+        offset: usize,
+        mask: u64,
+        wanted: u64,
+        deadline: Nanos,
+    ) -> bool {
         let word = &memory.words(offset..offset + 8)[0];
         let is_done = || word.load(Relaxed) & mask == wanted;
-        self.call(|storage| storage.poll_memory((memory, offset), deadline, is_done)).unwrap_or(false)
+        self.call(|storage| storage.poll_memory((memory, offset), deadline, is_done))
+            .unwrap_or(false)
     }
 
     /// A simulation's device is new, or is the one that it was told to start from.

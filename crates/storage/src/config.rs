@@ -2,6 +2,8 @@
 
 use flushlab_settings::{Bytes, Key, Nanos, Section, SettingError, Settings, choice, section};
 
+use crate::NvmeConfig;
+
 const DATA_DEVICE: &str = "hardware.data_device";
 const WAL_DEVICE: &str = "hardware.wal_device";
 
@@ -17,13 +19,16 @@ pub struct StorageConfig {
     pub data_device: DeviceConfig,
     /// The device under the log, unless it shares the tables'.
     pub wal_device: Option<DeviceConfig>,
+    /// That device as a user-space driver sees it.
+    pub nvme: NvmeConfig,
 }
 
 impl StorageConfig {
     /// The keys of all parts.
     pub fn keys() -> Vec<Key> {
         let devices = [DATA_DEVICE, WAL_DEVICE].map(DeviceConfig::keys_under);
-        [CacheConfig::keys(), FilesystemConfig::keys(), devices.concat()].concat()
+        [CacheConfig::keys(), FilesystemConfig::keys(), devices.concat(), NvmeConfig::keys()]
+            .concat()
     }
 
     /// Reads the values and checks them against a machine of `sockets` sockets.
@@ -40,6 +45,10 @@ impl StorageConfig {
         }
         let device = |prefix| {
             let device = DeviceConfig::read_under(prefix, settings);
+            if !device.atomic_write.0.is_power_of_two() {
+                let cause = format!("{} is not a power of two", device.atomic_write);
+                return Err(SettingError::new(format!("{prefix}.atomic_write"), cause));
+            }
             if device.socket < sockets {
                 return Ok(device);
             }
@@ -56,7 +65,14 @@ impl StorageConfig {
             data_device.capacity =
                 data_device.capacity.into_iter().chain(wal_device.capacity).min();
         }
-        Ok(Self { cache, filesystem, data_device, wal_device: (!is_shared).then_some(wal_device) })
+        let nvme = NvmeConfig::read(settings).checked()?;
+        Ok(Self {
+            cache,
+            filesystem,
+            nvme,
+            data_device,
+            wal_device: (!is_shared).then_some(wal_device),
+        })
     }
 }
 
@@ -178,6 +194,8 @@ section! {
         /// The device file that supplies the other keys: a bundled name or a path. For the log's
         /// device, `shared` puts the log on the data device.
         model: String = "optane-ssd";
+        /// Whether it is an NVMe drive, which `wal.io = "userspace-nvme"` needs.
+        nvme: bool = "on";
         /// The socket that the device is attached to.
         socket: u32 = "0", within "0" to "31";
         /// How much its files may hold. `auto` never fills. A shared device has the smaller of the
@@ -189,6 +207,8 @@ section! {
         write_latency: Nanos = "9us", within "0" to "10s";
         /// Whether completed writes are lost in a power cut until a flush.
         volatile_cache: bool = "off";
+        /// The most that a power cut leaves whole of a write. A power of two.
+        atomic_write: Bytes = "512B", within "8B" to "4KiB";
         /// Flushing the volatile cache. Without one, no flush reaches the device.
         flush_latency: Nanos = "0", within "0" to "10s";
         /// The part of each latency that is drawn from an exponential distribution. The mean stays.

@@ -15,6 +15,7 @@ use std::collections::{BTreeMap, VecDeque};
 use flushlab_platform::{Bytes, Nanos};
 
 use crate::DeviceConfig;
+use crate::failures::Failure;
 use crate::inode::{InodeId, Inodes, PageWrite};
 use crate::pages::{PAGE, size_of_pages};
 
@@ -54,6 +55,7 @@ pub(crate) enum Place {
 pub(crate) struct Device {
     pub config: DeviceConfig,
     pub counters: DeviceCounters,
+    pub failure: Failure,
     channels_free_at: Vec<Nanos>,
     link_free_at: Nanos,
     last_flush_done: Nanos,
@@ -78,6 +80,7 @@ impl Device {
         Self {
             config: config.clone(),
             counters: DeviceCounters::default(),
+            failure: Failure::default(),
             channels_free_at: vec![Nanos::ZERO; config.parallelism as usize],
             link_free_at: Nanos::ZERO,
             last_flush_done: Nanos::ZERO,
@@ -207,6 +210,25 @@ impl Device {
         done
     }
 
+    /// Notes the bytes of a write that bypasses the volatile cache (FUA), and returns when it
+    /// completes. From `written` on, reaching the medium takes as long as a flush, and its turn
+    /// among them. The pages are consecutive.
+    pub(crate) fn force(&mut self, pages: Vec<PageWrite>, written: Nanos, draw: f64) -> Nanos {
+        let mut done = written;
+        if let (true, Some(first)) = (self.config.volatile_cache, pages.first()) {
+            done = self.last_flush_done.max(written) + self.vary(self.config.flush_latency, draw);
+            self.last_flush_done = done;
+            self.occupy(written, done);
+            // A later flush must not put older bytes back.
+            let replaced = first.page..first.page + pages.len() as u64;
+            for (_, cached) in &mut self.volatile {
+                cached.retain(|old| old.inode != first.inode || !replaced.contains(&old.page));
+            }
+        }
+        self.land_at(done, pages);
+        done
+    }
+
     /// Moves to the medium everything that has reached it by `now`.
     pub(crate) fn land(&mut self, now: Nanos, inodes: &mut Inodes) {
         while let Some(entry) = self.landing.first_entry().filter(|entry| entry.key().0 <= now) {
@@ -216,6 +238,12 @@ impl Device {
                 }
             }
         }
+    }
+
+    /// The writes that have not reached the medium, each page's oldest first.
+    pub(crate) fn take_unlanded(&mut self) -> impl Iterator<Item = PageWrite> + use<> {
+        let cached = std::mem::take(&mut self.volatile).into_iter().map(|(_, pages)| pages);
+        std::mem::take(&mut self.landing).into_values().chain(cached).flatten()
     }
 
     fn land_at(&mut self, time: Nanos, pages: Vec<PageWrite>) {

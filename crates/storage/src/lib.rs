@@ -3,8 +3,6 @@
 //! It moves real bytes, and keeps apart what is cached, what a device has accepted and what would
 //! survive a power cut. Its calls block as the kernel's do. Time, sleeping and processes are left
 //! to a [`Host`], which the simulator provides. Its constants come from the machine file.
-//!
-//! Omitted: I/O errors, other than a full device.
 
 #![forbid(unsafe_code)]
 
@@ -12,16 +10,19 @@ mod cache;
 mod config;
 mod device;
 mod disks;
+mod failures;
 mod filesystems;
 mod folder;
 mod host;
 mod inode;
 mod kernel_threads;
 mod locks;
+mod nvme;
 mod pages;
 mod requests;
 mod shrink;
 mod space;
+mod tearing;
 
 use std::cell::{RefCell, RefMut};
 
@@ -29,11 +30,14 @@ pub use cache::faults::MappingId;
 pub use config::{CacheConfig, DeviceConfig, FilesystemConfig, FilesystemKind, StorageConfig};
 pub use device::DeviceCounters;
 pub use disks::Disks;
-use flushlab_platform::{Bytes, Load, Nanos};
+pub use failures::{Fault, FaultHistory, Heard};
+use flushlab_platform::{Bytes, Layer, Load, Nanos};
 pub use folder::Volume;
 pub use host::{FaultKind, Host, ProcessId, WaiterId};
 pub use inode::InodeId;
 pub use kernel_threads::KernelThread;
+pub use nvme::NvmeConfig;
+pub use tearing::Chance;
 
 use crate::cache::dirty::{Backlog, Thresholds};
 use crate::filesystems::{Filesystem, Journal, Policy};
@@ -58,6 +62,7 @@ struct State {
     inodes: inode::Inodes,
     mappings: cache::faults::Mappings,
     locks: locks::Locks,
+    nvme: nvme::Nvme,
     residents: cache::eviction::Residents,
 }
 
@@ -83,6 +88,7 @@ impl<H: Host> Storage<H> {
             inodes: inode::Inodes::default(),
             mappings: cache::faults::Mappings::default(),
             locks: locks::Locks::default(),
+            nvme: nvme::Nvme::new(config),
             residents: cache::eviction::Residents::new(cache_size),
         };
         state.mount(disks);
@@ -121,7 +127,7 @@ impl<H: Host> Storage<H> {
 
     /// Enters the kernel. Afterwards no other thread is earlier, so shared state is current.
     fn system_call(&self) {
-        H::run(self.cache.system_call);
+        H::run_in(Layer::SystemCall, self.cache.system_call);
         H::settle();
     }
 

@@ -32,6 +32,9 @@ pub(super) fn run(
     if arguments.scratch.is_some() && study.source() == Source::Sim {
         say("warning: this run is simulated, and --scratch is only used with --on native");
     }
+    if arguments.destroy_nvme.is_some() && study.source() == Source::Sim {
+        say("warning: this run is simulated, and --destroy-nvme is only used with --on native");
+    }
     let plan = study.prepare(&*target)?;
     if arguments.dry_run {
         say_notes(&plan);
@@ -185,7 +188,9 @@ fn native_target(
                 .with_help("name a writable folder on the filesystem that you want to measure")
         })?;
     }
-    Ok(Box::new(interrupt::Tidy(registry.native_target(scratch))))
+    Ok(Box::new(interrupt::Tidy(
+        registry.native_target_destroying(scratch, arguments.destroy_nvme),
+    )))
 }
 
 fn out_folder(flag: Option<&PathBuf>, name: &str, plans: &[Plan]) -> PathBuf {

@@ -16,6 +16,11 @@ fn prepared(plan: &Plan, mut notes: Vec<String>) -> Prepared {
     prepared
 }
 
+/// No filesystem refuses anything then, and a thread's error ends the run as text.
+fn fills_namespace(reason: &str) -> bool {
+    reason.contains("no space is left on the NVMe namespace")
+}
+
 fn measurement(report: Report, knows_run_queues: bool) -> Measurement {
     let all: u64 = report.usage.waits.iter().map(|wait| wait.total.0).sum();
     let transactions = report.counters.get("backend_transactions").copied().unwrap_or(0);

@@ -7,19 +7,26 @@ use std::sync::OnceLock;
 use flushlab_engine::{Clock, Plan, Room, Strategies};
 use flushlab_lab::{Measurement, Prepared, Refusal, Source, Target, disk_full};
 use flushlab_native::{Host, Native, NativeRun};
+use flushlab_platform::PciAddress;
 use flushlab_settings::{Bytes, Settings, Value};
 use flushlab_sim::Machine;
 
 pub(crate) struct NativeTarget {
     strategies: Strategies<Native>,
     scratch: PathBuf,
+    /// The NVMe controller whose contents the user has agreed to lose.
+    doomed: Option<PciAddress>,
     /// Looked at once, so that a point is run as it was prepared.
     host: OnceLock<Result<Host, String>>,
 }
 
 impl NativeTarget {
-    pub(crate) fn new(strategies: Strategies<Native>, scratch: &Path) -> Self {
-        Self { strategies, scratch: scratch.to_owned(), host: OnceLock::new() }
+    pub(crate) fn new(
+        strategies: Strategies<Native>,
+        scratch: &Path,
+        doomed: Option<PciAddress>,
+    ) -> Self {
+        Self { strategies, scratch: scratch.to_owned(), doomed, host: OnceLock::new() }
     }
 
     fn inspect(&self) -> Result<&Host, String> {
@@ -58,8 +65,10 @@ impl Target for NativeTarget {
 
     fn run(&self, settings: &Settings, seed: u64) -> Result<Measurement, String> {
         let (host, _, plan) = self.plan(settings).map_err(|refusal| format!("{refusal:?}"))?;
-        let (mut run, strategies) =
-            (NativeRun::new(&self.scratch).seed(seed), self.strategies.clone());
+        let (mut run, strategies) = (
+            NativeRun::new(&self.scratch).seed(seed).destroying_nvme(self.doomed),
+            self.strategies.clone(),
+        );
         let report = run.run(move |volumes| flushlab_engine::run(plan, &strategies, volumes));
         let report = report.map_err(|error| explain(error.to_string()))?;
         let report = report.map_err(|error| explain(error.to_string()))?;
@@ -93,7 +102,7 @@ impl Target for NativeTarget {
 fn explain(reason: String) -> String {
     const ENOSPC: i32 = 28;
     let is_full = reason.contains(&std::io::Error::from_raw_os_error(ENOSPC).to_string());
-    if is_full { disk_full(&reason) } else { reason }
+    if is_full || super::fills_namespace(&reason) { disk_full(&reason) } else { reason }
 }
 
 /// What a reader must keep in mind before comparing with the experiment's own machine.

@@ -41,7 +41,12 @@ pub(crate) fn open(
 use vfio::take;
 
 #[cfg(not(target_os = "linux"))]
-fn take(_: PciBus, _: PciAddress, _: &std::path::Path, _: u64) -> io::Result<Box<dyn PciController>> {
+fn take(
+    _: PciBus,
+    _: PciAddress,
+    _: &std::path::Path,
+    _: u64,
+) -> io::Result<Box<dyn PciController>> {
     Err(refusal("VFIO needs Linux".to_owned()))
 }
 

@@ -86,7 +86,8 @@ pub(super) fn take(
         }
     };
     let open = |path: &Path| File::options().read(true).write(true).open(path);
-    let container = open(&group.with_file_name("vfio")).map_err(failed("open the VFIO container"))?;
+    let container =
+        open(&group.with_file_name("vfio")).map_err(failed("open the VFIO container"))?;
     // The kernel lets only one program at a time open a group, and none while it uses a member.
     let group = open(group).map_err(failed("open the IOMMU group"))?;
     // SAFETY: this ioctl reads one descriptor.
@@ -104,7 +105,15 @@ pub(super) fn take(
     allow_transfers(&device).map_err(failed("enable the transfers"))?;
     let registers = map_registers(&device).map_err(failed("map the registers"))?;
     let shared = Mutex::default();
-    Ok(Box::new(VfioController { registers, _device: device, _group: group, container, shared, bus, owner }))
+    Ok(Box::new(VfioController {
+        registers,
+        _device: device,
+        _group: group,
+        container,
+        shared,
+        bus,
+        owner,
+    }))
 }
 
 fn allow_transfers(device: &File) -> io::Result<()> {
@@ -131,7 +140,8 @@ fn region(device: &File, index: u32) -> io::Result<Region> {
 /// `argument` must be what this ioctl takes.
 unsafe fn ioctl(file: &File, number: u32, argument: *mut c_void) -> io::Result<c_int> {
     // SAFETY: the caller vouches for the argument.
-    let result = unsafe { libc::ioctl(file.as_raw_fd(), libc::_IO(b';'.into(), 100 + number), argument) };
+    let result =
+        unsafe { libc::ioctl(file.as_raw_fd(), libc::_IO(b';'.into(), 100 + number), argument) };
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
@@ -192,7 +202,14 @@ impl PciController for VfioController {
         Ok(map.devices)
     }
 
-    fn poll(&self, memory: &SharedBytes, offset: usize, mask: u64, wanted: u64, deadline: Nanos) -> bool {
+    fn poll(
+        &self,
+        memory: &SharedBytes,
+        offset: usize,
+        mask: u64,
+        wanted: u64,
+        deadline: Nanos,
+    ) -> bool {
         let word = &memory.words(offset..offset + 8)[0];
         let mut is_late = false;
         loop {

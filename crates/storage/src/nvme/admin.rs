@@ -34,7 +34,8 @@ fn create_completions(controller: &mut Controller, command: &Command) -> Result<
 }
 
 fn create_submissions(controller: &mut Controller, command: &Command) -> Result<u32, Status> {
-    let ((id, ring), completes_into) = (new_queue(controller, command)?, (command.0[11] >> 16) as u16);
+    let ((id, ring), completes_into) =
+        (new_queue(controller, command)?, (command.0[11] >> 16) as u16);
     if controller.submissions.contains_key(&id) {
         return Err(Status::INVALID_QUEUE_ID);
     }
@@ -46,7 +47,8 @@ fn create_submissions(controller: &mut Controller, command: &Command) -> Result<
 }
 
 fn new_queue(controller: &Controller, command: &Command) -> Result<(u16, Ring), Status> {
-    let (id, entries, [address, _]) = (command.0[10] as u16, (command.0[10] >> 16) + 1, command.pages());
+    let (id, entries, [address, _]) =
+        (command.0[10] as u16, (command.0[10] >> 16) + 1, command.pages());
     if !(1..=controller.config.queue_pairs).contains(&id.into()) {
         Err(Status::INVALID_QUEUE_ID)
     } else if !(2..=controller.config.queue_entries).contains(&entries) {
@@ -62,7 +64,8 @@ fn new_queue(controller: &Controller, command: &Command) -> Result<(u16, Ring), 
 
 fn identify(controller: &Controller, command: &Command) -> Result<u32, Status> {
     let mut page = [0; PAGE];
-    let mut put = |offset: usize, bytes: &[u8]| page[offset..][..bytes.len()].copy_from_slice(bytes);
+    let mut put =
+        |offset: usize, bytes: &[u8]| page[offset..][..bytes.len()].copy_from_slice(bytes);
     match command.0[10] as u8 {
         0 if command.namespace() == NAMESPACE => {
             // Its size and its capacity, and the one format.

@@ -74,7 +74,8 @@ impl Request<'_> {
         let (inode, mut writes) = (&mut self.inodes[id], Vec::new());
         for piece in pieces(offset, size) {
             let old = inode.page(piece.page).current.clone();
-            inode.change(piece.page, piece.in_page, |to| to.copy_from_slice(&bytes[piece.in_whole]));
+            inode
+                .change(piece.page, piece.in_page, |to| to.copy_from_slice(&bytes[piece.in_whole]));
             writes.push(inode.capture(id, piece.page));
             let page = inode.page(piece.page);
             (page.current, self.done) = (old, self.done.max(page.io_done));
@@ -84,7 +85,8 @@ impl Request<'_> {
             return Err(Status::WRITE_FAULT);
         }
         let is_forced = self.command.0[12] & FORCE_UNIT_ACCESS != 0;
-        let changed: Vec<_> = writes.iter().map(|write| (write.page, write.block.clone())).collect();
+        let changed: Vec<_> =
+            writes.iter().map(|write| (write.page, write.block.clone())).collect();
         if is_forced {
             self.done = self.device.force(writes, self.done, H::uniform());
         } else {
@@ -106,7 +108,9 @@ impl Request<'_> {
         for range in ranges.as_chunks().0.iter().filter(|_| is_wanted) {
             let range = u128::from_le_bytes(*range);
             let bytes = self.bytes((range >> 64) as u64, range as u64 >> 32)?;
-            for index in pages_of(bytes.start.next_multiple_of(PAGE as u64)..bytes.end / PAGE as u64 * PAGE as u64) {
+            for index in pages_of(
+                bytes.start.next_multiple_of(PAGE as u64)..bytes.end / PAGE as u64 * PAGE as u64,
+            ) {
                 let page = self.inodes[self.controller.contents].page(index);
                 (page.current, page.durable) = (None, None);
             }
@@ -116,12 +120,14 @@ impl Request<'_> {
 
     fn submit<H: Host>(&mut self, direction: Direction, offset: u64, size: usize) {
         let place = Place::File(self.controller.contents, offset / PAGE as u64);
-        self.done = self.device.submit(direction, place, Bytes(size as u64), H::now(), H::uniform());
+        self.done =
+            self.device.submit(direction, place, Bytes(size as u64), H::now(), H::uniform());
     }
 
     /// The offset and the size of a read or a write.
     fn transfer(&self) -> Result<(u64, usize), Status> {
-        let bytes = self.bytes(self.command.double(10), u64::from(self.command.0[12] as u16) + 1)?;
+        let bytes =
+            self.bytes(self.command.double(10), u64::from(self.command.0[12] as u16) + 1)?;
         let size = (bytes.end - bytes.start) as usize;
         let fits = size <= PAGE << self.controller.transfer_bits;
         if fits { Ok((bytes.start, size)) } else { Err(Status::INVALID_FIELD) }

@@ -29,7 +29,7 @@ const NAMESPACE: u32 = 1;
 /// Its size, where the device has no stated capacity.
 const AMPLE: Bytes = Bytes(1 << 40);
 /// The log's device, which is the second unless it is shared.
-const DEVICE: usize = 1;
+pub(crate) const DEVICE: usize = 1;
 
 section! {
     /// The log's device as a user-space driver sees it.
@@ -40,6 +40,8 @@ section! {
         queue_pairs: u32 = "31", within "1" to "1024";
         /// The most entries in a queue.
         queue_entries: u32 = "1024", within "2" to "65536";
+        /// The driver's computing for one command, without the copy of its data.
+        command: Nanos = "150ns", within "0" to "1ms";
         /// The processor's time to write a register, such as a doorbell. It doesn't await an answer.
         register_write: Nanos = "100ns", within "0" to "1ms";
         /// Reading a register, there and back.
@@ -59,7 +61,7 @@ impl NvmeConfig {
 
 impl StorageConfig {
     /// Why no user-space driver can have the log's device, and the remedy.
-    pub fn nvme_obstacle(&self) -> Option<String> {
+    fn nvme_obstacle(&self) -> Option<String> {
         match &self.wal_device {
             None => Some(
                 "the log shares the tables' device, which the kernel is using; give \
@@ -96,13 +98,17 @@ impl Nvme {
 }
 
 impl<H: Host> Storage<H> {
+    /// Whether a driver can have the log's device. It takes no time.
+    pub fn check_controller(&self) -> Result<()> {
+        let obstacle = self.state().nvme.obstacle.clone();
+        obstacle.map_or(Ok(()), |obstacle| Err(Error::new(ErrorKind::Unsupported, obstacle)))
+    }
+
     /// Hands the controller to a driver. The calls below are that driver's.
     pub fn claim_controller(&self) -> Result<()> {
+        self.check_controller()?;
         self.system_call();
         let state = &mut *self.state();
-        if let Some(obstacle) = &state.nvme.obstacle {
-            return Err(Error::new(ErrorKind::Unsupported, obstacle.clone()));
-        }
         if state.nvme.controller.is_some() {
             return Err(Error::new(ErrorKind::ResourceBusy, "the NVMe controller is open already"));
         }
@@ -136,9 +142,15 @@ impl<H: Host> Storage<H> {
         let cost = self.state().nvme.config.register_write;
         H::run_in(Layer::Block, cost);
         H::settle();
+        let Some((queue, count)) = self.state().nvme.controller().write(offset, value) else {
+            return;
+        };
+        // Only now is it known how many commands the driver has built.
+        let cost = self.state().nvme.config.command * u64::from(count);
+        H::run_in(Layer::Block, cost);
+        H::settle();
         let state = &mut *self.state();
         let (controller, device) = (state.nvme.controller(), &mut state.devices[DEVICE]);
-        let Some(queue) = controller.write(offset, value) else { return };
         while let Some(command) = controller.fetch(queue) {
             let outcome = match queue {
                 0 => admin::execute(controller, &command, H::now()),

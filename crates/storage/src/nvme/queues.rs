@@ -90,7 +90,8 @@ impl Controller {
             return None;
         }
         let mut bytes = [[0; 4]; 16];
-        let fetched = self.memory.load(ring.address + 64 * u64::from(ring.head), bytes.as_flattened_mut());
+        let fetched =
+            self.memory.load(ring.address + 64 * u64::from(ring.head), bytes.as_flattened_mut());
         ring.head = (ring.head + 1) % ring.entries;
         self.is_fatal |= fetched.is_err();
         fetched.ok().map(|()| Command(bytes.map(u32::from_le_bytes)))
@@ -108,7 +109,12 @@ impl Controller {
 
     /// Posts what is due by `now` to the queue that holds `offset` of `memory`. Returns when the
     /// next is due, unless none is or the queue is full.
-    pub(super) fn post(&mut self, memory: &SharedBytes, offset: usize, now: Nanos) -> Option<Nanos> {
+    pub(super) fn post(
+        &mut self,
+        memory: &SharedBytes,
+        offset: usize,
+        now: Nanos,
+    ) -> Option<Nanos> {
         let address = self.memory.address_of(memory, offset)?;
         let Completions { ring, phase, pending } = self.completions.values_mut().find(|queue| {
             address.wrapping_sub(queue.ring.address) < 16 * u64::from(queue.ring.entries)
@@ -121,7 +127,8 @@ impl Controller {
             pending.pop_front();
             entry[3] |= u32::from(*phase) << 16;
             let place = ring.address + 16 * u64::from(ring.tail);
-            self.is_fatal |= self.memory.store(place, entry.map(u32::to_le_bytes).as_flattened()).is_err();
+            self.is_fatal |=
+                self.memory.store(place, entry.map(u32::to_le_bytes).as_flattened()).is_err();
             ring.tail = (ring.tail + 1) % ring.entries;
             *phase ^= ring.tail == 0;
         }

@@ -63,8 +63,8 @@ impl Controller {
         }
     }
 
-    /// Returns the submission queue whose doorbell this was.
-    pub(super) fn write(&mut self, offset: usize, value: u32) -> Option<u16> {
+    /// Returns the submission queue whose doorbell this was, and the number of its new commands.
+    pub(super) fn write(&mut self, offset: usize, value: u32) -> Option<(u16, u32)> {
         match offset {
             0x14 => self.configure(value),
             0x24..0x38 => self.admin[(offset - 0x24) / 4] = value,
@@ -74,12 +74,12 @@ impl Controller {
         None
     }
 
-    fn ring(&mut self, doorbell: usize, index: u32) -> Option<u16> {
+    fn ring(&mut self, doorbell: usize, index: u32) -> Option<(u16, u32)> {
         let queue = u16::try_from(doorbell / 2).ok()?;
         if doorbell.is_multiple_of(2) {
             let ring = &mut self.submissions.get_mut(&queue)?.ring;
             (ring.tail, self.is_fatal) = (index, index >= ring.entries);
-            (!self.is_fatal).then_some(queue)
+            (!self.is_fatal).then(|| (queue, (index + ring.entries - ring.head) % ring.entries))
         } else {
             let ring = &mut self.completions.get_mut(&queue)?.ring;
             (ring.head, self.is_fatal) = (index, index >= ring.entries);

@@ -3,7 +3,9 @@
 mod checkpoints;
 mod commits;
 mod damage;
+mod failures;
 mod mapping;
+mod namespace;
 mod outside;
 mod power_cuts;
 mod read_back;

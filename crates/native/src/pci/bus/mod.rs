@@ -38,13 +38,8 @@ impl PciBus {
         self.group_file(address).map(drop)
     }
 
-    /// Whether the controller that is `named` would be opened, given the one that is `confirmed`.
-    pub fn check(&self, named: Option<PciAddress>, confirmed: Option<PciAddress>) -> io::Result<()> {
-        self.admit(named, confirmed).map(drop)
-    }
-
     /// The address, and the file through which its IOMMU group is opened.
-    pub(super) fn admit(
+    pub(crate) fn admit(
         &self,
         named: Option<PciAddress>,
         confirmed: Option<PciAddress>,
@@ -92,7 +87,9 @@ impl PciBus {
         let refuse = |why: String| Err(refusal(format!("the NVMe controller at {address} {why}")));
         if !self.is_nvme(address) {
             let what = if device.exists() { "is no NVMe controller" } else { "does not exist" };
-            return Err(refusal(format!("the PCI device {address} {what}; `flushlab doctor` lists them")));
+            return Err(refusal(format!(
+                "the PCI device {address} {what}; `flushlab doctor` lists them"
+            )));
         }
         let bind = format!("`driverctl set-override {address} vfio-pci`");
         match link_name(&device.join("driver")).as_deref() {

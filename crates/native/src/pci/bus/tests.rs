@@ -45,7 +45,7 @@ impl Mock {
 
     fn check(&self, named: Option<&str>, confirmed: Option<&str>) -> io::Result<()> {
         let parse = |text: &str| text.parse().unwrap();
-        self.bus().check(named.map(parse), confirmed.map(parse))
+        self.bus().admit(named.map(parse), confirmed.map(parse)).map(drop)
     }
 
     #[track_caller]
@@ -89,7 +89,11 @@ fn its_group_must_be_real_and_free_too() {
     mock.add("0000:00:1c.0", "0x060400", Some("pcieport"), Some(7));
     mock.check(Some(SPARE), Some(SPARE)).unwrap();
     mock.add(OTHER, "0x010601", Some("ahci"), Some(7));
-    mock.refuses(Some(SPARE), Some(SPARE), "with 0000:02:00.0, which is in use by the kernel's ahci");
+    mock.refuses(
+        Some(SPARE),
+        Some(SPARE),
+        "with 0000:02:00.0, which is in use by the kernel's ahci",
+    );
     mock.write("sys/kernel/iommu_groups/7/name", "vfio-noiommu");
     mock.refuses(Some(SPARE), Some(SPARE), "no IOMMU");
 }
@@ -99,5 +103,8 @@ fn a_drive_that_the_kernel_has_by_another_port_is_known_by_its_serial_number() {
     let mock = Mock::new();
     assert!(!mock.bus().kernel_drives("S6B0").unwrap());
     mock.write("sys/class/nvme/nvme0/serial", "S6B0    ");
-    assert_eq!(["S6B0", "S6B1"].map(|serial| mock.bus().kernel_drives(serial).unwrap()), [true, false]);
+    assert_eq!(
+        ["S6B0", "S6B1"].map(|serial| mock.bus().kernel_drives(serial).unwrap()),
+        [true, false]
+    );
 }

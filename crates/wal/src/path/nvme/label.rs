@@ -51,7 +51,10 @@ pub(super) struct Life {
 
 impl Label {
     /// The newer whole copy, or `None` if the namespace holds no log of this owner.
-    pub(super) fn load<P: Platform>(namespace: &Namespace<P>, owner: u64) -> io::Result<Option<Self>> {
+    pub(super) fn load<P: Platform>(
+        namespace: &Namespace<P>,
+        owner: u64,
+    ) -> io::Result<Option<Self>> {
         let mut both = vec![0; LABEL_SIZE as usize];
         namespace.read(0, &mut both)?;
         Self::choose(&both, owner)
@@ -72,7 +75,9 @@ impl Label {
     fn choose(both: &[u8], owner: u64) -> io::Result<Option<Self>> {
         let is_ours = |(_, copy): &(_, &[u8])| copy[..8] == MAGIC && word(copy, 8) == owner;
         let ours: Vec<_> = both.chunks(COPY_SIZE).enumerate().filter(is_ours).collect();
-        if let Some(version) = ours.iter().map(|(_, copy)| word(copy, 16) as u32).find(|&it| it > VERSION) {
+        if let Some(version) =
+            ours.iter().map(|(_, copy)| word(copy, 16) as u32).find(|&it| it > VERSION)
+        {
             let cause = format!(
                 "the NVMe namespace's label has format version {version}, but this flushlab reads \
                  only up to {VERSION}; use a newer flushlab"
@@ -133,7 +138,8 @@ mod tests {
         for (copy, sequence) in both.chunks_mut(COPY_SIZE).zip([5, 4]) {
             let (segment_size, oldest) = (Bytes::mib(1), Lsn(1 << 20));
             let lives = vec![Life { start: oldest, mask: 99 }];
-            let label = Label { owner: 7, sequence, segment_size, slots: 3, oldest, lives, spare: 0 };
+            let label =
+                Label { owner: 7, sequence, segment_size, slots: 3, oldest, lives, spare: 0 };
             copy[..HEADER + 16].copy_from_slice(&label.encode());
         }
         damage.iter().for_each(|&(offset, bits)| both[offset] ^= bits);

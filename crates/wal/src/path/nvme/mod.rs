@@ -70,9 +70,13 @@ impl IoPath for UserspaceNvme {
         let space = Arc::new(Space::open(namespace, owner, setup)?);
         let is_forced = switches.fua && setup.config.fsync;
         let durability = if is_forced { Durability::Forced } else { Durability::Cached };
-        Ok(Medium::buffered(Arc::clone(&space), move || {
+        let block_size = space.namespace.block_size();
+        let flushes = space.namespace.has_volatile_cache() && !is_forced;
+        let medium = Medium::buffered(Arc::clone(&space), move || {
             Ok(NvmeWriter { space: Arc::clone(&space), durability })
-        }))
+        });
+        let medium = medium.granularity(block_size);
+        Ok(if flushes { medium.overlapping_syncs() } else { medium })
     }
 }
 

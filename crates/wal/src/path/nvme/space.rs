@@ -37,9 +37,13 @@ pub(super) struct Space<P: Platform> {
 }
 
 impl<P: Platform> Space<P> {
-    pub(super) fn open(namespace: Namespace<P>, owner: u64, setup: &Setup<'_, P>) -> io::Result<Self> {
+    pub(super) fn open(
+        namespace: Namespace<P>,
+        owner: u64,
+        setup: &Setup<'_, P>,
+    ) -> io::Result<Self> {
         let (size, segment_size) = (Bytes(namespace.size()), setup.config.segment_size);
-        let geometry = Geometry::new(segment_size);
+        let geometry = setup.geometry();
         let slots = size.0.min(Lsn::LIMIT.0).saturating_sub(LABEL_SIZE) / segment_size.0;
         let found = if size.0 < LABEL_SIZE { None } else { Label::load(&namespace, owner)? };
         let (oldest, lives) = (geometry.log_start(), Vec::new());
@@ -47,7 +51,8 @@ impl<P: Platform> Space<P> {
         let label = found.unwrap_or(blank);
         if label.segment_size != segment_size {
             let had = label.segment_size;
-            let cause = format!("the log has segments of {had}, but wal.segment_size is {segment_size}");
+            let cause =
+                format!("the log has segments of {had}, but wal.segment_size is {segment_size}");
             return Err(io::Error::new(ErrorKind::InvalidData, cause));
         }
         if slots < label.slots.max(FEWEST_SLOTS) {
@@ -67,7 +72,12 @@ impl<P: Platform> Space<P> {
         })
     }
 
-    pub(super) fn write(&self, at: Lsn, bytes: &Source<'_>, durability: Durability) -> io::Result<()> {
+    pub(super) fn write(
+        &self,
+        at: Lsn,
+        bytes: &Source<'_>,
+        durability: Durability,
+    ) -> io::Result<()> {
         if at.0 >= self.limit.load(Acquire) {
             return Err(full(format!(
                 "all its {} segments of {} are still needed at {at}; lower checkpoint.max_wal_size \
@@ -80,7 +90,13 @@ impl<P: Platform> Space<P> {
         self.store(lives, at, bytes, durability)
     }
 
-    fn store(&self, lives: &[Life], at: Lsn, bytes: &Source<'_>, durability: Durability) -> io::Result<()> {
+    fn store(
+        &self,
+        lives: &[Life],
+        at: Lsn,
+        bytes: &Source<'_>,
+        durability: Durability,
+    ) -> io::Result<()> {
         self.namespace.write(self.offset(at), bytes.size(), durability, |within, piece| {
             bytes.copy_to(within, piece);
             apply_masks(lives, at.after(within), piece);
@@ -117,7 +133,8 @@ impl<P: Platform> Segments for Arc<Space<P>> {
         let mut label = self.label.exclusive();
         label.lives.retain(|life| life.start < end);
         if label.lives.len() == MOST_LIVES {
-            let cause = format!("the log has been opened {MOST_LIVES} times without freeing a segment");
+            let cause =
+                format!("the log has been opened {MOST_LIVES} times without freeing a segment");
             return Err(io::Error::new(ErrorKind::QuotaExceeded, cause));
         }
         let mask = new_mask::<P>(&label);
