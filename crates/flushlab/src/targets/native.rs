@@ -118,6 +118,14 @@ fn differences(host: &Host, machine: &Machine, settings: &Settings) -> Vec<Strin
         "shared" => "the log on the same".to_owned(),
         model => format!("the log on a separate {model}"),
     };
+    let is_raw = text(settings, "wal.io") == "userspace-nvme";
+    let here = match is_raw {
+        true => format!(
+            "the log is on the NVMe controller at {}, and the tables are",
+            text(settings, "wal.nvme.address")
+        ),
+        false => "both are".to_owned(),
+    };
     let mut notes = vec![
         format!(
             "The experiment's machine has {wanted} and {} of memory. This host has {} and {}. No \
@@ -127,7 +135,7 @@ fn differences(host: &Host, machine: &Machine, settings: &Settings) -> Vec<Strin
             host.memory.map_or("an unknown amount".to_owned(), in_gib),
         ),
         format!(
-            "The experiment's machine has the tables on {} and {log_device}, under {}. Here both are \
+            "The experiment's machine has the tables on {} and {log_device}, under {}. Here {here} \
              in the scratch directory, on {filesystem} under kernel {}.",
             text(settings, "hardware.data_device.model"),
             text(settings, "hardware.filesystem.kind"),
@@ -151,7 +159,8 @@ fn differences(host: &Host, machine: &Machine, settings: &Settings) -> Vec<Strin
             ));
         }
     }
-    if matches!(filesystem, "tmpfs" | "ramfs") {
+    let uses_files = !is_raw || text(settings, "workload.script") != "wal-append";
+    if uses_files && matches!(filesystem, "tmpfs" | "ramfs") {
         notes.push(format!(
             "On {filesystem} a sync does nothing, and a mapped page is never write-protected again. \
              Name a folder on a real device with --scratch."
