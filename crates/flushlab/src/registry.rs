@@ -23,8 +23,8 @@ use crate::targets::{NativeTarget, PostgresTarget, SimTarget};
 /// strategy's name, or one of its keys, is taken.
 #[derive(Clone)]
 pub struct Registry {
-    sim: Strategies<Sim>,
-    native: Strategies<Native>,
+    pub(crate) sim: Strategies<Sim>,
+    pub(crate) native: Strategies<Native>,
 }
 
 impl Registry {
@@ -67,7 +67,7 @@ impl Registry {
     }
 
     pub(crate) fn keys(&self) -> Vec<Key> {
-        [self.sim.keys(), Machine::keys(), Postgres::keys()].concat()
+        [self.sim.keys(), Machine::keys(), flushlab_crash::keys(), Postgres::keys()].concat()
     }
 
     pub(crate) fn sim_target(&self) -> Box<dyn Target> {

@@ -1,7 +1,9 @@
 //! The scheduler, as the storage model sees it.
 
 use flushlab_numa::TaskId;
-use flushlab_platform::{Layer, Nanos, Placement, ThreadSpec, Threads, WaitClass, WaitEvent, Work};
+use flushlab_platform::{
+    Layer, Layers, Nanos, Placement, ThreadSpec, Threads, WaitClass, WaitEvent, Work,
+};
 use flushlab_storage::{FaultKind, Host, KernelThread, ProcessId, WaiterId};
 
 use crate::Sim;
@@ -12,6 +14,8 @@ pub(crate) const KERNEL_THREAD: WaitEvent = WaitEvent::new(WaitClass::Activity, 
 
 /// No word lies at this address, so whoever spins on it is left alone until its deadline.
 const NO_WORD: usize = 0;
+/// Nor at this one, which stands for the tails of io_uring's queues.
+const SUBMISSIONS: usize = 1;
 
 pub(crate) enum SimHost {}
 
@@ -90,6 +94,52 @@ impl Host for SimHost {
             let me = scheduler.me();
             me.layers.switch(layer, me.clock)
         })
+    }
+
+    fn layers() -> Layers {
+        Sim::layers().unwrap_or_default()
+    }
+
+    fn rebook(mut waited: Nanos, spent: &Layers) {
+        with_world(|world| {
+            let mut scheduler = world.scheduler();
+            let booked = &mut scheduler.me().layers.booked;
+            for &layer in Layer::ALL {
+                let moved = spent[layer].min(waited);
+                waited -= moved;
+                booked[Layer::Wakeup] -= moved;
+                booked[layer] += moved;
+            }
+        });
+    }
+
+    fn cpu_time() -> Nanos {
+        with_world(|world| world.scheduler().me().cpu_so_far())
+    }
+
+    fn socket() -> u32 {
+        with_world(|world| world.scheduler().me().cpu.socket())
+    }
+
+    fn round_trip(socket: u32) -> Nanos {
+        let here = Self::socket();
+        with_world(|world| world.scheduler().coherence.transfer(here, socket) * 2)
+    }
+
+    fn interrupt() -> Nanos {
+        with_world(|world| world.scheduler().machine.scheduler.interrupt)
+    }
+
+    fn spin_as_poller(deadline: Nanos) {
+        with_world(|world| {
+            let slice_end = world.scheduler().me().slice_end;
+            world.scheduler().start_spinning(SUBMISSIONS, deadline.min(slice_end));
+            world.switch();
+        });
+    }
+
+    fn alert_poller() {
+        with_world(|world| world.scheduler().alert_spinners(SUBMISSIONS));
     }
 
     fn waiter() -> WaiterId {

@@ -18,6 +18,7 @@
 
 mod agenda;
 mod atomic;
+mod bypass;
 mod files;
 mod host;
 mod layers;

@@ -251,7 +251,8 @@ impl<'a, P: Platform> Flusher<'a, P> {
     fn write(&mut self, range: Range<Lsn>, unit: u64) -> io::Result<Lsn> {
         let Channel::Ring(ring, writer) = &mut self.local.channel else { return Ok(range.end) };
         let end = range.end.min(ring.wrap_after(range.start));
-        let enters_page = end.0 > range.start.0.next_multiple_of(CACHE_PAGE);
+        let unit = if self.log.pads { unit } else { self.log.granularity as u64 };
+        let enters_page = self.log.pads && end.0 > range.start.0.next_multiple_of(CACHE_PAGE);
         let first = Lsn(range.start.0 & !(unit - 1));
         let last = end.0.next_multiple_of(if enters_page { unit.max(CACHE_PAGE) } else { unit });
         P::waiting(events::WRITE, || writer.submit_write(first, ring.bytes(first..Lsn(last))))?;

@@ -73,6 +73,7 @@ impl<P: Platform> Wal<P> {
             writer_latch: Latch::new(),
             flights: Flights::new(),
             granularity: medium.granularity,
+            pads: medium.pads,
             overlaps: medium.overlaps,
             segments: medium.segments,
             opened_at: end,

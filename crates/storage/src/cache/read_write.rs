@@ -52,6 +52,20 @@ impl<H: Host> Storage<H> {
         data_sync: bool,
     ) -> Result<()> {
         self.system_call();
+        self.write_cached(id, offset, source, data_sync)
+    }
+
+    /// With DAX there is no cache to write to.
+    pub(crate) fn write_cached(
+        &self,
+        id: InodeId,
+        offset: u64,
+        source: &Source<'_>,
+        data_sync: bool,
+    ) -> Result<()> {
+        if self.has_dax(self.device_of(id)) {
+            return self.write_through(id, offset, source, data_sync);
+        }
         let bytes = offset..offset + source.size() as u64;
         if !bytes.is_empty() {
             self.prepare(id, bytes.clone())?;
@@ -139,7 +153,7 @@ impl<H: Host> Storage<H> {
         let state = &mut *self.state();
         let device = &mut state.devices[state.inodes[id].device];
         let place = Place::File(id, pages.start);
-        let done = device.submit(Direction::Read, place, size, H::now(), H::uniform());
+        let done = Self::submit(device, Direction::Read, place, size);
         for index in pages {
             state.admit(id, index);
             let page = state.inodes[id].page(index);

@@ -68,7 +68,7 @@ impl StorageConfig {
                  hardware.wal_device.model a device of its own"
                     .to_owned(),
             ),
-            Some(device) if !device.nvme => Some(format!(
+            Some(device) if !device.nvme || device.persistent_memory => Some(format!(
                 "the log's device, {}, is not an NVMe drive; choose another hardware.wal_device.model",
                 device.model
             )),

@@ -60,6 +60,11 @@ impl IoPath for UserspaceNvme {
         Switches::read(settings).address().map(drop)
     }
 
+    fn probe<P: Platform>(&self, setup: &Setup<'_, P>) -> io::Result<Vec<String>> {
+        let address = Switches::read(setup.settings).address().map_err(refused)?;
+        setup.directory.check_controller(address).map(|()| Vec::new())
+    }
+
     fn open<P: Platform>(&self, setup: &Setup<'_, P>) -> io::Result<Medium> {
         let switches = Switches::read(setup.settings);
         let controller = setup.directory.controller(switches.address().map_err(refused)?)?;
