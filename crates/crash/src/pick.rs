@@ -16,6 +16,7 @@ pub(crate) const STRATEGIES: [&str; 4] =
 
 const BOTH: &[&str] = &["on", "off"];
 const PERSISTENT_MEMORY: &str = "optane-pmem";
+const NOT_NVME: [&str; 2] = ["hdd", "raid-cache"];
 const XIDS_PER_CLOG_PAGE: u32 = 32_768;
 
 const ENGINE: &[(&str, &[&str])] = &[
@@ -128,7 +129,9 @@ impl<'a> Picks<'a> {
         self.among("hardware.data_device.model", &drives, random);
         let for_log = match &self.values["wal.io"][..] {
             "pmem" => vec![PERSISTENT_MEMORY],
-            "userspace-nvme" => drives,
+            "userspace-nvme" => {
+                drives.into_iter().filter(|name| !NOT_NVME.contains(name)).collect()
+            }
             _ => devices.iter().map(String::as_str).chain(["shared"; 2]).collect(),
         };
         self.among("hardware.wal_device.model", &for_log, random);
