@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-use flushlab_platform::{Directory, ThreadSpec, Volumes};
+use flushlab_platform::{Directory, PciAddress, ThreadSpec, Volumes};
 use tempfile::TempDir;
 
+use crate::pci::Consent;
 use crate::team::{Ending, Team};
 use crate::{NativeDirectory, Pinning, compute, lock, os, spawn};
 
@@ -16,6 +17,7 @@ use crate::{NativeDirectory, Pinning, compute, lock, os, spawn};
 pub struct NativeRun {
     scratch: PathBuf,
     seed: u64,
+    doomed: Option<PciAddress>,
     pinning: Pinning,
 }
 
@@ -52,13 +54,20 @@ pub enum NativeError {
 impl NativeRun {
     /// A run whose folder will be made under `scratch`, which must exist.
     pub fn new(scratch: &Path) -> Self {
-        Self { scratch: scratch.to_owned(), seed: 0, pinning: Pinning::default() }
+        Self { scratch: scratch.to_owned(), seed: 0, doomed: None, pinning: Pinning::default() }
     }
 
     /// Seeds the threads' generators. The schedule stays the kernel's.
     #[must_use]
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
+    }
+
+    /// Agrees that the log may take the NVMe controller at `address`, if there is one, and
+    /// **destroy its contents**. Each run finds it empty.
+    #[must_use]
+    pub fn destroying_nvme(self, address: Option<PciAddress>) -> Self {
+        Self { doomed: address, ..self }
     }
 
     /// Runs `body` on a new thread, with two empty folders on the scratch directory's device.
@@ -72,8 +81,9 @@ impl NativeRun {
     ) -> Result<T, NativeError> {
         self.pinning = Pinning::default();
         let team = Team::register().ok_or(NativeError::Interrupted)?;
-        let (folder, volumes) = make_folder(&self.scratch)
+        let (folder, mut volumes) = make_folder(&self.scratch)
             .map_err(|cause| NativeError::Scratch { path: self.scratch.clone(), cause })?;
+        volumes.wal.1 = self.doomed.map(Consent::for_one_run);
         os::raise_open_file_limit();
         // Calibrated now, before the run's own threads compete with it.
         compute::steps_per_nanosecond();

@@ -6,14 +6,15 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use flushlab_platform::sealed::Sealed;
 use flushlab_platform::{
-    Directory, File, Fill, Layer, Load, MapOptions, Mapping, OpenOptions, PersistentOptions,
-    Platform, RingOptions, Source, Threads,
+    Directory, File, Fill, Layer, Load, MapOptions, Mapping, OpenOptions, PciAddress,
+    PciController, PersistentOptions, Platform, RingOptions, Source, Threads,
 };
 use flushlab_storage::{Heard, Host, InodeId, MappingId, Storage, Volume};
 
 use crate::Sim;
 use crate::bypass::{SimPersistent, SimRing};
 use crate::host::SimHost;
+use crate::pci::SimController;
 use crate::world::{if_alive, with_world};
 
 const WHOLE_FILE: Range<u64> = 0..u64::MAX;
@@ -97,6 +98,14 @@ impl Directory for SimDirectory {
 
     fn load(&self) -> Load {
         storage(None, |storage| storage.gauges(self.0)).unwrap_or_default()
+    }
+
+    fn controller(&self, _: Option<PciAddress>) -> Result<Box<dyn PciController>> {
+        SimController::claim()
+    }
+
+    fn check_controller(&self, _: Option<PciAddress>) -> Result<()> {
+        storage(None, Storage::check_controller)?
     }
 }
 
