@@ -27,7 +27,6 @@ mod runner;
 mod statistics;
 mod sweep;
 mod target;
-mod validation;
 mod waits;
 
 pub use error::InputError;
@@ -43,6 +42,5 @@ pub use sweep::{Capacity, Forecast, Shard, Sitting, Store, Sweep};
 pub use target::{
     Checkpoint, Measurement, Prepared, Refusal, Sample, Source, Target, Wait, disk_full,
 };
-pub use validation::Validation;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -9,6 +9,5 @@ mod precedence;
 mod records;
 mod results;
 mod series;
-mod validation;
 mod sweeps;
 mod waits;
