@@ -66,7 +66,8 @@ pub(crate) fn derive(constants: &mut Constants, readings: &Readings) -> Result<(
         }
     }
     if let Some(&tail) = readings.get(&syncs::TAIL) {
-        let latency = ["write", "flush"].map(|part| constants.number(&format!("data_device.{part}_latency")));
+        let latency =
+            ["write", "flush"].map(|part| constants.number(&format!("data_device.{part}_latency")));
         let spread = tail / (latency[0] + latency[1]).max(1.0);
         constants.measured("data_device.latency_spread", spread, &note(syncs::TAIL, tail));
     }
@@ -127,7 +128,8 @@ fn solve(constants: &mut Constants, rule: Rule, measured: f64) -> Result<(), Str
     let mut trial = constants.clone();
     trial.measured(key, cost(first * 1.5 + 200.0), "");
     let second = cost(trial.number(key));
-    let read = |machine: &Constants| Ok::<_, String>(simulate(machine, probe)?.get(&reading).copied());
+    let read =
+        |machine: &Constants| Ok::<_, String>(simulate(machine, probe)?.get(&reading).copied());
     // The host may do what its model can't, as ZFS does direct writes.
     let (Some(before), Some(after)) = (read(constants)?, read(&trial)?) else { return Ok(()) };
     let slope = (after - before) / (second - first);
@@ -148,7 +150,8 @@ pub(crate) fn replay(constants: &Constants) -> Result<Readings, String> {
 fn simulate(constants: &Constants, probe: Probe) -> Result<Readings, String> {
     let machine = constants.machine().map_err(|error| error.to_string())?;
     let bench = Bench::simulated(constants);
-    let outcome = Simulation::new(machine).run(move |volumes| probe.run::<Sim>(&bench, &volumes.wal));
+    let outcome =
+        Simulation::new(machine).run(move |volumes| probe.run::<Sim>(&bench, &volumes.wal));
     outcome.result.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
 }
 

@@ -107,7 +107,8 @@ fn filesystem(
     }
     let Some(name) = device.and_then(Path::file_name).filter(|_| kind == "ext4") else { return };
     if let Ok(options) = fs::read_to_string(Path::new("/proc/fs/ext4").join(name).join("options")) {
-        for (key, option) in [("delayed_allocation", "delalloc"), ("dioread_nolock", "dioread_nolock")]
+        for (key, option) in
+            [("delayed_allocation", "delalloc"), ("dioread_nolock", "dioread_nolock")]
         {
             let is_on = options.lines().any(|line| line == option);
             constants.found(&format!("filesystem.{key}"), is_on, "ext4's options");
@@ -125,7 +126,11 @@ fn queue(device: Option<&Path>, constants: &mut Constants) {
     let setting = |name: &str| line(queue.as_ref()?.join(name));
     match setting("write_cache") {
         Some(cache) => {
-            constants.found("data_device.volatile_cache", cache == "write back", "its queue's write_cache");
+            constants.found(
+                "data_device.volatile_cache",
+                cache == "write back",
+                "its queue's write_cache",
+            );
         }
         None => constants.assume("data_device.volatile_cache", "off", "the kernel does not say"),
     }

@@ -47,7 +47,10 @@ impl LoadWatch {
         let wall = self.start.elapsed().as_secs_f64();
         let taken = (wall * count - (accounted_seconds()? - self.accounted?)).max(0.0);
         let tolerated = wall * TOLERATED.max(TOLERATED_EACH * count);
-        Some(OtherLoad { processors: taken / wall, is_disturbing: taken > tolerated.max(LEAST_SECONDS) })
+        Some(OtherLoad {
+            processors: taken / wall,
+            is_disturbing: taken > tolerated.max(LEAST_SECONDS),
+        })
     }
 }
 

@@ -13,10 +13,12 @@ pub(crate) const AROUND: Reading = Number("the bytes that a load's fault maps");
 pub(crate) const MAP: Reading = Time("mapping a file, or unmapping it");
 pub(crate) const POPULATE: Reading = Time("each page that MAP_POPULATE maps");
 pub(crate) const LOAD: Reading = Time("a load's fault on a file of one block");
-pub(crate) const FIRST_STORE: Reading = Number("a first store's fault, against a write-protect fault");
+pub(crate) const FIRST_STORE: Reading =
+    Number("a first store's fault, against a write-protect fault");
 pub(crate) const STORE: Reading = Time("a store's fault after msync");
 pub(crate) const WALK: Reading = Time("each further mapping that msync write-protects");
-pub(crate) const SHOOTDOWN: Reading = Time("each such mapping, while another core runs the process");
+pub(crate) const SHOOTDOWN: Reading =
+    Time("each such mapping, while another core runs the process");
 pub(crate) const INTERRUPT: Reading = Time("what that other core loses for each such mapping");
 
 const MAPPINGS: usize = 8;
@@ -36,7 +38,8 @@ pub(super) fn first_touches<P: Platform>(
     // The time of a fault, and the bytes that it maps.
     let touch_all = |mapping: &P::Mapping, touch: fn(&P::Mapping, usize)| {
         let before = P::usage().minor_faults;
-        let time = timed::<P>(|| (0..mapping.size()).step_by(PAGE).for_each(|at| touch(mapping, at)));
+        let time =
+            timed::<P>(|| (0..mapping.size()).step_by(PAGE).for_each(|at| touch(mapping, at)));
         let faults = (P::usage().minor_faults - before) as f64;
         (time / faults, size / faults)
     };
@@ -73,7 +76,8 @@ pub(super) fn protection<P: Platform>(
         let (busy, steps) = beside_busy::<P, _>(place, || Cycles::run::<P>(bench, &file, MAPPINGS));
         let (busy, usual) = (busy?, quantile(&steps, 0.25));
         // A step that was preempted lost more than any interrupts take.
-        let lost = steps.iter().map(|step| step - usual).filter(|lost| (300.0..100e3).contains(lost));
+        let lost =
+            steps.iter().map(|step| step - usual).filter(|lost| (300.0..100e3).contains(lost));
         let interrupt = lost.sum::<f64>() / (busy.count * MAPPINGS) as f64;
         readings.extend([(SHOOTDOWN, each(&busy)), (INTERRUPT, interrupt)]);
     }

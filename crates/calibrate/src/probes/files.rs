@@ -13,7 +13,8 @@ pub(crate) const NAME: Reading = Time("opening or renaming a file");
 pub(crate) const READ: Reading = Time("reading an uncached page");
 pub(crate) const READ_CPU: Reading = Time("reading an uncached page, in processor time");
 pub(crate) const MEGABYTE: Reading = Time("each MiB of an uncached file that is read in order");
-pub(crate) const OVERLAP: Reading = Number("the reads that 16 threads do in the device's time for one");
+pub(crate) const OVERLAP: Reading =
+    Number("the reads that 16 threads do in the device's time for one");
 
 const BATCH: usize = 20;
 const READERS: usize = 16;
@@ -27,7 +28,8 @@ pub(super) fn calls<P: Platform>(bench: &Bench, folder: &P::Directory) -> io::Re
         let times = bench.turns::<P>().map(|_| try_timed::<P>(work));
         io::Result::Ok(quantile(&times.collect::<io::Result<Vec<_>>>()?, 0.5))
     };
-    let call = median(&|| (0..BATCH).try_for_each(|_| file.read_at(BLOCK as u64, &mut [0]).map(drop)))?;
+    let call =
+        median(&|| (0..BATCH).try_for_each(|_| file.read_at(BLOCK as u64, &mut [0]).map(drop)))?;
     let names = median(&|| {
         folder.rename("a", "b")?;
         folder.open("b", OpenOptions::default())?;
@@ -67,9 +69,11 @@ pub(super) fn reads<P: Platform>(bench: &Bench, folder: &P::Directory) -> io::Re
     file.drop_cache()?;
     let mut buffer = vec![0; 1 << 20];
     let mut offsets = (0..size as u64).step_by(buffer.len());
-    let whole = try_timed::<P>(|| offsets.try_for_each(|at| file.read_at(at, &mut buffer).map(drop)))?;
+    let whole =
+        try_timed::<P>(|| offsets.try_for_each(|at| file.read_at(at, &mut buffer).map(drop)))?;
     let megabyte = whole * buffer.len() as f64 / size as f64;
-    let readings = [(READ, mean(&alone)), (READ_CPU, cpu), (OVERLAP, overlap), (MEGABYTE, megabyte)];
+    let readings =
+        [(READ, mean(&alone)), (READ_CPU, cpu), (OVERLAP, overlap), (MEGABYTE, megabyte)];
     folder.remove("read").map(|()| readings.into())
 }
 

@@ -105,15 +105,18 @@ fn loads(bench: &Bench) -> Readings {
     let mut next = vec![0_u32; lines * WORDS_PER_LINE];
     for line in 0..lines {
         // A linear congruence with a full period, whose steps no prefetcher follows.
-        next[line * WORDS_PER_LINE] = (line.wrapping_mul(1_664_525).wrapping_add(12_345) % lines) as u32;
+        next[line * WORDS_PER_LINE] =
+            (line.wrapping_mul(1_664_525).wrapping_add(12_345) % lines) as u32;
     }
     let (bench, mut line) = (*bench, 0);
     let mut chase = move || {
-        let batch = |_| (0..BATCH).for_each(|_| line = black_box(next[line as usize * WORDS_PER_LINE]));
+        let batch =
+            |_| (0..BATCH).for_each(|_| line = black_box(next[line as usize * WORDS_PER_LINE]));
         median::<Native>(&bench, batch) / f64::from(BATCH)
     };
     let mut readings = Readings::from([(LOCAL_LOAD, chase())]);
-    readings.extend(bench.other_socket().map(|far| (REMOTE_LOAD, Native::spawn(far, chase).join())));
+    readings
+        .extend(bench.other_socket().map(|far| (REMOTE_LOAD, Native::spawn(far, chase).join())));
     readings
 }
 
@@ -124,7 +127,8 @@ impl Compressor {
         let mut output = vec![0; 2 * BLOCK];
         for (kind, make) in [rows, leaf].into_iter().enumerate() {
             let pages: Vec<_> = (0..PAGES).map(|number| make(1000 + 37 * number)).collect();
-            let mut compress = |turn: usize| (self.compress)(&pages[turn % pages.len()], &mut output);
+            let mut compress =
+                |turn: usize| (self.compress)(&pages[turn % pages.len()], &mut output);
             let time = median::<Native>(bench, |turn| _ = black_box(compress(turn)));
             if let Some(size) = compress(0) {
                 readings.extend([(self.times[kind], time), (self.outputs[kind], size as f64)]);

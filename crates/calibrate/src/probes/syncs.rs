@@ -3,7 +3,9 @@
 use std::{fs, io};
 
 use flushlab_native::{Native, NativeDirectory};
-use flushlab_platform::{Directory, File, IoRing, OpenOptions, Platform, RingOptions, SharedBytes, Source};
+use flushlab_platform::{
+    Directory, File, IoRing, OpenOptions, Platform, RingOptions, SharedBytes, Source,
+};
 use rustix::fs::{FallocateFlags, fallocate};
 
 use super::{BLOCK, Bench, PAGE, filled, noise, try_timed};
@@ -15,9 +17,11 @@ pub(crate) const OVERWRITE_CPU: Reading = Time("a durable 8 KiB overwrite's proc
 pub(crate) const TAIL: Reading = Time("a durable 8 KiB overwrite's mean, less its 5th percentile");
 pub(crate) const DIRECT: Reading = Time("a direct 8 KiB overwrite, without a flush");
 pub(crate) const DIRECT_CPU: Reading = Time("a durable, direct 8 KiB overwrite's processor time");
-pub(crate) const RING: Reading = Number("a durable, direct overwrite through io_uring, against two system calls");
+pub(crate) const RING: Reading =
+    Number("a durable, direct overwrite through io_uring, against two system calls");
 pub(crate) const PAGE_WRITE: Reading = Time("each further page of a buffered write");
-pub(crate) const PAGE_CPU: Reading = Time("each further page of a durable write, in processor time");
+pub(crate) const PAGE_CPU: Reading =
+    Time("each further page of a durable write, in processor time");
 pub(crate) const MEGABYTE: Reading = Time("each further MiB of a durable write");
 pub(crate) const HOLE: Reading = Number("a durable 8 KiB write into a hole, against an overwrite");
 pub(crate) const APPEND: Reading = Time("a durable 8 KiB append");
@@ -67,12 +71,14 @@ pub(super) fn new_blocks<P: Platform>(
     // Right afterwards, so that the device's drift cancels.
     let old = filled::<P>(folder, "old", bench.blocks())?;
     let overwrite = mean(&Cycles::run::<P>(&once, &old, BLOCK, size)?.times);
-    let append = mean(&Cycles::run::<P>(&once, &folder.open("growing", create)?, BLOCK, size)?.times);
+    let append =
+        mean(&Cycles::run::<P>(&once, &folder.open("growing", create)?, BLOCK, size)?.times);
 
     let fresh = folder.open("fresh", create)?;
     let mut offsets = (0..size as u64).step_by(BLOCK);
-    let fill =
-        try_timed::<P>(|| offsets.try_for_each(|at| fresh.write_at(at, Source::Slice(&[0; BLOCK]))))?;
+    let fill = try_timed::<P>(|| {
+        offsets.try_for_each(|at| fresh.write_at(at, Source::Slice(&[0; BLOCK])))
+    })?;
     fresh.sync_all()?;
     ["sparse", "old", "growing", "fresh"].into_iter().try_for_each(|name| folder.remove(name))?;
     Ok(Readings::from([
@@ -134,7 +140,9 @@ fn direct_writes<P: Platform>(
     if let Ok(mut ring) = folder.open_ring(RingOptions::new(BLOCK)) {
         ring.stage(0, source());
         let turn = |turn| {
-            try_timed::<P>(|| ring.write(file, (turn * BLOCK % size) as u64, 0..BLOCK, true).map(drop))
+            try_timed::<P>(|| {
+                ring.write(file, (turn * BLOCK % size) as u64, 0..BLOCK, true).map(drop)
+            })
         };
         let times = bench.turns::<P>().map(turn).collect::<io::Result<Vec<_>>>()?;
         readings.insert(RING, mean(&times) / mean(&cycles.times));

@@ -32,8 +32,11 @@ pub(super) struct Calibrate {
 pub(super) fn calibrate(arguments: &Calibrate) -> Result<(), Failure> {
     let Calibrate { scratch, out, quick, json } = arguments;
     let unfit = |error: io::Error| {
-        InputError::new(format!("--out {}", out.display()), format!("cannot write the machine: {error}"))
-            .with_help("name a new file with --out")
+        InputError::new(
+            format!("--out {}", out.display()),
+            format!("cannot write the machine: {error}"),
+        )
+        .with_help("name a new file with --out")
     };
     let mut calibration = start(scratch.as_deref(), *quick)?;
     drop(stage(out).map_err(unfit)?);
@@ -97,7 +100,8 @@ fn to_table(calibrated: &Calibrated) -> String {
     _ = writeln!(text, "{:>10}{:>10}{:>10}{:>11}", "mean", "lowest", "highest", "simulated");
     let micros = |nanos: f64| format!("{:.*}", if nanos < 1e4 { 3 } else { 1 }, nanos / 1e3);
     for timing in &calibrated.timings {
-        let [mean, low, high] = [timing.nanos, timing.lowest_nanos, timing.highest_nanos].map(micros);
+        let [mean, low, high] =
+            [timing.nanos, timing.lowest_nanos, timing.highest_nanos].map(micros);
         let simulated = timing.simulated_nanos.map(micros).unwrap_or_default();
         _ = writeln!(text, "{mean:>10}{low:>10}{high:>10}{simulated:>11}  {}", timing.name);
     }

@@ -30,7 +30,13 @@ impl NativeTarget {
         scratch: &Path,
         doomed: Option<PciAddress>,
     ) -> Self {
-        Self { strategies, scratch: scratch.to_owned(), doomed, host: OnceLock::new(), warm_up: Once::new() }
+        Self {
+            strategies,
+            scratch: scratch.to_owned(),
+            doomed,
+            host: OnceLock::new(),
+            warm_up: Once::new(),
+        }
     }
 
     fn inspect(&self) -> Result<&Host, String> {
@@ -73,8 +79,10 @@ impl NativeTarget {
 
     fn measure(&self, settings: &Settings, seed: u64) -> Result<Measurement, String> {
         let (host, _, plan) = self.plan(settings).map_err(|refusal| format!("{refusal:?}"))?;
-        let (mut run, strategies) =
-            (NativeRun::new(&self.scratch).seed(seed).destroying_nvme(self.doomed), self.strategies.clone());
+        let (mut run, strategies) = (
+            NativeRun::new(&self.scratch).seed(seed).destroying_nvme(self.doomed),
+            self.strategies.clone(),
+        );
         let report = run.run(move |volumes| flushlab_engine::run(plan, &strategies, volumes));
         let report = report.map_err(|error| explain(error.to_string()))?;
         let report = report.map_err(|error| explain(error.to_string()))?;

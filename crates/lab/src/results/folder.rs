@@ -73,7 +73,8 @@ impl Folder {
                 fs::remove_file(self.temporary(name)).ok();
             }
         })?;
-        let (stale, kept): (Vec<_>, Vec<_>) = old.difference(&new).partition(|old| is_outdated(old));
+        let (stale, kept): (Vec<_>, Vec<_>) =
+            old.difference(&new).partition(|old| is_outdated(old));
         for stale in stale.into_iter().map(|name| self.path.join(name)).filter(|p| p.is_file()) {
             fs::remove_file(stale)?;
         }
