@@ -347,3 +347,23 @@ fn calibrate_writes_a_marked_machine_and_replaces_only_its_own() {
     desk.write("host.toml", &(desk.read("host.toml") + "# mine\n"));
     desk.expect(2, "calibrate --quick --scratch s --out host.toml");
 }
+
+#[test]
+fn validate_measures_once_and_simulates_again_from_what_it_saved() {
+    let desk = Desk::new();
+    let (text, _) = desk.expect(0, "validate --quick --scratch s --out v");
+    assert!(text.contains("nothing fitted") && text.contains("too short for verdicts"), "{text}");
+    let table = desk.read("v/validation.csv");
+    let rows: Vec<BTreeMap<String, String>> =
+        csv::Reader::from_reader(table.as_bytes()).deserialize().map(Result::unwrap).collect();
+    assert_eq!(rows.len(), 5);
+    let is_positive = |cell: &String| cell.parse::<f64>().unwrap() > 0.0;
+    assert!(rows.iter().all(|row| is_positive(&row["tps_sim"]) && is_positive(&row["tps_native"])));
+
+    desk.expect(0, "validate --measured v --machine v/machine.toml --out v");
+    assert_eq!(desk.read("v/validation.csv"), table);
+    desk.expect(0, "validate --measured v --machine mine.toml --out other");
+    assert_ne!(desk.read("other/validation.csv"), table);
+    let (_, refusal) = desk.expect(2, "validate --measured v/simulated --machine mine.toml");
+    assert!(refusal.contains("not of a run on real hardware"), "{refusal}");
+}

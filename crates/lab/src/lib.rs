@@ -27,6 +27,7 @@ mod runner;
 mod statistics;
 mod sweep;
 mod target;
+mod validation;
 mod waits;
 
 pub use error::InputError;
@@ -42,5 +43,6 @@ pub use sweep::{Capacity, Forecast, Shard, Sitting, Store, Sweep};
 pub use target::{
     Checkpoint, Measurement, Prepared, Refusal, Sample, Source, Target, Wait, disk_full,
 };
+pub use validation::Validation;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

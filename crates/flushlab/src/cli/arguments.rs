@@ -29,6 +29,8 @@ pub(super) enum Command {
     CrashTest(super::crash::Arguments),
     /// Measure this host with microbenchmarks, and write a machine file
     Calibrate(super::calibrate::Calibrate),
+    /// Hold the simulator to runs on this host
+    Validate(super::validate::Validate),
     /// List the bundled experiments, machines, devices and published tables
     List {
         /// Print JSON

@@ -10,6 +10,7 @@ mod interrupt;
 mod merge;
 mod run;
 mod sweep;
+mod validate;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -38,6 +39,7 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Fit(arguments) => run::fit(&lab, &registry, &arguments),
         Command::CrashTest(arguments) => crash::run(&lab, &registry, &arguments),
         Command::Calibrate(arguments) => calibrate::calibrate(&arguments),
+        Command::Validate(arguments) => validate::validate(&lab, &registry, &arguments),
         Command::List { json } => browse::list(&lab, json),
         Command::Show { name } => browse::show(&lab, &name),
         Command::Keys { prefix, json } => browse::keys(&lab, &prefix.unwrap_or_default(), json),

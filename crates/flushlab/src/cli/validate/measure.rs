@@ -1,0 +1,97 @@
+//! The real side of a validation.
+
+#![expect(clippy::disallowed_types, reason = "this lock is the host's, and no simulation takes it")]
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+
+use flushlab_calibrate::Calibration;
+use flushlab_lab::{Folder, Lab, Measurement, Options, Prepared, Refusal, Results, Source, Target};
+use flushlab_settings::Settings;
+
+use super::{CASES, Validate, run_into, save_input};
+use crate::Registry;
+use crate::cli::console::{Progress, say};
+use crate::cli::{Failure, calibrate, interrupt};
+use crate::targets::DISTURBED;
+
+/// Runs the cases, with the calibration's rounds spread evenly among them. A host's speed drifts by
+/// more than the simulator errs, so both must see the same minutes.
+pub(super) fn measure(
+    lab: &Lab,
+    registry: &Registry,
+    arguments: &Validate,
+    folder: &Folder,
+    calibration: Option<&mut Calibration>,
+) -> Result<Results, Failure> {
+    let scratch = arguments.scratch.as_deref().unwrap_or(Path::new("."));
+    let (cases, target) = match arguments.postgres {
+        true => (include_str!("postgres.toml"), registry.postgres_target(scratch)),
+        false => (include_str!("native.toml"), registry.native_target(scratch)),
+    };
+    let mut options = Options::default();
+    (options.on, options.seed) = (Some(target.source()), arguments.common.seed);
+    (options.set, options.only) = (arguments.set.clone(), arguments.only.clone());
+    (options.quick, options.machine) = (arguments.quick, arguments.machine.clone());
+    let mut target = Patient { target: interrupt::Tidy(target), spare_runs: AtomicU64::new(0) };
+    let cases = save_input(folder, CASES, cases)?;
+    let plan = lab.study(&cases.display().to_string(), &options)?.prepare(&target)?;
+    let (runs, rounds) = (plan.runs(), calibrate::rounds(arguments.quick));
+    target.spare_runs = AtomicU64::new(if arguments.quick { 0 } else { runs.div_ceil(4) });
+
+    let progress = Progress::start("measuring", runs);
+    let (calibration, done) = (Mutex::new(calibration), AtomicU64::new(0));
+    let after_run = || {
+        progress.advance();
+        let due = ((done.fetch_add(1, Relaxed) + 1) * rounds + runs / 2) / runs;
+        if let Some(calibration) = &mut *calibration.lock().unwrap_or_else(PoisonError::into_inner) {
+            // A round that fails is tried again at the end, where its error is reported.
+            while calibration.rounds() < due && interrupt::uninterrupted(|| calibration.round()).is_ok() {}
+        }
+    };
+    let results = run_into(&arguments.out.join("measured"), plan, |plan| plan.run(&target, 1, &after_run))?;
+    drop(progress);
+    let repeated = runs.div_ceil(4) - target.spare_runs.into_inner();
+    if repeated > 0 && !arguments.quick {
+        say(format_args!("note: runs that other load disturbed, and that were made again: {repeated}"));
+    }
+    Ok(results)
+}
+
+/// Makes a run again if other load disturbed it. Its result has no say in that, so none is favoured.
+struct Patient {
+    target: interrupt::Tidy,
+    /// On a host that is never quiet, the runs are taken as they are, with their warning.
+    spare_runs: AtomicU64,
+}
+
+impl Target for Patient {
+    fn source(&self) -> Source {
+        self.target.source()
+    }
+
+    fn prepare(&self, settings: &Settings) -> Result<Prepared, Refusal> {
+        self.target.prepare(settings)
+    }
+
+    fn run(&self, settings: &Settings, seed: u64) -> Result<Measurement, String> {
+        loop {
+            let measurement = self.target.run(settings, seed)?;
+            let is_disturbed = measurement.warnings.iter().any(|warning| warning == DISTURBED);
+            if !is_disturbed || self.spare_runs.load(Relaxed) == 0 {
+                return Ok(measurement);
+            }
+            self.spare_runs.fetch_sub(1, Relaxed);
+        }
+    }
+
+    fn metrics(&self) -> Vec<String> {
+        self.target.metrics()
+    }
+
+    fn host(&self) -> BTreeMap<String, String> {
+        self.target.host()
+    }
+}
