@@ -21,7 +21,8 @@ impl Validation {
     /// The verdicts, the points and the pairs.
     pub fn to_json(&self) -> String {
         let objects = |rows: Vec<Cells>| Vec::from_iter(rows.into_iter().map(Map::from_iter));
-        let verdicts = self.verdicts().into_iter().map(|it| json!({"met": it.is_met, "text": it.text}));
+        let verdicts =
+            self.verdicts().into_iter().map(|it| json!({"met": it.is_met, "text": it.text}));
         pretty(&json!({
             "format": FORMAT,
             "method": self.method(),
@@ -38,7 +39,10 @@ impl Validation {
         let real = self.measured.source.name();
         let cells = |row: &Row| {
             let mut cells = vec![
-                ("case".to_owned(), json!(format!("{} {}", row.place, row.measured.variant).trim())),
+                (
+                    "case".to_owned(),
+                    json!(format!("{} {}", row.place, row.measured.variant).trim()),
+                ),
                 ("variant".to_owned(), json!(row.measured.variant)),
                 ("status".to_owned(), json!(row.measured.status.name())),
                 ("fitted".to_owned(), json!(row.simulated.fitted)),
@@ -89,7 +93,8 @@ impl Validation {
         }
         let limit = if is_postgres { POSTGRES_LIMIT } else { MEDIAN_LIMIT };
         let panels = panels.into_iter().map(|panel| panel.tolerance(limit)).collect();
-        let host = ["cpu", "kernel", "filesystem"].map(|fact| self.measured.host.get(fact).cloned());
+        let host =
+            ["cpu", "kernel", "filesystem"].map(|fact| self.measured.host.get(fact).cloned());
         let host = Vec::from_iter(host.into_iter().flatten()).join(", ");
         let caption = [vec![format!("{} Host: {host}.", self.method())], self.summary()].concat();
         Figure::new(&self.measured.title, panels).caption(caption.join("\n"))
@@ -105,10 +110,14 @@ impl Validation {
         let mut series = Vec::new();
         for variant in self.measured.variants() {
             for is_fitted in [false, true] {
-                let is_member = |row: &&Row| row.measured.variant == variant && row.simulated.fitted == is_fitted;
+                let is_member = |row: &&Row| {
+                    row.measured.variant == variant && row.simulated.fitted == is_fitted
+                };
                 let points = Vec::from_iter(self.rows.iter().filter(is_member).filter_map(point));
-                let label = if is_fitted { format!("{variant}, fitted") } else { variant.to_owned() };
-                let one = Series::new(label, Drawn::Simulated, points).group(variant).dashed(is_fitted);
+                let label =
+                    if is_fitted { format!("{variant}, fitted") } else { variant.to_owned() };
+                let one =
+                    Series::new(label, Drawn::Simulated, points).group(variant).dashed(is_fitted);
                 series.extend((!one.points.is_empty()).then_some(one));
             }
         }
@@ -169,6 +178,8 @@ impl Folder {
             figure.svg().map_err(io::Error::other)?.into(),
             figure.png().map_err(io::Error::other)?,
         ];
-        self.update(&Vec::from_iter(RESULTS.map(str::to_owned).into_iter().zip(contents)), &|_| false)
+        self.update(&Vec::from_iter(RESULTS.map(str::to_owned).into_iter().zip(contents)), &|_| {
+            false
+        })
     }
 }

@@ -61,7 +61,8 @@ impl Validation {
     pub fn new(measured: Record, simulated: &Record, machine: &str, is_judged: bool) -> Self {
         let place = |record: &Record, point: &RecordedPoint| {
             let swept = measured.axes.iter().filter(|key| is_swept(&measured, key));
-            let values = swept.filter_map(|key| Some(format!("{key}={}", record.setting(point, key)?)));
+            let values =
+                swept.filter_map(|key| Some(format!("{key}={}", record.setting(point, key)?)));
             let case = (!point.case.is_empty()).then(|| point.case.clone());
             Vec::from_iter(case.into_iter().chain(values)).join(" ")
         };
@@ -81,8 +82,8 @@ impl Validation {
     #[must_use]
     pub fn fitted_at_one_client(mut self, key: &str, value: &Value) -> Self {
         for row in &mut self.rows {
-            row.simulated.fitted =
-                row.clients == Some(Value::Count(1)) && row.measured.variant == self.measured.baseline;
+            row.simulated.fitted = row.clients == Some(Value::Count(1))
+                && row.measured.variant == self.measured.baseline;
         }
         Self { fit: Some(format!("{key} = {value}, fitted at one client")), ..self }
     }

@@ -76,7 +76,8 @@ impl Validation {
             cells.push(if row.simulated.fitted { "fitted" } else { row.reason() }.to_owned());
             cells
         };
-        let header = "case,variant,measured tps,±,simulated tps,error,measured syncs,simulated syncs,error,";
+        let header =
+            "case,variant,measured tps,±,simulated tps,error,measured syncs,simulated syncs,error,";
         let caption = "Throughput with its 95% interval, and the log's syncs for each transaction";
         table(caption, header, self.rows.iter().map(cells).collect())
     }
@@ -94,12 +95,15 @@ impl Validation {
                 if pair.is_certain { "no" } else { "yes" }.to_owned(),
             ])
         };
-        let wrong = self.pairs.iter().filter(|pair| self.is_judged && pair.is_in_order() == Some(false));
+        let wrong =
+            self.pairs.iter().filter(|pair| self.is_judged && pair.is_in_order() == Some(false));
         let header = "case,variants,measured,95% interval,simulated,may be chance";
-        let mut table = table("Pairs in the wrong order", header, wrong.filter_map(cells).collect());
-        table.note = "One pair of equals in 20 is told apart by chance. With 95% confidence for all \
+        let mut table =
+            table("Pairs in the wrong order", header, wrong.filter_map(cells).collect());
+        table.note =
+            "One pair of equals in 20 is told apart by chance. With 95% confidence for all \
                       pairs together, only those that cannot be chance are left."
-            .to_owned();
+                .to_owned();
         table
     }
 }

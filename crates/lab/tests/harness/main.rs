@@ -9,6 +9,6 @@ mod precedence;
 mod records;
 mod results;
 mod series;
-mod validation;
 mod sweeps;
+mod validation;
 mod waits;

@@ -72,5 +72,7 @@ fn a_new_input_takes_the_old_results_with_it() {
     assert!(table.starts_with("case,variant,status,fitted,tps_sim,tps_native,"), "{table}");
     assert!(table.contains("\na,a,ok,false,280.0,233.3333333,"), "{table}");
     folder.save_input("cases.toml", "").unwrap();
-    assert!(out.path().join("machine.toml").exists() && !out.path().join("validation.csv").exists());
+    assert!(
+        out.path().join("machine.toml").exists() && !out.path().join("validation.csv").exists()
+    );
 }

@@ -46,16 +46,22 @@ pub(super) fn measure(
     let after_run = || {
         progress.advance();
         let due = ((done.fetch_add(1, Relaxed) + 1) * rounds + runs / 2) / runs;
-        if let Some(calibration) = &mut *calibration.lock().unwrap_or_else(PoisonError::into_inner) {
+        if let Some(calibration) = &mut *calibration.lock().unwrap_or_else(PoisonError::into_inner)
+        {
             // A round that fails is tried again at the end, where its error is reported.
-            while calibration.rounds() < due && interrupt::uninterrupted(|| calibration.round()).is_ok() {}
+            while calibration.rounds() < due
+                && interrupt::uninterrupted(|| calibration.round()).is_ok()
+            {}
         }
     };
-    let results = run_into(&arguments.out.join("measured"), plan, |plan| plan.run(&target, 1, &after_run))?;
+    let results =
+        run_into(&arguments.out.join("measured"), plan, |plan| plan.run(&target, 1, &after_run))?;
     drop(progress);
     let repeated = runs.div_ceil(4) - target.spare_runs.into_inner();
     if repeated > 0 && !arguments.quick {
-        say(format_args!("note: runs that other load disturbed, and that were made again: {repeated}"));
+        say(format_args!(
+            "note: runs that other load disturbed, and that were made again: {repeated}"
+        ));
     }
     Ok(results)
 }

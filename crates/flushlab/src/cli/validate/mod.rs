@@ -51,19 +51,25 @@ pub(super) struct Validate {
     common: Common,
 }
 
-pub(super) fn validate(lab: &Lab, registry: &Registry, arguments: &Validate) -> Result<(), Failure> {
+pub(super) fn validate(
+    lab: &Lab,
+    registry: &Registry,
+    arguments: &Validate,
+) -> Result<(), Failure> {
     let Validate { out, quick, common, .. } = arguments;
     let saved = arguments.measured.as_deref().map(read_measured).transpose()?;
     let calibrates = arguments.machine.is_none();
     let start = || calibrate::start(arguments.scratch.as_deref(), *quick);
-    let mut calibration = (calibrates || saved.is_none()).then(start).transpose()?.filter(|_| calibrates);
+    let mut calibration =
+        (calibrates || saved.is_none()).then(start).transpose()?.filter(|_| calibrates);
     let folder = Folder::for_validation(out, &[CASES, MACHINE])?;
     interrupt::install();
 
     let (path, measured, mut failures) = match saved {
         Some((path, record)) => (path, record, Vec::new()),
         None => {
-            let results = measure::measure(lab, registry, arguments, &folder, calibration.as_mut())?;
+            let results =
+                measure::measure(lab, registry, arguments, &folder, calibration.as_mut())?;
             (out.join("measured/results.json"), results.to_record(), results.failed_points())
         }
     };
@@ -75,8 +81,10 @@ pub(super) fn validate(lab: &Lab, registry: &Registry, arguments: &Validate) -> 
         None => arguments.machine.clone().unwrap_or_default(),
     };
 
-    let simulator = Simulator { lab, registry, measured: &path, machine: &machine, jobs: common.jobs() };
-    let cost = (measured.source == Source::Postgres).then(|| simulator.fit(&measured)).transpose()?;
+    let simulator =
+        Simulator { lab, registry, measured: &path, machine: &machine, jobs: common.jobs() };
+    let cost =
+        (measured.source == Source::Postgres).then(|| simulator.fit(&measured)).transpose()?;
     let simulated = simulator.run(cost.as_ref(), &out.join("simulated"))?;
     failures.extend(simulated.failed_points());
 
@@ -107,7 +115,8 @@ fn read_measured(path: &Path) -> Result<(PathBuf, Record), InputError> {
 }
 
 fn save_input(folder: &Folder, name: &str, text: &str) -> Result<PathBuf, Failure> {
-    interrupt::uninterrupted(|| folder.save_input(name, text)).map_err(|error| unwritten(folder, &error))
+    interrupt::uninterrupted(|| folder.save_input(name, text))
+        .map_err(|error| unwritten(folder, &error))
 }
 
 /// Runs a plan with `run`, and saves its results in `out`.

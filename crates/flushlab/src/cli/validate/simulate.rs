@@ -35,7 +35,8 @@ impl Simulator<'_> {
     pub(super) fn fit(&self, measured: &Record) -> Result<Value, Failure> {
         let latency = |record: &Record| {
             lone_latency(record).ok_or_else(|| {
-                let cause = "the baseline has no result with one client, to fit the executor's cost on";
+                let cause =
+                    "the baseline has no result with one client, to fit the executor's cost on";
                 InputError::new(self.measured.display().to_string(), cause)
             })
         };
@@ -55,7 +56,8 @@ impl Simulator<'_> {
     fn plan(&self, cost: Option<&Value>, only: Vec<String>) -> Result<Plan, InputError> {
         let mut options = Options::default();
         (options.on, options.machine) = (Some(Source::Sim), Some(self.machine.to_owned()));
-        (options.set, options.only) = (Vec::from_iter(cost.map(|cost| format!("{COST}={cost}"))), only);
+        (options.set, options.only) =
+            (Vec::from_iter(cost.map(|cost| format!("{COST}={cost}"))), only);
         let study = self.lab.study(&self.measured.display().to_string(), &options)?;
         study.prepare(&*self.registry.sim_target())
     }
@@ -67,6 +69,7 @@ fn lone_latency(record: &Record) -> Option<f64> {
         point.variant == record.baseline
             && record.setting(point, "workload.clients") == Some(&Value::Count(1))
     });
-    let latencies: Vec<_> = lone.filter_map(|point| Some(1e6 / point.estimate("tps")?.mean)).collect();
+    let latencies: Vec<_> =
+        lone.filter_map(|point| Some(1e6 / point.estimate("tps")?.mean)).collect();
     (!latencies.is_empty()).then(|| latencies.iter().sum::<f64>() / latencies.len() as f64)
 }
