@@ -18,10 +18,12 @@
 
 mod agenda;
 mod atomic;
+mod bypass;
 mod files;
 mod host;
 mod layers;
 mod machine;
+mod pci;
 mod scheduler;
 mod semaphore;
 mod simulation;

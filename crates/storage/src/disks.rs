@@ -10,13 +10,15 @@ use flushlab_platform::Nanos;
 
 use crate::inode::{Block, Preloaded};
 use crate::pages::PAGE;
-use crate::{Chance, Host, State, Storage, Volume};
+use crate::{Chance, Host, State, Storage, Volume, nvme};
 
 /// The durable contents of a machine's devices, from which another run can start. The default is
 /// empty. Clones share their bytes.
 #[derive(Clone, Default)]
 pub struct Disks {
     files: Vec<DurableFile>,
+    /// The written pages of the NVMe namespace.
+    namespace: Vec<(u64, Block)>,
 }
 
 #[derive(Clone)]
@@ -45,7 +47,7 @@ impl<H: Host> Storage<H> {
         if let Some(mut chance) = chance {
             state.tear(self.policy, &mut chance);
         }
-        let State { folders, inodes, .. } = state;
+        let State { folders, inodes, nvme, .. } = state;
         let mut files = Vec::new();
         for volume in [Volume::Data, Volume::Wal] {
             for (name, &id) in &folders[volume as usize].durable_names {
@@ -60,7 +62,13 @@ impl<H: Host> Storage<H> {
                 files.push(DurableFile { volume, name: name.clone(), size, preloaded, pages });
             }
         }
-        Disks { files }
+        let mut namespace = Vec::new();
+        if let Some(id) = nvme.contents {
+            let pages = inodes[id].touched_pages();
+            namespace
+                .extend(pages.filter_map(|(index, page)| Some((index, page.durable.clone()?))));
+        }
+        Disks { files, namespace }
     }
 }
 
@@ -75,6 +83,13 @@ fn within(size: u64, index: u64, mut block: Option<Block>) -> Option<Option<Bloc
 
 impl State {
     pub(crate) fn mount(&mut self, disks: Disks) {
+        // On a machine without a device for it, the namespace is only carried along.
+        let device = nvme::DEVICE.min(self.devices.len() - 1);
+        for (index, block) in disks.namespace {
+            let id = *self.nvme.contents.get_or_insert_with(|| self.inodes.create(device));
+            let page = self.inodes[id].page(index);
+            (page.current, page.durable) = (Some(block.clone()), Some(block));
+        }
         for file in disks.files {
             let id = self.add_durable_file(file.volume, &file.name, file.size, file.preloaded);
             for (index, block) in file.pages {

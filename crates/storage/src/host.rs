@@ -1,6 +1,6 @@
 //! What the storage model needs from the machine that it runs on.
 
-use flushlab_platform::{Layer, Nanos, WaitEvent};
+use flushlab_platform::{Layer, Layers, Nanos, WaitEvent};
 
 use crate::KernelThread;
 
@@ -52,6 +52,22 @@ pub trait Host: 'static {
         Self::run(duration);
         Self::book(outer);
     }
+    /// The thread's time by layer.
+    fn layers() -> Layers;
+    /// Moves at most `waited` of the thread's time from waking to where another spent it on its behalf.
+    fn rebook(waited: Nanos, spent: &Layers);
+    /// The thread's time on a processor.
+    fn cpu_time() -> Nanos;
+    /// The socket that the thread runs on.
+    fn socket() -> u32;
+    /// How long a signal takes to a device on `socket`, and back.
+    fn round_trip(socket: u32) -> Nanos;
+    /// How long an interrupt takes.
+    fn interrupt() -> Nanos;
+    /// Spins until alerted, or for a while, and until `deadline` at most. The caller is settled.
+    fn spin_as_poller(deadline: Nanos);
+    /// Ends the poller's spin. The caller is settled, and no other thread runs.
+    fn alert_poller();
     /// The thread's name for [`wake`](Self::wake).
     fn waiter() -> WaiterId;
     /// Sleeps until woken. The caller is settled, and so it returns.

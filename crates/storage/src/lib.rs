@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod bypass;
 mod cache;
 mod config;
 mod device;
@@ -17,6 +18,7 @@ mod host;
 mod inode;
 mod kernel_threads;
 mod locks;
+mod nvme;
 mod pages;
 mod requests;
 mod shrink;
@@ -25,6 +27,8 @@ mod tearing;
 
 use std::cell::{RefCell, RefMut};
 
+pub use bypass::persistent::DaxMapping;
+pub use bypass::ring::Chain;
 pub use cache::faults::MappingId;
 pub use config::{CacheConfig, DeviceConfig, FilesystemConfig, FilesystemKind, StorageConfig};
 pub use device::DeviceCounters;
@@ -35,6 +39,7 @@ pub use folder::Volume;
 pub use host::{FaultKind, Host, ProcessId, WaiterId};
 pub use inode::InodeId;
 pub use kernel_threads::KernelThread;
+pub use nvme::NvmeConfig;
 pub use tearing::Chance;
 
 use crate::cache::dirty::{Backlog, Thresholds};
@@ -60,7 +65,10 @@ struct State {
     inodes: inode::Inodes,
     mappings: cache::faults::Mappings,
     locks: locks::Locks,
+    nvme: nvme::Nvme,
     residents: cache::eviction::Residents,
+    rings: bypass::ring_threads::RingThreads,
+    unfenced: bypass::persistent::Unfenced,
 }
 
 #[derive(Default)]
@@ -85,7 +93,10 @@ impl<H: Host> Storage<H> {
             inodes: inode::Inodes::default(),
             mappings: cache::faults::Mappings::default(),
             locks: locks::Locks::default(),
+            nvme: nvme::Nvme::new(config),
             residents: cache::eviction::Residents::new(cache_size),
+            rings: Default::default(),
+            unfenced: Default::default(),
         };
         state.mount(disks);
         Self {
@@ -114,6 +125,7 @@ impl<H: Host> Storage<H> {
         load.bytes_written = Some(Bytes(device.counters.bytes_written));
         load.flushes = Some(device.counters.flushes);
         load.busy = Some(device.busy(H::now()));
+        load.ring_cpu = Some(state.rings.cpu);
         load
     }
 
@@ -139,6 +151,10 @@ impl<H: Host> Storage<H> {
 
     fn device_of(&self, id: InodeId) -> usize {
         self.state().inodes[id].device
+    }
+
+    fn socket_of(&self, device: usize) -> u32 {
+        self.state().devices[device].config.socket
     }
 
     fn folio_pages(&self) -> u64 {
