@@ -3,7 +3,7 @@
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 
 use crate::canvas::text::printable;
-use crate::{ChartError, Claim, Link, Report, ReportFigure, Section, Table, Verdict};
+use crate::{ChartError, Claim, Link, Medium, Report, ReportFigure, Section, Table, Verdict};
 
 const VERDICTS: [Verdict; 6] = [
     Verdict::Pass,
@@ -85,7 +85,7 @@ fn verdict(verdict: Verdict) -> Value {
 
 fn figure(ReportFigure { figure, files }: &ReportFigure) -> Result<Value, ChartError> {
     // On the page the caption is real text under the picture, so that it reflows.
-    let canvas = crate::draw::draw(&figure.clone().caption(""))?;
+    let canvas = crate::draw::draw(&figure.clone().caption("").medium(Medium::Screen))?;
     Ok(context! {
         svg => Value::from_safe_string(canvas.svg(&figure.title)?),
         // Shrunk any further its text would be unreadable, so it scrolls instead.

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use flushlab_settings::Key;
 
 use crate::error::{InputError, Place, same_name};
-use crate::input::{Fields, Files, Node, Shelf, Vocabulary};
+use crate::input::{Fields, File, Files, Node, Shelf, Vocabulary};
 use crate::plan::Request;
 use crate::results::Recorded;
 use crate::{Options, Study};
@@ -108,6 +109,19 @@ impl Lab {
             }
         }
         Ok(list)
+    }
+
+    pub(crate) fn vocabulary(&self) -> &Vocabulary {
+        &self.vocabulary
+    }
+
+    /// The experiment file that a bundled name or a path stands for.
+    pub(crate) fn open_experiment(&self, reference: &str) -> Result<Arc<File>, InputError> {
+        Files::new(&self.bundled, BTreeMap::new()).open(
+            Shelf::Experiment,
+            reference,
+            &Place::Nowhere,
+        )
     }
 
     /// The bundled file of this name.

@@ -40,6 +40,33 @@ const FURTHER: [(&str, &str); 15] = [
     ("checkpoint_latency_rise_ms", "Rise of latency when a checkpoint starts (ms)"),
 ];
 
+/// The quantities and the steps of the `mmap-faults` workload. Its metrics join one of each.
+const IN_STEPS: [(&str, &str, &str); 3] = [
+    ("faults_", "Faults", ""),
+    ("major_faults_", "Major faults", ""),
+    ("ns_per_page_", "Time", " (ns/page)"),
+];
+const STEPS: [(&str, &str); 5] = [
+    ("map", "in mmap"),
+    ("load", "on a load"),
+    ("first_store", "on the first store"),
+    ("second_store", "on the second store"),
+    ("store_after_msync", "on a store after msync"),
+];
+
+/// How the names of metrics give their units, the longest first.
+const ENDINGS: [(&str, &str); 9] = [
+    ("_bytes_per_txn", " (bytes/transaction)"),
+    ("_us_per_txn", " (µs/transaction)"),
+    ("_bytes_per_s", " (bytes/s)"),
+    ("_per_txn", " per transaction"),
+    ("_per_s", " a second"),
+    ("_bytes", " (bytes)"),
+    ("_ms", " (ms)"),
+    ("_us", " (µs)"),
+    ("_s", " (s)"),
+];
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Unit {
     Plain(&'static str),
@@ -104,9 +131,7 @@ pub(crate) fn is_share(metric: &str) -> bool {
 
 pub(crate) fn label(metric: &str) -> String {
     if let Some(stem) = ratio_of(metric) {
-        let label = label(stem);
-        let without_unit = label.split(" (").next().unwrap_or(&label);
-        return format!("{without_unit} relative to the baseline");
+        return format!("{} relative to the baseline", quantity(stem));
     }
     if is_share(metric) {
         let events: Vec<_> = metric.split(PLUS).map(waits::label).collect();
@@ -116,13 +141,47 @@ pub(crate) fn label(metric: &str) -> String {
         return (*label).to_owned();
     }
     match over_time(metric) {
-        None => metric.to_owned(),
+        None => of_step(metric).unwrap_or_else(|| spelled_out(metric)),
         Some((quantity, Unit::Plain(_))) => quantity.to_owned(),
         Some((quantity, Unit::Milliseconds)) => format!("{quantity} (ms)"),
         Some((quantity, Unit::Share)) => format!("{quantity} (share of time)"),
         Some((quantity, Unit::Bytes)) => format!("{quantity} (bytes)"),
         Some((quantity, Unit::BytesPerSecond)) => format!("{quantity} (bytes/s)"),
     }
+}
+
+/// A label without its unit.
+pub(crate) fn quantity(metric: &str) -> String {
+    let label = label(metric);
+    label.split(" (").next().unwrap_or(&label).to_owned()
+}
+
+/// The label of what is counted in each step of using a mapping.
+fn of_step(metric: &str) -> Option<String> {
+    let (quantity, unit, step) = IN_STEPS
+        .iter()
+        .find_map(|(stem, quantity, unit)| Some((quantity, unit, metric.strip_prefix(stem)?)))?;
+    let (_, step) = STEPS.iter().find(|(name, _)| *name == step)?;
+    Some(format!("{quantity} {step}{unit}"))
+}
+
+/// For a metric that has no label: `queue_wait_ms` becomes `Queue wait (ms)`.
+fn spelled_out(metric: &str) -> String {
+    let (name, ending) = (ENDINGS.iter())
+        .find_map(|(suffix, ending)| Some((metric.strip_suffix(suffix)?, *ending)))
+        .unwrap_or((metric, ""));
+    let word = |word| {
+        if ["wal", "cpu", "io", "nvme"].contains(&word) {
+            word.to_uppercase()
+        } else {
+            word.to_owned()
+        }
+    };
+    let mut words = name.split('_').map(word).collect::<Vec<_>>().join(" ").replace("NVME", "NVMe");
+    if let Some(first) = words.get_mut(..1) {
+        first.make_ascii_uppercase();
+    }
+    words + ending
 }
 
 /// The type and the event of a metric such as `wait_share.LWLock.WALWrite`.

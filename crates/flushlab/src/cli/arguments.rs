@@ -22,6 +22,8 @@ pub(super) enum Command {
     Run(Run),
     /// Derive an experiment's fitted parameters afresh
     Fit(Fit),
+    /// Draw saved results again, at another size, with other axes, or several over each other
+    Plot(Box<super::plot::Plot>),
     /// List the bundled experiments, machines, devices and published tables
     List {
         /// Print JSON

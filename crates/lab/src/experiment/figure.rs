@@ -1,5 +1,7 @@
 //! `[[figures]]`: what to draw.
 
+use flushlab_charts::Medium;
+
 use super::{Dimension, Names, Selector};
 use crate::error::{InputError, Place};
 use crate::input::{Fields, Node};
@@ -12,6 +14,7 @@ const FIELDS: &[&str] = &[
     "metric",
     "metrics",
     "x",
+    "y",
     "x_metric",
     "panels",
     "where",
@@ -53,6 +56,8 @@ pub(crate) struct FigureSpec {
     pub kind: Option<FigureKind>,
     pub metrics: Vec<String>,
     pub x: Option<Dimension>,
+    /// A heat map's rows.
+    pub y: Option<Dimension>,
     /// Places each point by a result instead. `x` then says which points a line joins.
     pub x_metric: Option<String>,
     pub panels: Option<Vec<Dimension>>,
@@ -63,7 +68,7 @@ pub(crate) struct FigureSpec {
     pub log_x: bool,
     pub log_y: bool,
     pub zoom_y: bool,
-    pub size: Option<(u32, u32)>,
+    pub size: Size,
     /// Whether the experiment did not ask for it.
     pub is_default: bool,
 }
@@ -76,6 +81,30 @@ pub(crate) enum FigureKind {
     Waits,
     /// Metrics against time.
     Series,
+    /// Lines or bars of each point divided by another, without those that it is divided by.
+    Ratio,
+    /// The distribution of latency.
+    Latency,
+    HeatMap,
+    /// Simulated against published or measured.
+    Parity,
+}
+
+const KINDS: [(&str, FigureKind); 8] = [
+    ("lines", FigureKind::Lines),
+    ("bars", FigureKind::Bars),
+    ("ratio", FigureKind::Ratio),
+    ("waits", FigureKind::Waits),
+    ("series", FigureKind::Series),
+    ("latency", FigureKind::Latency),
+    ("heatmap", FigureKind::HeatMap),
+    ("parity", FigureKind::Parity),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Size {
+    For(Medium),
+    Pixels(u32, u32),
 }
 
 impl FigureSpec {
@@ -88,6 +117,7 @@ impl FigureSpec {
             kind: None,
             metrics: vec![metric.to_owned()],
             x: None,
+            y: None,
             x_metric: None,
             panels: None,
             selector: Selector::default(),
@@ -97,7 +127,7 @@ impl FigureSpec {
             log_x: false,
             log_y: false,
             zoom_y: false,
-            size: None,
+            size: Size::For(Medium::Screen),
             is_default: true,
         }
     }
@@ -114,13 +144,19 @@ impl FigureSpec {
         Self { name: SERIES.to_owned(), kind, metrics, ..Self::of_metric(metrics::DEFAULT) }
     }
 
+    /// Simulated against measured, for an overlay that has both.
+    pub(crate) fn of_parity(metric: &str) -> Self {
+        let (kind, plain) = (Some(FigureKind::Parity), Self::of_metric(metric));
+        Self { name: default_name(kind, &plain.metrics), kind, ..plain }
+    }
+
     /// Adds a word to the name, within what a filesystem takes.
     pub(crate) fn extend_name(&mut self, word: &str) {
         self.name = format!("{}-{}", self.name, word.replace(|c| !is_name_character(c), "-"));
         self.name.truncate(160);
     }
 
-    pub(super) fn read(node: &Node, names: &Names<'_>) -> Result<Self, InputError> {
+    pub(crate) fn read(node: &Node, names: &Names<'_>) -> Result<Self, InputError> {
         let fields = node.fields("a figure", FIELDS)?;
         let metrics = fields.items("metric").iter().chain(fields.items("metrics"));
         let mut metrics: Vec<_> =
@@ -129,13 +165,7 @@ impl FigureSpec {
             metrics.push(metrics::DEFAULT.to_owned());
         }
         let dimension = |node: &Node| Dimension::read(node.text()?, &node.place, names);
-        let kinds = [
-            ("lines", FigureKind::Lines),
-            ("bars", FigureKind::Bars),
-            ("waits", FigureKind::Waits),
-            ("series", FigureKind::Series),
-        ];
-        let kind = fields.read("kind", |node| node.choice(&kinds))?;
+        let kind = fields.read("kind", |node| node.choice(&KINDS))?;
         refuse_idle_fields(kind, metrics.len(), fields)?;
         if kind == Some(FigureKind::Series) {
             refuse_timeless(&metrics, fields)?;
@@ -144,23 +174,31 @@ impl FigureSpec {
             true => Selector::read(node, names),
             false => node.choice(&[("baseline", ())]).map(|()| Selector::variant(&names.baseline)),
         };
+        let (is_ratio, is_latency) =
+            (kind == Some(FigureKind::Ratio), kind == Some(FigureKind::Latency));
+        let baseline = is_ratio.then(|| Selector::variant(&names.baseline));
+        let (x, y) = (fields.read("x", dimension)?, fields.read("y", dimension)?);
+        if y.is_some() && x == y {
+            return Err(fields.require("y")?.place.error("`x` and `y` must differ"));
+        }
         Ok(Self {
             place: node.place.clone(),
             name: fields.read("name", name)?.unwrap_or_else(|| default_name(kind, &metrics)),
             title: fields.prose("title")?,
             kind,
             metrics,
-            x: fields.read("x", dimension)?,
+            x,
+            y,
             x_metric: fields.read("x_metric", |node| names.vocabulary.metric(node))?,
             panels: fields.read("panels", |node| node.items().iter().map(dimension).collect())?,
             selector: fields.read("where", |n| Selector::read(n, names))?.unwrap_or_default(),
-            relative_to: fields.read("relative_to", reference)?,
+            relative_to: fields.read("relative_to", reference)?.or(baseline),
             x_label: fields.prose("x_label")?,
             y_label: fields.prose("y_label")?,
-            log_x: fields.read("log_x", Node::boolean)?.unwrap_or(false),
-            log_y: fields.read("log_y", Node::boolean)?.unwrap_or(false),
-            zoom_y: fields.read("zoom_y", Node::boolean)?.unwrap_or(false),
-            size: fields.read("size", size)?,
+            log_x: fields.read("log_x", Node::boolean)?.unwrap_or(is_latency),
+            log_y: fields.read("log_y", Node::boolean)?.unwrap_or(is_latency),
+            zoom_y: fields.read("zoom_y", Node::boolean)?.unwrap_or(is_ratio),
+            size: fields.read("size", Size::read)?.unwrap_or(Size::For(Medium::Screen)),
             is_default: false,
         })
     }
@@ -172,6 +210,10 @@ fn default_name(kind: Option<FigureKind>, metrics: &[String]) -> String {
         Some(FigureKind::Waits) => WAITS.to_owned(),
         Some(FigureKind::Series) if metrics.len() > 1 => SERIES.to_owned(),
         Some(FigureKind::Series) => format!("{name}-{SERIES}"),
+        Some(FigureKind::Ratio) => format!("{name}-ratio"),
+        Some(FigureKind::Latency) => "latency-distribution".to_owned(),
+        Some(FigureKind::HeatMap) => format!("{name}-heatmap"),
+        Some(FigureKind::Parity) => format!("{name}-parity"),
         _ => name,
     }
 }
@@ -200,8 +242,17 @@ fn refuse_idle_fields(
             &["x", "x_metric", "relative_to", "log_x", "y_label"]
         }
         Some(FigureKind::Series) => &["x", "x_metric", "relative_to", "log_x"],
+        Some(FigureKind::Latency) => {
+            &["metric", "metrics", "x", "x_metric", "relative_to", "zoom_y"]
+        }
+        Some(FigureKind::HeatMap) => &["x_metric", "log_x", "zoom_y"],
+        Some(FigureKind::Parity) => &["x", "x_metric", "relative_to", "zoom_y"],
         _ => &[],
     };
+    if let Some(node) = fields.get("y").filter(|_| kind != Some(FigureKind::HeatMap)) {
+        let error = node.place.error("only a heatmap has a `y`, which is the key of its rows");
+        return Err(error.with_help("`metric` says what is drawn along the y axis"));
+    }
     match idle.iter().find_map(|name| Some((name, fields.get(name)?))) {
         Some((name, node)) => Err(node.place.error(format!("this kind of figure has no `{name}`"))),
         None => Ok(()),
@@ -224,10 +275,25 @@ fn name(node: &Node) -> Result<String, InputError> {
     Ok(name.to_owned())
 }
 
-fn size(node: &Node) -> Result<(u32, u32), InputError> {
-    let side = |node: &Node| node.text().ok()?.parse().ok().filter(|n| (200..=4000).contains(n));
-    match node.items().iter().map(side).collect::<Vec<_>>()[..] {
-        [Some(width), Some(height)] => Ok((width, height)),
-        _ => Err(node.place.error("`size` is [width, height], each from 200 to 4000 pixels")),
+impl Size {
+    pub(crate) fn read(node: &Node) -> Result<Self, InputError> {
+        let media = [
+            ("screen", Medium::Screen),
+            ("paper", Medium::Paper),
+            ("column", Medium::Column),
+            ("slide", Medium::Slide),
+        ];
+        let side =
+            |node: &Node| node.text().ok()?.parse().ok().filter(|n| (200..=4000).contains(n));
+        let size = match node.items() {
+            [name] => name.choice(&media).ok().map(Self::For),
+            [width, height] => side(width).zip(side(height)).map(|(w, h)| Self::Pixels(w, h)),
+            _ => None,
+        };
+        size.ok_or_else(|| {
+            node.place.error(
+                "`size` is paper, column, slide, screen, or [width, height], each from 200 to 4000 pixels",
+            )
+        })
     }
 }

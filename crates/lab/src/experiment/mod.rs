@@ -11,7 +11,7 @@ mod sweep;
 use std::sync::Arc;
 
 pub(crate) use claim::{Claim, Measure, Reference, Rows, Summary};
-pub(crate) use figure::{FigureKind, FigureSpec};
+pub(crate) use figure::{FigureKind, FigureSpec, Size};
 pub(crate) use fit::Fit;
 pub(crate) use profile::Profile;
 pub use published::Credit;
@@ -52,6 +52,8 @@ pub(crate) struct Experiment {
     pub title: String,
     pub question: String,
     pub assumptions: Vec<String>,
+    /// Whether `reproduce` runs it by default, and a report puts it first.
+    pub is_headline: bool,
     pub baseline: String,
     /// What the printed tables show.
     pub metrics: Vec<String>,
@@ -124,7 +126,6 @@ impl Experiment {
         fields: Fields<'_>,
         vocabulary: &Vocabulary,
     ) -> Result<Self, InputError> {
-        fields.read("headline", Node::boolean)?;
         let mut base =
             fields.read("base", |node| vocabulary.assignments(node))?.unwrap_or_default();
         if let Some(node) = fields.get(MACHINE) {
@@ -145,6 +146,7 @@ impl Experiment {
             title: fields.prose("title")?.unwrap_or_else(|| file.stem()),
             question: fields.prose("question")?.unwrap_or_default(),
             assumptions: list(fields, "assumptions", paragraph)?,
+            is_headline: fields.read("headline", Node::boolean)?.unwrap_or(false),
             baseline: variants[0].name.clone(),
             metrics,
             base,
@@ -209,7 +211,7 @@ fn list<T>(
     items.iter().map(read).collect()
 }
 
-fn refuse_twins<'a>(
+pub(crate) fn refuse_twins<'a>(
     what: &str,
     named: impl Iterator<Item = (&'a str, &'a Place)>,
 ) -> Result<(), InputError> {

@@ -61,6 +61,11 @@ impl Node {
         Self { place: place.clone(), data: Data::Scalar(text.to_owned()) }
     }
 
+    /// A table made outside any file.
+    pub(crate) fn table(entries: Vec<Entry>, place: &Place) -> Self {
+        Self { place: place.clone(), data: Data::Table(entries) }
+    }
+
     /// A flag's `A,B,[C,D]`, split at the commas outside brackets.
     pub(crate) fn split(text: &str, place: &Place) -> Self {
         let mut depth = 0_i32;

@@ -226,6 +226,11 @@ impl Vocabulary {
         Ok(vocabulary)
     }
 
+    /// The same, and the keys and metrics of saved results. What it has already stays as it is.
+    pub(crate) fn extended(&self, keys: Vec<Key>, metrics: Vec<String>) -> Self {
+        Self::new([self.keys.clone(), keys].concat(), [self.metrics.clone(), metrics].concat())
+    }
+
     /// Reads a table of settings.
     pub(crate) fn assignments(&self, table: &Node) -> Result<Vec<Arc<Assignment>>, InputError> {
         self.assign_all(&table.flatten(&|_| false)?)

@@ -9,7 +9,7 @@ mod prepare;
 mod study;
 
 pub use options::Options;
-pub(crate) use options::{Overrides, Request};
+pub(crate) use options::{Overrides, Request, flag_entry};
 pub(crate) use point::{Counterparts, Point, Points};
 pub use prepare::Plan;
 pub use study::Study;

@@ -94,7 +94,7 @@ impl Request {
             Ok(Entry { name: MACHINE.to_owned(), node: Node::scalar(machine, &place), place })
         });
         let mut set: Vec<Axis> = Vec::new();
-        for entry in machine.chain(self.set.iter().map(|flag| entry("--set", flag))) {
+        for entry in machine.chain(self.set.iter().map(|flag| flag_entry("--set", flag))) {
             let entry = entry?;
             let key = names.vocabulary.key(&entry.name, &entry.place)?;
             if let Some(first) = set.iter().find(|axis| axis.key == key.name()) {
@@ -105,12 +105,12 @@ impl Request {
             set.push(Axis::read(key, &entry.node)?);
         }
         let only: Vec<_> =
-            self.only.iter().map(|flag| entry("--only", flag)).collect::<Result<_, _>>()?;
+            self.only.iter().map(|flag| flag_entry("--only", flag)).collect::<Result<_, _>>()?;
         Ok(Overrides { set, only: Selector::from_entries(&only, names)?, quick: self.quick })
     }
 }
 
-fn entry(flag: &str, text: &str) -> Result<Entry, InputError> {
+pub(crate) fn flag_entry(flag: &str, text: &str) -> Result<Entry, InputError> {
     const SHOWN: usize = 80;
     let shown: String = text.chars().take(SHOWN).collect();
     let place = Place::named(format!("{flag} {shown}{}", if shown == text { "" } else { "…" }));

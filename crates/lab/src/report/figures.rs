@@ -1,64 +1,54 @@
-//! Sorts points into the panels, series and positions of a figure.
+//! What all kinds of figure share: titles, axes, labels and the values of points.
 
 use flushlab_charts::{Axis, Figure, Panel, Point, Position, Scale, Series, Source};
 use flushlab_settings::Value;
 
 use super::layout::Layout;
+use super::sheet::{Origin, Sheet};
 use super::tables::short_name;
-use crate::experiment::{Dimension, FigureKind};
+use crate::experiment::{Dimension, FigureKind, Size};
 use crate::input::{MACHINE, REPEATS};
-use crate::judge::Verdict;
 use crate::plan::{Counterparts, Points};
 use crate::results::Shares;
 use crate::statistics::tidy;
-use crate::{Results, metrics};
+use crate::{Record, Results, metrics};
 
 impl Results {
+    /// Each figure that has something to show, by name. `record` is their own.
+    pub(crate) fn figures(&self, record: &Record) -> Vec<(String, Figure)> {
+        let origin = Origin { name: &record.name, record, results: Some(self) };
+        Sheet::new(&self.plan.study.points, vec![origin]).figures(&self.plan.study.layouts())
+    }
+}
+
+impl Sheet<'_> {
     /// Each figure that has something to show, by name.
-    pub(crate) fn figures(&self) -> Vec<(String, Figure)> {
-        let points = &self.plan.study.points;
+    pub(crate) fn figures(&self, layouts: &[Layout]) -> Vec<(String, Figure)> {
+        let points = self.points;
         let shares =
             (0..points.list.len()).flat_map(|i| [self.shares(i), self.published_shares(i)]);
         let peaks = Shares::peaks(&Vec::from_iter(shares.flatten()));
         let ranking: &Vec<_> = &peaks.into_iter().map(|(event, _)| event).collect();
         let figure = |layout: &Layout| {
             let references = layout.spec.relative_to.as_ref().map(|s| Counterparts::new(points, s));
-            let drawing = Drawing { results: self, points, layout, references, ranking };
+            let drawing = Drawing { sheet: self, points, layout, references, ranking };
             let figure = match layout.spec.kind {
                 Some(FigureKind::Waits) => drawing.waits_figure(),
                 Some(FigureKind::Series) => drawing.series_figure(),
-                _ => drawing.figure(),
+                Some(FigureKind::Latency) => drawing.latency_figure(),
+                Some(FigureKind::HeatMap) => drawing.heat_map(),
+                Some(FigureKind::Parity) => drawing.parity_figure(),
+                _ => drawing.sweep_figure(),
             };
             Some((layout.spec.name.clone(), figure?))
         };
-        self.plan.study.layouts().iter().filter_map(figure).collect()
-    }
-
-    fn caption(&self, has_published: bool) -> String {
-        let mut lines = vec![self.circumstances()];
-        lines.extend(
-            self.credits().filter(|_| has_published).map(|credit| format!("Published: {credit}.")),
-        );
-        let fits: Vec<_> =
-            self.fits_in_force().map(|f| format!("{} = {}", f.key(), f.recorded.value)).collect();
-        if !fits.is_empty() {
-            let mut rows: Vec<_> = self.fits_in_force().map(|fit| fit.rows()).collect();
-            rows.dedup();
-            lines.push(format!("Fitted on {}: {}.", rows.join(" and "), fits.join(", ")));
-        }
-        let missed =
-            self.judgements.iter().filter(|c| matches!(c.verdict, Verdict::Fail | Verdict::Miss));
-        lines.extend(
-            missed.map(|claim| format!("Missed: {} (found {}).", claim.text, claim.found())),
-        );
-        lines.extend(self.plan.study.caveats());
-        lines.join("\n")
+        layouts.iter().filter_map(figure).collect()
     }
 }
 
 /// A layout being filled with results.
 pub(super) struct Drawing<'a> {
-    pub results: &'a Results,
+    pub sheet: &'a Sheet<'a>,
     pub points: &'a Points,
     pub layout: &'a Layout,
     /// The experiment's wait events, the largest first.
@@ -67,154 +57,163 @@ pub(super) struct Drawing<'a> {
 }
 
 impl Drawing<'_> {
-    fn figure(&self) -> Option<Figure> {
-        let mut panels = Vec::new();
-        let together = if self.layout.x.is_some() { 1 } else { self.layout.spec.metrics.len() };
-        for metrics in self.layout.spec.metrics.chunks(together) {
-            for members in self.points.split(&self.layout.selected, &self.layout.panels) {
-                panels.push(self.panel(&members, metrics));
-            }
-        }
-        panels.iter().flat_map(|panel| &panel.series).find(|s| s.source != Source::Published)?;
-        let per_metric = panels.len() * together / self.layout.spec.metrics.len();
-        let mut figure = self.finish(panels, Vec::new());
-        figure.columns = Some(per_metric).filter(|columns| {
-            (2..=4).contains(columns) && self.layout.spec.metrics.len() > together
-        });
-        Some(figure)
+    /// Adds the title, and a caption that opens with `notes`.
+    pub(super) fn finish(&self, panels: Vec<Panel>, notes: Vec<String>) -> Figure {
+        let mut series = panels.iter().flat_map(|panel| &panel.series);
+        let has_published = series.any(|series| series.source == Source::Published);
+        self.captioned(panels, notes, has_published)
     }
 
-    /// Adds the title, and a caption that opens with `notes`.
-    pub(super) fn finish(&self, panels: Vec<Panel>, mut notes: Vec<String>) -> Figure {
+    pub(super) fn captioned(
+        &self,
+        panels: Vec<Panel>,
+        mut notes: Vec<String>,
+        has_published: bool,
+    ) -> Figure {
         let Layout { spec, selected, part, note, .. } = self.layout;
-        let mut series = panels.iter().flat_map(|panel| &panel.series);
         notes.extend(note.clone());
         notes.extend(self.constants());
-        notes.extend(self.results.warnings_about(selected));
-        notes.push(self.results.caption(series.any(|series| series.source == Source::Published)));
-        let mut title =
-            spec.title.as_ref().unwrap_or(&self.results.plan.study.experiment.title).clone();
+        notes.extend(self.sheet.caption(selected, has_published));
+        let mut title = spec.title.as_ref().unwrap_or(&self.sheet.origins[0].record.title).clone();
         if !part.is_empty() {
             title += &format!(" ({})", self.label(selected[0], part));
         }
         let mut figure = Figure::new(title, panels).caption(notes.join("\n"));
-        figure.size = spec.size;
+        figure.footnote = self.sheet.footnote(selected, has_published);
+        match spec.size {
+            Size::Pixels(width, height) => figure.size = Some((width, height)),
+            Size::For(medium) => figure.medium = medium,
+        }
         figure
     }
 
     /// Swept and `--set` keys that have one value here, which no axis, legend or title tells.
     fn constants(&self) -> Option<String> {
-        let Layout { selected, x, part, panels, .. } = self.layout;
+        let Layout { selected, x, y, part, panels, .. } = self.layout;
         let first = &self.points.list[*selected.first()?];
         let keys = self.points.axes.iter().filter(|key| ![MACHINE, REPEATS].contains(&&key[..]));
         let settings: Vec<_> = (keys.cloned().map(Dimension::Key))
-            .filter(|key| x.iter().chain(part).chain(panels).all(|shown| shown != key))
-            .filter(|key| !self.points.vary(selected, key))
+            .filter(|key| x.iter().chain(y).chain(part).chain(panels).all(|shown| shown != key))
+            .filter(|key| !self.points.vary(selected, key) && !key.is_input())
             .map(|key| format!("{} = {}", key.name(), first.along(&key)))
             .collect();
         (!settings.is_empty()).then(|| format!("With {}.", settings.join(", ")))
     }
 
-    pub(super) fn panel(&self, members: &[usize], metrics: &[String]) -> Panel {
-        let mut all = Vec::new();
-        for members in self.points.split(members, &self.layout.series) {
-            let mut colour = self.layout.series.clone();
-            colour.retain(|dimension| *dimension != Dimension::Ablation);
-            let is_ablated = self.points.list[members[0]].ablation.is_some();
-            for source in [self.results.plan.study.source().drawn(), Source::Published] {
-                let cells =
-                    members.iter().flat_map(|&index| metrics.iter().map(move |m| (index, m)));
-                let mut points: Vec<_> =
-                    cells.map(|(index, m)| self.point(index, m, source)).collect();
-                points.retain(|point| point.y.is_some() || source != Source::Published);
-                if points.iter().any(|point| point.y.is_some()) {
-                    let label =
-                        Some(self.label(members[0], &self.layout.series)).filter(|l| !l.is_empty());
-                    let series =
-                        Series::new(label.unwrap_or_else(|| metrics[0].clone()), source, points);
-                    all.push(series.group(self.label(members[0], &colour)).dashed(is_ablated));
-                }
+    /// The series that a point belongs to, with its label and its look.
+    pub(super) fn series(&self, index: usize, source: Source, points: Vec<Point>) -> Series {
+        let mut shown = self.layout.series.clone();
+        shown.retain(|dimension| self.sheet.names_origins || !dimension.is_input());
+        let label = self.label(index, &shown);
+        shown.retain(|dimension| *dimension != Dimension::Ablation);
+        let mut series = Series::new(label, source, points)
+            .group(self.label(index, &shown))
+            .dashed(self.points.list[index].ablation.is_some());
+        series.shade = (shown == [Dimension::Variant]).then(|| self.sheet.shade(index));
+        series
+    }
+
+    pub(super) fn x_axis(&self) -> Axis {
+        let Layout { spec, x, selected, .. } = self.layout;
+        let name = x.as_ref().map_or("", |dimension| short_name(self.points, dimension));
+        let name = spec.x_metric.as_deref().map_or(name.to_owned(), metrics::label);
+        let mut axis = Axis::new(spec.x_label.clone().unwrap_or(name));
+        axis.scale = if spec.log_x { Scale::Log } else { Scale::Linear };
+        if let Some(x) = x {
+            axis.order =
+                self.ordered(selected, x).iter().map(|&i| self.sheet.label(i, x)).collect();
+        }
+        axis
+    }
+
+    /// A point for each value of `dimension`: numbers in rising order, and names as they come.
+    pub(super) fn ordered(&self, members: &[usize], dimension: &Dimension) -> Vec<usize> {
+        let groups = self.points.split(members, std::slice::from_ref(dimension));
+        let mut firsts: Vec<_> = groups.iter().map(|group| group[0]).collect();
+        let number = |&i: &usize| self.points.list[i].along(dimension).as_number();
+        if firsts.iter().all(|index| number(index).is_some()) {
+            firsts.sort_by(|a, b| number(a).unwrap_or(0.0).total_cmp(&number(b).unwrap_or(0.0)));
+        }
+        firsts
+    }
+
+    /// The axis of the values of `metrics`.
+    pub(super) fn y_axis(&self, metrics: &[String]) -> Axis {
+        let label = self.layout.spec.y_label.clone().unwrap_or_else(|| self.value_label(metrics));
+        Axis::new(label).scale(self.y_scale())
+    }
+
+    pub(super) fn value_label(&self, metrics: &[String]) -> String {
+        match (metrics, &self.layout.spec.relative_to) {
+            ([metric], None) => metrics::label(metric),
+            (_, None) => "Value".to_owned(),
+            (_, Some(selector)) => {
+                let quantity =
+                    if let [one] = metrics { metrics::quantity(one) } else { "Value".into() };
+                let reference = match (&selector.0[..], self.points.select(selector).first()) {
+                    ([(dimension, values)], Some(&index)) if values.len() == 1 => {
+                        self.label(index, std::slice::from_ref(dimension))
+                    }
+                    _ => selector.to_string(),
+                };
+                format!("{quantity} relative to {reference}")
             }
         }
-        let (x, y) = self.axes(metrics);
-        let panel = Panel::new(self.layout.kind, x, y, all)
-            .title(self.label(members[0], &self.layout.panels));
-        if self.references.is_some() { panel.reference(1.0) } else { panel }
     }
 
-    pub(super) fn axes(&self, metrics: &[String]) -> (Axis, Axis) {
-        let x = self.layout.x.as_ref().map_or("", |dimension| short_name(self.points, dimension));
-        let x = &self.layout.spec.x_metric.as_deref().map_or(x.to_owned(), metrics::label);
-        let quantity =
-            if let [metric] = metrics { metrics::label(metric) } else { "Value".to_owned() };
-        let y = match &self.layout.spec.relative_to {
-            Some(selector) => format!("{} relative to {selector}", metrics.join(", ")),
-            None => quantity,
-        };
-        let axis = |label: &Option<String>, otherwise: &str, is_log, is_zoomed| {
-            Axis::new(label.as_deref().unwrap_or(otherwise)).scale(if is_log {
-                Scale::Log
-            } else if is_zoomed {
-                Scale::Zoomed
-            } else {
-                Scale::Linear
-            })
-        };
-        (
-            axis(&self.layout.spec.x_label, x, self.layout.spec.log_x, false),
-            axis(&self.layout.spec.y_label, &y, self.layout.spec.log_y, self.layout.spec.zoom_y),
-        )
+    pub(super) fn y_scale(&self) -> Scale {
+        match (self.layout.spec.log_y, self.layout.spec.zoom_y) {
+            (true, _) => Scale::Log,
+            (false, true) => Scale::Zoomed,
+            (false, false) => Scale::Linear,
+        }
     }
 
-    fn point(&self, index: usize, metric: &str, source: Source) -> Point {
-        let value = |index| match source {
-            Source::Published => self.results.published(index, metric).map(|figure| figure.value),
-            _ => self.results.estimate(index, metric).map(|estimate| estimate.mean),
+    /// A point's own value, or what was published for it, divided as `relative_to` says.
+    pub(super) fn point(&self, index: usize, metric: &str, source: Source) -> Point {
+        let mut point = Point::new(self.position(index, metric), None);
+        let reference = match self.references.as_ref().map(|all| all.of(index).first().copied()) {
+            Some(None) => return point,
+            reference => reference.flatten(),
         };
-        let reference =
-            self.references.as_ref().map(|references| references.of(index).first().copied());
-        let y = match reference {
-            None => value(index),
-            Some(other) => {
-                value(index).zip(other.and_then(value)).map(|(value, other)| value / other)
-            }
-        };
-        let mut point =
-            Point::new(self.position(index, metric), y.filter(|y| y.is_finite()).map(tidy));
         if source == Source::Published {
-            let figures = [Some(index), reference.flatten()].into_iter().flatten();
-            point.disputed = figures
-                .filter_map(|i| self.results.published(i, metric))
-                .any(|f| f.disputed.is_some());
-        } else if reference.is_none() {
-            // A ratio's interval would need both points' errors, so it is drawn without one.
-            point.interval =
-                self.results.estimate(index, metric).and_then(|estimate| estimate.ci95);
+            let figures = [Some(index), reference].into_iter().flatten();
+            let figures: Option<Vec<_>> =
+                figures.map(|i| self.sheet.published(i, metric)).collect();
+            let figures = figures.unwrap_or_default();
+            let value = figures.iter().map(|figure| figure.value).reduce(|own, other| own / other);
+            point.y = value.filter(|y| y.is_finite()).map(tidy);
+            point.disputed = figures.iter().any(|figure| figure.disputed.is_some());
+        } else if let Some(estimate) = match reference {
+            Some(other) => self.sheet.ratio(index, other, metric),
+            None => self.sheet.estimate(index, metric),
+        } {
+            (point.y, point.interval) = (Some(estimate.mean), estimate.ci95);
         }
         point
     }
 
     pub(super) fn position(&self, index: usize, metric: &str) -> Position {
         if let Some(x_metric) = &self.layout.spec.x_metric {
-            let estimate = self.results.estimate(index, x_metric);
-            return estimate.map_or(f64::NAN, |estimate| tidy(estimate.mean)).into();
+            return self.sheet.estimate(index, x_metric).map_or(f64::NAN, |own| own.mean).into();
         }
         let Some(x) = &self.layout.x else { return metrics::label(metric).into() };
         match self.points.list[index].along(x) {
             Value::Count(count) => (count as f64).into(),
             Value::Number(number) => number.into(),
-            other => self.results.plan.study.experiment.label(x, &other.to_string()).into(),
+            _ => self.sheet.label(index, x).into(),
         }
     }
 
     pub(super) fn label(&self, index: usize, dimensions: &[Dimension]) -> String {
-        let (point, experiment) = (&self.points.list[index], &self.results.plan.study.experiment);
-        let shown =
-            dimensions.iter().filter(|d| **d != Dimension::Ablation || point.ablation.is_some());
-        let parts = shown.map(|dimension| match (dimension, point.along(dimension).to_string()) {
-            (Dimension::Key(_), value) => format!("{} {value}", short_name(self.points, dimension)),
-            (_, name) => experiment.label(dimension, &name).to_owned(),
+        let is_ablated = self.points.list[index].ablation.is_some();
+        let shown = dimensions.iter().filter(|d| **d != Dimension::Ablation || is_ablated);
+        let parts = shown.map(|dimension| match (dimension, self.sheet.label(index, dimension)) {
+            (Dimension::Key(_), value) if !dimension.is_input() => {
+                format!("{} {value}", short_name(self.points, dimension))
+            }
+            (_, label) => label,
         });
-        parts.collect::<Vec<_>>().join(", ")
+        parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
     }
 }

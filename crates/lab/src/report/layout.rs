@@ -1,4 +1,4 @@
-//! Which figures a study gets, and what each dimension becomes in them. No result plays a part.
+//! What each dimension becomes in a figure: an axis, panels or series. No result plays a part.
 
 use std::collections::BTreeSet;
 
@@ -6,14 +6,6 @@ use flushlab_charts::Kind;
 
 use crate::experiment::{Dimension, FigureKind, FigureSpec};
 use crate::plan::Points;
-use crate::{Study, metrics};
-
-/// The most parts into which one figure is split.
-const PARTS: usize = 16;
-/// The most stacks of metrics over time that stand side by side.
-const STACKS: usize = 3;
-/// The most lines in a panel of the figure over time that nobody asked for.
-const LINES: usize = 6;
 
 /// One figure.
 #[derive(Clone)]
@@ -23,6 +15,8 @@ pub(crate) struct Layout {
     pub(super) kind: Kind,
     /// `None` puts the metrics side by side, or time along the axis.
     pub(super) x: Option<Dimension>,
+    /// A heat map's rows.
+    pub(super) y: Option<Dimension>,
     pub(super) panels: Vec<Dimension>,
     /// In a figure of waits, each series has a panel of stacks.
     pub(super) series: Vec<Dimension>,
@@ -35,169 +29,123 @@ pub(crate) struct Layout {
     pub(super) note: Option<String>,
 }
 
-impl Study {
-    /// The figures that it asks for, or else one for each of its metrics; and throughput's spread,
-    /// the waits and the run over time, unless those are among them.
-    pub(crate) fn layouts(&self) -> Vec<Layout> {
-        let mut specs = self.experiment.figures.clone();
-        if specs.is_empty() {
-            specs.extend(self.experiment.metrics.iter().map(|m| FigureSpec::of_metric(m)));
-        }
-        if specs.iter().flat_map(|spec| &spec.metrics).all(|metric| metric != metrics::SPREAD) {
-            specs.push(FigureSpec::of_metric(metrics::SPREAD));
-        }
-        if specs.iter().all(|spec| spec.kind != Some(FigureKind::Waits)) {
-            specs.push(FigureSpec::of_waits());
-        }
-        if specs.iter().all(|spec| spec.kind != Some(FigureKind::Series)) {
-            specs.push(FigureSpec::of_series());
-        }
-        let mut layouts = Vec::new();
-        for layout in specs.into_iter().map(|spec| Layout::new(&self.points, spec)) {
-            match layout.spec.kind {
-                Some(FigureKind::Waits) => layouts.extend(self.split_waits(layout)),
-                Some(FigureKind::Series) => layouts.extend(self.split_series(layout)),
-                _ => layouts.push(layout),
-            }
-        }
-        make_names_distinct(&mut layouts);
-        layouts
-    }
-
-    /// A figure for each combination of what is neither x, a variant, an ablation nor a panel.
-    fn split_waits(&self, mut whole: Layout) -> Vec<Layout> {
-        let dimensions = [whole.series.clone(), std::mem::take(&mut whole.panels)].concat();
-        let is_asked = |d: &Dimension| whole.spec.panels.iter().flatten().any(|panel| panel == d);
-        (whole.series, whole.part) = dimensions
-            .into_iter()
-            .partition(|d| matches!(d, Dimension::Variant | Dimension::Ablation) || is_asked(d));
-        let mut layouts = Vec::new();
-        for mut layout in self.parts(whole, "waits.csv") {
-            // Folding hides what only the simulator can tell, so that gets a figure too.
-            if layout.selected.iter().any(|&index| self.profile(index).is_some()) {
-                layouts.push(Layout { is_folded: true, ..layout.clone() });
-                layout.spec.extend_name("unfolded");
-            }
-            layouts.push(layout);
-        }
-        layouts
-    }
-
-    /// Stacks that don't fit side by side get a figure each. Unasked, only the last of those is
-    /// drawn, and only if it has checkpoints to show.
-    fn split_series(&self, mut whole: Layout) -> Vec<Layout> {
-        let mut stacks = self.points.split(&whole.selected, &whole.panels);
-        if whole.spec.is_default && stacks.iter().any(|stack| stack.len() > LINES) {
-            whole.needs_checkpoints = true;
-        }
-        if stacks.len() <= STACKS || whole.spec.metrics.len() == 1 {
-            return vec![whole];
-        }
-        whole.part = std::mem::take(&mut whole.panels);
-        if !whole.spec.is_default {
-            return self.parts(whole, "series.csv");
-        }
-        whole.note = Some(format!(
-            "This is the last of {} combinations; series.csv has all, and a `series` figure draws them.",
-            stacks.len()
-        ));
-        vec![Layout {
-            selected: stacks.pop().unwrap_or_default(),
-            needs_checkpoints: true,
-            ..whole
-        }]
-    }
-
-    /// A figure for each value of `whole.part`. `table` is where the rest are, if there are too many.
-    fn parts(&self, mut whole: Layout, table: &str) -> Vec<Layout> {
-        let parts = self.points.split(&std::mem::take(&mut whole.selected), &whole.part);
-        whole.note = (parts.len() > PARTS).then(|| {
-            format!(
-                "Only the first {PARTS} of {} such figures are drawn; {table} has all.",
-                parts.len()
-            )
-        });
-        let part = |selected| {
-            let mut layout = Layout { selected, ..whole.clone() };
-            let first = &self.points.list[layout.selected[0]];
-            for dimension in &whole.part {
-                layout.spec.extend_name(&first.along(dimension).to_string());
-            }
-            layout
-        };
-        parts.into_iter().take(PARTS).map(part).collect()
-    }
-}
-
-/// Numbers the names that are taken, even on a filesystem that ignores letter case.
-fn make_names_distinct(layouts: &mut [Layout]) {
-    let mut taken = BTreeSet::new();
-    for spec in layouts.iter_mut().map(|layout| &mut layout.spec) {
-        let (stem, mut number) = (spec.name.clone(), 1);
-        while !taken.insert(spec.name.to_ascii_lowercase()) {
-            number += 1;
-            spec.name = format!("{stem}-{number}");
-        }
-    }
-}
-
 impl Layout {
-    fn new(points: &Points, spec: FigureSpec) -> Self {
-        let selected = points.select(&spec.selector);
+    pub(super) fn new(points: &Points, spec: FigureSpec) -> Self {
+        let selected = select(points, &spec);
+        let selection = Selection { points, members: &selected };
         let mut free = points.dimensions();
         free.retain(|d| points.vary(&selected, d) && !spec.panels.iter().flatten().any(|p| p == d));
-        let is_numeric =
-            |d: &Dimension| selected.iter().all(|&i| points.list[i].along(d).as_number().is_some());
-        let distinct = |d: &Dimension| {
-            BTreeSet::from_iter(selected.iter().map(|&i| points.list[i].along(d).to_string())).len()
-        };
-        let is_series = spec.kind == Some(FigureKind::Series);
-        let x = spec.x.clone().or_else(|| {
-            let longest = free.iter().filter(|d| is_numeric(d)).max_by_key(|d| distinct(d));
-            let has_bars_of_metrics = spec.kind == Some(FigureKind::Bars) && spec.metrics.len() > 1;
-            (!has_bars_of_metrics)
-                .then(|| longest.or(free.first()).unwrap_or(&Dimension::Variant).clone())
-        });
-        let x = x.filter(|_| !is_series);
-        let kind = match spec.kind {
-            Some(FigureKind::Lines) => Kind::Lines,
-            None if spec.x_metric.is_some() => Kind::Lines,
-            Some(FigureKind::Series) => Kind::TimeSeries,
-            None | Some(FigureKind::Waits) if x.as_ref().is_some_and(is_numeric) => Kind::Lines,
-            _ => Kind::Bars,
-        };
-        free.retain(|dimension| Some(dimension) != x.as_ref());
-        // Where the cases set the x key, they are the axis already.
-        if let Some(x @ Dimension::Key(key)) = &x
-            && !points.axes.contains(key)
-            && distinct(x) == distinct(&Dimension::Case)
-        {
-            free.retain(|dimension| *dimension != Dimension::Case);
-        }
-        let panels = spec.panels.clone().unwrap_or_else(|| {
-            free.iter()
-                .filter(|d| matches!(d, Dimension::Case | Dimension::Key(_)))
-                .take(if is_series { usize::MAX } else { 1 })
-                .cloned()
-                .collect()
+        free.retain(|dimension| Some(dimension) != spec.y.as_ref());
+        let x = selection.x(&spec, &free);
+        selection.take(&mut free, x.as_ref());
+        let is_map = spec.kind == Some(FigureKind::HeatMap);
+        let y = spec.y.clone().or_else(|| selection.best_axis(&free).filter(|_| is_map));
+        selection.take(&mut free, y.as_ref());
+
+        let mut panels = spec.panels.clone().unwrap_or_else(|| {
+            let most = match spec.kind {
+                Some(FigureKind::Series | FigureKind::Latency) => usize::MAX,
+                Some(FigureKind::Parity) => 0,
+                _ => 1,
+            };
+            free.iter().filter(|dimension| is_setting(dimension)).take(most).cloned().collect()
         });
         free.retain(|dimension| !panels.contains(dimension));
-        if free.iter().all(|d| *d == Dimension::Ablation) && x != Some(Dimension::Variant) {
+        match spec.kind {
+            // A cell holds one point, and its panel says of which variant.
+            Some(FigureKind::HeatMap) => panels.append(&mut free),
+            // A sweep's points are all markers of one series.
+            Some(FigureKind::Parity) => free.retain(|dimension| !is_setting(dimension)),
+            _ => {}
+        }
+        let is_shown = |d: &Dimension| x.iter().chain(&y).chain(&panels).any(|shown| shown == d);
+        let names_variant = |d: &Dimension| *d != Dimension::Ablation && !d.is_input();
+        if is_map && !is_shown(&Dimension::Variant) {
+            panels.push(Dimension::Variant);
+        } else if !free.iter().any(names_variant) && x != Some(Dimension::Variant) {
             free.push(Dimension::Variant);
         }
         free.sort_by_key(|dimension| *dimension != Dimension::Variant);
-        let (part, is_folded, note) = (Vec::new(), false, None);
+        let is_numeric = x.as_ref().is_some_and(|x| selection.is_numeric(x));
+        let kind = match spec.kind {
+            Some(FigureKind::Bars) => Kind::Bars,
+            Some(FigureKind::Lines) => Kind::Lines,
+            _ if is_numeric || spec.x_metric.is_some() => Kind::Lines,
+            _ => Kind::Bars,
+        };
+        let (series, part, note) = (free, Vec::new(), None);
+        let (is_folded, needs_checkpoints) = (false, false);
         Self {
             spec,
             selected,
             kind,
             x,
+            y,
             panels,
-            series: free,
+            series,
             part,
             is_folded,
-            needs_checkpoints: false,
+            needs_checkpoints,
             note,
         }
+    }
+}
+
+/// The points of a figure. A variant or an input divided by itself would be a flat line at 1.
+fn select(points: &Points, spec: &FigureSpec) -> Vec<usize> {
+    let mut selected = points.select(&spec.selector);
+    if let Some(reference) = &spec.relative_to
+        && matches!(spec.kind, Some(FigureKind::Ratio | FigureKind::HeatMap))
+        && reference.0.iter().all(|(dimension, _)| !is_setting(dimension))
+    {
+        selected.retain(|&index| !reference.allows(&points.list[index]));
+    }
+    selected
+}
+
+/// Whether it says where a point stands, rather than what is compared there.
+fn is_setting(dimension: &Dimension) -> bool {
+    matches!(dimension, Dimension::Case | Dimension::Key(_)) && !dimension.is_input()
+}
+
+struct Selection<'a> {
+    points: &'a Points,
+    members: &'a [usize],
+}
+
+impl Selection<'_> {
+    fn x(&self, spec: &FigureSpec, free: &[Dimension]) -> Option<Dimension> {
+        match spec.kind {
+            Some(FigureKind::Series | FigureKind::Latency | FigureKind::Parity) => None,
+            Some(FigureKind::Bars) if spec.metrics.len() > 1 => spec.x.clone(),
+            _ => spec.x.clone().or_else(|| self.best_axis(free)).or(Some(Dimension::Variant)),
+        }
+    }
+
+    /// The numeric dimension with the most values, or else the first.
+    fn best_axis(&self, free: &[Dimension]) -> Option<Dimension> {
+        let free = || free.iter().filter(|dimension| !dimension.is_input());
+        let longest = free().filter(|d| self.is_numeric(d)).max_by_key(|d| self.distinct(d));
+        longest.or(free().next()).cloned()
+    }
+
+    /// Takes an axis out of `free`. Where the cases set its key, they are that axis already.
+    fn take(&self, free: &mut Vec<Dimension>, axis: Option<&Dimension>) {
+        free.retain(|dimension| Some(dimension) != axis);
+        if let Some(axis @ Dimension::Key(key)) = axis
+            && !self.points.axes.contains(key)
+            && self.distinct(axis) == self.distinct(&Dimension::Case)
+        {
+            free.retain(|dimension| *dimension != Dimension::Case);
+        }
+    }
+
+    fn is_numeric(&self, dimension: &Dimension) -> bool {
+        self.members.iter().all(|&i| self.points.list[i].along(dimension).as_number().is_some())
+    }
+
+    fn distinct(&self, dimension: &Dimension) -> usize {
+        let values = self.members.iter().map(|&i| self.points.list[i].along(dimension).to_string());
+        BTreeSet::from_iter(values).len()
     }
 }

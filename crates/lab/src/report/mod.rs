@@ -1,14 +1,24 @@
 //! Results for people: the same tables in a terminal and in the HTML report, and the figures.
 
+mod caption;
 mod figures;
+mod heat_map;
+mod latency;
 mod layout;
 mod over_time;
+mod parity;
+mod parts;
 mod section;
+mod shades;
+mod sheet;
 mod stacks;
+mod sweep;
 mod tables;
 mod terminal;
 mod wait_tables;
 
+pub(crate) use parts::{Planner, with_defaults};
+pub(crate) use sheet::{INPUT, Origin, Sheet};
 pub(crate) use terminal::write_table;
 
 use crate::Source;
@@ -34,7 +44,7 @@ impl Source {
     }
 
     /// How figures and tables speak of it.
-    fn drawn(self) -> flushlab_charts::Source {
+    pub(crate) fn drawn(self) -> flushlab_charts::Source {
         match self {
             Self::Sim => flushlab_charts::Source::Simulated,
             Self::Native | Self::Postgres | Self::Imported => flushlab_charts::Source::Measured,

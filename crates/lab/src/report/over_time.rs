@@ -6,7 +6,6 @@ use flushlab_charts::{Axis, Figure, Kind, Panel, Point, Scale, Series, Span};
 
 use super::figures::Drawing;
 use crate::Measurement;
-use crate::experiment::Dimension;
 use crate::metrics::{self, Unit};
 use crate::statistics::tidy;
 
@@ -43,7 +42,7 @@ impl Drawing<'_> {
         let groups = self.points.split(&layout.selected, &layout.panels);
         let mut panels = Vec::new();
         for (row, &(metric, peak)) in rows.iter().enumerate() {
-            let (y, unit) = self.y_axis(metric, peak);
+            let (y, unit) = self.axis_over_time(metric, peak);
             for members in &groups {
                 let x = Axis::new(self.time_label(members, time.1)).reach(end / time.0);
                 let lines = self.points.split(members, &layout.series);
@@ -66,7 +65,7 @@ impl Drawing<'_> {
 
     /// A mean over the repeats would smooth away what this is drawn to show.
     fn first_run(&self, index: usize) -> Option<&Measurement> {
-        self.results.outcomes[index].measurements().next()
+        self.sheet.point(index).measurements().next()
     }
 
     fn line(&self, index: usize, metric: &str, time_unit: f64, unit: f64) -> Option<Series> {
@@ -75,20 +74,14 @@ impl Drawing<'_> {
         let points = run.series.iter().map(|sample| {
             Point::new(time(sample.time_s), sample.values.get(metric).map(|y| tidy(y / unit)))
         });
-        let mut colour = self.layout.series.clone();
-        colour.retain(|dimension| *dimension != Dimension::Ablation);
-        let source = self.results.plan.study.source().drawn();
-        let mut line =
-            Series::new(self.label(index, &self.layout.series), source, points.collect())
-                .group(self.label(index, &colour))
-                .dashed(self.points.list[index].ablation.is_some());
+        let mut line = self.series(index, self.sheet.source(index), points.collect());
         let spans = run.checkpoints.iter();
         line.spans = spans.map(|at| Span::new(at.start_s.map(time), at.end_s.map(time))).collect();
         Some(line)
     }
 
     /// The axis, and what values are divided by.
-    fn y_axis(&self, metric: &str, peak: f64) -> (Axis, f64) {
+    fn axis_over_time(&self, metric: &str, peak: f64) -> (Axis, f64) {
         let spec = &self.layout.spec;
         let (quantity, unit) = metrics::over_time(metric).unwrap_or((metric, Unit::Plain("")));
         let (divisor, label) = match (unit, size_scaling(peak)) {
@@ -107,8 +100,8 @@ impl Drawing<'_> {
 
     /// It says that a run was shrunk or extrapolated, since a caption is easily cut off.
     fn time_label(&self, members: &[usize], unit: &str) -> String {
-        let outcomes = members.iter().map(|&index| &self.results.outcomes[index]);
-        let shrinks: BTreeSet<_> = outcomes.filter_map(|outcome| outcome.shrink).collect();
+        let shrinks = members.iter().filter_map(|&index| self.sheet.point(index).shrink);
+        let shrinks: BTreeSet<_> = shrinks.collect();
         let mut label = self.layout.spec.x_label.clone().unwrap_or(format!("Time ({unit})"));
         match shrinks.first().zip(shrinks.last()) {
             None | Some((_, 0 | 1)) => {}
@@ -124,7 +117,7 @@ impl Drawing<'_> {
     fn series_notes(&self, runs: &[&Measurement]) -> Vec<String> {
         let mut note =
             "Each line is the first repeat alone, with each interval drawn at its end. Where lines coincide, the last one shows.".to_owned();
-        if self.layout.selected.iter().any(|&i| self.results.outcomes[i].shrink > Some(1)) {
+        if self.layout.selected.iter().any(|&i| self.sheet.point(i).shrink > Some(1)) {
             note += " Times and sizes are at full scale; a single stall is not shrunk, and so fills \
                      more of the axis than it would. Likewise the few dirty pages that are on their way out count \
                      as many times over as the run is shrunk.";

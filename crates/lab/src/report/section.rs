@@ -5,11 +5,11 @@ use flushlab_charts::{self as charts, Section, Table};
 use crate::experiment::Credit;
 use crate::input::Provenance;
 use crate::judge::{Judgement, Verdict};
-use crate::{Results, Source, VERSION};
+use crate::{Record, Results, Source};
 
 impl Results {
-    /// Everything but the figures and the links.
-    pub(crate) fn section(&self) -> Section {
+    /// Everything but the figures and the links. `record` is their own.
+    pub(crate) fn section(&self, record: &Record) -> Section {
         let (study, experiment) = (&self.plan.study, &self.plan.study.experiment);
         let mut section = Section::new(&experiment.name, &experiment.title, study.source().drawn());
         section.question = experiment.question.clone();
@@ -17,7 +17,7 @@ impl Results {
             experiment.published.iter().map(|table| table.credit.to_string()).collect();
         let remarks =
             self.credits().map(|credit| credit.note.clone()).filter(|note| !note.is_empty());
-        section.notes = [self.circumstances()].into_iter().chain(remarks).collect();
+        section.notes = [record.circumstances()].into_iter().chain(remarks).collect();
         section.notes.extend(self.plan.target_notes());
         section.warnings = [study.caveats(), self.failed_points()].concat();
         if !study.request.quick {
@@ -33,31 +33,6 @@ impl Results {
         section.assumptions = experiment.assumptions.clone();
         section.command = study.request.command();
         section
-    }
-
-    /// One sentence on where the numbers come from.
-    pub(super) fn circumstances(&self) -> String {
-        let study = &self.plan.study;
-        let machines: Vec<_> = self.machines().iter().map(|(m, _)| m.name.clone()).collect();
-        let place = match study.source() {
-            Source::Sim => format!("Simulated on {}", machines.join(", ")),
-            Source::Native => "Measured on this host".to_owned(),
-            Source::Postgres => "Measured with PostgreSQL on this host".to_owned(),
-            Source::Imported => "Imported".to_owned(),
-        };
-        let repeats = study.points.list.iter().map(|point| point.repeats());
-        let repeats = match (repeats.clone().min().unwrap_or(1), repeats.max().unwrap_or(1)) {
-            (1, 1) => "one run a point".to_owned(),
-            (least, most) if least == most => format!("means of {most} repeats with 95% intervals"),
-            (least, most) => format!("means of {least} to {most} repeats with 95% intervals"),
-        };
-        let is_extrapolated = self.outcomes.iter().any(|o| o.is_extrapolated() == Some(true));
-        let extrapolated =
-            if is_extrapolated { ", extrapolated from whole checkpoint cycles" } else { "" };
-        format!(
-            "{place}{extrapolated}; {repeats}; seed {}; flushlab {VERSION}.",
-            study.request.seed
-        )
     }
 
     /// Whose figures stand beside the results, if any do.
@@ -88,7 +63,13 @@ impl Results {
                 (fit.recorded.value.to_string(), format!("{} to {}", fit.min, fit.max));
             vec![fit.key().to_owned(), value, bounds, fit.rows(), fit.meaning.clone()]
         });
-        let rows: Vec<_> = rows.collect();
+        let inherited = self.inherited_fits(&Vec::from_iter(0..self.outcomes.len()));
+        let inherited = inherited.into_iter().map(|constant| {
+            let (value, how) = (constant.value.to_string(), constant.note.clone());
+            let place = "elsewhere; from the machine file".to_owned();
+            vec![constant.key.clone(), value, String::new(), place, how]
+        });
+        let rows: Vec<_> = rows.chain(inherited).collect();
         let header = headings(&["key", "value", "bounds", "fitted on", "meaning"]);
         (!rows.is_empty()).then(|| Table::new("Parameters fitted to published rows", header, rows))
     }

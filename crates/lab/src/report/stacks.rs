@@ -3,6 +3,7 @@
 use flushlab_charts::{Axis, Figure, Kind, Panel, Point, Series, Shade, Source};
 
 use super::figures::Drawing;
+use super::shades;
 use super::wait_tables::folding_note;
 use crate::results::Shares;
 use crate::waits::{self, BLANK, CPU, EventSet};
@@ -20,8 +21,8 @@ struct Stack {
 
 impl Drawing<'_> {
     pub(super) fn waits_figure(&self) -> Option<Figure> {
-        let (layout, study) = (self.layout, &self.results.plan.study);
-        let profiles = layout.selected.iter().filter_map(|&index| study.profile(index));
+        let layout = self.layout;
+        let profiles = layout.selected.iter().filter_map(|&index| self.sheet.profile(index));
         let mut blanks: Vec<_> = profiles.filter(|_| layout.is_folded).map(|p| &p.blank).collect();
         blanks.dedup();
         let groups = self.points.split(&layout.selected, &layout.series);
@@ -41,32 +42,34 @@ impl Drawing<'_> {
 
     /// With a `blank`, published profiles stand beside shares that are folded in the same way.
     fn stacks(&self, members: &[usize], blank: Option<&EventSet>) -> Vec<Stack> {
-        let (results, count) = (self.results, members.len().min(POSITIONS));
+        let (sheet, count) = (self.sheet, members.len().min(POSITIONS));
         let mut stacks = Vec::new();
         for point in (0..count).map(|nth| members[nth * (members.len() - 1) / (count - 1).max(1)]) {
-            let mut shares = results.shares(point);
+            let mut shares = sheet.shares(point);
             if let Some(blank) = blank {
-                let blank = results.plan.study.profile(point).map_or(blank, |own| &own.blank);
+                let blank = sheet.profile(point).map_or(blank, |own| &own.blank);
                 shares = shares.map(|shares| shares.folded(blank));
-                let (published, source) = (results.published_shares(point), Source::Published);
+                let (published, source) = (sheet.published_shares(point), Source::Published);
                 stacks.extend(published.map(|shares| Stack { point, source, shares }));
             }
-            let source = results.plan.study.source().drawn();
+            let source = sheet.source(point);
             stacks.extend(shares.map(|shares| Stack { point, source, shares }));
         }
         stacks
     }
 
-    /// The events that get a layer, from the bottom up. Order and colour go by the whole
-    /// experiment, so that an event looks the same in all its figures.
+    /// The events that get a layer, from the bottom up. The order goes by the whole
+    /// experiment, so that it is the same in all its figures.
     fn layers<'s>(&self, drawn: impl Iterator<Item = &'s Shares>) -> Vec<(String, Shade)> {
         let mut peaks = Shares::peaks(drawn);
         peaks.retain(|(_, peak)| *peak >= LEAST);
-        let waiting = self.ranking.iter().filter(|event| *event != CPU && *event != BLANK);
-        let waiting = waiting.take(Shade::COLORS).enumerate();
-        let waiting = waiting.map(|(nth, event)| (event.clone(), Shade::Color(nth)));
-        let running = [CPU, BLANK].map(|event| (event.to_owned(), Shade::Pale));
-        waiting.chain(running).filter(|(event, _)| peaks.iter().any(|(e, _)| e == event)).collect()
+        let is_drawn = |event: &str| peaks.iter().any(|(drawn, _)| drawn == event);
+        let waiting = self.ranking.iter().filter(|e| *e != CPU && *e != BLANK && is_drawn(e));
+        let waiting: Vec<_> = waiting.take(Shade::COLORS).collect();
+        let running = [CPU, BLANK].into_iter().filter(|event| is_drawn(event));
+        let running = running.map(|event| (event.to_owned(), Shade::Pale));
+        let shades = shades::of_events(&waiting);
+        waiting.into_iter().cloned().zip(shades).chain(running).collect()
     }
 
     fn stacked(&self, stacks: &[Stack], layers: &[(String, Shade)]) -> Panel {
@@ -79,14 +82,14 @@ impl Drawing<'_> {
         let mut series = Vec::new();
         for (event, shade) in layers {
             // The run's own source comes first: it has every position, in order.
-            for source in [self.results.plan.study.source().drawn(), Source::Published] {
+            for source in [Source::Simulated, Source::Measured, Source::Published] {
                 let point = |stack: &Stack| {
                     let rest = || Some(stack.shares.rest(&events));
                     let share = event.map_or_else(rest, |event| stack.shares.get(event))?;
                     // Rounded down, or a stack could pass 100 and stretch the axis.
                     let percent = (share * 1e6 + 1e-6).floor() / 1e4;
                     let is_disputed =
-                        source == Source::Published && self.results.is_disputed(stack.point);
+                        source == Source::Published && self.sheet.is_disputed(stack.point);
                     Some(Point::new(self.position(stack.point, ""), percent).disputed(is_disputed))
                 };
                 let own = stacks.iter().filter(|stack| stack.source == source);
@@ -97,7 +100,7 @@ impl Drawing<'_> {
                 }
             }
         }
-        let x = Axis::new(self.axes(&self.layout.spec.metrics[..1]).0.label);
+        let x = self.x_axis();
         let title = self.label(stacks[0].point, &self.layout.series);
         Panel::new(Kind::StackedBars, x, Axis::new("Share of the backends' time (%)"), series)
             .title(title)

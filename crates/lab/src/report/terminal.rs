@@ -12,7 +12,8 @@ use crate::{Plan, Results};
 
 impl fmt::Display for Results {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}\n{}", heading(&self.plan.study.experiment), self.circumstances())?;
+        let circumstances = self.to_record().circumstances();
+        writeln!(f, "{}\n{}", heading(&self.plan.study.experiment), circumstances)?;
         for credit in self.credits() {
             writeln!(f, "Published by {credit}.")?;
         }

@@ -46,6 +46,16 @@ impl Folder {
     /// Makes these flushlab's only files in the folder. Each appears whole or not at all, and none
     /// appears until all are on disk, so a full disk leaves the earlier results as they were.
     pub(crate) fn replace(&self, files: &[(String, Vec<u8>)]) -> io::Result<()> {
+        self.update(files, &|_, _| true)
+    }
+
+    /// As [`Self::replace`], but of flushlab's other files only those go that are `is_stale`, given
+    /// their name and all the names that were there.
+    pub(crate) fn update(
+        &self,
+        files: &[(String, Vec<u8>)],
+        is_stale: &dyn Fn(&str, &BTreeSet<String>) -> bool,
+    ) -> io::Result<()> {
         fs::create_dir_all(&self.path)?;
         let old = self.refuse_foreign(files.iter().map(|(name, _)| name))?;
         let new: BTreeSet<String> = files.iter().map(|(name, _)| name.clone()).collect();
@@ -60,10 +70,14 @@ impl Folder {
             }
         })?;
         // A figure of an earlier run would pass for one of this run.
-        for stale in old.difference(&new).map(|name| self.path.join(name)).filter(|p| p.is_file()) {
+        let (stale, kept): (BTreeSet<_>, _) =
+            old.difference(&new).partition(|name| is_stale(name, &old));
+        for stale in stale.iter().map(|name| self.path.join(name)).filter(|p| p.is_file()) {
             fs::remove_file(stale)?;
         }
-        self.write_manifest(new.iter())
+        self.write_manifest(
+            old.union(&new).filter(|name| new.contains(*name) || kept.contains(name)),
+        )
     }
 
     /// Returns the names that are flushlab's.

@@ -1,6 +1,7 @@
 //! What a run found, and the files that hold it.
 
 mod csv;
+mod figure_file;
 mod folder;
 mod json;
 mod outcome;
@@ -9,10 +10,12 @@ mod shares;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub(crate) use figure_file::FigureFile;
 pub use folder::Folder;
 pub(crate) use json::{FORMAT, Recorded, RunRecord, plain, pretty, read_document};
 pub(crate) use outcome::{Outcome, mean_waits};
 pub use outcome::{Run, Status};
+pub(crate) use save::RESULTS;
 pub use save::Saved;
 pub(crate) use shares::Shares;
 

@@ -1,33 +1,45 @@
 //! Which files a run leaves.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 
-use flushlab_charts::{ChartError, Figure, Link, Report, ReportFigure, Section};
+use flushlab_charts::{Link, Report, ReportFigure, Section};
 
-use super::{Folder, Results};
+use super::{FigureFile, Folder, Results};
 use crate::error::InputError;
 use crate::{Plan, Record, VERSION};
 
 const INDEX: &str = "index.html";
+pub(crate) const RESULTS: &str = "results.json";
 const TABLES: [&str; 6] =
-    ["results.json", "results.csv", "runs.csv", "waits.csv", "series.csv", "claims.csv"];
+    [RESULTS, "results.csv", "runs.csv", "waits.csv", "series.csv", "claims.csv"];
 const ABLATIONS: &str = "ablations.csv";
-/// Each file of a figure: what its link says, and how its name ends.
-const FIGURE_FILES: [(&str, &str); 4] =
-    [("SVG", "svg"), ("PNG", "png"), ("CSV", "csv"), ("Caption", "caption.txt")];
 
 /// Results that have been written, as a report over several experiments needs them.
 #[derive(Debug)]
 pub struct Saved {
     section: Section,
     warnings: Vec<String>,
+    /// Its name in the folder of such a report.
+    folder: String,
+    is_headline: bool,
 }
 
 impl Saved {
     /// The runs' doubts about their figures, and the figures that could not be drawn.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    pub(crate) fn in_folder(self, name: &Path) -> Self {
+        Self { folder: name.to_string_lossy().into_owned(), ..self }
+    }
+
+    /// The names of the figures' files and of the report.
+    pub(crate) fn drawings(&self) -> Vec<String> {
+        let links = self.section.figures.iter().flat_map(|figure| &figure.files);
+        links.map(|link| link.path.clone()).chain([INDEX.to_owned()]).collect()
     }
 }
 
@@ -40,7 +52,7 @@ impl Folder {
         let mut names: Vec<String> = TABLES.into_iter().chain([INDEX]).map(str::to_owned).collect();
         names.extend((!plan.study.experiment.ablations.is_empty()).then(|| ABLATIONS.to_owned()));
         for layout in plan.study.layouts() {
-            names.extend(FIGURE_FILES.map(|(_, ending)| format!("{}.{ending}", layout.spec.name)));
+            names.extend(FigureFile::ALL.map(|file| file.link(&layout.spec.name).path));
         }
         Self::open(path, &names)
     }
@@ -58,38 +70,26 @@ impl Folder {
     /// # Errors
     /// Those of the filesystem.
     pub fn save(&self, results: &Results) -> io::Result<Saved> {
-        let record = results.to_record();
-        let texts = [
-            results.to_json(),
-            record.points_csv(false),
-            record.runs_csv(),
-            record.waits_csv(),
-            record.series_csv(),
-            results.claims_csv(),
-        ];
-        let ablations =
-            (!results.indexes(true).is_empty()).then(|| (ABLATIONS, record.points_csv(true)));
-        let tables = TABLES.into_iter().zip(texts).chain(ablations);
-        let mut files: Vec<_> =
-            tables.map(|(name, text)| (name.to_owned(), text.into_bytes())).collect();
-        let mut section = results.section();
-        section.files = files.iter().map(|(name, _)| Link::new(name, name)).collect();
-        let mut warnings = results.warnings();
-        for (name, figure) in results.figures() {
-            match render(&figure) {
-                Ok(contents) => {
-                    let links =
-                        FIGURE_FILES.map(|(label, end)| Link::new(label, format!("{name}.{end}")));
-                    files.extend(links.iter().map(|link| link.path.clone()).zip(contents));
-                    section.figures.push(ReportFigure::new(figure, links.into()));
-                }
-                Err(error) => warnings.push(format!("The figure `{name}` was not drawn: {error}.")),
-            }
-        }
-        section.warnings.extend(warnings.iter().cloned());
-        files.push(page(&section.title, vec![section.clone()])?);
+        let (files, saved) = contents(results, &results.to_record(), results.to_json().into())?;
         self.replace(&files)?;
-        Ok(Saved { section, warnings })
+        Ok(saved)
+    }
+
+    /// As [`Self::save`], but removing nothing, or with `prune` only figures that are not among these.
+    pub(crate) fn redraw(
+        &self,
+        results: &Results,
+        record: &Record,
+        json: Vec<u8>,
+        prune: bool,
+    ) -> io::Result<Saved> {
+        let (files, saved) = contents(results, record, json)?;
+        let is_of_figure = |name: &str, all: &BTreeSet<String>| {
+            let stem = name.split('.').next().unwrap_or(name);
+            all.contains(&FigureFile::Caption.link(stem).path)
+        };
+        self.update(&files, &|name, all| prune && is_of_figure(name, all))?;
+        Ok(saved)
     }
 
     /// Makes a folder ready for a record that belongs to no experiment.
@@ -122,21 +122,55 @@ impl Folder {
     /// # Errors
     /// Those of the filesystem.
     pub fn save_index(&self, saved: &[Saved]) -> io::Result<()> {
-        let mut sections: Vec<Section> = saved.iter().map(|saved| saved.section.clone()).collect();
-        for section in &mut sections {
+        let mut saved: Vec<_> = saved.iter().collect();
+        // One order, so that the report can be made again from the folders alone.
+        saved.sort_by_key(|saved| (!saved.is_headline, &saved.folder));
+        let section = |saved: &Saved| {
+            let mut section = saved.section.clone();
             let of_figures = section.figures.iter_mut().flat_map(|figure| &mut figure.files);
             for link in section.files.iter_mut().chain(of_figures) {
-                link.path = format!("{}/{}", section.name, link.path);
+                link.path = format!("{}/{}", saved.folder, link.path);
             }
-        }
+            section
+        };
+        let sections = saved.into_iter().map(section).collect();
         self.replace(&[page("Experiments reproduced with flushlab", sections)?])
     }
 }
 
-/// In the order of [`FIGURE_FILES`].
-fn render(figure: &Figure) -> Result<[Vec<u8>; 4], ChartError> {
-    let caption = format!("{}\n{}\n", figure.title, figure.caption);
-    Ok([figure.svg()?.into(), figure.png()?, figure.csv()?.into(), caption.into()])
+type Files = Vec<(String, Vec<u8>)>;
+
+/// Every file of a run. `record` and `json` are those of `results`.
+fn contents(results: &Results, record: &Record, json: Vec<u8>) -> io::Result<(Files, Saved)> {
+    let tables = [
+        record.points_csv(false),
+        record.runs_csv(),
+        record.waits_csv(),
+        record.series_csv(),
+        results.claims_csv(),
+    ];
+    let ablations =
+        (!record.ablations.is_empty()).then(|| (ABLATIONS, record.points_csv(true).into()));
+    let tables = TABLES.into_iter().zip([json].into_iter().chain(tables.map(Vec::from)));
+    let mut files: Files =
+        tables.chain(ablations).map(|(name, text)| (name.into(), text)).collect();
+    let mut section = results.section(record);
+    section.files = files.iter().map(|(name, _)| Link::new(name, name)).collect();
+    let mut warnings = results.warnings();
+    for (name, figure) in results.figures(record) {
+        match FigureFile::render(&FigureFile::ALL, &name, &figure) {
+            Ok(rendered) => {
+                files.extend(rendered);
+                let links = FigureFile::ALL.map(|file| file.link(&name));
+                section.figures.push(ReportFigure::new(figure, links.into()));
+            }
+            Err(warning) => warnings.push(warning),
+        }
+    }
+    section.warnings.extend(warnings.iter().cloned());
+    files.push(page(&section.title, vec![section.clone()])?);
+    let (folder, is_headline) = (section.name.clone(), results.plan.study.experiment.is_headline);
+    Ok((files, Saved { section, warnings, folder, is_headline }))
 }
 
 fn page(title: &str, sections: Vec<Section>) -> io::Result<(String, Vec<u8>)> {

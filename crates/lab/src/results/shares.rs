@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Results;
+use crate::Wait;
 use crate::waits::{BLANK, EventSet};
 
 /// Each event's part of all the time, from 0 to 1.
@@ -12,8 +13,7 @@ pub(crate) struct Shares(pub BTreeMap<String, f64>);
 impl Results {
     /// The means over a point's repeats, if it has any waits.
     pub(crate) fn shares(&self, point: usize) -> Option<Shares> {
-        let waits = self.outcomes[point].waits();
-        (!waits.is_empty()).then(|| Shares(waits.iter().map(|w| (w.metric(), w.share)).collect()))
+        Shares::of(&self.outcomes[point].waits())
     }
 
     pub(crate) fn published_shares(&self, point: usize) -> Option<Shares> {
@@ -22,6 +22,10 @@ impl Results {
 }
 
 impl Shares {
+    pub(crate) fn of(waits: &[Wait]) -> Option<Self> {
+        (!waits.is_empty()).then(|| Self(waits.iter().map(|w| (w.metric(), w.share)).collect()))
+    }
+
     /// As a server would have shown them that has no name for the events in `blank`.
     pub(crate) fn folded(self, blank: &EventSet) -> Self {
         let mut folded = BTreeMap::new();

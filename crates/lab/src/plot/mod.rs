@@ -1,0 +1,192 @@
+//! Figures from saved results. Nothing here runs a point.
+
+mod input;
+mod overlay;
+mod request;
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use flushlab_charts::Figure;
+use sha2::{Digest, Sha256};
+
+use crate::results::{FigureFile, RESULTS};
+use crate::{Folder, InputError, Lab};
+use input::Input;
+
+/// The flags of `flushlab plot`. With none, saved results are drawn just as their run drew them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PlotOptions {
+    /// One figure, as the fields of a `[[figures]]` entry, each with its flag's text. A selector
+    /// is given a condition at a time, as `KEY=VALUE[,VALUE…]`.
+    pub figure: Vec<(String, String)>,
+    /// `--from`: the experiment file or bundled name whose `[[figures]]` are drawn.
+    pub from: Option<String>,
+    /// `--current`: read the experiments as they are now, instead of as they were recorded.
+    pub current: bool,
+    /// `--size`.
+    pub size: Option<String>,
+    /// `--format`: which of `svg`, `png` and `pdf` to write. None means all.
+    pub formats: Vec<String>,
+    /// `--label`: a name for each input.
+    pub labels: Vec<String>,
+}
+
+/// Saved results, read and checked, with the figures to draw from them.
+#[derive(Debug)]
+pub struct Plot {
+    /// Each with its folder, from the one that is written.
+    jobs: Vec<(PathBuf, Job)>,
+    is_report: bool,
+    formats: Vec<FigureFile>,
+    default_folder: PathBuf,
+    notes: Vec<String>,
+}
+
+#[derive(Debug)]
+enum Job {
+    /// All that a run writes.
+    Redraw {
+        input: Box<Input>,
+        is_current: bool,
+    },
+    Figures(Vec<(String, Figure)>),
+}
+
+/// What [`Plot::save`] wrote.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Plotted {
+    /// The figures' files, and the reports.
+    pub files: Vec<PathBuf>,
+    /// What a reader must know, such as that a figure was too large to draw.
+    pub warnings: Vec<String>,
+}
+
+/// Why figures were not saved.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum PlotError {
+    /// The folder is unfit, or no figure can be drawn as it was asked for.
+    #[error(transparent)]
+    Input(#[from] InputError),
+    /// Writing failed.
+    #[error("cannot write the figures: {0}")]
+    Write(#[from] io::Error),
+}
+
+impl Lab {
+    /// Reads saved results: one folder or `results.json`, several to lay over each other, or the
+    /// folder of a report, whose experiments are then drawn each on its own.
+    ///
+    /// # Errors
+    /// The first thing that is wrong in a file or a flag, or that there is nothing to draw.
+    pub fn plot(&self, paths: &[PathBuf], options: &PlotOptions) -> Result<Plot, InputError> {
+        let experiments = if let [one] = paths { experiments_in(one) } else { Vec::new() };
+        let is_report = !experiments.is_empty();
+        let groups: Vec<(PathBuf, Vec<PathBuf>)> = match is_report {
+            true => experiments
+                .into_iter()
+                .map(|name| (name.clone(), vec![paths[0].join(name)]))
+                .collect(),
+            false => vec![(PathBuf::new(), paths.to_vec())],
+        };
+        let is_plain = *options == PlotOptions { current: options.current, ..Default::default() };
+        let formats = request::formats(&options.formats)?;
+        let (mut jobs, mut notes) = (Vec::new(), Vec::new());
+        let mut hash = Sha256::new_with_prefix(format!("{options:?}"));
+        for (folder, paths) in groups {
+            let inputs = paths.iter().map(|path| Input::read(self, path, options.current));
+            let mut inputs = inputs.collect::<Result<Vec<_>, _>>()?;
+            inputs.iter().for_each(|input| hash.update(&input.json));
+            notes.extend(inputs.iter().filter_map(|input| input.doubt.clone()));
+            let job = match &inputs[..] {
+                [one] if is_plain && one.results.is_some() => {
+                    Job::Redraw { input: Box::new(inputs.remove(0)), is_current: options.current }
+                }
+                _ => Job::Figures(request::figures(self, &inputs, options)?),
+            };
+            jobs.push((folder, job));
+        }
+        let is_redrawn = jobs.iter().any(|(_, job)| matches!(job, Job::Redraw { .. }));
+        let default_folder = if is_redrawn && paths[0].is_dir() {
+            paths[0].clone()
+        } else if is_redrawn && paths[0].ends_with(RESULTS) {
+            paths[0].parent().filter(|up| *up != Path::new("")).unwrap_or(Path::new(".")).into()
+        } else {
+            let digits: String = hash.finalize()[..4].iter().map(|b| format!("{b:02x}")).collect();
+            Path::new("results").join(format!("plot-{digits}"))
+        };
+        Ok(Plot { jobs, is_report, formats, default_folder, notes })
+    }
+}
+
+impl Plot {
+    /// The results' own folder if they are only redrawn, and otherwise `results/plot-HASH`.
+    pub fn default_folder(&self) -> &Path {
+        &self.default_folder
+    }
+
+    /// Writes the figures. No table or `results.json` in `out` is lost.
+    ///
+    /// # Errors
+    /// If a file of somebody else's or another run's results are in the way, or writing fails.
+    pub fn save(&self, out: &Path) -> Result<Plotted, PlotError> {
+        let (mut plotted, mut saved) = (Plotted::default(), Vec::new());
+        plotted.warnings.clone_from(&self.notes);
+        for (folder, job) in &self.jobs {
+            let path = if self.is_report { out.join(folder) } else { out.to_owned() };
+            let names = match job {
+                Job::Redraw { input, is_current } => {
+                    let one = input.redraw(&path, *is_current)?;
+                    plotted.warnings.extend(one.warnings().iter().cloned());
+                    let names = one.drawings();
+                    saved.push(one.in_folder(folder));
+                    names
+                }
+                Job::Figures(figures) => {
+                    self.save_figures(figures, &path, &mut plotted.warnings)?
+                }
+            };
+            plotted.files.extend(names.iter().map(|name| path.join(name)));
+        }
+        if self.is_report && !saved.is_empty() {
+            Folder::for_index(out)?.save_index(&saved)?;
+            plotted.files.push(out.join("index.html"));
+        }
+        Ok(plotted)
+    }
+
+    fn save_figures(
+        &self,
+        figures: &[(String, Figure)],
+        path: &Path,
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<String>, PlotError> {
+        let (mut files, mut refusals) = (Vec::new(), Vec::new());
+        for (name, figure) in figures {
+            match FigureFile::render(&self.formats, name, figure) {
+                Ok(rendered) => files.extend(rendered),
+                Err(refusal) => refusals.push(refusal),
+            }
+        }
+        if files.is_empty() {
+            let error = InputError::new("plot", refusals.join(" "));
+            return Err(error.with_help("choose fewer points with --where").into());
+        }
+        warnings.append(&mut refusals);
+        let names: Vec<_> = files.iter().map(|(name, _)| name.clone()).collect();
+        Folder::open(path, &names)?.update(&files, &|_, _| false)?;
+        Ok(names)
+    }
+}
+
+/// The folders with results inside one that has none of its own.
+fn experiments_in(path: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(path).into_iter().flatten().flatten();
+    let entries = entries.filter(|entry| entry.path().join(RESULTS).is_file());
+    let mut names: Vec<PathBuf> = entries.map(|entry| entry.file_name().into()).collect();
+    names.sort();
+    if path.join(RESULTS).exists() { Vec::new() } else { names }
+}

@@ -1,0 +1,192 @@
+//! What a figure says about its numbers: where they come from, what was fitted, and what was missed.
+
+use std::collections::BTreeSet;
+
+use super::sheet::{Origin, Sheet};
+use crate::input::{Assignment, Provenance};
+use crate::judge::{Judgement, Verdict};
+use crate::{Record, RecordedPoint, Results, Source};
+
+/// How many settings an overlay's caption names among those in which its inputs differ.
+const NAMED_DIFFERENCES: usize = 8;
+
+impl Sheet<'_> {
+    /// The lines of the caption of a figure of these points.
+    pub(super) fn caption(&self, selected: &[usize], has_published: bool) -> Vec<String> {
+        let mut lines: Vec<String> = Vec::new();
+        for (origin, own) in self.involved(selected) {
+            let warnings = origin.results.map_or_else(
+                || origin.record.warnings_about(&own),
+                |results| results.warnings_about(&own),
+            );
+            let notes = match origin.results {
+                Some(results) => results.caption(&own),
+                None => origin.record.caption(),
+            };
+            let circumstances = self.introduced(origin, origin.record.circumstances());
+            let credits = origin.credits().filter(|_| has_published);
+            let credits = credits.map(|credit| format!("Published: {credit}."));
+            let warnings = warnings.into_iter().map(|warning| self.introduced(origin, warning));
+            // What two inputs share is said once only if it is no more than a credit.
+            let credits: Vec<_> = credits.filter(|credit| !lines.contains(credit)).collect();
+            lines.extend(warnings.chain([circumstances]).chain(credits));
+            lines.extend(notes.into_iter().map(|note| self.introduced(origin, note)));
+        }
+        lines.extend(self.differences());
+        lines
+    }
+
+    /// The caption in a line or two, for a slide.
+    pub(super) fn footnote(&self, selected: &[usize], has_published: bool) -> String {
+        let line = |(origin, own): (Origin, Vec<usize>)| {
+            let mut parts = vec![self.introduced(origin, origin.record.circumstances())];
+            let credits = origin.credits().filter(|_| has_published);
+            parts.extend(credits.map(|credit| format!("Published: {}.", credit.author)));
+            if let Some(results) = origin.results {
+                let fitted = results.fits_in_force().count() + results.inherited_fits(&own).len();
+                let missed = results.misses().count();
+                parts.extend((fitted > 0).then(|| format!("Fitted constants: {fitted}.")));
+                parts.extend((missed > 0).then(|| format!("Missed claims: {missed}.")));
+                let is_quick = results.plan.study.request.quick;
+                parts.extend(is_quick.then(|| "A quick, rough run.".to_owned()));
+            }
+            parts.dedup();
+            parts.join(" ")
+        };
+        self.involved(selected).map(line).collect::<Vec<_>>().join("\n")
+    }
+
+    /// The origins that have some of these points, each with its own.
+    fn involved(&self, selected: &[usize]) -> impl Iterator<Item = (Origin<'_>, Vec<usize>)> {
+        let all = self.origins.iter().enumerate();
+        all.map(move |(nth, origin)| (*origin, self.own(nth, selected)))
+            .filter(|(_, own)| !own.is_empty())
+    }
+
+    fn introduced(&self, origin: Origin, line: String) -> String {
+        if self.origins.len() > 1 { format!("{}: {line}", origin.name) } else { line }
+    }
+
+    /// Settings that each input holds constant, but not at one value. No axis shows those.
+    fn differences(&self) -> Option<String> {
+        let records = || self.origins.iter().map(|origin| origin.record);
+        let keys: BTreeSet<_> = records().flat_map(|record| record.settings.keys()).collect();
+        let mut differing = Vec::new();
+        for key in keys.into_iter().filter(|key| !self.points.axes.contains(key)) {
+            // A real host has no use for the model's keys.
+            let heeding =
+                records().filter(|r| r.source == Source::Sim || !key.starts_with("hardware."));
+            let values: Vec<_> = heeding.filter_map(|record| record.settings.get(key)).collect();
+            if values.iter().any(|value| *value != values[0]) {
+                let values: Vec<_> = values.iter().map(ToString::to_string).collect();
+                differing.push((
+                    key.starts_with("hardware."),
+                    format!("{key} ({})", values.join(" against ")),
+                ));
+            }
+        }
+        differing.sort_by_key(|(is_hardware, _)| *is_hardware);
+        let more = differing.len().saturating_sub(NAMED_DIFFERENCES);
+        let mut named: Vec<_> =
+            differing.into_iter().take(NAMED_DIFFERENCES).map(|(_, text)| text).collect();
+        named.extend((more > 0).then(|| format!("and {more} more keys")));
+        (!named.is_empty()).then(|| format!("The inputs differ in {}.", named.join(", ")))
+    }
+}
+
+impl<'a> Origin<'a> {
+    fn credits(self) -> impl Iterator<Item = &'a crate::Credit> {
+        let mut points = self.record.points.iter();
+        let has_any = points.any(|point| !point.published.is_empty());
+        self.record.published.iter().filter(move |_| has_any)
+    }
+}
+
+impl Results {
+    fn caption(&self, points: &[usize]) -> Vec<String> {
+        let assigned = |a: &Assignment| format!("{} = {}", a.key, a.value);
+        let mut lines = Vec::new();
+        let fits: Vec<_> = self.fits_in_force().map(|fit| assigned(&fit.recorded)).collect();
+        if !fits.is_empty() {
+            let mut rows: Vec<_> = self.fits_in_force().map(|fit| fit.rows()).collect();
+            rows.dedup();
+            lines.push(format!("Fitted on {}: {}.", rows.join(" and "), fits.join(", ")));
+        }
+        let inherited: Vec<_> = self.inherited_fits(points).into_iter().map(assigned).collect();
+        if !inherited.is_empty() {
+            lines.push(format!("Fitted constants of the machine: {}.", inherited.join(", ")));
+        }
+        let missed =
+            |claim: &Judgement| format!("Missed: {} (found {}).", claim.text, claim.found());
+        lines.extend(self.misses().map(missed));
+        lines.extend(self.plan.study.caveats());
+        lines
+    }
+
+    /// The fitted constants that these points have from their machine, and not from a `[[fit]]`.
+    pub(super) fn inherited_fits(&self, points: &[usize]) -> Vec<&Assignment> {
+        let study = &self.plan.study;
+        let is_own = |a: &Assignment| {
+            study.experiment.fits.iter().any(|fit| std::ptr::eq(&*fit.recorded, a))
+        };
+        let settings = points.iter().flat_map(|&index| &study.points.list[index].assignments);
+        let mut seen = BTreeSet::new();
+        let mut fitted: Vec<_> = (settings.map(|setting| &**setting))
+            .filter(|a| study.source() == Source::Sim && a.provenance == Provenance::Fitted)
+            .filter(|a| !is_own(a) && seen.insert((&a.key, a.value.to_string())))
+            .collect();
+        fitted.sort_by_key(|constant| &constant.key);
+        fitted
+    }
+
+    fn misses(&self) -> impl Iterator<Item = &Judgement> {
+        self.judgements
+            .iter()
+            .filter(|claim| matches!(claim.verdict, Verdict::Fail | Verdict::Miss))
+    }
+}
+
+impl Record {
+    /// One sentence on where the numbers come from.
+    pub(super) fn circumstances(&self) -> String {
+        let points = || self.points.iter().chain(&self.ablations);
+        let machines = if self.points.is_empty() { &self.ablations } else { &self.points };
+        let machines: BTreeSet<_> = machines.iter().map(|point| &point.machine[..]).collect();
+        let repeats = points().map(|point| point.runs.len() as u64).filter(|&runs| runs > 0);
+        let is_extrapolated = points().any(|point| point.is_extrapolated() == Some(true));
+        let place = self.source.place(&Vec::from_iter(machines));
+        let repeats = match (repeats.clone().min().unwrap_or(1), repeats.max().unwrap_or(1)) {
+            (1, 1) => "one run a point".to_owned(),
+            (least, most) if least == most => format!("means of {most} repeats with 95% intervals"),
+            (least, most) => format!("means of {least} to {most} repeats with 95% intervals"),
+        };
+        let extrapolated =
+            if is_extrapolated { ", extrapolated from whole checkpoint cycles" } else { "" };
+        let seed = (self.source != Source::Imported).then(|| format!(" seed {};", self.seed));
+        let seed = seed.unwrap_or_default();
+        format!("{place}{extrapolated}; {repeats};{seed} flushlab {}.", self.version)
+    }
+
+    fn caption(&self) -> Vec<String> {
+        let fits = self.fits.iter().filter(|_| self.source == Source::Sim);
+        let fits = fits.map(|fit| format!("Fitted on {}: {} = {}.", fit.rows, fit.key, fit.value));
+        fits.chain(self.notes.iter().cloned()).collect()
+    }
+
+    fn warnings_about(&self, points: &[usize]) -> Vec<String> {
+        let all: Vec<&RecordedPoint> = self.points.iter().chain(&self.ablations).collect();
+        let runs = points.iter().flat_map(|&index| all[index].measurements());
+        BTreeSet::from_iter(runs.flat_map(|run| run.warnings.iter().cloned())).into_iter().collect()
+    }
+}
+
+impl Source {
+    fn place(self, machines: &[&str]) -> String {
+        match self {
+            Self::Sim => format!("Simulated on {}", machines.join(", ")),
+            Self::Native => "Measured on this host".to_owned(),
+            Self::Postgres => "Measured with PostgreSQL on this host".to_owned(),
+            Self::Imported => "Imported".to_owned(),
+        }
+    }
+}

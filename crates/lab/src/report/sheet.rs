@@ -1,0 +1,144 @@
+//! The points that figures are drawn from: those of one run, or of several laid over each other.
+
+use std::collections::BTreeSet;
+
+use flushlab_charts::{Shade, Source};
+
+use crate::experiment::{Dimension, Profile};
+use crate::plan::Points;
+use crate::results::Shares;
+use crate::statistics::{Estimate, tidy};
+use crate::{PublishedFigure, Record, RecordedPoint, Results, metrics};
+
+/// The key that tells the results of an overlay apart.
+pub(crate) const INPUT: &str = "input";
+
+/// One set of results.
+#[derive(Clone, Copy)]
+pub(crate) struct Origin<'a> {
+    /// Its value of [`INPUT`].
+    pub name: &'a str,
+    pub record: &'a Record,
+    /// Labels, wait profiles and verdicts need the experiment, which not every record has.
+    pub results: Option<&'a Results>,
+}
+
+pub(crate) struct Sheet<'a> {
+    /// Each origin's points in turn, with its ablations last.
+    pub points: &'a Points,
+    pub origins: Vec<Origin<'a>>,
+    /// Whether a legend names the origins. It need not where their sources tell them apart.
+    pub names_origins: bool,
+    rows: Vec<Row<'a>>,
+}
+
+struct Row<'a> {
+    origin: usize,
+    /// Its place among its origin's points.
+    own: usize,
+    point: &'a RecordedPoint,
+    baseline: Option<usize>,
+}
+
+impl<'a> Sheet<'a> {
+    pub(crate) fn new(points: &'a Points, origins: Vec<Origin<'a>>) -> Self {
+        let mut rows = Vec::new();
+        for (origin, Origin { record, .. }) in origins.iter().enumerate() {
+            let baselines = points.baselines(&record.baseline).into_iter().skip(rows.len());
+            let all = record.points.iter().chain(&record.ablations).zip(baselines).enumerate();
+            rows.extend(all.map(|(own, (point, baseline))| Row { origin, own, point, baseline }));
+        }
+        let sources: BTreeSet<_> = origins.iter().map(|o| o.record.source.drawn()).collect();
+        Self {
+            points,
+            names_origins: sources.len() < origins.len() || origins.len() == 1,
+            origins,
+            rows,
+        }
+    }
+
+    pub(super) fn point(&self, index: usize) -> &'a RecordedPoint {
+        self.rows[index].point
+    }
+
+    pub(super) fn origin_of(&self, index: usize) -> usize {
+        self.rows[index].origin
+    }
+
+    pub(super) fn source(&self, index: usize) -> Source {
+        self.origins[self.origin_of(index)].record.source.drawn()
+    }
+
+    /// Those of `members` that come from one origin, by their places among its points.
+    pub(super) fn own(&self, origin: usize, members: &[usize]) -> Vec<usize> {
+        let rows = members.iter().map(|&index| &self.rows[index]);
+        rows.filter(|row| row.origin == origin).map(|row| row.own).collect()
+    }
+
+    pub(super) fn estimate(&self, index: usize, metric: &str) -> Option<Estimate> {
+        match metrics::ratio_of(metric) {
+            Some(stem) => self.ratio(index, self.rows[index].baseline?, stem),
+            None => self.point(index).estimate(metric),
+        }
+    }
+
+    /// The ratio of two points' means. Its interval is that of the residuals of the repeats, taken
+    /// in pairs: those share a seed, or on real hardware a stretch of time.
+    pub(super) fn ratio(&self, index: usize, other: usize, metric: &str) -> Option<Estimate> {
+        let reference = self.estimate(other, metric)?.mean;
+        let mean =
+            Some(self.estimate(index, metric)?.mean / reference).filter(|r| r.is_finite())?;
+        let [above, below] = [index, other].map(|index| self.point(index).values(metric));
+        let residuals = above.iter().zip(&below).map(|(a, b)| mean + (a - mean * b) / reference);
+        let is_paired = above.len() == below.len() && index != other;
+        let ci95 = Estimate::of(&Vec::from_iter(residuals)).and_then(|estimate| estimate.ci95);
+        Some(Estimate { mean: tidy(mean), ci95: ci95.filter(|_| is_paired) })
+    }
+
+    pub(super) fn published(&self, index: usize, metric: &str) -> Option<&'a PublishedFigure> {
+        self.point(index).published.get(metric)
+    }
+
+    pub(crate) fn profile(&self, index: usize) -> Option<&'a Profile> {
+        let row = &self.rows[index];
+        self.origins[row.origin].results?.plan.study.profile(row.own)
+    }
+
+    /// Whether a point's published profile is in doubt.
+    pub(super) fn is_disputed(&self, index: usize) -> bool {
+        let row = &self.rows[index];
+        self.origins[row.origin].results.is_some_and(|results| results.is_disputed(row.own))
+    }
+
+    pub(super) fn shares(&self, index: usize) -> Option<Shares> {
+        Shares::of(&self.point(index).waits())
+    }
+
+    pub(super) fn published_shares(&self, index: usize) -> Option<Shares> {
+        Some(Shares(self.profile(index)?.shares.iter().cloned().collect()))
+    }
+
+    /// What people read for a point's value. A name has one label, whichever origin it is from.
+    pub(super) fn label(&self, index: usize, dimension: &Dimension) -> String {
+        let name = self.points.list[index].along(dimension).to_string();
+        let experiments = self.origins.iter().filter_map(|origin| origin.results);
+        let mut labels = experiments.map(|own| own.plan.study.experiment.label(dimension, &name));
+        labels.find(|label| *label != name).unwrap_or(&name).to_owned()
+    }
+
+    /// A variant's colour, which it keeps in figures that leave other variants out.
+    pub(super) fn shade(&self, index: usize) -> Shade {
+        let variants = self.origins.iter().flat_map(|origin| match origin.results {
+            Some(own) => own.plan.study.experiment.variants.iter().map(|v| &v.name[..]).collect(),
+            None => origin.record.variants(),
+        });
+        let earlier = variants.take_while(|variant| *variant != self.point(index).variant);
+        Shade::Color(earlier.collect::<BTreeSet<_>>().len())
+    }
+}
+
+impl Dimension {
+    pub(crate) fn is_input(&self) -> bool {
+        self.name() == INPUT
+    }
+}
