@@ -21,16 +21,12 @@ pub(crate) fn html(report: &Report) -> Result<String, ChartError> {
     environment
         .add_template("report.html", include_str!("../templates/report.html"))
         .map_err(ChartError::render)?;
-    let claims = || report.sections.iter().flat_map(|section| &section.claims);
-    let counts =
-        VERDICTS.map(|kind| (kind, claims().filter(|claim| claim.verdict == kind).count()));
-    let tally = counts.iter().filter(|(_, count)| *count > 0);
     let sections = report.sections.iter().enumerate().map(|(index, each)| section(index + 1, each));
     let page = context! {
         title => printable(&report.title),
         subtitle => printable(&report.subtitle),
         style => Value::from_safe_string(include_str!("../templates/report.css").to_owned()),
-        tally => list(tally, |&(kind, count)| context! { verdict => verdict(kind), count }),
+        tally => tally(report.sections.iter().flat_map(|section| &section.claims)),
         sections => sections.collect::<Result<Vec<_>, _>>()?,
     };
     environment
@@ -39,9 +35,17 @@ pub(crate) fn html(report: &Report) -> Result<String, ChartError> {
         .map_err(ChartError::render)
 }
 
+/// How many claims got each verdict that any got.
+fn tally<'a>(claims: impl Iterator<Item = &'a Claim> + Clone) -> Vec<Value> {
+    let counts = VERDICTS.map(|kind| (kind, claims.clone().filter(|c| c.verdict == kind).count()));
+    let given = counts.into_iter().filter(|(_, count)| *count > 0);
+    list(given, |(kind, count)| context! { verdict => verdict(kind), count })
+}
+
 fn section(number: usize, section: &Section) -> Result<Value, ChartError> {
     let slug: String =
         section.name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
+    let is_missed = |claim: &&Claim| matches!(claim.verdict, Verdict::Fail | Verdict::Miss);
     Ok(context! {
         anchor => format!("{number}-{slug}"),
         name => printable(&section.name),
@@ -52,8 +56,11 @@ fn section(number: usize, section: &Section) -> Result<Value, ChartError> {
         notes => texts(&section.notes),
         warnings => texts(&section.warnings),
         claims => list(&section.claims, claim),
+        tally => tally(section.claims.iter()),
+        misses => list(section.claims.iter().filter(is_missed), claim),
         figures => section.figures.iter().map(figure).collect::<Result<Vec<_>, _>>()?,
         tables => list(&section.tables, table),
+        fitted => section.fitted.as_ref().map(table),
         assumptions => texts(&section.assumptions),
         command => printable(&section.command),
         files => list(&section.files, link),

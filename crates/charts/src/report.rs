@@ -53,6 +53,8 @@ pub struct Section {
     pub figures: Vec<ReportFigure>,
     /// Shown after the figures.
     pub tables: Vec<Table>,
+    /// The parameters that were fitted. A table without rows says that none was.
+    pub fitted: Option<Table>,
     /// What the results take for granted.
     pub assumptions: Vec<String>,
     /// The shell command that reruns it.
@@ -75,6 +77,7 @@ impl Section {
             claims: Vec::new(),
             figures: Vec::new(),
             tables: Vec::new(),
+            fitted: None,
             assumptions: Vec::new(),
             command: String::new(),
             files: Vec::new(),

@@ -61,13 +61,20 @@ impl Lab {
         let mut inputs = recorded.inputs.clone();
         // A file that a new flag names is meant as it is now.
         inputs.retain(|name, _| Some(name) != options.machine.as_ref());
-        let files = Files::new(&self.bundled, inputs);
-        let mut study =
-            Study::load(recorded.request.clone().with(options), files, &self.vocabulary)?;
+        let mut study = self.reload(recorded.request.clone().with(options), inputs)?;
         if *options == Options::default() {
             study.drift = recorded.drift(&study.points);
         }
         Ok(study)
+    }
+
+    /// The study that a request gives with these files.
+    pub(crate) fn reload(
+        &self,
+        request: Request,
+        inputs: BTreeMap<String, String>,
+    ) -> Result<Study, InputError> {
+        Study::load(request, Files::new(&self.bundled, inputs), &self.vocabulary)
     }
 
     /// The keys whose names start with `prefix`, sorted.

@@ -38,7 +38,8 @@ fn the_scorecard_comes_first_and_counts_every_verdict_in_words() {
         section("first", &[Verdict::Pass, Verdict::Miss]),
         section("second", &[Verdict::Pass, Verdict::Fail, Verdict::Skipped]),
     ]);
-    let scorecard = &page[page.find("Scorecard").unwrap()..page.find("id=\"1-first\"").unwrap()];
+    let scorecard =
+        &page[page.find("Scorecard").unwrap()..page.find("<section id=\"1-first\"").unwrap()];
     for (count, word) in [(2, "PASS"), (1, "FAIL"), (1, "MISS"), (1, "SKIPPED")] {
         assert!(scorecard.contains(&format!(
             "<strong>{count}</strong> <span class=\"verdict {}\"",
@@ -51,6 +52,21 @@ fn the_scorecard_comes_first_and_counts_every_verdict_in_words() {
             && scorecard.contains("≥ 1.05")
             && scorecard.contains("href=\"#2-second\"")
     );
+}
+
+#[test]
+fn each_experiment_says_what_it_missed_and_what_was_fitted() {
+    let (mut good, mut bad) =
+        (section("good", &[Verdict::Pass]), section("bad", &[Verdict::Pass, Verdict::Miss]));
+    good.fitted = Some(Table::new("", Vec::new(), Vec::new()));
+    bad.fitted = Some(Table::new("", Vec::new(), vec![vec!["cpu.fault".to_owned()]]));
+    let page = html(vec![good, bad]);
+    let (good, bad) = page[page.find("<section id=\"1-good").unwrap()..]
+        .split_once("<section id=\"2-bad")
+        .unwrap();
+    assert!(good.contains("None among the claims") && good.contains("parameters</h3>\n<p>None."));
+    let misses = &bad[bad.find("Misses").unwrap()..bad.find("All its claims").unwrap()];
+    assert!(bad.contains("cpu.fault") && misses.contains("MISS") && !misses.contains("PASS"));
 }
 
 #[test]

@@ -125,7 +125,11 @@ fn restore(study: Study, record: &Record, notes: &[String]) -> Result<Results, S
     }
     let prepared = stored.iter().map(|point| match point.status {
         Status::Unsupported => Err(point.reason.clone()),
-        _ => Ok(Prepared { shrink: point.shrink.unwrap_or(1), notes: notes.to_vec() }),
+        _ => Ok(Prepared {
+            shrink: point.shrink.unwrap_or(1),
+            notes: notes.to_vec(),
+            ..Prepared::default()
+        }),
     });
     let outcomes = stored.iter().map(|point| Outcome {
         status: point.status,

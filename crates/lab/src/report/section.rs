@@ -26,7 +26,8 @@ impl Results {
         section.tables = self.result_tables();
         match study.source() {
             Source::Sim => {
-                section.tables.extend(self.fits_table().into_iter().chain(self.machine_tables()))
+                section.tables.extend(self.machine_tables());
+                section.fitted = Some(self.fits_table());
             }
             _ => section.tables.extend(self.host_table()),
         }
@@ -57,7 +58,7 @@ impl Results {
         })
     }
 
-    fn fits_table(&self) -> Option<Table> {
+    fn fits_table(&self) -> Table {
         let rows = self.fits_in_force().map(|fit| {
             let (value, bounds) =
                 (fit.recorded.value.to_string(), format!("{} to {}", fit.min, fit.max));
@@ -65,13 +66,18 @@ impl Results {
         });
         let inherited = self.inherited_fits(&Vec::from_iter(0..self.outcomes.len()));
         let inherited = inherited.into_iter().map(|constant| {
-            let (value, how) = (constant.value.to_string(), constant.note.clone());
-            let place = "elsewhere; from the machine file".to_owned();
-            vec![constant.key.clone(), value, String::new(), place, how]
+            let how = format!("Taken from the machine file, which says: {}", constant.note);
+            vec![
+                constant.key.clone(),
+                constant.value.to_string(),
+                String::new(),
+                how,
+                String::new(),
+            ]
         });
         let rows: Vec<_> = rows.chain(inherited).collect();
         let header = headings(&["key", "value", "bounds", "fitted on", "meaning"]);
-        (!rows.is_empty()).then(|| Table::new("Parameters fitted to published rows", header, rows))
+        Table::new("Parameters fitted to published rows", header, rows)
     }
 
     fn machine_tables(&self) -> Vec<Table> {

@@ -86,10 +86,6 @@ impl Outcome {
         self.runs.iter().filter(|_| self.status == Status::Ok).flat_map(|run| &run.result)
     }
 
-    pub(crate) fn is_extrapolated(&self) -> Option<bool> {
-        self.measurements().map(|run| run.extrapolated).reduce(|one, other| one || other)
-    }
-
     pub(crate) fn metric_names(&self) -> BTreeSet<&str> {
         self.measurements().flat_map(|run| run.metrics.keys().map(String::as_str)).collect()
     }

@@ -5,6 +5,7 @@ mod claims;
 mod fits;
 mod mock;
 mod native;
+mod plots;
 mod precedence;
 mod records;
 mod results;
