@@ -5,6 +5,9 @@ use minijinja::{Environment, UndefinedBehavior, Value, context};
 use crate::canvas::text::printable;
 use crate::{ChartError, Claim, Link, Medium, Report, ReportFigure, Section, Table, Verdict};
 
+/// What a phone has room for, in pixels, if a figure shrinks a little.
+const NARROW_WIDTH: f64 = 380.0;
+
 const VERDICTS: [Verdict; 6] = [
     Verdict::Pass,
     Verdict::Fail,
@@ -93,7 +96,12 @@ fn verdict(verdict: Verdict) -> Value {
 fn figure(ReportFigure { figure, files }: &ReportFigure) -> Result<Value, ChartError> {
     // On the page the caption is real text under the picture, so that it reflows.
     let canvas = crate::draw::draw(&figure.clone().caption("").medium(Medium::Screen))?;
+    // A narrow screen gets a second drawing, in one column, if the figure can be that narrow.
+    let narrow = crate::draw::draw(&figure.clone().medium(Medium::Column))?;
+    let fits = f64::from(narrow.size.0) * narrow.zoom <= NARROW_WIDTH;
     Ok(context! {
+        title => printable(&figure.title),
+        narrow => fits.then(|| narrow.svg(&figure.title)).transpose()?.map(Value::from_safe_string),
         svg => Value::from_safe_string(canvas.svg(&figure.title)?),
         // Shrunk any further its text would be unreadable, so it scrolls instead.
         min_width => canvas.size.0 * 7 / 10,

@@ -106,6 +106,28 @@ fn one_seed_gives_the_same_bytes_with_any_jobs_and_from_the_results_alone() {
 }
 
 #[test]
+fn plot_redraws_a_run_exactly_and_takes_a_figure_from_flags() {
+    let desk = Desk::new();
+    desk.expect(0, "run tiny.toml --set run.repeats=1 --out run");
+    desk.expect(0, "plot run --out again");
+    assert!(desk.files("again") == desk.files("run"));
+    let flags =
+        "--kind ratio --y latency_p99_ms --where workload.clients=4 --size paper --format pdf";
+    let written = desk.json(&format!("plot run/results.json {flags} --name it --out paper"));
+    assert_eq!(
+        written["files"],
+        serde_json::json!(["paper/it.pdf", "paper/it.csv", "paper/it.caption.txt"])
+    );
+    let p99 =
+        |row: usize| desk.rows("run/results.csv")[row]["latency_p99_ms"].parse::<f64>().unwrap();
+    let ratio: f64 = desk.rows("paper/it.csv")[0]["y"].parse().unwrap();
+    assert!((ratio - p99(3) / p99(2)).abs() < 1e-6);
+    assert!(desk.read("paper/it.caption.txt").contains("hardware.cpu.cache_refill = "));
+    assert!(desk.expect(2, "plot run --x workload.client").1.contains("`workload.clients`"));
+    desk.expect(2, "plot run --from tiny.toml --kind bars");
+}
+
+#[test]
 fn bad_input_exits_with_2_before_anything_is_written() {
     let desk = Desk::new();
     let thousand: Vec<u32> = (1..=1000).collect();

@@ -1,6 +1,6 @@
 //! Heat maps: a row of coloured cells for each series, and the key to the colours.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use plotters::style::RGBColor;
 
@@ -8,6 +8,7 @@ use super::frame::{Plot, points};
 use super::numbers;
 use super::ruler::{Extent, Ruler};
 use super::style::{AXIS, LABEL, TICK, VALUE, font_on, rgb};
+use crate::canvas::text::Font;
 use crate::canvas::{Anchor, Area, Canvas, Pixel};
 use crate::series::drawable;
 use crate::{Kind, Panel, Point, Scale, Series};
@@ -62,15 +63,16 @@ impl Ramp {
 }
 
 pub(super) fn draw(canvas: &mut Canvas, plot: &Plot, ramp: &Ramp) {
+    let column = |point: &Point| plot.x(&point.x).map(f64::to_bits);
+    let columns: BTreeSet<_> = points(plot.panel).filter_map(column).collect();
     for (row, series) in plot.panel.series.iter().enumerate() {
         let (top, bottom) = (plot.y(row as f64 + 1.0) + 0.5, plot.y(row as f64) - 0.5);
         // A cell holds one value: the first.
-        let mut filled = BTreeSet::new();
-        for point in &series.points {
-            let Some(x) = plot.x(&point.x).filter(|x| filled.insert(x.to_bits())) else { continue };
-            let cell = Area::bar(x, plot.pitch() - 1.0, top, bottom);
-            let Some(value) = point.value() else {
-                canvas.text("n/a", cell.center(), VALUE, Anchor::Middle);
+        let own: BTreeMap<_, _> = series.points.iter().rev().map(|p| (column(p), p)).collect();
+        for &x in &columns {
+            let cell = Area::bar(f64::from_bits(x), plot.pitch() - 1.0, top, bottom);
+            let Some((point, value)) = own.get(&Some(x)).and_then(|p| Some((p, p.value()?))) else {
+                canvas.text("n/a", cell.center(), Font { color: AXIS, ..VALUE }, Anchor::Middle);
                 continue;
             };
             let color = ramp.color(ramp.ruler.fraction(value));

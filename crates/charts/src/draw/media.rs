@@ -15,6 +15,8 @@ const MIN_PLOT_HEIGHT: f64 = 130.0;
 const STACKED_PLOT_HEIGHT: f64 = 112.0;
 /// The size of a tick's label on paper, in points: as a rule, and at least.
 const PAPER_TYPE: (f64, f64) = (7.5, 6.0);
+/// The height of a stack of plots that leaves room for a caption on the page.
+const PAPER_STACK_HEIGHT: f64 = 640.0;
 const PAPER_DOTS_PER_INCH: f64 = 300.0;
 const SLIDE_WIDTH: f64 = 1280.0;
 
@@ -60,7 +62,7 @@ pub(super) fn paper(page: &Page, inches: f64) -> Canvas {
     let width = usual.max(page.width_of(columns, panel_width));
     let aspect = if is_parity(page) { 0.72 } else { 0.52 };
     let plot_height = match figure.shares_x {
-        true => STACKED_PLOT_HEIGHT,
+        true => (PAPER_STACK_HEIGHT / page.rows(columns) as f64).clamp(90.0, STACKED_PLOT_HEIGHT),
         false => (aspect * width / columns as f64).clamp(170.0, aspect * 480.0),
     };
     let mut canvas = page.compose(width, columns, plot_height.round());
@@ -76,7 +78,8 @@ pub(super) fn slide(page: &Page) -> Canvas {
         let (height, across) = (width * 9 / 16, f64::from(width));
         let panel_width = page.panel_width(across - 110.0);
         let fitting = page.columns_in(across, panel_width);
-        let wanted = figure.columns.filter(|_| figure.shares_x);
+        // Several stacks must stay side by side. A lone one may flow into columns.
+        let wanted = figure.columns.filter(|&stacks| figure.shares_x && stacks > 1);
         let panels = figure.panels.len().max(1);
         // As few rows as can be, and those evenly filled.
         let columns = wanted.unwrap_or(panels.div_ceil(page.rows(fitting.max(1)))).clamp(1, panels);

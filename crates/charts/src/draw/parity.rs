@@ -5,7 +5,7 @@ use plotters::style::Color;
 use super::frame::{Plot, points};
 use super::numbers;
 use super::style::{AXIS, Styles, VALUE, error_bar};
-use crate::canvas::{Anchor, Area, Canvas, Pixel};
+use crate::canvas::{Anchor, Area, Canvas, Pixel, distance};
 use crate::{Kind, Panel, Point, Position};
 
 /// A plot much wider than high would flatten the diagonal, and make errors look small.
@@ -68,13 +68,24 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Plot, styles: &Styles, (low, high
 }
 
 /// Writes each label on the side away from the diagonal, or else on the other, or not at all.
+/// A point too near one of another name gets none.
 fn label(canvas: &mut Canvas, plot: Area, placed: &[(&Point, Pixel)]) {
     let marker = |&(point, (x, y)): &(&Point, Pixel)| {
         let reach = if point.disputed { 2.0 * MARKER_REACH } else { MARKER_REACH };
         Area { left: x - MARKER_REACH, top: y - reach, right: x + reach, bottom: y + MARKER_REACH }
     };
     let mut taken: Vec<_> = placed.iter().map(marker).collect();
+    let mut labelled = Vec::new();
     for &(point, (x, y)) in placed {
+        let is_rival = |&(other, at): &(&Point, Pixel)| {
+            other.label != point.label && distance(at, (x, y)) < 2.0 * MARKER_REACH
+        };
+        let is_repeated = |&(other, at): &(&Point, Pixel)| {
+            other.label == point.label && distance(at, (x, y)) < 3.0 * MARKER_REACH
+        };
+        if placed.iter().any(is_rival) || labelled.iter().any(is_repeated) {
+            continue;
+        }
         let Some(text) = VALUE.wrap(&point.label, LONGEST_LABEL, 1).pop() else { continue };
         let (width, height) = (VALUE.width(&text), VALUE.height(1));
         let gap = MARKER_REACH + 1.0;
@@ -98,6 +109,7 @@ fn label(canvas: &mut Canvas, plot: Area, placed: &[(&Point, Pixel)]) {
         if let Some(area) = areas.into_iter().find(is_free) {
             canvas.text(&text, area.center(), VALUE, Anchor::Middle);
             taken.push(area);
+            labelled.push((point, (x, y)));
         }
     }
 }

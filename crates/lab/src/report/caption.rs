@@ -27,7 +27,7 @@ impl Sheet<'_> {
             let credits = origin.credits().filter(|_| has_published);
             let credits = credits.map(|credit| format!("Published: {credit}."));
             let warnings = warnings.into_iter().map(|warning| self.introduced(origin, warning));
-            // What two inputs share is said once only if it is no more than a credit.
+            // Runs of one experiment share their credits.
             let credits: Vec<_> = credits.filter(|credit| !lines.contains(credit)).collect();
             lines.extend(warnings.chain([circumstances]).chain(credits));
             lines.extend(notes.into_iter().map(|note| self.introduced(origin, note)));
@@ -50,6 +50,8 @@ impl Sheet<'_> {
                 let is_quick = results.plan.study.request.quick;
                 parts.extend(is_quick.then(|| "A quick, rough run.".to_owned()));
             }
+            let is_doubted = !origin.record.warnings_about(&own).is_empty();
+            parts.extend(is_doubted.then(|| "The caption has warnings.".to_owned()));
             parts.dedup();
             parts.join(" ")
         };

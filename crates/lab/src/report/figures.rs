@@ -117,13 +117,33 @@ impl Drawing<'_> {
         let Layout { spec, x, selected, .. } = self.layout;
         let name = x.as_ref().map_or("", |dimension| short_name(self.points, dimension));
         let name = spec.x_metric.as_deref().map_or(name.to_owned(), metrics::label);
-        let mut axis = Axis::new(spec.x_label.clone().unwrap_or(name));
+        let mut axis = Axis::new(spec.x_label.clone().or(self.usual_x_label()).unwrap_or(name));
         axis.scale = if spec.log_x { Scale::Log } else { Scale::Linear };
         if let Some(x) = x {
             axis.order =
                 self.ordered(selected, x).iter().map(|&i| self.sheet.label(i, x)).collect();
         }
         axis
+    }
+
+    /// What another figure of the experiment calls the same axis.
+    fn usual_x_label(&self) -> Option<String> {
+        let x = self.layout.x.as_ref().filter(|_| self.layout.spec.x_metric.is_none())?;
+        let results = self.sheet.origins.iter().filter_map(|origin| origin.results);
+        let figures = results.flat_map(|own| &own.plan.study.experiment.figures);
+        let mut alike =
+            figures.filter(|spec| spec.x.as_ref() == Some(x) && spec.x_metric.is_none());
+        alike.find_map(|spec| spec.x_label.clone())
+    }
+
+    /// What an axis adds to its label if these runs were shrunk, since a caption is easily cut off.
+    pub(super) fn shrinking(&self, members: &[usize]) -> String {
+        let shrinks = members.iter().filter_map(|&index| self.sheet.point(index).shrink);
+        match shrinks.clone().min().zip(shrinks.max()) {
+            None | Some((_, 0 | 1)) => String::new(),
+            Some((least, most)) if least == most => format!("; run shrunk {most}×"),
+            Some((least, most)) => format!("; runs shrunk {least}× to {most}×"),
+        }
     }
 
     /// A point for each value of `dimension`: numbers in rising order, and names as they come.

@@ -28,7 +28,9 @@ impl Drawing<'_> {
             let curves = members.iter().map(|&index| (index, tail(self.sheet.point(index))));
             let curves = curves.filter(|(_, points)| !points.is_empty());
             let curves = curves.map(|(i, points)| self.series(i, self.sheet.source(i), points));
-            Panel::new(Kind::Distribution, x.clone(), y.clone(), curves.collect())
+            let mut x = x.clone();
+            x.label += &self.shrinking(members);
+            Panel::new(Kind::Distribution, x, y.clone(), curves.collect())
                 .title(self.label(members[0], &layout.panels))
         };
         let groups = self.points.split(&layout.selected, &layout.panels);

@@ -1,7 +1,5 @@
 //! Figures of a run over time: metrics stacked on one time axis, under its checkpoints.
 
-use std::collections::BTreeSet;
-
 use flushlab_charts::{Axis, Figure, Kind, Panel, Point, Scale, Series, Span};
 
 use super::figures::Drawing;
@@ -100,14 +98,8 @@ impl Drawing<'_> {
 
     /// It says that a run was shrunk or extrapolated, since a caption is easily cut off.
     fn time_label(&self, members: &[usize], unit: &str) -> String {
-        let shrinks = members.iter().filter_map(|&index| self.sheet.point(index).shrink);
-        let shrinks: BTreeSet<_> = shrinks.collect();
         let mut label = self.layout.spec.x_label.clone().unwrap_or(format!("Time ({unit})"));
-        match shrinks.first().zip(shrinks.last()) {
-            None | Some((_, 0 | 1)) => {}
-            Some((least, most)) if least == most => label += &format!("; run shrunk {most}×"),
-            Some((least, most)) => label += &format!("; runs shrunk {least}× to {most}×"),
-        }
+        label += &self.shrinking(members);
         if members.iter().filter_map(|&index| self.first_run(index)).any(|run| run.extrapolated) {
             label += ", the rest extrapolated";
         }
