@@ -5,7 +5,8 @@ mod postgres;
 mod sim;
 
 use flushlab_engine::{Plan, Report};
-use flushlab_lab::{Checkpoint, Measurement, Prepared, Sample, Wait};
+use flushlab_lab::{Checkpoint, Measurement, Prepared, Refusal, Sample, Wait};
+use flushlab_settings::Settings;
 pub(crate) use native::NativeTarget;
 pub(crate) use postgres::PostgresTarget;
 pub(crate) use sim::SimTarget;
@@ -20,7 +21,18 @@ fn prepared(plan: &Plan, mut notes: Vec<String>) -> Prepared {
     notes.extend_from_slice(plan.notes());
     let mut prepared = Prepared::default();
     (prepared.shrink, prepared.notes) = (plan.shrink(), notes);
+    prepared.seconds = plan.expected_wall_time().as_seconds();
+    prepared.memory = plan.expected_memory().0;
     prepared
+}
+
+/// A path that its probe could not run is unsupported, and its warnings become notes.
+fn probed(
+    settings: &Settings,
+    warnings: Result<Vec<String>, String>,
+) -> Result<Vec<String>, Refusal> {
+    let path = settings.get("wal.io").map(ToString::to_string).unwrap_or_default();
+    warnings.map_err(|reason| Refusal::Unsupported(format!("wal.io = {path}: {reason}")))
 }
 
 fn measurement(report: Report, knows_run_queues: bool) -> Measurement {

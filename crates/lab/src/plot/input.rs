@@ -68,7 +68,7 @@ impl Input {
             }
             Err(why) => {
                 input.doubt = Some(format!(
-                    "{} is drawn without its experiment's figures, labels and verdicts: {why}.",
+                    "{} no longer fits its experiment, whose figures, labels and verdicts are lost: {why}.",
                     path.display()
                 ));
             }

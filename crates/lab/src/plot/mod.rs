@@ -101,6 +101,14 @@ impl Lab {
             let mut inputs = inputs.collect::<Result<Vec<_>, _>>()?;
             inputs.iter().for_each(|input| hash.update(&input.json));
             notes.extend(inputs.iter().filter_map(|input| input.doubt.clone()));
+            // A report without one of its experiments would pass for the whole.
+            if let Some(doubt) = notes.first().filter(|_| is_report && is_plain) {
+                let error = InputError::new(
+                    paths[0].display(),
+                    format!("the report cannot be redrawn. {doubt}"),
+                );
+                return Err(error.with_help("run that experiment again, or plot it alone"));
+            }
             let job = match &inputs[..] {
                 [one] if is_plain && one.results.is_some() => {
                     Job::Redraw { input: Box::new(inputs.remove(0)), is_current: options.current }
@@ -109,15 +117,9 @@ impl Lab {
             };
             jobs.push((folder, job));
         }
-        let is_redrawn = jobs.iter().any(|(_, job)| matches!(job, Job::Redraw { .. }));
-        let default_folder = if is_redrawn && paths[0].is_dir() {
-            paths[0].clone()
-        } else if is_redrawn && paths[0].ends_with(RESULTS) {
-            paths[0].parent().filter(|up| *up != Path::new("")).unwrap_or(Path::new(".")).into()
-        } else {
-            let digits: String = hash.finalize()[..4].iter().map(|b| format!("{b:02x}")).collect();
-            Path::new("results").join(format!("plot-{digits}"))
-        };
+        let digits: String = hash.finalize()[..4].iter().map(|b| format!("{b:02x}")).collect();
+        let default_folder = (paths.first().and_then(|path| home(path, &jobs)))
+            .unwrap_or_else(|| Path::new("results").join(format!("plot-{digits}")));
         Ok(Plot { jobs, is_report, formats, default_folder, notes })
     }
 }
@@ -180,6 +182,15 @@ impl Plot {
         Folder::open(path, &names)?.update(&files, &|_, _| false)?;
         Ok(names)
     }
+}
+
+/// Where results stay that are only redrawn, if flushlab wrote them there.
+fn home(path: &Path, jobs: &[(PathBuf, Job)]) -> Option<PathBuf> {
+    let (folder, _) = jobs.iter().find(|(_, job)| matches!(job, Job::Redraw { .. }))?;
+    let home =
+        if path.is_dir() { path } else { path.parent().filter(|_| path.ends_with(RESULTS))? };
+    let home = if home == Path::new("") { Path::new(".") } else { home };
+    Folder::is_ours(&home.join(folder)).then(|| home.to_owned())
 }
 
 /// The folders with results inside one that has none of its own.

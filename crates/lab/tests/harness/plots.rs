@@ -103,6 +103,17 @@ fn current_takes_new_figures_and_refuses_new_settings() {
 }
 
 #[test]
+fn results_that_no_longer_fit_are_drawn_alone_but_not_into_a_report() {
+    let bench = Bench::new("");
+    record(&bench, "", "all/old");
+    bench
+        .write("all/old/results.json", bench.read("all/old/results.json").replace("100us", "90us"));
+    assert_eq!(drawn(&bench, "all/old", "", "y"), ["10000"]);
+    let error = plot(&bench, "all", "", "again").unwrap_err();
+    assert!(error.contains("workload.cpu was 90us and is now 100us"), "{error}");
+}
+
+#[test]
 fn plotting_loses_no_results() {
     let bench = Bench::new("metrics = ['extra']");
     save(&bench, "test.toml", "", "out");

@@ -160,6 +160,16 @@ impl<H: Host> Storage<H> {
         true
     }
 
+    /// Whether a sync of the file would have to commit, timestamps apart.
+    pub(crate) fn has_uncommitted_layout(&self, id: InodeId) -> bool {
+        let state = self.state();
+        let inode = &state.inodes[id];
+        inode.changes.layout > state.mounts[inode.device].journal.committed
+            || inode.changes.has_unwritten
+            || !inode.changes.copies.is_empty()
+            || inode.durable_size < inode.size
+    }
+
     /// Marks a file's unwritten extents as written, in the transaction that ran when their data arrived.
     pub(super) fn convert_unwritten(&self, id: InodeId) {
         let state = &mut *self.state();

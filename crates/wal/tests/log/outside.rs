@@ -225,7 +225,7 @@ fn names_and_keys_are_checked() {
     assert_eq!(strategies.register_protocol(Liar).unwrap_err().key, "wal.commit_protocol");
 
     let unknown = Settings::default().set(&strategies.keys(), "wal.io", "tape").unwrap_err();
-    assert!(unknown.cause.contains("mmap, flaky, queued"), "{unknown}");
+    assert!(unknown.cause.contains("flaky, queued"), "{unknown}");
     let elsewhere = Strategies::<Sim>::built_in().check(&settings_for(&strategies, "io=queued"));
     assert_eq!(elsewhere.unwrap_err().key, "wal.io");
     let uneven = strategies.check(&settings("segment_size=3MiB")).unwrap_err();
