@@ -4,6 +4,7 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use flushlab_platform::PciAddress;
 
 /// Runs real WAL code on simulated and real machines, and holds the results to published ones.
 #[derive(Parser)]
@@ -28,6 +29,8 @@ pub(super) enum Command {
     Plot(Box<super::plot::Plot>),
     /// Cut the power at random, and check what recovery brings back
     CrashTest(super::crash::Arguments),
+    /// Measure this host with microbenchmarks, and write a machine file
+    Calibrate(super::calibrate::Calibrate),
     /// List the bundled experiments, machines, devices and published tables
     List {
         /// Print JSON
@@ -106,6 +109,9 @@ pub(super) struct Run {
     /// The folder on whose filesystem a real run keeps its files (default: the current one)
     #[arg(long, value_name = "DIR")]
     pub scratch: Option<PathBuf>,
+    /// Confirm that a native run DESTROYS the contents of the NVMe controller at wal.nvme.address
+    #[arg(long, value_name = "PCI-ADDRESS")]
+    pub destroy_nvme: Option<PciAddress>,
     /// Run a small part, in seconds, without verdicts
     #[arg(long)]
     pub quick: bool,

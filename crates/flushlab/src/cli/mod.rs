@@ -2,6 +2,7 @@
 
 mod arguments;
 mod browse;
+mod calibrate;
 mod cluster;
 mod console;
 mod crash;
@@ -38,6 +39,7 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Fit(arguments) => run::fit(&lab, &registry, &arguments),
         Command::Plot(arguments) => plot::plot(&lab, &arguments),
         Command::CrashTest(arguments) => crash::run(&lab, &registry, &arguments),
+        Command::Calibrate(arguments) => calibrate::calibrate(&arguments),
         Command::List { json } => browse::list(&lab, json),
         Command::Show { name } => browse::show(&lab, &name),
         Command::Keys { prefix, json } => browse::keys(&lab, &prefix.unwrap_or_default(), json),

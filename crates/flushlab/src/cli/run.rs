@@ -40,12 +40,22 @@ pub(super) fn run(
     let study = lab.study(&arguments.experiment, &options)?;
     interrupt::install();
     let target = match study.source() {
-        Source::Native => real_target(arguments, |scratch| registry.native_target(scratch))?,
+        Source::Native => real_target(arguments, |scratch| {
+            registry.native_target_destroying(scratch, arguments.destroy_nvme)
+        })?,
         Source::Postgres => real_target(arguments, |scratch| registry.postgres_target(scratch))?,
         _ => registry.sim_target(),
     };
     if arguments.scratch.is_some() && study.source() == Source::Sim {
         say("warning: this run is simulated, and --scratch is only used by real runs");
+    }
+    if arguments.destroy_nvme.is_some() && study.source() != Source::Native {
+        say("warning: --destroy-nvme is only used with --on native");
+    }
+    if arguments.destroy_nvme.is_some() && cluster.uses_slurm() {
+        let cause = "the address would name another drive on each of the cluster's nodes";
+        let error = InputError::new("--destroy-nvme", cause);
+        return Err(error.with_help("run the command on the node that has the drive").into());
     }
     let is_real = study.source() != Source::Sim;
     let plan = study.prepare(&*target)?;

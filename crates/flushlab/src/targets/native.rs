@@ -2,24 +2,41 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Once, OnceLock};
 
 use flushlab_engine::{Clock, Plan, Room, Strategies};
 use flushlab_lab::{Measurement, Prepared, Refusal, Source, Target, disk_full};
 use flushlab_native::{Host, Native, NativeRun};
+use flushlab_platform::PciAddress;
 use flushlab_settings::{Bytes, Settings, Value};
 use flushlab_sim::Machine;
+
+const NOT_PLACED: &str = "The kernel refused to place some threads, which then ran wherever they could. \
+    Allow sched_setaffinity, or set run.pinning = \"none\".";
 
 pub(crate) struct NativeTarget {
     strategies: Strategies<Native>,
     scratch: PathBuf,
+    /// The NVMe controller whose contents the user has agreed to lose.
+    doomed: Option<PciAddress>,
     /// Looked at once, so that a point is run as it was prepared.
     host: OnceLock<Result<Host, String>>,
+    warm_up: Once,
 }
 
 impl NativeTarget {
-    pub(crate) fn new(strategies: Strategies<Native>, scratch: &Path) -> Self {
-        Self { strategies, scratch: scratch.to_owned(), host: OnceLock::new() }
+    pub(crate) fn new(
+        strategies: Strategies<Native>,
+        scratch: &Path,
+        doomed: Option<PciAddress>,
+    ) -> Self {
+        Self {
+            strategies,
+            scratch: scratch.to_owned(),
+            doomed,
+            host: OnceLock::new(),
+            warm_up: Once::new(),
+        }
     }
 
     fn inspect(&self) -> Result<&Host, String> {
@@ -30,17 +47,52 @@ impl NativeTarget {
     /// Tries the log's path in a folder of its own, and returns its warnings or why it can't run.
     pub(crate) fn probe(&self, settings: &Settings) -> Result<Vec<String>, String> {
         let (wal, settings) = (self.strategies.wal.clone(), settings.clone());
-        let tried = NativeRun::new(&self.scratch).run(move |volumes| {
-            // The folder's name is random, and would keep equal reasons from being shown once.
-            let folder = volumes.wal.path().display().to_string();
-            wal.probe(volumes.wal, &settings).map_err(|error| {
-                let text = error
-                    .to_string()
-                    .replace(&format!("{folder}/trial.tmp"), "a file in the scratch directory");
-                text.replace(&folder, "the scratch directory")
-            })
-        });
+        let tried =
+            NativeRun::new(&self.scratch).destroying_nvme(self.doomed).run(move |volumes| {
+                // The folder's name is random, and would keep equal reasons from being shown once.
+                let folder = volumes.wal.path().display().to_string();
+                wal.probe(volumes.wal, &settings).map_err(|error| {
+                    let text = error
+                        .to_string()
+                        .replace(&format!("{folder}/trial.tmp"), "a file in the scratch directory");
+                    text.replace(&folder, "the scratch directory")
+                })
+            });
         tried.map_err(|error| error.to_string())?
+    }
+
+    /// Logs for a moment, unmeasured, so that the first point does not meet slow clocks and a sleeping
+    /// device that the others are spared. What makes this fail will show in a real run.
+    fn warm_up(&self) {
+        let (keys, mut settings) = (self.strategies.keys(), Settings::default());
+        for (key, value) in [
+            ("workload.script", "wal-append"),
+            ("workload.clients", "4"),
+            ("wal.segment_size", "1MiB"),
+            ("run.duration", "100ms"),
+            ("run.shrink", "1"),
+        ] {
+            settings.set(&keys, key, value).expect("the warm-up's settings are valid");
+        }
+        self.measure(&settings, 0).ok();
+    }
+
+    fn measure(&self, settings: &Settings, seed: u64) -> Result<Measurement, String> {
+        let (host, _, plan) = self.plan(settings).map_err(|refusal| format!("{refusal:?}"))?;
+        let (mut run, strategies) = (
+            NativeRun::new(&self.scratch).seed(seed).destroying_nvme(self.doomed),
+            self.strategies.clone(),
+        );
+        let report = run.run(move |volumes| flushlab_engine::run(plan, &strategies, volumes));
+        let report = report.map_err(|error| explain(error.to_string()))?;
+        let report = report.map_err(|error| explain(error.to_string()))?;
+        let mut measurement = super::measurement(report, false);
+        measurement.metrics.retain(|name, _| host.counts_faults || !name.contains("faults"));
+        let pinning = run.pinning();
+        measurement.counters.insert("threads_placed".to_owned(), pinning.placed as u64);
+        measurement.counters.insert("threads_not_placed".to_owned(), pinning.failed as u64);
+        measurement.warnings.extend((pinning.failed > 0).then(|| NOT_PLACED.to_owned()));
+        Ok(measurement)
     }
 
     fn plan(&self, settings: &Settings) -> Result<(&Host, Machine, Plan), Refusal> {
@@ -75,18 +127,8 @@ impl Target for NativeTarget {
     }
 
     fn run(&self, settings: &Settings, seed: u64) -> Result<Measurement, String> {
-        let (host, _, plan) = self.plan(settings).map_err(|refusal| format!("{refusal:?}"))?;
-        let (mut run, strategies) =
-            (NativeRun::new(&self.scratch).seed(seed), self.strategies.clone());
-        let report = run.run(move |volumes| flushlab_engine::run(plan, &strategies, volumes));
-        let report = report.map_err(|error| explain(error.to_string()))?;
-        let report = report.map_err(|error| explain(error.to_string()))?;
-        let mut measurement = super::measurement(report, false);
-        measurement.metrics.retain(|name, _| host.counts_faults || !name.contains("faults"));
-        let pinning = run.pinning();
-        measurement.counters.insert("threads_placed".to_owned(), pinning.placed as u64);
-        measurement.counters.insert("threads_not_placed".to_owned(), pinning.failed as u64);
-        Ok(measurement)
+        self.warm_up.call_once(|| self.warm_up());
+        super::others::watched(|| self.measure(settings, seed))
     }
 
     fn metrics(&self) -> Vec<String> {
@@ -98,6 +140,8 @@ impl Target for NativeTarget {
         let facts = [
             ("cpu", host.cpu_model.clone()),
             ("processors", Some(host_processors(host))),
+            ("allowed processors", Some(format!("{:?}, in pinning order", host.allowed_cpus))),
+            ("frequency governor", host.governor.clone()),
             ("memory", host.memory.map(in_gib)),
             ("kernel", Some(host.kernel_release.clone())),
             ("filesystem", host.filesystem.clone()),
@@ -111,7 +155,7 @@ impl Target for NativeTarget {
 fn explain(reason: String) -> String {
     const ENOSPC: i32 = 28;
     let is_full = reason.contains(&std::io::Error::from_raw_os_error(ENOSPC).to_string());
-    if is_full { disk_full(&reason) } else { reason }
+    if is_full || super::fills_namespace(&reason) { disk_full(&reason) } else { reason }
 }
 
 /// What a reader must keep in mind before comparing with the experiment's own machine.
@@ -127,6 +171,14 @@ fn differences(host: &Host, machine: &Machine, settings: &Settings) -> Vec<Strin
         "shared" => "the log on the same".to_owned(),
         model => format!("the log on a separate {model}"),
     };
+    let is_raw = text(settings, "wal.io") == "userspace-nvme";
+    let here = match is_raw {
+        true => format!(
+            "the log is on the NVMe controller at {}, and the tables are",
+            text(settings, "wal.nvme.address")
+        ),
+        false => "both are".to_owned(),
+    };
     let mut notes = vec![
         format!(
             "The experiment's machine has {wanted} and {} of memory. This host has {} and {}. No \
@@ -136,7 +188,7 @@ fn differences(host: &Host, machine: &Machine, settings: &Settings) -> Vec<Strin
             host.memory.map_or("an unknown amount".to_owned(), in_gib),
         ),
         format!(
-            "The experiment's machine has the tables on {} and {log_device}, under {}. Here both are \
+            "The experiment's machine has the tables on {} and {log_device}, under {}. Here {here} \
              in the scratch directory, on {filesystem} under kernel {}.",
             text(settings, "hardware.data_device.model"),
             text(settings, "hardware.filesystem.kind"),
@@ -165,7 +217,8 @@ fn differences(host: &Host, machine: &Machine, settings: &Settings) -> Vec<Strin
             "This host's power is not cut, so what that would lose is not measured.".to_owned(),
         );
     }
-    if matches!(filesystem, "tmpfs" | "ramfs") {
+    let uses_files = !is_raw || text(settings, "workload.script") != "wal-append";
+    if uses_files && matches!(filesystem, "tmpfs" | "ramfs") {
         notes.push(format!(
             "On {filesystem} a sync does nothing, and a mapped page is never write-protected again. \
              Name a folder on a real device with --scratch."

@@ -54,15 +54,15 @@ impl Folder {
     /// Makes these flushlab's only files in the folder. Each appears whole or not at all, and none
     /// appears until all are on disk, so a full disk leaves the earlier results as they were.
     pub(crate) fn replace(&self, files: &[(String, Vec<u8>)]) -> io::Result<()> {
-        self.update(files, &|_, _| true)
+        // A figure of an earlier run would pass for one of this run.
+        self.update(files, &|_| true)
     }
 
-    /// As [`Self::replace`], but of flushlab's other files only those go that are `is_stale`, given
-    /// their name and all the names that were there.
+    /// As [`replace`](Self::replace), but of flushlab's other files only the outdated ones go.
     pub(crate) fn update(
         &self,
         files: &[(String, Vec<u8>)],
-        is_stale: &dyn Fn(&str, &BTreeSet<String>) -> bool,
+        is_outdated: &dyn Fn(&str) -> bool,
     ) -> io::Result<()> {
         fs::create_dir_all(&self.path)?;
         let _lock = self.lock()?;
@@ -78,15 +78,12 @@ impl Folder {
                 fs::remove_file(self.temporary(name)).ok();
             }
         })?;
-        // A figure of an earlier run would pass for one of this run.
-        let (stale, kept): (BTreeSet<_>, _) =
-            old.difference(&new).partition(|name| is_stale(name, &old));
-        for stale in stale.iter().map(|name| self.path.join(name)).filter(|p| p.is_file()) {
+        let (stale, kept): (Vec<_>, Vec<_>) =
+            old.difference(&new).partition(|old| is_outdated(old));
+        for stale in stale.into_iter().map(|name| self.path.join(name)).filter(|p| p.is_file()) {
             fs::remove_file(stale)?;
         }
-        self.write_manifest(
-            old.union(&new).filter(|name| new.contains(*name) || kept.contains(name)),
-        )
+        self.write_manifest(new.iter().chain(kept))
     }
 
     /// Writes one file, whole or not at all, that is not listed among the results.

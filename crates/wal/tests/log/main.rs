@@ -6,6 +6,7 @@ mod commits;
 mod damage;
 mod failures;
 mod mapping;
+mod namespace;
 mod outside;
 mod pipelined;
 mod power_cuts;
