@@ -25,8 +25,12 @@ pub(super) enum Command {
     Merge(super::merge::Merge),
     /// Derive an experiment's fitted parameters afresh
     Fit(Fit),
+    /// Draw saved results again, at another size, with other axes, or several over each other
+    Plot(Box<super::plot::Plot>),
     /// Cut the power at random, and check what recovery brings back
     CrashTest(super::crash::Arguments),
+    /// Measure this host with microbenchmarks, and write a machine file
+    Calibrate(super::calibrate::Calibrate),
     /// List the bundled experiments, machines, devices and published tables
     List {
         /// Print JSON
