@@ -1,6 +1,6 @@
 //! What runs on the machine between two crashes, and what it tells the outside.
 
-use std::io::{self, ErrorKind};
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -45,8 +45,6 @@ pub(crate) enum Event {
 /// Why a boot ended by itself.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Stop {
-    /// The machine can't run this configuration at all.
-    Unsupported(String),
     /// The engine met an error, and gave up.
     Refused(String),
     /// The engine recovered, but its rows make no sense.
@@ -74,9 +72,6 @@ impl Boot {
         tell(Event::Opening);
         let server = match self.open(plan, strategies, volumes, &tell) {
             Ok(server) => server,
-            Err(error) if error.kind() == ErrorKind::Unsupported && self.number == 0 => {
-                return tell(Event::Stopped(Stop::Unsupported(error.to_string())));
-            }
             Err(error) => return tell(Event::Stopped(Stop::Refused(error.to_string()))),
         };
         let contents = match server.contents() {

@@ -11,7 +11,7 @@ use crate::config::{MayLose, check_script};
 use crate::life::live;
 use crate::native::{Host, Killing};
 use crate::pick::{Picks, choices};
-use crate::simulated::Simulated;
+use crate::simulated::{Simulated, probe};
 use crate::{Random, Summary};
 
 /// The crashes that one seed's database goes through.
@@ -99,8 +99,9 @@ impl<'a> CrashTest<'a> {
             (room.threads_per_core, room.ghz) = (machine.threads_per_core(), machine.ghz());
             let plan = Plan::new(settings, room)?;
             let machine = machine.shrunk(plan.shrink());
+            probe(&machine, strategies, settings).map_err(Refused::Unsupported)?;
             let mut rig = Simulated::new(&machine, &plan, strategies, settings);
-            live(&mut rig, MayLose::under(settings), seed, crashes).map_err(Refused::Unsupported)
+            Ok(live(&mut rig, MayLose::under(settings), seed, crashes))
         })
     }
 
@@ -127,7 +128,8 @@ impl<'a> CrashTest<'a> {
                     format!("cannot make a folder there: {error}"),
                 ))
             })?;
-            live(&mut rig, MayLose::under(settings), seed, crashes).map_err(Refused::Unsupported)
+            (host.probe)(settings).map_err(Refused::Unsupported)?;
+            Ok(live(&mut rig, MayLose::under(settings), seed, crashes))
         })
     }
 

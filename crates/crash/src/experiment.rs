@@ -41,12 +41,8 @@ pub fn cut_power(
     let mut random = Random::seed_from_u64(seed);
     while sum.crashes < cuts {
         let mut rig = Simulated::new(machine, plan, strategies, settings);
-        let life = live(
-            &mut rig,
-            MayLose::All,
-            random.random(),
-            CRASHES_PER_SEED.min(cuts - sum.crashes),
-        )?;
+        let life =
+            live(&mut rig, MayLose::All, random.random(), CRASHES_PER_SEED.min(cuts - sum.crashes));
         if let Some(failure) = life.failures.first().filter(|failure| failure.crash == 0) {
             return Err(format!("before any power cut, {}", failure.cause));
         }

@@ -45,14 +45,8 @@ pub(crate) struct Aftermath {
     pub sync_failed_at: Option<Nanos>,
 }
 
-/// Takes a new database through `crashes` crashes, or to its first failure. An error is why the
-/// machine can't run it.
-pub(crate) fn live(
-    rig: &mut impl Rig,
-    may_lose: MayLose,
-    seed: u64,
-    crashes: u64,
-) -> Result<Summary, String> {
+/// Takes a new database through `crashes` crashes, or to its first failure.
+pub(crate) fn live(rig: &mut impl Rig, may_lose: MayLose, seed: u64, crashes: u64) -> Summary {
     let mut random = Random::seed_from_u64(seed);
     let mut life = Life { may_lose, checker: None, summary: Summary::default() };
     life.summary.seeds = 1;
@@ -64,9 +58,6 @@ pub(crate) fn live(
     for number in 0..=crashes {
         let last = if flips { Fate::CrashAfterFlip } else { Fate::Survive };
         let aftermath = boot(number, if number < crashes { Fate::Crash } else { last });
-        if let Some(Stop::Unsupported(reason)) = aftermath.stop() {
-            return Err(reason.clone());
-        }
         let mut verdict = life.judge(&aftermath, number < crashes);
         if verdict.is_ok() && number == crashes && aftermath.fault.is_some() {
             verdict = life.judge_flip(&boot(number + 1, Fate::Survive));
@@ -84,7 +75,7 @@ pub(crate) fn live(
             break;
         }
     }
-    Ok(life.summary)
+    life.summary
 }
 
 impl Aftermath {
@@ -142,7 +133,7 @@ impl Life {
             Some(Stop::Refused(_)) if aftermath.may_stop => {
                 self.summary.cover("stops after a fault", 1)
             }
-            Some(Stop::Refused(cause) | Stop::Unsupported(cause)) => {
+            Some(Stop::Refused(cause)) => {
                 return Err(self.corrupt(&format!("the engine gave up: {cause}")));
             }
             Some(Stop::Unreadable(cause) | Stop::Broken(cause)) => return Err(self.corrupt(cause)),
@@ -172,6 +163,9 @@ impl Life {
     }
 
     fn corrupt(&mut self, cause: &str) -> String {
+        if self.summary.crashes == 0 {
+            return cause.to_owned();
+        }
         self.summary.databases_corrupted += 1;
         format!("the database is corrupt: {cause}")
     }

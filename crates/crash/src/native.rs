@@ -33,17 +33,27 @@ pub struct Host {
     pub(crate) strategies: Strategies<Native>,
     scratch: PathBuf,
     child: Box<dyn Fn() -> Command + Sync>,
+    pub(crate) probe: Probe,
 }
+
+type Probe = Box<dyn Fn(&Settings) -> Result<(), String> + Sync>;
 
 impl Host {
     /// Each database gets a fresh folder under `scratch`. `child` makes the command for a process
-    /// that calls [`serve_child`] with the same `strategies`.
+    /// that calls [`serve_child`] with the same `strategies`. `probe` says why this machine can't
+    /// run some settings.
     pub fn new(
         strategies: Strategies<Native>,
         scratch: &Path,
         child: impl Fn() -> Command + Sync + 'static,
+        probe: impl Fn(&Settings) -> Result<(), String> + Sync + 'static,
     ) -> Self {
-        Self { strategies, scratch: scratch.to_owned(), child: Box::new(child) }
+        Self {
+            strategies,
+            scratch: scratch.to_owned(),
+            child: Box::new(child),
+            probe: Box::new(probe),
+        }
     }
 }
 

@@ -63,6 +63,7 @@ const OWN_KEYS: &[(&str, &str, &[&str])] = &[
     ("io-uring", "wal.io_uring.iopoll", BOTH),
     ("io-uring", "wal.io_uring.buffer_size", &["8KiB", "64KiB"]),
     ("pmem", "wal.pmem.design", &["copy", "in-place"]),
+    ("pmem", "wal.pmem.persist", &["auto", "auto", "clwb", "clflushopt", "non-temporal"]),
     ("userspace-nvme", "wal.nvme.queues", &["1", "8"]),
     ("userspace-nvme", "wal.nvme.fua", BOTH),
     ("pipelined", "wal.pipelined.depth", &["1", "2", "4"]),

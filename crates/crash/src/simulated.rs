@@ -144,6 +144,18 @@ impl Rig for Simulated<'_> {
     }
 }
 
+/// Fails, with the reason, if the machine does not suit the log's path.
+pub(crate) fn probe(
+    machine: &Machine,
+    strategies: &Strategies<Sim>,
+    settings: &Settings,
+) -> Result<(), String> {
+    let (wal, settings) = (strategies.wal.clone(), settings.clone());
+    let tried =
+        Simulation::new(machine.clone()).run(move |volumes| wal.probe(volumes.wal, &settings));
+    tried.result.map_err(|error| error.to_string())?.map(drop).map_err(|error| error.to_string())
+}
+
 fn counter(fault: Fault) -> &'static str {
     match fault {
         Fault::FailedWrite => "failed writes",

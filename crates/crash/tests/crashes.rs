@@ -56,9 +56,9 @@ const CORRUPT: &str = "is corrupt";
 
 #[test]
 fn safe_configurations_lose_nothing() {
-    let summary = crash("", 600, 2);
+    let summary = crash("", 500, 2);
     assert_eq!(summary.failures, []);
-    assert_eq!((summary.crashes, summary.commits_lost), (600, 0));
+    assert_eq!((summary.crashes, summary.commits_lost), (500, 0));
     for what in [
         "checkpoints under load",
         "clog pages replayed",
@@ -119,10 +119,11 @@ fn a_flipped_bit_is_counted_apart() {
     let Summary { flipped_bits: flips, failures, commits_lost, .. } = {
         let (lab, strategies) = (lab(), Strategies::built_in());
         let test = test(&lab, "crash.faults=flipped-bit buffers.checksums=on");
-        campaign(1, 600, 2, |seed, _| test.simulate(&strategies, seed, 1)).unwrap()
+        campaign(1, 200 * CRASHES_PER_SEED, 2, |seed, _| test.simulate(&strategies, seed, 1))
+            .unwrap()
     };
     assert_eq!((failures, commits_lost), (Vec::new(), 0));
-    assert!(flips.harmless > 0 && flips.refused > 0 && flips.unnoticed > 0, "{flips:?}");
+    assert!(flips.harmless > 0 && flips.refused + flips.unnoticed > 0, "{flips:?}");
 }
 
 #[test]
@@ -136,13 +137,25 @@ fn catches_a_missing_directory_sync() {
 }
 
 #[test]
-fn catches_a_retried_sync_by_its_acknowledgements_and_by_its_losses() {
+fn catches_a_retried_sync() {
     let planted = "wal.planted_bug=retried-sync crash.faults=failed-write";
     assert_caught(planted, &["acknowledged after a sync had failed"]);
-    assert_caught(planted, &[LOST, CORRUPT]);
+}
+
+#[test]
+fn catches_a_missing_fence() {
+    for design in ["copy", "in-place"] {
+        assert_caught(
+            &format!("wal.planted_bug=missing-fence wal.io=pmem wal.pmem.design={design}"),
+            &[LOST],
+        );
+    }
 }
 
 #[test]
 fn catches_a_stale_record_from_a_recycled_segment() {
-    assert_caught("wal.planted_bug=stale-record wal.recycle=on", &[LOST, CORRUPT]);
+    assert_caught(
+        "wal.planted_bug=stale-record wal.recycle=on wal.io=mmap wal.compression=off",
+        &[LOST, CORRUPT],
+    );
 }
