@@ -21,6 +21,11 @@ pub struct Cpu {
 }
 
 impl Cpu {
+    /// Its number in the whole machine. A core's hardware threads are side by side.
+    pub fn number(self) -> u32 {
+        self.index.into()
+    }
+
     /// Its socket.
     pub fn socket(self) -> u32 {
         self.socket.into()

@@ -13,6 +13,7 @@ mod bytes;
 pub mod conformance;
 mod files;
 mod layers;
+mod marks;
 mod threads;
 mod units;
 mod waits;
@@ -20,6 +21,7 @@ mod waits;
 pub use bytes::{SharedBytes, Source};
 pub use files::{Directory, File, Fill, Load, MapOptions, Mapping, OpenOptions, Volumes};
 pub use layers::{Layer, Layers};
+pub use marks::Mark;
 pub use threads::{
     Atomic, Compressor, Footprint, Join, Placement, Semaphore, ThreadSpec, Threads, Work,
 };

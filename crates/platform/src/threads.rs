@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use crate::sealed::Sealed;
-use crate::{Layers, Nanos, Usage, WaitEvent};
+use crate::{Layers, Mark, Nanos, Usage, WaitEvent};
 
 /// The processors and memory of a machine. Every function concerns the calling thread.
 pub trait Threads: Sealed + Sized + Send + Sync + 'static {
@@ -63,6 +63,10 @@ pub trait Threads: Sealed + Sized + Send + Sync + 'static {
     fn layers() -> Option<Layers> {
         None
     }
+
+    /// Tells whoever watches the run what this thread has just done. Only the simulator listens.
+    #[inline]
+    fn mark(_mark: Mark) {}
 
     /// Ends the whole run as failed. Every thread unwinds, this one first.
     fn halt(reason: &str) -> !;

@@ -1,7 +1,9 @@
 //! The scheduler, as the storage model sees it.
 
 use flushlab_numa::TaskId;
-use flushlab_platform::{Layer, Nanos, Placement, ThreadSpec, Threads, WaitClass, WaitEvent, Work};
+use flushlab_platform::{
+    Layer, Mark, Nanos, Placement, ThreadSpec, Threads, WaitClass, WaitEvent, Work,
+};
 use flushlab_storage::{FaultKind, Host, KernelThread, ProcessId, WaiterId};
 
 use crate::Sim;
@@ -143,6 +145,10 @@ impl Host for SimHost {
 
     fn set_wait(event: Option<WaitEvent>) -> Option<WaitEvent> {
         Sim::set_wait(event)
+    }
+
+    fn mark(mark: Mark) {
+        Sim::mark(mark);
     }
 
     fn uniform() -> f64 {

@@ -22,6 +22,7 @@ mod files;
 mod host;
 mod layers;
 mod machine;
+pub mod probe;
 mod scheduler;
 mod semaphore;
 mod simulation;

@@ -12,6 +12,7 @@ use rand::{Rng, SeedableRng};
 use crate::Machine;
 use crate::agenda::{Agenda, MOST_THREADS, Turn};
 use crate::layers::LayerLedger;
+use crate::probe::Watcher;
 use crate::semaphore::{Semaphores, SimSemaphore};
 
 pub(crate) struct Scheduler {
@@ -25,6 +26,7 @@ pub(crate) struct Scheduler {
     pub spinners: Vec<(usize, TaskId)>,
     /// Shared operations so far.
     pub events: u64,
+    pub watcher: Option<Box<Watcher>>,
     agenda: Agenda,
     run_queues: RunQueues,
     traffic: Traffic,
@@ -101,6 +103,7 @@ impl Scheduler {
             current: TaskId(0),
             spinners: Vec::new(),
             events: 0,
+            watcher: None,
             agenda: Agenda::new(),
             processes: Vec::new(),
             alarm: Turn::FIRST,
@@ -290,7 +293,10 @@ impl Scheduler {
     }
 
     fn leave_cpu(&mut self, state: State) {
-        let me = self.me();
+        let me = &mut self.threads[self.current.0 as usize];
+        if let Some(watcher) = &mut self.watcher {
+            watcher.ran(self.current, me.cpu, me.since, me.clock);
+        }
         me.cpu_time += me.clock - me.since;
         (me.state, me.since) = (state, me.clock);
     }
@@ -333,8 +339,11 @@ impl Scheduler {
 
     /// Takes the processor from a thread that has run ahead of `now`. It does that stretch later.
     fn displace(&mut self, task: TaskId, now: Nanos) {
-        let thread = self.thread(task);
+        let thread = &mut self.threads[task.0 as usize];
         let (cpu, now) = (thread.cpu, now.max(thread.since));
+        if let Some(watcher) = &mut self.watcher {
+            watcher.ran(task, cpu, thread.since, now);
+        }
         thread.unfinished = thread.clock.saturating_sub(now);
         thread.cpu_time += now - thread.since;
         (thread.state, thread.since) = (State::Queued, now);
@@ -348,6 +357,10 @@ impl Scheduler {
         let thread = &mut self.threads[task.0 as usize];
         let start = now.max(thread.since);
         let switched = start + self.machine.scheduler.context_switch;
+        if let Some(watcher) = &mut self.watcher {
+            let delay = self.machine.scheduler.wakeup_latency + (switched - start);
+            watcher.dispatched(task, thread.since, switched, delay);
+        }
         thread.ledger.add_run_queue(switched - thread.since);
         thread.clock = switched + std::mem::take(&mut thread.unfinished);
         thread.slice_end = switched + self.machine.scheduler.time_slice;

@@ -12,6 +12,7 @@ use flushlab_storage::{Chance, DeviceCounters, Disks, Fault, FaultHistory, Stora
 
 use crate::agenda::{END_OF_TIME, Turn};
 use crate::files::SimDirectory;
+use crate::probe::{Findings, Probe, Watcher};
 use crate::scheduler::Scheduler;
 use crate::world::{Fiber, Halt, World, with_world};
 use crate::{Machine, Sim, stall};
@@ -30,6 +31,7 @@ pub struct Simulation {
     stall_limit: Nanos,
     reserved_memory: Bytes,
     disks: Disks,
+    probe: Option<Probe>,
 }
 
 /// How a simulation ended.
@@ -42,6 +44,8 @@ pub struct Outcome<T> {
     pub disks: Disks,
     /// How much was simulated.
     pub statistics: Statistics,
+    /// What the [probe](Simulation::probe) saw, if there was one.
+    pub findings: Option<Findings>,
 }
 
 /// Counts over a whole simulation.
@@ -91,6 +95,7 @@ impl Simulation {
             stall_limit: Nanos::seconds(60),
             reserved_memory: Bytes::ZERO,
             disks: Disks::default(),
+            probe: None,
         }
     }
 
@@ -141,6 +146,11 @@ impl Simulation {
         Self { disks, ..self }
     }
 
+    /// Watches the run, which changes nothing in it.
+    pub fn probe(self, probe: Option<Probe>) -> Self {
+        Self { probe, ..self }
+    }
+
     /// Runs `main` as the first thread. When it returns, any others are unwound where they stand.
     pub fn run<T: Send + 'static>(
         mut self,
@@ -156,6 +166,7 @@ impl Simulation {
         let scheduler =
             Scheduler::new(self.machine.clone(), self.seed, self.jitter, self.last_event);
         let world = World::new(NEXT_ID.fetch_add(1, Relaxed), scheduler, storage);
+        self.probe.iter().for_each(|probe| Watcher::start(probe, &world));
 
         let returned = Rc::new(Cell::new(None));
         let slot = Rc::clone(&returned);
@@ -184,6 +195,7 @@ impl Simulation {
             }
             let chance = self.torn.then(|| Chance::new(self.seed ^ statistics.events << 32));
             Outcome {
+                findings: Watcher::finish(&world, statistics.elapsed),
                 result: ended.map(|()| returned.take().expect("the first thread has returned")),
                 disks: world.storage.freeze(statistics.elapsed, chance),
                 statistics,

@@ -5,7 +5,8 @@ use std::sync::mpsc::{Receiver, sync_channel};
 
 use flushlab_platform::sealed::Sealed;
 use flushlab_platform::{
-    Bytes, Compressor, Join, Layers, Nanos, Semaphore, ThreadSpec, Threads, Usage, WaitEvent, Work,
+    Bytes, Compressor, Join, Layers, Mark, Nanos, Semaphore, ThreadSpec, Threads, Usage, WaitEvent,
+    Work,
 };
 use rand::Rng;
 
@@ -96,9 +97,17 @@ impl Threads for Sim {
     fn set_wait(event: Option<WaitEvent>) -> Option<WaitEvent> {
         if_alive(|world| {
             let mut scheduler = world.scheduler();
-            let me = scheduler.me();
-            me.ledger.switch(event, me.clock)
+            let (task, now) = (scheduler.current, scheduler.me().clock);
+            if let Some(watcher) = &mut scheduler.watcher {
+                watcher.set_wait(task, event, now);
+            }
+            scheduler.me().ledger.switch(event, now)
         })?
+    }
+
+    #[inline]
+    fn mark(mark: Mark) {
+        crate::probe::mark(mark);
     }
 
     fn usage() -> Usage {

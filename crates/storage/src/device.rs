@@ -14,10 +14,10 @@ use std::collections::{BTreeMap, VecDeque};
 
 use flushlab_platform::{Bytes, Nanos};
 
-use crate::DeviceConfig;
 use crate::failures::Failure;
 use crate::inode::{InodeId, Inodes, PageWrite};
 use crate::pages::{PAGE, size_of_pages};
+use crate::{DeviceConfig, Request};
 
 /// What a device has been asked to do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,6 +55,8 @@ pub(crate) enum Place {
 pub(crate) struct Device {
     pub config: DeviceConfig,
     pub counters: DeviceCounters,
+    /// Its latest requests, if somebody watches.
+    pub watched: Option<Vec<Request>>,
     pub failure: Failure,
     channels_free_at: Vec<Nanos>,
     link_free_at: Nanos,
@@ -80,6 +82,7 @@ impl Device {
         Self {
             config: config.clone(),
             counters: DeviceCounters::default(),
+            watched: None,
             failure: Failure::default(),
             channels_free_at: vec![Nanos::ZERO; config.parallelism as usize],
             link_free_at: Nanos::ZERO,
@@ -118,6 +121,7 @@ impl Device {
         self.link_free_at = self.link_free_at.max(*channel).max(ready) + on_link;
         let done = self.link_free_at + latency;
         *channel = done;
+        self.watch_transfer((direction, size), [now, self.link_free_at - on_link, done], on_link);
         self.occupy(now, done);
         match direction {
             Direction::Read => self.counters.bytes_read += size.0,
@@ -202,6 +206,7 @@ impl Device {
     pub(crate) fn flush(&mut self, now: Nanos, draw: f64) -> Nanos {
         self.counters.flushes += 1;
         let done = self.last_flush_done.max(now) + self.vary(self.config.flush_latency, draw);
+        self.watch_flush([now, self.last_flush_done.max(now), done]);
         self.last_flush_done = done;
         self.occupy(now, done);
         let completed = self.volatile.extract_if(.., |(completes, _)| *completes <= now);
@@ -238,7 +243,7 @@ impl Device {
     }
 }
 
-fn time_for(size: Bytes, bandwidth: Bytes) -> Nanos {
+pub(crate) fn time_for(size: Bytes, bandwidth: Bytes) -> Nanos {
     Nanos::seconds(1).scaled(size.0 as f64 / bandwidth.0 as f64)
 }
 

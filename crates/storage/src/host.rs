@@ -1,6 +1,6 @@
 //! What the storage model needs from the machine that it runs on.
 
-use flushlab_platform::{Layer, Nanos, WaitEvent};
+use flushlab_platform::{Layer, Mark, Nanos, WaitEvent};
 
 use crate::KernelThread;
 
@@ -72,6 +72,8 @@ pub trait Host: 'static {
     fn count_fault(kind: FaultKind);
     /// Books the thread's time to `event`, and returns the event that it replaces.
     fn set_wait(event: Option<WaitEvent>) -> Option<WaitEvent>;
+    /// Tells whoever watches the run. It costs nothing, and no other thread runs.
+    fn mark(mark: Mark);
     /// A seeded number, above 0 and at most 1.
     fn uniform() -> f64;
 }

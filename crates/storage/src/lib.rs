@@ -22,6 +22,7 @@ mod requests;
 mod shrink;
 mod space;
 mod tearing;
+mod watch;
 
 use std::cell::{RefCell, RefMut};
 
@@ -36,6 +37,7 @@ pub use host::{FaultKind, Host, ProcessId, WaiterId};
 pub use inode::InodeId;
 pub use kernel_threads::KernelThread;
 pub use tearing::Chance;
+pub use watch::Request;
 
 use crate::cache::dirty::{Backlog, Thresholds};
 use crate::filesystems::{Filesystem, Journal, Policy};

@@ -37,13 +37,17 @@ impl<H: Host> Storage<H> {
     pub(crate) fn try_lock(&self, lock: Lock) -> bool {
         H::settle();
         let entries = &mut self.state().locks.0;
-        match entries.iter_mut().find(|entry| entry.lock == lock) {
+        let is_taken = match entries.iter_mut().find(|entry| entry.lock == lock) {
             Some(entry) => !std::mem::replace(&mut entry.held, true),
             None => {
                 entries.push(Entry { lock, held: true, waiters: VecDeque::new() });
                 true
             }
+        };
+        if is_taken {
+            lock.mark::<H>(true);
         }
+        is_taken
     }
 
     /// Takes a lock, sleeping while it is held. Returns settled.
@@ -62,6 +66,7 @@ impl<H: Host> Storage<H> {
 
     /// Releases a lock. The caller is settled, and no other thread runs.
     pub(crate) fn unlock(&self, lock: Lock) {
+        lock.mark::<H>(false);
         let entries = &mut self.state().locks.0;
         let position =
             entries.iter().position(|entry| entry.lock == lock).expect("the lock is held");

@@ -7,7 +7,7 @@
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use atomic_refcell::AtomicRefCell;
-use flushlab_platform::{Atomic, Semaphore, Threads, WaitEvent};
+use flushlab_platform::{Atomic, Mark, Semaphore, Threads, WaitEvent};
 
 use crate::backoff::{Backoff, SpinCount};
 use crate::is_unwinding;
@@ -87,10 +87,22 @@ impl<P: Threads> RawLock<P> {
             let free = state & mode.conflicts() == 0;
             let next = if free { state + mode.share() } else { state };
             match self.state.compare_exchange(state, next, Acquire, Relaxed) {
-                Ok(_) => return free.then(|| Held { lock: self, mode, waited: false }),
+                Ok(_) => return free.then(|| self.held(mode)),
                 Err(current) => state = current,
             }
         }
+    }
+
+    #[inline]
+    fn held(&self, mode: Mode) -> Held<'_, P> {
+        let shared = matches!(mode, Mode::Shared);
+        P::mark(Mark::Acquired { lock: self.address(), event: self.event, shared });
+        Held { lock: self, mode, waited: false }
+    }
+
+    #[inline]
+    fn address(&self) -> u64 {
+        std::ptr::from_ref(self).addr() as u64
     }
 
     /// There is no hand-off: a woken thread competes again, and queues at the tail if it loses.
@@ -163,6 +175,7 @@ impl<P: Threads> RawLock<P> {
     #[inline]
     fn release(&self, mode: Mode) {
         let state = self.state.fetch_sub(mode.share(), Release) - mode.share();
+        P::mark(Mark::Released(self.address()));
         if state & (HOLDERS | HAS_WAITERS | WAKE_ALLOWED) == HAS_WAITERS | WAKE_ALLOWED {
             self.wake();
         }

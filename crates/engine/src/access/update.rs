@@ -6,7 +6,7 @@
 use std::io;
 
 use flushlab_clog::Xid;
-use flushlab_platform::Platform;
+use flushlab_platform::{Mark, Platform};
 
 use super::fetch::Found;
 use crate::backend::Backend;
@@ -40,6 +40,7 @@ impl<'a, P: Platform> Backend<'a, P> {
         }
         let xid = self.xid()?;
         let mut row = self.claim(found)?;
+        P::mark(Mark::RowLocked(Relation::Heap(table).file_name(), key));
         self.lock_version(&mut row, xid)
     }
 
@@ -48,6 +49,7 @@ impl<'a, P: Platform> Backend<'a, P> {
         let found = self.fetch(table, key)?;
         let xid = self.xid()?;
         let mut old = self.claim(found)?;
+        P::mark(Mark::RowLocked(Relation::Heap(table).file_name(), key));
         if old.followed {
             // PostgreSQL locks the newest version, and lets go of the page while it rechecks it.
             self.lock_version(&mut old, xid)?;

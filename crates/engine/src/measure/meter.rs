@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flushlab_platform::{Platform, Usage};
+use flushlab_platform::{Mark, Platform, Usage};
 
 use super::commits::Commits;
 use super::{Board, ByStage, Stage};
@@ -69,6 +69,7 @@ impl<P: Platform> Meter<P> {
     }
 
     pub(crate) fn end_transaction(&mut self, backend: &mut Backend<'_, P>) {
+        P::mark(Mark::TransactionEnds);
         backend.counts.transactions += 1;
         let images = backend.log.images.count();
         let told = std::mem::replace(&mut self.images_told, images);

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use flushlab_platform::{Bytes, Nanos, Platform, Semaphore, Volumes};
+use flushlab_platform::{Bytes, Mark, Nanos, Platform, Semaphore, Volumes};
 
 use super::recent::Percentiles;
 use super::{Board, Stage, gauges};
@@ -105,6 +105,7 @@ pub(crate) fn observe<P: Platform>(
     }
     let first = read();
     board.set_stage(Stage::Settling);
+    P::mark(Mark::MeasurementBegins);
     if !warms_up {
         release();
     }
@@ -125,6 +126,7 @@ pub(crate) fn observe<P: Platform>(
         let steady_from = if is_done { None } else { cycles.enough(database, board, &now) };
         if is_done || steady_from.is_some() {
             board.set_stage(Stage::Over);
+            P::mark(Mark::MeasurementEnds);
             if plan.rate().is_some() {
                 board.alarms.iter().for_each(Semaphore::post);
             }

@@ -133,6 +133,11 @@ impl Plan {
         self.shrink
     }
 
+    /// What `workload.cpu_per_txn` and `workload.cpu_per_row_wait` resolve to.
+    pub fn executor_costs(&self) -> (Nanos, Nanos) {
+        (self.costs.per_transaction, self.costs.per_row_wait)
+    }
+
     /// The buffer pool's size, once shrunk.
     pub fn pool_size(&self) -> Bytes {
         if self.workload.script.has_tables() { self.buffers.size } else { Bytes::ZERO }

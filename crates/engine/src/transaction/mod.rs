@@ -7,7 +7,7 @@ mod visibility;
 use std::io;
 
 use flushlab_clog::{Status, Xid};
-use flushlab_platform::Platform;
+use flushlab_platform::{Mark, Platform};
 use flushlab_wal::Lsn;
 pub(crate) use locks::{LockManager, Tag};
 pub(crate) use process_array::{ProcessArray, Snapshot};
@@ -75,6 +75,7 @@ impl<P: Platform> Backend<'_, P> {
         database.transactions.set_committing(self.slot, false);
 
         database.transactions.leave(self.slot);
+        P::mark(Mark::RowsReleased);
         self.transaction.xids.drain(..).for_each(|xid| database.locks.end(xid));
         Ok(())
     }

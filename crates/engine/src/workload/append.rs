@@ -2,7 +2,7 @@
 
 use std::io;
 
-use flushlab_platform::{Nanos, Platform};
+use flushlab_platform::{Mark, Nanos, Platform};
 
 use super::arrivals::Arrivals;
 use crate::backend::Backend;
@@ -33,6 +33,7 @@ pub(crate) fn append<P: Platform>(
             }
             Some(_) => break,
         });
+        P::mark(Mark::TransactionBegins);
         P::compute(plan.costs.per_transaction);
         let start = CommitStart::now::<P>();
         let end = backend.log.opaque(body)?;

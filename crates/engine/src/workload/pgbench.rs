@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io;
 
-use flushlab_platform::{Nanos, Platform};
+use flushlab_platform::{Mark, Nanos, Platform};
 
 use super::arrivals::Arrivals;
 use super::connection::Connections;
@@ -97,6 +97,7 @@ pub(crate) fn serve<P: Platform>(
                 return Ok(());
             }
             if position == 0 {
+                P::mark(Mark::TransactionBegins);
                 backend.catalog.begin_transaction();
             }
             executor.execute(backend, statement)?;

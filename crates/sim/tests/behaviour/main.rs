@@ -15,6 +15,7 @@ mod memory;
 mod page_tables;
 mod placement;
 mod power_cuts;
+mod probes;
 mod smt;
 mod space;
 mod stalls;
