@@ -24,11 +24,13 @@ mod figure;
 mod html;
 mod report;
 mod series;
+mod timeline;
 
 pub use data::csv_text_cell;
 pub use figure::{Axis, Figure, Kind, Medium, Panel, Scale};
 pub use report::{Claim, Link, Report, ReportFigure, Section, Table, Verdict};
 pub use series::{Point, Position, Series, Shade, Source, Span};
+pub use timeline::{Lane, Stretch, Timeline, Tone};
 
 /// Why a figure or a report could not be made.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

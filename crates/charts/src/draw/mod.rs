@@ -13,6 +13,7 @@ mod ruler;
 mod spans;
 mod stacks;
 mod style;
+pub(crate) mod timeline;
 mod x_axis;
 
 use crate::canvas::Canvas;

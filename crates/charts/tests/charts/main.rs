@@ -5,3 +5,4 @@ mod kinds;
 mod media;
 mod report;
 mod samples;
+mod timelines;

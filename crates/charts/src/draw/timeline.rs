@@ -1,0 +1,210 @@
+//! Lays a timeline out on a canvas: title, legend, lanes, the time axis, caption.
+
+use std::collections::BTreeMap;
+
+use plotters::style::{RGBColor, WHITE};
+
+use super::ruler::{Extent, Ruler};
+use super::style::{AXIS, CAPTION, GRID, INK, LABEL, TICK, TITLE, VALUE};
+use crate::canvas::text::Font;
+use crate::canvas::{Anchor, Area, Canvas, PIXELS_PER_INCH, Pixel};
+use crate::{ChartError, Lane, Medium, Scale, Timeline, Tone};
+
+const MARGIN: f64 = 18.0;
+/// From one lane to the next, of which the bar takes `BAR` and the commits' marks the rest.
+const PITCH: f64 = 24.0;
+const BAR: f64 = 15.0;
+const GROUP_GAP: f64 = 8.0;
+/// Anything shorter is drawn this wide, or a fault would not show.
+const THINNEST: f64 = 0.4;
+/// From Okabe and Ito's and Paul Tol's colour-blind-safe sets. The longest wait gets the first.
+const WAIT_COLORS: [RGBColor; 7] = [
+    RGBColor(0xe6, 0x9f, 0x00),
+    RGBColor(0x00, 0x72, 0xb2),
+    RGBColor(0xcc, 0x79, 0xa7),
+    RGBColor(0x56, 0xb4, 0xe9),
+    RGBColor(0x88, 0x22, 0x55),
+    RGBColor(0xf0, 0xe4, 0x42),
+    RGBColor(0xd5, 0x5e, 0x00),
+];
+const OTHER_WAITS: (&str, RGBColor) = ("Other waits", RGBColor(0x66, 0x33, 0x33));
+
+pub(crate) fn draw(timeline: &Timeline) -> Result<Canvas, ChartError> {
+    let (count, limit) = (timeline.lanes().count(), Timeline::MAX_LANES);
+    if count > limit {
+        return Err(ChartError::TooMany {
+            title: timeline.title.clone(),
+            what: "lanes",
+            count,
+            limit,
+        });
+    }
+    let on_paper = |inches: f64| {
+        // Ticks come out at 7.5 points, as in other figures.
+        let width = (inches * 72.0 * TICK.size / 7.5).floor();
+        let mut canvas = compose(timeline, width, PITCH);
+        (canvas.zoom, canvas.dots_per_inch) = (inches * PIXELS_PER_INCH / width, 300.0);
+        canvas
+    };
+    Ok(match timeline.medium {
+        Medium::Screen => compose(timeline, 980.0, PITCH),
+        Medium::Paper => on_paper(7.0),
+        Medium::Column => on_paper(10.0 / 3.0),
+        Medium::Slide => on_slide(timeline, count),
+    })
+}
+
+/// The smallest canvas of 16:9 that holds the lanes, with what is left shared among them.
+fn on_slide(timeline: &Timeline, lanes: usize) -> Canvas {
+    let mut width = 720;
+    while compose(timeline, width.into(), PITCH).size.1 > width * 9 / 16 {
+        width += 80;
+    }
+    let height = width * 9 / 16;
+    let spare = f64::from(height - compose(timeline, width.into(), PITCH).size.1);
+    let mut canvas = compose(timeline, width.into(), PITCH + (spare / lanes.max(1) as f64).floor());
+    (canvas.size.1, canvas.zoom) = (height, 1280.0 / f64::from(width));
+    canvas
+}
+
+fn compose(timeline: &Timeline, width: f64, pitch: f64) -> Canvas {
+    let (mut canvas, palette) = (Canvas::default(), Palette::new(timeline));
+    let has_words = matches!(timeline.medium, Medium::Screen | Medium::Slide);
+    let margin = if has_words { MARGIN } else { 3.0 };
+    let (inner, mut y) = (width - 2.0 * margin, margin);
+    if has_words {
+        let title = TITLE.wrap(&timeline.title, inner, 3);
+        y = canvas.paragraph(&title, (margin, y - 4.0), TITLE, Anchor::Start) + 6.0;
+    }
+    y = palette.legend(&mut canvas, (margin, y), inner) + 6.0;
+
+    let names = TICK.widest(timeline.lanes().map(|lane| &lane.name)).min(inner * 0.4).ceil();
+    let groups = Vec::from_iter(timeline.groups.iter().filter(|group| !group.is_empty()));
+    let gaps = GROUP_GAP * groups.len().saturating_sub(1) as f64;
+    let bottom = y + pitch * timeline.lanes().count() as f64 + gaps + 5.0;
+    let plot = Area { left: margin + names + 8.0, top: y, right: width - margin - 12.0, bottom };
+    let below = time_axis(&mut canvas, plot, timeline.length);
+    let x =
+        |time: f64| plot.left + plot.width() * (time / timeline.length.max(1e-9)).clamp(0.0, 1.0);
+    for group in groups {
+        for lane in group {
+            let bar = Area { top: y + PITCH - BAR, bottom: y + pitch, ..plot };
+            for name in TICK.wrap(&lane.name, names + 1.0, 1) {
+                canvas.text(&name, (plot.left - 8.0, bar.center().1), TICK, Anchor::End);
+            }
+            draw_lane(&mut canvas, lane, bar, &x, &palette);
+            y += pitch;
+        }
+        y += GROUP_GAP;
+    }
+
+    let caption = CAPTION.wrap(if has_words { &timeline.caption } else { "" }, inner, 12);
+    let end = canvas.paragraph(&caption, (margin, below), CAPTION, Anchor::Start);
+    canvas.size = (width as u32, (end + margin * 0.7).round() as u32);
+    canvas
+}
+
+/// Returns where it ends.
+fn time_axis(canvas: &mut Canvas, plot: Area, length: f64) -> f64 {
+    let (unit, micros) = if length >= 2000.0 { ("ms", 1e3) } else { ("µs", 1.0) };
+    let extent = Extent { low: 0.0, high: length / micros };
+    let ruler = Ruler::tight(Some(extent), Scale::Linear, (plot.width() / 70.0) as usize);
+    for (value, label) in &ruler.ticks {
+        let x = plot.left + plot.width() * ruler.fraction(*value);
+        canvas.stroke(vec![(x, plot.top), (x, plot.bottom)], GRID, 1.0);
+        canvas.stroke(vec![(x, plot.bottom), (x, plot.bottom + 4.0)], AXIS, 1.0);
+        canvas.text(label, (x, plot.bottom + 13.0), TICK, Anchor::Middle);
+    }
+    canvas.stroke(vec![(plot.left, plot.bottom), (plot.right, plot.bottom)], AXIS, 1.0);
+    let label = format!("Simulated time ({unit})");
+    canvas.text(&label, (plot.center().0, plot.bottom + 30.0), LABEL, Anchor::Middle);
+    plot.bottom + 42.0
+}
+
+fn draw_lane(
+    canvas: &mut Canvas,
+    lane: &Lane,
+    bar: Area,
+    x: &dyn Fn(f64) -> f64,
+    palette: &Palette<'_>,
+) {
+    let areas = Vec::from_iter(lane.stretches.iter().map(|stretch| {
+        let left = x(stretch.from);
+        Area { left, right: x(stretch.to).max(left + THINNEST), ..bar }
+    }));
+    for (stretch, area) in lane.stretches.iter().zip(&areas) {
+        canvas.fill(area.corners(), palette.color(&stretch.state));
+        // Holds and requests follow each other closely, and would run together.
+        if stretch.tone >= Tone::Held && area.width() > 3.0 {
+            canvas.stroke(vec![(area.left, area.top), (area.left, area.bottom)], WHITE, 0.7);
+        }
+    }
+    for (index, (stretch, area)) in lane.stretches.iter().zip(&areas).enumerate() {
+        let is_clear = areas.get(index + 1).is_none_or(|next| next.left >= area.right - 1.0);
+        if is_clear && VALUE.width(&stretch.label) + 3.0 <= area.width() {
+            let color = if stretch.tone == Tone::Shared { INK } else { WHITE };
+            canvas.text(&stretch.label, area.center(), Font { color, ..VALUE }, Anchor::Middle);
+        }
+    }
+    lane.commits.iter().for_each(|&time| commit_mark(canvas, (x(time), bar.top)));
+}
+
+/// A triangle that points down at `tip`.
+fn commit_mark(canvas: &mut Canvas, tip @ (x, y): Pixel) {
+    canvas.fill(vec![tip, (x - 4.0, y - 7.0), (x + 4.0, y - 7.0)], INK);
+}
+
+/// The states in the legend's order, with their colours.
+struct Palette<'a> {
+    entries: Vec<(&'a str, RGBColor)>,
+    has_commits: bool,
+}
+
+impl<'a> Palette<'a> {
+    fn new(timeline: &'a Timeline) -> Self {
+        let mut times = BTreeMap::<(Tone, &str), f64>::new();
+        for stretch in timeline.lanes().flat_map(|lane| &lane.stretches) {
+            *times.entry((stretch.tone, &stretch.state)).or_default() += stretch.to - stretch.from;
+        }
+        let mut states = Vec::from_iter(times);
+        states.sort_by(|one, other| one.0.0.cmp(&other.0.0).then(other.1.total_cmp(&one.1)));
+        let mut wait_colors = WAIT_COLORS.into_iter();
+        let mut entries = Vec::from_iter(states.into_iter().map(|((tone, state), _)| match tone {
+            Tone::Work => (state, RGBColor(0x00, 0x9e, 0x73)),
+            Tone::Ready => (state, RGBColor(0x99, 0x99, 0x99)),
+            Tone::Idle => (state, RGBColor(0xe8, 0xe8, 0xe8)),
+            Tone::Wait => wait_colors.next().map_or(OTHER_WAITS, |color| (state, color)),
+            Tone::Held => (state, RGBColor(0x33, 0x33, 0x33)),
+            Tone::Shared => (state, RGBColor(0xdd, 0xcc, 0x77)),
+            Tone::Device => (state, RGBColor(0x33, 0x22, 0x88)),
+        }));
+        entries.dedup();
+        Self { entries, has_commits: timeline.lanes().any(|lane| !lane.commits.is_empty()) }
+    }
+
+    fn color(&self, state: &str) -> RGBColor {
+        self.entries.iter().find(|entry| entry.0 == state).unwrap_or(&OTHER_WAITS).1
+    }
+
+    /// Returns where it ends.
+    fn legend(&self, canvas: &mut Canvas, (left, top): Pixel, width: f64) -> f64 {
+        const ROW: f64 = 17.0;
+        let swatches = self.entries.iter().map(|&(state, color)| (state, Some(color)));
+        let (mut x, mut y) = (left, top + ROW / 2.0);
+        for (state, color) in swatches.chain(self.has_commits.then_some(("Commit", None))) {
+            let name = TICK.wrap(state, width - 20.0, 1).concat();
+            if x > left && x + 17.0 + TICK.width(&name) > left + width {
+                (x, y) = (left, y + ROW);
+            }
+            match color {
+                Some(color) => {
+                    canvas.fill(Area::bar(x + 6.0, 12.0, y - 6.0, y + 6.0).corners(), color)
+                }
+                None => commit_mark(canvas, (x + 6.0, y + 3.5)),
+            }
+            canvas.text(&name, (x + 17.0, y), TICK, Anchor::Start);
+            x += 31.0 + TICK.width(&name);
+        }
+        y + ROW / 2.0
+    }
+}
