@@ -20,6 +20,7 @@ mod bundled;
 mod cli;
 mod registry;
 mod targets;
+mod trace;
 
 pub use cli::main;
 pub use registry::Registry;

@@ -70,7 +70,11 @@ impl Registry {
     }
 
     pub(crate) fn sim_target(&self) -> Box<dyn Target> {
-        Box::new(SimTarget(self.sim.clone()))
+        Box::new(self.simulator())
+    }
+
+    pub(crate) fn simulator(&self) -> SimTarget {
+        SimTarget(self.sim.clone())
     }
 
     pub(crate) fn postgres_target(&self, scratch: &Path) -> Box<dyn Target> {

@@ -1,5 +1,8 @@
 //! The real binary, end to end, on runs of a tiny size.
 
+#[path = "cli/explain.rs"]
+mod explain;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;

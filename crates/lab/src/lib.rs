@@ -9,8 +9,10 @@
 
 #![forbid(unsafe_code)]
 
+mod compare;
 mod error;
 mod experiment;
+mod explain;
 mod fitting;
 mod input;
 mod judge;
@@ -26,8 +28,10 @@ mod statistics;
 mod target;
 mod waits;
 
+pub use compare::{CompareOptions, Comparison};
 pub use error::InputError;
 pub use experiment::Credit;
+pub use explain::{Explanation, Focus, Lever, Resource, ResourceKind};
 pub use fitting::{Derived, FitError};
 pub use judge::PublishedFigure;
 pub use lab::{Bundled, Lab};

@@ -96,6 +96,9 @@ pub struct Measurement {
     pub extrapolated: bool,
     /// Reasons to doubt the figures, each with its remedy. Equal ones of several runs are shown once.
     pub warnings: Vec<String>,
+    /// How busy each resource was. Only the runs of `explain` look.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub resources: Vec<crate::Resource>,
 }
 
 /// The backends' time under one wait event.

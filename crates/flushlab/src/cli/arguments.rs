@@ -22,6 +22,12 @@ pub(super) enum Command {
     Run(Run),
     /// Derive an experiment's fitted parameters afresh
     Fit(Fit),
+    /// Say whether B is faster or slower than A, or that the repeats cannot tell
+    Compare(super::compare::Compare),
+    /// Say where a transaction's time went, what is saturated, and how the variants differ
+    Explain(super::explain::Explain),
+    /// Write a window of a simulated run for Perfetto, and draw a timeline of a few commits
+    Trace(super::trace::Trace),
     /// List the bundled experiments, machines, devices and published tables
     List {
         /// Print JSON

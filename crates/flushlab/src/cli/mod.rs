@@ -2,9 +2,12 @@
 
 mod arguments;
 mod browse;
+mod compare;
 mod console;
+mod explain;
 mod interrupt;
 mod run;
+mod trace;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -30,6 +33,9 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Reproduce(arguments) => run::reproduce(&lab, &registry, &arguments),
         Command::Run(arguments) => run::run(&lab, &registry, &arguments),
         Command::Fit(arguments) => run::fit(&lab, &registry, &arguments),
+        Command::Compare(arguments) => compare::compare(arguments),
+        Command::Explain(arguments) => explain::explain(&lab, &registry, &arguments),
+        Command::Trace(arguments) => trace::trace(&lab, &registry, &arguments),
         Command::List { json } => browse::list(&lab, json),
         Command::Show { name } => browse::show(&lab, &name),
         Command::Keys { prefix, json } => browse::keys(&lab, &prefix.unwrap_or_default(), json),

@@ -202,14 +202,14 @@ fn out_folder(flag: Option<&PathBuf>, name: &str, plans: &[Plan]) -> PathBuf {
     flag.cloned().unwrap_or_else(|| Path::new("results").join(Plan::folder_name(name, plans)))
 }
 
-fn say_notes(plan: &Plan) {
+pub(super) fn say_notes(plan: &Plan) {
     plan.notes().iter().for_each(|note| say(format_args!("note: {note}")));
 }
 
-fn unwritten(folder: &Folder, error: &io::Error) -> Failure {
+pub(super) fn unwritten(folder: &Folder, error: &io::Error) -> Failure {
     Failure::Run(vec![format!("cannot write results to {}: {error}", folder.path().display())])
 }
 
-fn conclude(failures: Vec<String>) -> Result<(), Failure> {
+pub(super) fn conclude(failures: Vec<String>) -> Result<(), Failure> {
     if failures.is_empty() { Ok(()) } else { Err(Failure::Run(failures)) }
 }

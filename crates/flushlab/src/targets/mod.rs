@@ -1,14 +1,17 @@
 //! The engine on each platform, as the harness sees it.
 
+mod levers;
 mod native;
 mod postgres;
 mod sim;
+mod watched;
 
 use flushlab_engine::{Plan, Report};
 use flushlab_lab::{Checkpoint, Measurement, Prepared, Sample, Wait};
 pub(crate) use native::NativeTarget;
 pub(crate) use postgres::PostgresTarget;
 pub(crate) use sim::SimTarget;
+pub(crate) use watched::{BACKEND, Watched, device_name, role};
 
 /// Makes a real run of either kind stop and clean up.
 pub(crate) fn interrupt() {

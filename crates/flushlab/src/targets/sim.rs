@@ -3,6 +3,7 @@
 use flushlab_engine::{Clock, Plan, Room, Strategies};
 use flushlab_lab::{Measurement, Prepared, Refusal, Source, Target, disk_full};
 use flushlab_settings::{SettingError, Settings};
+use flushlab_sim::probe::{Findings, Probe};
 use flushlab_sim::{Machine, Sim, Simulation, Statistics};
 
 const RARE_COMMITS: &str = "On btrfs or ZFS, a periodic commit can't be shrunk as far as the run is. \
@@ -11,7 +12,7 @@ const RARE_COMMITS: &str = "On btrfs or ZFS, a periodic commit can't be shrunk a
 pub(crate) struct SimTarget(pub Strategies<Sim>);
 
 impl SimTarget {
-    fn plan(&self, settings: &Settings) -> Result<(Machine, Plan), SettingError> {
+    pub(super) fn plan(&self, settings: &Settings) -> Result<(Machine, Plan), SettingError> {
         self.0.check(settings)?;
         let machine = Machine::read(settings)?;
         let mut room = Room::new(Clock::Simulated);
@@ -32,6 +33,31 @@ impl SimTarget {
         }
         Ok((machine, plan))
     }
+
+    /// Runs a point. What a `probe` saw goes into `findings`, however the run ends.
+    pub(crate) fn simulate(
+        &self,
+        settings: &Settings,
+        seed: u64,
+        probe: Option<Probe>,
+        findings: &mut Option<Findings>,
+    ) -> Result<Measurement, String> {
+        let (machine, plan) = self.plan(settings).map_err(|error| error.to_string())?;
+        let (machine, strategies) = (machine.shrunk(plan.shrink()), self.0.clone());
+        let simulation = Simulation::new(machine).seed(seed).reserve_memory(plan.pool_size());
+        let outcome = simulation
+            .probe(probe)
+            .run(move |volumes| flushlab_engine::run(plan, &strategies, volumes));
+        *findings = outcome.findings;
+        let Statistics { data_device, wal_device, .. } = outcome.statistics;
+        let ran_out = data_device.refusals + wal_device.refusals > 0;
+        let explain = |reason: String| if ran_out { disk_full(&reason) } else { reason };
+        let report = outcome.result.map_err(|error| explain(error.to_string()))?;
+        let report = report.map_err(|error| explain(error.to_string()))?;
+        let mut measurement = super::measurement(report, true);
+        measurement.counters.insert("simulator_events".to_owned(), outcome.statistics.events);
+        Ok(measurement)
+    }
 }
 
 impl Target for SimTarget {
@@ -46,19 +72,7 @@ impl Target for SimTarget {
     }
 
     fn run(&self, settings: &Settings, seed: u64) -> Result<Measurement, String> {
-        let (machine, plan) = self.plan(settings).map_err(|error| error.to_string())?;
-        let (machine, strategies) = (machine.shrunk(plan.shrink()), self.0.clone());
-        let simulation = Simulation::new(machine).seed(seed).reserve_memory(plan.pool_size());
-        let outcome =
-            simulation.run(move |volumes| flushlab_engine::run(plan, &strategies, volumes));
-        let Statistics { data_device, wal_device, .. } = outcome.statistics;
-        let ran_out = data_device.refusals + wal_device.refusals > 0;
-        let explain = |reason: String| if ran_out { disk_full(&reason) } else { reason };
-        let report = outcome.result.map_err(|error| explain(error.to_string()))?;
-        let report = report.map_err(|error| explain(error.to_string()))?;
-        let mut measurement = super::measurement(report, true);
-        measurement.counters.insert("simulator_events".to_owned(), outcome.statistics.events);
-        Ok(measurement)
+        self.simulate(settings, seed, None, &mut None)
     }
 
     fn metrics(&self) -> Vec<String> {

@@ -3,6 +3,7 @@
 //! A [`Record`] needs no experiment, so it also holds what other programs measured.
 
 mod point;
+mod select;
 mod stored;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,6 +12,7 @@ use flushlab_settings::Value;
 use serde::{Deserialize, Serialize};
 
 pub use point::RecordedPoint;
+pub(crate) use select::Only;
 
 use crate::{Results, Source, VERSION};
 

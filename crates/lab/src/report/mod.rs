@@ -9,6 +9,7 @@ mod tables;
 mod terminal;
 mod wait_tables;
 
+pub(crate) use tables::table;
 pub(crate) use terminal::write_table;
 
 use crate::Source;

@@ -11,7 +11,7 @@ use crate::statistics::{Estimate, percent, readable, signed_percent};
 use crate::{Results, metrics};
 
 /// A heading, and a cell for each row.
-pub(super) type Column = (String, Vec<String>);
+pub(crate) type Column = (String, Vec<String>);
 
 impl Results {
     /// A table for each metric with published figures, one for the other metrics, one for the
@@ -141,7 +141,7 @@ pub(super) fn column(
 }
 
 /// Leaves out the columns that are empty.
-pub(super) fn table(caption: String, mut columns: Vec<Column>) -> Table {
+pub(crate) fn table(caption: String, mut columns: Vec<Column>) -> Table {
     columns.retain(|(_, cells)| cells.iter().any(|cell| !cell.is_empty()));
     let height = columns.first().map_or(0, |(_, cells)| cells.len());
     let rows = (0..height).map(|row| columns.iter().map(|(_, cells)| cells[row].clone()).collect());

@@ -38,6 +38,26 @@ impl Folder {
         Ok(folder)
     }
 
+    /// Makes a folder ready for files of these names, which are not an experiment's results.
+    ///
+    /// # Errors
+    /// As [`Folder::for_plan`], and if it holds results, which the files would replace.
+    pub fn for_files(path: &Path, names: &[String]) -> Result<Self, InputError> {
+        if ["results.json", "index.html"].iter().any(|name| path.join(name).exists()) {
+            let error = InputError::new(format!("--out {}", path.display()), "it holds results");
+            return Err(error.with_help("name another folder, such as one inside it"));
+        }
+        Self::open(path, names)
+    }
+
+    /// Makes these, by name, flushlab's only files in the folder.
+    ///
+    /// # Errors
+    /// Those of the filesystem.
+    pub fn save_files(&self, files: &[(String, Vec<u8>)]) -> io::Result<()> {
+        self.replace(files)
+    }
+
     /// Where it is.
     pub fn path(&self) -> &Path {
         &self.path

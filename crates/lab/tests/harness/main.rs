@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod claims;
+mod comparisons;
 mod fits;
 mod mock;
 mod native;

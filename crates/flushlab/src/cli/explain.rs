@@ -1,0 +1,109 @@
+//! `flushlab explain`, and the choice of points that it shares with `trace`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use flushlab_lab::{Explanation, Focus, InputError, Lab, Options, Plan, Record, Source, Target};
+
+use super::arguments::Common;
+use super::console::{Progress, print};
+use super::{Failure, interrupt};
+use crate::Registry;
+use crate::targets::Watched;
+
+#[derive(Args)]
+pub(super) struct Explain {
+    #[command(flatten)]
+    subject: Subject,
+    /// Also rerun with each main cost halved, and rank the gains
+    #[arg(long)]
+    what_if: bool,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Args)]
+pub(super) struct Subject {
+    /// An experiment file, a bundled name, or saved results
+    #[arg(value_name = "FILE|NAME|RESULTS")]
+    experiment: String,
+    /// Choose the variants and the place in the sweep (default: every variant, at the last place)
+    #[arg(long, value_name = "KEY=VALUE[,VALUE…]")]
+    only: Vec<String>,
+    /// Set a key
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// Use this machine instead of the experiment's
+    #[arg(long, value_name = "FILE|NAME")]
+    machine: Option<String>,
+    /// Choose from the experiment's small part, which runs in seconds
+    #[arg(long)]
+    quick: bool,
+}
+
+pub(super) fn explain(lab: &Lab, registry: &Registry, arguments: &Explain) -> Result<(), Failure> {
+    let Explain { subject, what_if, common } = arguments;
+    let mut failures = Vec::new();
+    let explanation = if let Some(record) = subject.real_results(lab)? {
+        let Subject { set, machine, quick, .. } = subject;
+        if *what_if || *quick || !set.is_empty() || machine.is_some() || common.seed.is_some() {
+            return Err(subject
+                .refuse(&record, "of the flags that choose runs, only --only applies")
+                .into());
+        }
+        Explanation::new(Focus::of_record(record, &subject.only)?)
+    } else {
+        let target = Watched(registry.simulator());
+        let plan = subject.plan(lab, &target, common.seed)?;
+        let name = plan.name().to_owned();
+        let mut explanation = Explanation::new(Focus::of_plan(plan));
+        if *what_if {
+            explanation.what_if(&target, &|settings| target.0.levers(settings));
+        }
+        let progress = Progress::start(&name, explanation.runs());
+        explanation.run(&target, common.jobs(), &|| progress.advance());
+        failures = explanation.failed_points();
+        explanation
+    };
+    print(if common.json { explanation.to_json() } else { explanation.to_string() })?;
+    if failures.is_empty() { Ok(()) } else { Err(Failure::Run(failures)) }
+}
+
+impl Subject {
+    /// The `results.json` that it names. A bundled name goes before a folder of that name.
+    fn results(&self, lab: &Lab) -> Option<PathBuf> {
+        let path = Path::new(&self.experiment);
+        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
+            return Some(path.to_owned());
+        }
+        (path.is_dir() && lab.find(&self.experiment).is_err()).then(|| path.join("results.json"))
+    }
+
+    /// Saved results that were not simulated. Those that were are simulated again.
+    pub(super) fn real_results(&self, lab: &Lab) -> Result<Option<Record>, InputError> {
+        let record = self.results(lab).map(|_| Record::read(Path::new(&self.experiment)));
+        Ok(record.transpose()?.filter(|record| record.source != Source::Sim))
+    }
+
+    pub(super) fn refuse(&self, record: &Record, consequence: &str) -> InputError {
+        let cause = format!("these results were {}, so {consequence}", record.source.label());
+        InputError::new(&self.experiment, cause).with_help("to simulate, name an experiment")
+    }
+
+    pub(super) fn plan(
+        &self,
+        lab: &Lab,
+        target: &dyn Target,
+        seed: Option<u64>,
+    ) -> Result<Plan, InputError> {
+        let mut options = Options::default();
+        (options.set, options.only) = (self.set.clone(), self.only.clone());
+        (options.machine, options.seed, options.quick) = (self.machine.clone(), seed, self.quick);
+        let results = self.results(lab).map(|path| path.display().to_string());
+        let plan =
+            lab.study(results.as_ref().unwrap_or(&self.experiment), &options)?.prepare(target)?;
+        super::run::say_notes(&plan);
+        interrupt::install();
+        Ok(plan)
+    }
+}

@@ -1,0 +1,93 @@
+//! Reruns with one cost changed at a time.
+
+use std::collections::BTreeMap;
+
+use flushlab_settings::{Settings, Value};
+use serde::Serialize;
+
+use super::Explanation;
+use super::differences::{Change, speed_metric};
+use crate::results::Outcome;
+use crate::{Prepared, RecordedPoint, Run, Status, Target};
+
+const SHRINK: &str = "run.shrink";
+
+/// One cost, and the settings that halve it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Lever {
+    /// What people call the cost.
+    pub name: String,
+    /// The new values, by key.
+    pub changes: BTreeMap<String, Value>,
+}
+
+impl Lever {
+    /// A cost and its keys' new values.
+    pub fn new(name: &str, changes: impl IntoIterator<Item = (String, Value)>) -> Self {
+        Self { name: name.to_owned(), changes: changes.into_iter().collect() }
+    }
+}
+
+/// One point with one lever pulled.
+#[derive(Debug)]
+pub(super) struct Trial {
+    pub point: usize,
+    lever: Lever,
+    pub settings: Settings,
+    pub runs: Vec<Run>,
+}
+
+/// What a trial gave.
+#[derive(Debug, Serialize)]
+pub(super) struct Gain {
+    pub cost: String,
+    pub set: BTreeMap<String, String>,
+    pub change: Option<Change>,
+    /// Why there is no change to show.
+    pub reason: String,
+}
+
+impl Explanation {
+    /// Has [`run`](Self::run) also try, for each point, each of the `levers` for its settings.
+    pub fn what_if(&mut self, target: &dyn Target, levers: &dyn Fn(&Settings) -> Vec<Lever>) {
+        let points = self.focus.record.points.iter().enumerate();
+        for (index, point) in points.filter(|(_, point)| point.status == Status::Ok) {
+            let own = self.focus.settings(point);
+            for lever in levers(&own) {
+                let mut settings = own.clone();
+                lever.changes.iter().for_each(|(key, value)| settings.insert(key, value.clone()));
+                // A faster run would be shrunk further, and that would count as the lever's doing.
+                let mut pinned = settings.clone();
+                point.shrink.into_iter().for_each(|k| pinned.insert(SHRINK, Value::Count(k)));
+                let settings = if target.prepare(&pinned).is_ok() { pinned } else { settings };
+                self.trials.push(Trial { point: index, lever, settings, runs: Vec::new() });
+            }
+        }
+    }
+
+    /// A point's trials, the greatest gain first.
+    pub(super) fn gains(&self, index: usize) -> Vec<Gain> {
+        let point = &self.focus.record.points[index];
+        let metric = speed_metric(point);
+        let gain = |trial: &Trial| {
+            let Outcome { status, reason, runs, .. } =
+                Outcome::new(&Ok(Prepared::default()), trial.runs.clone());
+            let tried = RecordedPoint { status, runs, ..RecordedPoint::new("", []) };
+            let set =
+                trial.lever.changes.iter().map(|(key, value)| (key.clone(), value.to_string()));
+            let mut change = Change::new(metric, [point, &tried], true);
+            if point.values(metric) == tried.values(metric) {
+                change.iter_mut().for_each(|change| change.verdict = "no effect");
+            }
+            Gain { cost: trial.lever.name.clone(), set: set.collect(), change, reason }
+        };
+        let mut gains = Vec::from_iter(self.trials.iter().filter(|t| t.point == index).map(gain));
+        let speedup = |gain: &Gain| {
+            let ratio = gain.change.as_ref().and_then(|change| change.contrast.ratio);
+            ratio.map_or(0.0, |ratio| if metric == "tps" { ratio } else { 1.0 / ratio })
+        };
+        gains.sort_by(|one, other| speedup(other).total_cmp(&speedup(one)));
+        gains
+    }
+}
