@@ -14,6 +14,7 @@ mod error;
 mod experiment;
 mod explain;
 mod fitting;
+mod flags;
 mod input;
 mod judge;
 mod lab;
@@ -25,6 +26,7 @@ mod report;
 mod results;
 mod runner;
 mod statistics;
+mod sweep;
 mod target;
 mod waits;
 
@@ -35,10 +37,11 @@ pub use explain::{Explanation, Focus, Lever, Resource, ResourceKind};
 pub use fitting::{Derived, FitError};
 pub use judge::PublishedFigure;
 pub use lab::{Bundled, Lab};
-pub use plan::{Options, Plan, Study};
+pub use plan::{Options, Plan, Study, quote};
 pub use record::{Record, RecordedFit, RecordedPoint};
 pub use results::{Folder, Results, Run, Saved, Status};
 pub use statistics::Estimate;
+pub use sweep::{Capacity, Forecast, Shard, Sitting, Store, Sweep};
 pub use target::{
     Checkpoint, Measurement, Prepared, Refusal, Sample, Source, Target, Wait, disk_full,
 };

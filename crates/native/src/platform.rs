@@ -6,7 +6,7 @@ use flushlab_platform::{Nanos, Platform, ThreadSpec, Threads, Usage, WaitEvent, 
 use crate::context::{self, Context};
 use crate::{
     NativeAtomic, NativeDirectory, NativeFile, NativeFootprint, NativeJoin, NativeMapping,
-    NativeSemaphore, compute, spawn,
+    NativePersistent, NativeRing, NativeSemaphore, compute, spawn,
 };
 
 /// This host.
@@ -16,7 +16,8 @@ use crate::{
 /// loop made of those alone cannot be stopped.
 ///
 /// Outside a [`NativeRun`](crate::NativeRun) there is no run to halt: `halt` is an ordinary panic,
-/// and a thread's panic passes to whoever joins it.
+/// and a thread's panic passes to whoever joins it. Such a thread's waits are timed only from its
+/// first call of `usage`, since a library's user should not pay for clock readings that nobody wants.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Native;
@@ -27,6 +28,8 @@ impl Platform for Native {
     type Directory = NativeDirectory;
     type File = NativeFile;
     type Mapping = NativeMapping;
+    type Ring = NativeRing;
+    type Persistent = NativePersistent;
 }
 
 impl Threads for Native {
@@ -43,6 +46,11 @@ impl Threads for Native {
 
     fn sleep(duration: Nanos) {
         Context::with(|context| context.park_until(Some(duration), || false));
+        context::unwind_if_halted();
+    }
+
+    fn yield_now() {
+        std::thread::yield_now();
         context::unwind_if_halted();
     }
 
@@ -85,6 +93,6 @@ impl Threads for Native {
 
     #[inline]
     fn is_halted() -> bool {
-        Context::with(Context::is_halted)
+        context::is_halted()
     }
 }

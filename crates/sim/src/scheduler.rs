@@ -75,6 +75,13 @@ pub(crate) struct Thread {
     pub joining: bool,
 }
 
+impl Thread {
+    /// Its time on a processor. It is running.
+    pub(crate) fn cpu_so_far(&self) -> Nanos {
+        self.cpu_time + (self.clock - self.since)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum State {
     /// On a processor, and busy until its clock.
@@ -439,7 +446,7 @@ impl Scheduler {
     pub(crate) fn usage(&mut self) -> Usage {
         let me = self.me();
         let mut usage = me.ledger.usage(me.clock);
-        usage.cpu = me.cpu_time + (me.clock - me.since);
+        usage.cpu = me.cpu_so_far();
         (usage.minor_faults, usage.major_faults) = (me.minor_faults, me.major_faults);
         usage
     }

@@ -9,9 +9,15 @@ use crate::{Host, State, Storage, WaiterId};
 
 /// One of the kernel's threads, for [`Storage::serve`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct KernelThread {
-    device: usize,
-    job: Job,
+pub struct KernelThread(pub(crate) Role);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// For a device.
+    Periodic(usize, Job),
+    /// By its number.
+    RingWorker(usize),
+    RingPoller,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +38,15 @@ pub(crate) struct Thread {
 
 impl<H: Host> Storage<H> {
     /// The whole life of a kernel thread. It ends only by being unwound.
-    pub fn serve(&self, KernelThread { device, job }: KernelThread) -> ! {
+    pub fn serve(&self, KernelThread(role): KernelThread) -> ! {
+        match role {
+            Role::Periodic(device, job) => self.serve_device(device, job),
+            Role::RingWorker(index) => self.serve_as_worker(index),
+            Role::RingPoller => self.serve_as_poller(),
+        }
+    }
+
+    fn serve_device(&self, device: usize, job: Job) -> ! {
         let thread = || std::cell::RefMut::map(self.state(), |state| state.thread(device, job));
         loop {
             H::settle();
@@ -59,7 +73,7 @@ impl<H: Host> Storage<H> {
         }
         thread.due = Some(time);
         if !thread.is_busy {
-            let spawn = || H::spawn(KernelThread { device, job }, socket);
+            let spawn = || H::spawn(KernelThread(Role::Periodic(device, job)), socket);
             H::wake_at(*thread.waiter.get_or_insert_with(spawn), time);
         }
     }

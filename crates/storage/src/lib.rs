@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod bypass;
 mod cache;
 mod config;
 mod device;
@@ -26,6 +27,8 @@ mod watch;
 
 use std::cell::{RefCell, RefMut};
 
+pub use bypass::persistent::DaxMapping;
+pub use bypass::ring::Chain;
 pub use cache::faults::MappingId;
 pub use config::{CacheConfig, DeviceConfig, FilesystemConfig, FilesystemKind, StorageConfig};
 pub use device::DeviceCounters;
@@ -63,6 +66,8 @@ struct State {
     mappings: cache::faults::Mappings,
     locks: locks::Locks,
     residents: cache::eviction::Residents,
+    rings: bypass::ring_threads::RingThreads,
+    unfenced: bypass::persistent::Unfenced,
 }
 
 #[derive(Default)]
@@ -88,6 +93,8 @@ impl<H: Host> Storage<H> {
             mappings: cache::faults::Mappings::default(),
             locks: locks::Locks::default(),
             residents: cache::eviction::Residents::new(cache_size),
+            rings: Default::default(),
+            unfenced: Default::default(),
         };
         state.mount(disks);
         Self {
@@ -116,6 +123,7 @@ impl<H: Host> Storage<H> {
         load.bytes_written = Some(Bytes(device.counters.bytes_written));
         load.flushes = Some(device.counters.flushes);
         load.busy = Some(device.busy(H::now()));
+        load.ring_cpu = Some(state.rings.cpu);
         load
     }
 
@@ -141,6 +149,10 @@ impl<H: Host> Storage<H> {
 
     fn device_of(&self, id: InodeId) -> usize {
         self.state().inodes[id].device
+    }
+
+    fn socket_of(&self, device: usize) -> u32 {
+        self.state().devices[device].config.socket
     }
 
     fn folio_pages(&self) -> u64 {

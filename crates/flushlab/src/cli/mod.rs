@@ -2,11 +2,15 @@
 
 mod arguments;
 mod browse;
+mod cluster;
 mod compare;
 mod console;
+mod crash;
 mod explain;
 mod interrupt;
+mod merge;
 mod run;
+mod sweep;
 mod trace;
 
 use std::path::Path;
@@ -32,7 +36,9 @@ pub fn main(registry: Registry) -> ExitCode {
     let outcome = match command {
         Command::Reproduce(arguments) => run::reproduce(&lab, &registry, &arguments),
         Command::Run(arguments) => run::run(&lab, &registry, &arguments),
+        Command::Merge(arguments) => merge::merge(&lab, &arguments),
         Command::Fit(arguments) => run::fit(&lab, &registry, &arguments),
+        Command::CrashTest(arguments) => crash::run(&lab, &registry, &arguments),
         Command::Compare(arguments) => compare::compare(arguments),
         Command::Explain(arguments) => explain::explain(&lab, &registry, &arguments),
         Command::Trace(arguments) => trace::trace(&lab, &registry, &arguments),

@@ -90,7 +90,7 @@ impl State {
         }
     }
 
-    fn try_evict(&mut self, id: InodeId, index: u64) -> bool {
+    pub(crate) fn try_evict(&mut self, id: InodeId, index: u64) -> bool {
         let inode = &mut self.inodes[id];
         let mapped = inode.mappings.iter().any(|&mapping| self.mappings[mapping].maps(index));
         if mapped || inode.dirty.contains(index) {

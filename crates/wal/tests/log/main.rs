@@ -1,11 +1,14 @@
 //! The log from outside, one file for each behaviour.
 
+mod bypass;
 mod checkpoints;
 mod commits;
 mod damage;
 mod failures;
 mod mapping;
 mod outside;
+mod pipelined;
 mod power_cuts;
 mod read_back;
 mod support;
+mod vandal;
