@@ -58,6 +58,8 @@ pub(crate) struct Device {
     pub counters: DeviceCounters,
     /// Its latest requests, if somebody watches.
     pub watched: Option<Vec<Request>>,
+    /// The link's time that the next write wastes, for whoever watches.
+    pub hindrance: Nanos,
     pub failure: Failure,
     channels_free_at: Vec<Nanos>,
     link_free_at: Nanos,
@@ -84,6 +86,7 @@ impl Device {
             config: config.clone(),
             counters: DeviceCounters::default(),
             watched: None,
+            hindrance: Nanos::ZERO,
             failure: Failure::default(),
             channels_free_at: vec![Nanos::ZERO; config.parallelism as usize],
             link_free_at: Nanos::ZERO,
@@ -143,6 +146,7 @@ impl Device {
         let slowdown = crowding * if is_remote { config.remote_slowdown } else { 1.0 };
         let extra = time_for(size, config.write_bandwidth).scaled(slowdown - 1.0);
         self.link_free_at = self.link_free_at.max(now) + extra;
+        self.hindrance = extra;
     }
 
     /// If the queue of writes is full: when a quarter of it will be free.

@@ -41,6 +41,7 @@ impl Device {
         let (config, is_write) = (&self.config, direction == Direction::Write);
         let channels = (done - started) / u64::from(config.parallelism);
         let cached = if is_write && config.write_cache != Bytes::ZERO { size } else { Bytes::ZERO };
+        let on_link = on_link + std::mem::take(&mut self.hindrance);
         let demand = [on_link, channels, Nanos::ZERO, time_for(cached, config.drain_bandwidth)];
         let kind = if is_write { "write" } else { "read" };
         requests.push(Request { kind, size, sent, started, done, demand });
@@ -75,6 +76,7 @@ impl Lock {
             Self::Journal(device) => (2 + device as u64, "Journal"),
             Self::IntentLog(device) => (4 + device as u64, "IntentLog"),
             Self::FullCommit(device) => (6 + device as u64, "FilesystemCommit"),
+            Self::DaxFault(..) => (1, "DaxFault"),
             Self::Writeback(_) => return,
         };
         let event = WaitEvent::new(WaitClass::Kernel, name);

@@ -13,7 +13,7 @@ const COSTS: [(&str, &str); 11] = [
     ("The data device", "hardware.data_device.*_latency hardware.data_device.*_bandwidth"),
     (
         "Cache-line transfers and atomics",
-        "hardware.cpu.line_*_socket *.extra_hop hardware.cpu.atomic",
+        "hardware.cpu.line_*_socket *.extra_hop *.line_write_back hardware.cpu.atomic",
     ),
     ("Memory accesses", "hardware.memory.*_latency hardware.memory.*_bandwidth"),
     (
@@ -23,7 +23,7 @@ const COSTS: [(&str, &str); 11] = [
     (
         "System calls, page cache and filesystem",
         "*.system_call *.cache_page *.writeback_page *.block_request hardware.filesystem.*_call \
-         *.journal_commit *.log_tree_sync *.extent_update *.block_allocation",
+         *.ring_request *.journal_commit *.log_tree_sync *.extent_update *.block_allocation",
     ),
     (
         "Page faults and mappings",
