@@ -2,6 +2,8 @@
 
 #[path = "cli/explain.rs"]
 mod explain;
+#[path = "cli/nvme.rs"]
+mod nvme;
 #[path = "cli/sweeps.rs"]
 mod sweeps;
 

@@ -15,6 +15,7 @@ pub mod conformance;
 mod files;
 mod layers;
 mod marks;
+mod pci;
 mod threads;
 mod units;
 mod waits;
@@ -24,6 +25,7 @@ pub use bytes::{SharedBytes, Source};
 pub use files::{Directory, File, Fill, Load, MapOptions, Mapping, OpenOptions, Volumes};
 pub use layers::{Layer, Layers};
 pub use marks::Mark;
+pub use pci::{PciAddress, PciController};
 pub use threads::{
     Atomic, Compressor, Footprint, Join, Placement, Semaphore, ThreadSpec, Threads, Work,
 };

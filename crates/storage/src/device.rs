@@ -234,6 +234,25 @@ impl Device {
         done
     }
 
+    /// Notes the bytes of a write that bypasses the volatile cache (FUA), and returns when it
+    /// completes. From `written` on, reaching the medium takes as long as a flush, and its turn
+    /// among them. The pages are consecutive.
+    pub(crate) fn force(&mut self, pages: Vec<PageWrite>, written: Nanos, draw: f64) -> Nanos {
+        let mut done = written;
+        if let (true, Some(first)) = (self.config.volatile_cache, pages.first()) {
+            done = self.last_flush_done.max(written) + self.vary(self.config.flush_latency, draw);
+            self.last_flush_done = done;
+            self.occupy(written, done);
+            // A later flush must not put older bytes back.
+            let replaced = first.page..first.page + pages.len() as u64;
+            for (_, cached) in &mut self.volatile {
+                cached.retain(|old| old.inode != first.inode || !replaced.contains(&old.page));
+            }
+        }
+        self.land_at(done, pages);
+        done
+    }
+
     /// Moves to the medium everything that has reached it by `now`.
     pub(crate) fn land(&mut self, now: Nanos, inodes: &mut Inodes) {
         while let Some(entry) = self.landing.first_entry().filter(|entry| entry.key().0 <= now) {

@@ -4,6 +4,7 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use flushlab_platform::PciAddress;
 
 /// Runs real WAL code on simulated and real machines, and holds the results to published ones.
 #[derive(Parser)]
@@ -110,6 +111,9 @@ pub(super) struct Run {
     /// The folder on whose filesystem a real run keeps its files (default: the current one)
     #[arg(long, value_name = "DIR")]
     pub scratch: Option<PathBuf>,
+    /// Confirm that a native run DESTROYS the contents of the NVMe controller at wal.nvme.address
+    #[arg(long, value_name = "PCI-ADDRESS")]
+    pub destroy_nvme: Option<PciAddress>,
     /// Run a small part, in seconds, without verdicts
     #[arg(long)]
     pub quick: bool,

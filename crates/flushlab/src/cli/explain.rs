@@ -61,7 +61,8 @@ pub(super) fn explain(lab: &Lab, registry: &Registry, arguments: &Explain) -> Re
             explanation.what_if(&target, &|settings| target.0.levers(settings));
         }
         let progress = Progress::start(&name, explanation.runs());
-        explanation.run(&target, common.jobs(), &|| progress.advance());
+        let capacity = super::sweep::capacity(common, Path::new("."));
+        explanation.run(&target, capacity, &|| progress.advance());
         failures = explanation.failed_points();
         explanation
     };

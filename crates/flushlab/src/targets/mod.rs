@@ -29,6 +29,11 @@ fn prepared(plan: &Plan, mut notes: Vec<String>) -> Prepared {
     prepared
 }
 
+/// No filesystem refuses anything then, and a thread's error ends the run as text.
+fn fills_namespace(reason: &str) -> bool {
+    reason.contains("no space is left on the NVMe namespace")
+}
+
 /// A path that its probe could not run is unsupported, and its warnings become notes.
 fn probed(
     settings: &Settings,

@@ -14,8 +14,7 @@ pub use what_if::Lever;
 use what_if::Trial;
 
 use crate::results::Outcome;
-use crate::runner::in_parallel;
-use crate::{Prepared, Run, Status, Target};
+use crate::{Capacity, Prepared, Run, Status, Target};
 
 /// Of every interval here.
 const CONFIDENCE: f64 = 0.95;
@@ -39,15 +38,21 @@ impl Explanation {
     }
 
     /// Simulates the points, and any [trials](Self::what_if). `on_run` is called as each run ends.
-    pub fn run(&mut self, target: &dyn Target, jobs: usize, on_run: &(dyn Fn() + Sync)) {
+    pub fn run(&mut self, target: &dyn Target, capacity: Capacity, on_run: &(dyn Fn() + Sync)) {
         let (tasks, focus) = (self.tasks(), &self.focus);
-        let runs = in_parallel(jobs, &tasks, |&Task { point, trial, repeat, seed }| {
-            let own = focus.settings(&focus.record.points[point]);
-            let mut result = target.run(trial.map_or(&own, |i| &self.trials[i].settings), seed);
-            result.iter_mut().for_each(|run| run.metrics.retain(|_, value| value.is_finite()));
-            on_run();
-            Run { repeat, seed, result }
-        });
+        let prepare = |point| target.prepare(&focus.settings(point)).map_or(0, |how| how.memory);
+        let memory = Vec::from_iter(focus.record.points.iter().map(prepare));
+        let runs = capacity.map(
+            &tasks,
+            |task| memory[task.point],
+            |&Task { point, trial, repeat, seed }| {
+                let own = focus.settings(&focus.record.points[point]);
+                let mut result = target.run(trial.map_or(&own, |i| &self.trials[i].settings), seed);
+                result.iter_mut().for_each(|run| run.metrics.retain(|_, value| value.is_finite()));
+                on_run();
+                Run { repeat, seed, result }
+            },
+        );
         for (task, run) in tasks.iter().zip(runs) {
             match task.trial {
                 Some(trial) => self.trials[trial].runs.push(run),
