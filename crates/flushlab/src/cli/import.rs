@@ -1,0 +1,111 @@
+//! `import`: other programs' output becomes results, or a machine file.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use flushlab_lab::{Folder, Lab};
+use flushlab_postgres::{Import, ImportOptions};
+use flushlab_settings::Nanos;
+
+use super::console::{print, say};
+use super::{Failure, interrupt};
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    /// Files of any of the kinds, which are told by their content; - is the standard input
+    #[arg(required = true, value_name = "[VARIANT=]FILE")]
+    files: Vec<PathBuf>,
+    /// Where to write the results (default: results/import-HASH)
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print all that was read, as JSON
+    #[arg(long)]
+    json: bool,
+    /// What to call the results, and whom an experiment credits for them
+    #[arg(long)]
+    title: Option<String>,
+    /// A setting of the runs that their files don't tell
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// What a table's column holds: a key, METRIC[:UNIT][@VARIANT], variant, case, time_s or ignore
+    #[arg(long, value_name = "HEADING=NAME")]
+    column: Vec<String>,
+    /// Read a table's other columns as variants, each with this metric
+    #[arg(long, value_name = "METRIC[:UNIT]")]
+    wide: Option<String>,
+    /// What stands before the decimals in a table
+    #[arg(long, value_name = "MARK", ignore_case = true)]
+    decimal: Option<Mark>,
+    /// What the seventh column of a transaction log holds
+    #[arg(long, value_name = "WHAT", ignore_case = true)]
+    seventh_column: Option<Seventh>,
+    /// The step of a transaction log's series (default: 1s)
+    #[arg(long, value_name = "TIME", value_parser = interval)]
+    interval: Option<Nanos>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Mark {
+    Point,
+    Comma,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Seventh {
+    /// The schedule lag of --rate
+    Lag,
+    /// The retries of --max-tries
+    Retries,
+}
+
+pub(super) fn import(lab: &Lab, arguments: Arguments) -> Result<(), Failure> {
+    let mut options = ImportOptions::default();
+    (options.files, options.set, options.title) = (arguments.files, arguments.set, arguments.title);
+    (options.columns, options.wide) = (arguments.column, arguments.wide);
+    options.decimal = arguments.decimal.map(|mark| if mark == Mark::Comma { ',' } else { '.' });
+    options.logs_lag = arguments.seventh_column.map(|column| column == Seventh::Lag);
+    options.interval = arguments.interval;
+    let keys: Vec<_> = lab.keys("")?.into_iter().cloned().collect();
+    let import = Import::read(&options, &keys, lab.metrics())?;
+
+    let (mut record, details) = (import.record().clone(), import.to_json());
+    record.command = command();
+    let out = arguments.out.unwrap_or_else(|| Path::new("results").join(import.folder_name()));
+    let mut further = vec![("import.json".to_owned(), details.clone().into_bytes())];
+    further.extend(import.machine().map(|text| ("machine.toml".to_owned(), text.into())));
+    let folder = Folder::for_record(&out)?;
+    interrupt::install();
+    interrupt::uninterrupted(|| folder.save_record(&record, &further)).map_err(|error| {
+        Failure::Run(vec![format!("cannot write results to {}: {error}", out.display())])
+    })?;
+
+    print(if arguments.json { details } else { import.to_string() })?;
+    record.notes.iter().for_each(|warning| say(format_args!("warning: {warning}")));
+    if !record.points.is_empty() {
+        say(format_args!("Results are in {}.", out.display()));
+    }
+    if import.machine().is_some() {
+        say(format_args!("Simulate with it: --machine {}", out.join("machine.toml").display()));
+    }
+    Ok(())
+}
+
+fn interval(text: &str) -> Result<Nanos, String> {
+    let time = text.parse::<Nanos>().map_err(|error| error.to_string())?;
+    let is_within = (Nanos::millis(1)..=Nanos::seconds(86_400)).contains(&time);
+    is_within.then_some(time).ok_or_else(|| "the limits are 1ms and 1d".to_owned())
+}
+
+/// As it was typed, without where the results go.
+fn command() -> String {
+    let mut words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    let mut command = "flushlab".to_owned();
+    while let Some(word) = words.next() {
+        if word == "--out" {
+            words.next();
+        } else if word != "--json" && !word.starts_with("--out=") {
+            command = format!("{command} {}", flushlab_lab::shell_word(&word));
+        }
+    }
+    command
+}
