@@ -285,3 +285,52 @@ fn ctrl_c_exits_with_130_and_leaves_nothing_half_done() {
     assert_eq!(child.wait().unwrap().code(), Some(130));
     assert!(desk.files("scratch").is_empty() && desk.files("out").is_empty());
 }
+
+#[test]
+fn imported_results_are_an_experiments_published_side() {
+    let desk = Desk::new();
+    let mail = "> 2 clients\n> write:\n> tps = 900.5 (without initial connection time)\n\
+                > 30 LWLockNamed | WALWriteLock\n> 70 |\n";
+    desk.write("mail.txt", mail);
+    desk.expect(0, "import mail.txt --out theirs");
+    assert!(desk.read("theirs/results.csv").contains("write,,,imported,ok,1,2,900.5,"));
+
+    desk.write("tiny.toml", &format!("{TINY}[[published]]\ntable = 'theirs'"));
+    let only = "--only workload.clients=2 --only variant=write";
+    let (results, _) = desk.expect(0, &format!("run tiny.toml {only} --out mine --json"));
+    let published = &serde_json::from_str::<Json>(&results).unwrap()["points"][0]["published"];
+    assert_eq!(published["tps"]["value"], 900.5);
+    assert_eq!(published["wait_share.LWLock.WALWrite"]["value"], 0.3);
+    fs::remove_dir_all(desk.path("theirs")).unwrap();
+    desk.expect(0, "run mine/results.json --dry-run");
+}
+
+#[test]
+fn an_imported_device_syncs_as_fast_as_it_was_measured() {
+    let desk = Desk::new();
+    let report =
+        "Compare file sync methods using one 8kB write:\n  fdatasync 5000.0 ops/sec 200 usecs/op";
+    desk.write("fsync.txt", report);
+    desk.expect(0, "import fsync.txt --out disk");
+    let experiment = "machine = 'disk/machine.toml'\n[base]\nworkload.script = 'wal-append'\n\
+                      run.transactions = 500\nrun.repeats = 1";
+    desk.write("log.toml", experiment);
+    let (results, _) = desk.expect(0, "run log.toml --out out --json");
+    let results: Json = serde_json::from_str(&results).unwrap();
+    let tps = results["points"][0]["metrics"]["tps"]["mean"].as_f64().unwrap();
+    assert!((4750.0..5250.0).contains(&tps), "{tps}");
+}
+
+#[test]
+fn a_parameter_of_postgresql_is_a_key_of_the_variants_that_set_it() {
+    let desk = Desk::new();
+    desk.write(
+        "tiny.toml",
+        &TINY.replace("wal.io = \"mmap\"", "postgres.settings.Work_Mem = '1MB'"),
+    );
+    let (plan, notes) =
+        desk.expect(0, "run tiny.toml --dry-run --json --only postgres.settings.work_mem=1MB");
+    assert!(plan.contains("\"map\"") && !plan.contains("\"write\""), "{plan}");
+    assert!(notes.contains("only with --on postgres"));
+    desk.expect(2, "run tiny.toml --dry-run --set postgres.settings.a;b=1");
+}

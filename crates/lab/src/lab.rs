@@ -84,6 +84,11 @@ impl Lab {
         Ok(keys)
     }
 
+    /// The name of every metric, sorted.
+    pub fn metrics(&self) -> &[String] {
+        self.vocabulary.metrics()
+    }
+
     /// Every bundled file, by kind and name.
     ///
     /// # Errors

@@ -31,7 +31,7 @@ pub use experiment::Credit;
 pub use fitting::{Derived, FitError};
 pub use judge::PublishedFigure;
 pub use lab::{Bundled, Lab};
-pub use plan::{Options, Plan, Study};
+pub use plan::{Options, Plan, Study, shell_word};
 pub use record::{Record, RecordedFit, RecordedPoint};
 pub use results::{Folder, Results, Run, Saved, Status};
 pub use statistics::Estimate;

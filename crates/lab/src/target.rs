@@ -109,10 +109,15 @@ pub struct Wait {
     pub wait_event: String,
     /// Its part of all the backends' time, from 0 to 1.
     pub share: f64,
-    /// Microseconds for each transaction.
+    /// Microseconds for each transaction. It is 0, and not stored, where only the share is known.
+    #[serde(skip_serializing_if = "is_unknown")]
     pub us_per_txn: f64,
     /// The part of `us_per_txn` spent waiting for a processor, where that is known.
     pub run_queue_us_per_txn: Option<f64>,
+}
+
+fn is_unknown(us_per_txn: &f64) -> bool {
+    *us_per_txn == 0.0
 }
 
 /// One interval of a time series.

@@ -53,6 +53,15 @@ impl Lines {
         Ok(line)
     }
 
+    /// A line that is still to come, counted from 0.
+    pub(crate) fn peek(&mut self, index: usize) -> Result<Option<&str>, InputError> {
+        while self.ahead.len() <= index {
+            let Some(line) = self.read()? else { return Ok(None) };
+            self.ahead.push_back(line);
+        }
+        Ok(Some(&self.ahead[index]))
+    }
+
     /// An error about the last line that was handed out.
     pub(crate) fn error(&self, cause: impl Into<String>) -> InputError {
         InputError::new(format!("{}:{}", self.name, self.number), cause.into())

@@ -22,6 +22,8 @@ pub(super) enum Command {
     Run(Run),
     /// Derive an experiment's fitted parameters afresh
     Fit(Fit),
+    /// Read the output of pgbench, psql, pg_waldump, pg_test_fsync or fio, or a table of results
+    Import(super::import::Arguments),
     /// List the bundled experiments, machines, devices and published tables
     List {
         /// Print JSON

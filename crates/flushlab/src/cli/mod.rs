@@ -3,6 +3,7 @@
 mod arguments;
 mod browse;
 mod console;
+mod import;
 mod interrupt;
 mod run;
 
@@ -30,6 +31,7 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Reproduce(arguments) => run::reproduce(&lab, &registry, &arguments),
         Command::Run(arguments) => run::run(&lab, &registry, &arguments),
         Command::Fit(arguments) => run::fit(&lab, &registry, &arguments),
+        Command::Import(arguments) => import::import(&lab, arguments),
         Command::List { json } => browse::list(&lab, json),
         Command::Show { name } => browse::show(&lab, &name),
         Command::Keys { prefix, json } => browse::keys(&lab, &prefix.unwrap_or_default(), json),

@@ -5,6 +5,7 @@ mod figure;
 mod fit;
 mod profile;
 mod published;
+mod recorded;
 mod selector;
 mod sweep;
 

@@ -1,8 +1,10 @@
 //! `[[published]]`: somebody else's figures, with their credit.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Names, Profile, Selector, profile};
+use super::{Names, Profile, Selector, profile, recorded};
 use crate::error::{InputError, Place, same_name};
 use crate::input::{Fields, Files, Node, Shelf};
 use crate::metrics;
@@ -59,7 +61,10 @@ impl Published {
             return Self::read_table(node.fields("[[published]]", &known)?, scope, names);
         };
         node.fields("[[published]] with a `table`", &["table", "where"])?;
-        let document = Node::parse(&files.open(Shelf::Published, table.text()?, &table.place)?)?;
+        let convert =
+            |path: &Path| recorded::is_results(path).then(|| recorded::table(path, names));
+        let file = files.open_as(Shelf::Published, table.text()?, &table.place, convert)?;
+        let document = Node::parse(&file)?;
         let names = Names { lenient: true, ..names.clone() };
         Self::read_table(document.fields("a published table", &TABLE_FIELDS)?, scope, &names)
     }

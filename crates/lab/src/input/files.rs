@@ -97,6 +97,17 @@ impl<'a> Files<'a> {
         reference: &str,
         place: &Place,
     ) -> Result<Arc<File>, InputError> {
+        self.open_as(shelf, reference, place, |_| None)
+    }
+
+    /// The same, where `convert` may give the text that stands for a file of another kind.
+    pub(crate) fn open_as(
+        &mut self,
+        shelf: Shelf,
+        reference: &str,
+        place: &Place,
+        convert: impl FnOnce(&Path) -> Option<Result<String, String>>,
+    ) -> Result<Arc<File>, InputError> {
         let name = self.locate(shelf, reference.trim(), place)?;
         if let Some(file) = self.read.get(&name) {
             return Ok(file.clone());
@@ -104,9 +115,11 @@ impl<'a> Files<'a> {
         let bundled = || self.bundled.get(name.strip_prefix(BUNDLED)?);
         let text = match self.recorded.get(&name).or_else(bundled) {
             Some(text) => plain_lines(text),
-            None => read_text(Path::new(&name), limits::FILE_BYTES).map_err(|cause| {
-                place.error(format!("cannot read the {} file {name}: {cause}", shelf.noun()))
-            })?,
+            None => convert(Path::new(&name))
+                .unwrap_or_else(|| read_text(Path::new(&name), limits::FILE_BYTES))
+                .map_err(|cause| {
+                    place.error(format!("cannot read the {} file {name}: {cause}", shelf.noun()))
+                })?,
         };
         let file = Arc::new(File { name: name.clone(), text });
         self.read.insert(name, file.clone());
@@ -126,7 +139,8 @@ impl<'a> Files<'a> {
         let name = path.to_string_lossy().into_owned();
         let is_path = reference.contains(['/', '\\'])
             || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
-        if is_path || self.recorded.contains_key(&name) || path.is_file() {
+        let has_results = shelf == Shelf::Published && path.join("results.json").is_file();
+        if is_path || self.recorded.contains_key(&name) || path.is_file() || has_results {
             return Ok(name);
         }
         let holds =

@@ -8,7 +8,7 @@ mod point;
 mod prepare;
 mod study;
 
-pub use options::Options;
+pub use options::{Options, quote as shell_word};
 pub(crate) use options::{Overrides, Request};
 pub(crate) use point::{Counterparts, Point, Points};
 pub use prepare::Plan;

@@ -123,7 +123,7 @@ fn entry(flag: &str, text: &str) -> Result<Entry, InputError> {
 }
 
 /// Makes any text one word of a POSIX shell.
-fn quote(word: &str) -> String {
+pub fn quote(word: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./=,:+".contains(c);
     if !word.is_empty() && word.chars().all(is_plain) {
         word.to_owned()

@@ -72,8 +72,12 @@ impl Record {
                 let mut row = self.identity(point, &[]);
                 row.extend([text(&wait.wait_event_type), text(&wait.wait_event)]);
                 row.extend(
-                    [Some(wait.share), Some(wait.us_per_txn), wait.run_queue_us_per_txn]
-                        .map(number),
+                    [
+                        Some(wait.share),
+                        Some(wait.us_per_txn).filter(|&us| us > 0.0),
+                        wait.run_queue_us_per_txn,
+                    ]
+                    .map(number),
                 );
                 row
             })

@@ -28,7 +28,9 @@ impl Layout {
             delimiter if !line.contains('"') => line.split(delimiter).map(trimmed).collect(),
             delimiter => {
                 // The reader takes a quote after a space for text.
-                let line = line.trim_matches(' ').replace(&format!("{delimiter} \""), &format!("{delimiter}\""));
+                let line = line
+                    .trim_matches(' ')
+                    .replace(&format!("{delimiter} \""), &format!("{delimiter}\""));
                 let mut reader = csv::ReaderBuilder::new();
                 reader.has_headers(false).delimiter(delimiter as u8);
                 let record = reader.from_reader(line.as_bytes()).into_records().flatten().next();

@@ -8,8 +8,8 @@ use super::run::Run;
 
 /// Endings that say what kind of output a file holds, and not of which run.
 const ENDINGS: [&str; 16] = [
-    "csv", "eml", "err", "log", "md", "out", "progress", "stderr", "stdout", "summary", "text", "tsv",
-    "txt", "uniq_c", "waits", "waldump",
+    "csv", "eml", "err", "log", "md", "out", "progress", "stderr", "stdout", "summary", "text",
+    "tsv", "txt", "uniq_c", "waits", "waldump",
 ];
 const UNNAMED: &str = "imported";
 
@@ -17,12 +17,14 @@ pub(super) fn join(runs: Vec<Run>, warnings: &mut Vec<String>) -> Vec<Run> {
     let mut counts = BTreeMap::<PathBuf, usize>::new();
     runs.iter().for_each(|run| *counts.entry(run.files[0].clone()).or_default() += 1);
     let is_alone = |run: &Run| counts[&run.files[0]] == 1 && run.row.is_none();
-    let (single, several): (Vec<_>, Vec<_>) = runs.into_iter().zip(0..).partition(|(run, _)| is_alone(run));
+    let (single, several): (Vec<_>, Vec<_>) =
+        runs.into_iter().zip(0..).partition(|(run, _)| is_alone(run));
 
     let mut joined: Vec<(Run, usize)> = Vec::new();
     for (part, position) in single {
         let is_its_run = |run: &Run| {
-            let is_named_alike = run.named.is_none() || part.named.is_none() || run.named == part.named;
+            let is_named_alike =
+                run.named.is_none() || part.named.is_none() || run.named == part.named;
             is_named_alike && stem(run) == stem(&part) && run.can_take(&part)
         };
         match joined.iter_mut().find(|(run, _)| is_its_run(run)) {
@@ -85,7 +87,11 @@ fn stem(run: &Run) -> PathBuf {
             Ok(number) if numbers > 0 => {
                 let before = path.with_extension("");
                 let process = before.extension().and_then(|ending| ending.to_str()?.parse().ok());
-                numbers = if process.is_some_and(|process: u64| number < process) { numbers - 1 } else { 0 };
+                numbers = if process.is_some_and(|process: u64| number < process) {
+                    numbers - 1
+                } else {
+                    0
+                };
             }
             _ if ENDINGS.contains(&&ending.to_ascii_lowercase()[..]) => numbers = 0,
             _ => break,
@@ -106,13 +112,15 @@ pub(super) fn name(runs: &mut [Run]) {
         let folder = stem.parent().filter(|_| by_folder).and_then(last);
         let own = last(&stem).filter(|name| name != "-").map(|name| without_settings(&name, run));
         let found = run.named.clone().or(run.label.take()).or(folder).or(own);
-        run.label = Some(found.filter(|name| !name.is_empty()).unwrap_or_else(|| UNNAMED.to_owned()));
+        run.label =
+            Some(found.filter(|name| !name.is_empty()).unwrap_or_else(|| UNNAMED.to_owned()));
     }
 }
 
 /// `head_c16_run2` is a repeat of `head`, if it had 16 clients.
 fn without_settings(name: &str, run: &Run) -> String {
-    let is = |key: &str, number: &str| run.settings.get(key).is_some_and(|v| v.to_string() == number);
+    let is =
+        |key: &str, number: &str| run.settings.get(key).is_some_and(|v| v.to_string() == number);
     let is_telling = |word: &&str| {
         let word = word.trim_end_matches(['-', '_']).to_ascii_lowercase();
         let number = word.trim_matches(char::is_alphabetic);

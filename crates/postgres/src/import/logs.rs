@@ -89,7 +89,11 @@ fn first_thread(path: &Path, paths: &BTreeSet<PathBuf>) -> PathBuf {
 }
 
 impl Log {
-    fn merge(kind: Kind, files: impl Iterator<Item = Lines>, step: Nanos) -> Result<Self, InputError> {
+    fn merge(
+        kind: Kind,
+        files: impl Iterator<Item = Lines>,
+        step: Nanos,
+    ) -> Result<Self, InputError> {
         if kind == Kind::Transactions {
             let mut logs: Vec<_> = files.map(TransactionLog::new).collect();
             let content = Content::Transactions(Box::new(Timeline::merge(&mut logs, step)?));
@@ -153,7 +157,8 @@ impl Log {
         let logged = timeline.clients.len() as u64;
         let highest = timeline.clients.keys().next_back().map(|&last| u64::from(last) + 1);
         if self.is_partial() {
-            doubts.push("the log is a sample of the transactions, so it gives no throughput".into());
+            doubts
+                .push("the log is a sample of the transactions, so it gives no throughput".into());
         } else if let Some(all) = summary.clients.or(highest).filter(|&all| logged < all) {
             doubts.push(format!(
                 "the log has only {logged} of at least {all} clients. Name each thread's file"

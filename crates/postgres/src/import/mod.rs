@@ -127,7 +127,8 @@ impl Input {
     /// A file that really has `=` in its name is that file.
     fn new(argument: &Path) -> Self {
         let pair = argument.to_str().and_then(|text| text.split_once('='));
-        match pair.filter(|(name, _)| !argument.exists() && !name.is_empty() && !name.contains('/')) {
+        match pair.filter(|(name, _)| !argument.exists() && !name.is_empty() && !name.contains('/'))
+        {
             Some((name, path)) => Self { path: path.into(), variant: Some(name.to_owned()) },
             None => Self { path: argument.to_owned(), variant: None },
         }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use flushlab_lab::{RecordedPoint, Status};
 use serde_json::{Value as Json, json};
+use sha2::{Digest, Sha256};
 
 use super::Import;
 use super::run::Run;
@@ -30,6 +31,14 @@ impl Import {
         });
         drop_unknown(&mut document);
         format!("{document:#}\n")
+    }
+
+    /// `import-HASH`, which differs whenever the results do.
+    pub fn folder_name(&self) -> String {
+        let hash = Sha256::new().chain_update(self.record.to_json()).chain_update(self.to_json());
+        let digits: String =
+            hash.finalize()[..4].iter().map(|byte| format!("{byte:02x}")).collect();
+        format!("import-{digits}")
     }
 
     fn columns(&self) -> Vec<Vec<String>> {
@@ -64,7 +73,8 @@ impl fmt::Display for Import {
             writeln!(f, "Imported: {}", self.record.title)?;
             let columns = self.columns();
             let width = |cells: &Vec<String>| cells.iter().map(|cell| cell.chars().count()).max();
-            let widths = Vec::from_iter(columns.iter().map(|cells| width(cells).unwrap_or(0).min(200)));
+            let widths =
+                Vec::from_iter(columns.iter().map(|cells| width(cells).unwrap_or(0).min(200)));
             for row in 0..=self.record.points.len() {
                 let cells = columns.iter().zip(&widths).enumerate().map(|(at, (cells, &width))| {
                     let cell = cells[row].replace(char::is_control, " ");

@@ -16,7 +16,8 @@ const INCIDENTAL: [&str; 3] = ["workload.jobs", "run.duration", "run.transaction
 pub(super) fn given_settings(context: &Context<'_>) -> Result<Settings, InputError> {
     let read = |flag: &String| {
         let error = |cause: String| InputError::new(format!("--set {flag}"), cause);
-        let (name, text) = flag.split_once('=').ok_or_else(|| error("expected KEY=VALUE".into()))?;
+        let (name, text) =
+            flag.split_once('=').ok_or_else(|| error("expected KEY=VALUE".into()))?;
         let key = context.keys.iter().find(|key| key.name().eq_ignore_ascii_case(name.trim()));
         let key = key.ok_or_else(|| {
             error(format!("there is no key `{name}`")).with_help("`flushlab keys` lists them all")
@@ -38,13 +39,17 @@ pub(super) fn record(runs: &mut [Run], context: Context<'_>) -> Record {
     record.axes = axes(&groups);
     if let Some(first) = runs.first() {
         record.settings.clone_from(&first.settings);
-        record.settings.retain(|key, value| runs.iter().all(|run| run.settings.get(key) == Some(value)));
+        record
+            .settings
+            .retain(|key, value| runs.iter().all(|run| run.settings.get(key) == Some(value)));
     }
     for group in &groups {
         let variant = group[0].label.as_deref().unwrap_or_default();
         let mut point = RecordedPoint::new(variant, group.iter().map(|run| run.measurement()));
         (point.case, point.settings) = (group[0].case.clone(), group[0].settings.clone());
-        point.settings.retain(|key, _| record.axes.contains(key) || !record.settings.contains_key(key));
+        point
+            .settings
+            .retain(|key, _| record.axes.contains(key) || !record.settings.contains_key(key));
         let mut tables = group.iter().filter_map(|run| run.waits.as_ref());
         point.published_blank = tables.find_map(|table| table.blank());
         if group.len() > 1 && group.iter().any(|run| run.named.is_none() && run.row.is_none()) {
@@ -55,7 +60,8 @@ pub(super) fn record(runs: &mut [Run], context: Context<'_>) -> Record {
         }
         record.push(point);
     }
-    let versions = BTreeSet::from_iter(runs.iter().filter_map(|run| run.summary.version.as_deref()));
+    let versions =
+        BTreeSet::from_iter(runs.iter().filter_map(|run| run.summary.version.as_deref()));
     if !versions.is_empty() {
         record.host.insert("PostgreSQL".to_owned(), Vec::from_iter(versions).join(", "));
     }
@@ -85,7 +91,8 @@ fn axes(groups: &[Vec<&Run>]) -> Vec<String> {
         };
         points().map(identity).collect::<BTreeSet<_>>().len()
     };
-    let keys: BTreeSet<&str> = points().flat_map(|run| run.settings.keys()).map(|key| &key[..]).collect();
+    let keys: BTreeSet<&str> =
+        points().flat_map(|run| run.settings.keys()).map(|key| &key[..]).collect();
     let mut axes: Vec<&str> = ALWAYS_SHOWN.into_iter().filter(|key| keys.contains(key)).collect();
     for key in keys.iter().copied().filter(|key| !INCIDENTAL.contains(key)).chain(INCIDENTAL) {
         let wider = [&axes[..], &[key]].concat();

@@ -116,7 +116,8 @@ impl Run {
             doubts.push(format!("{failed} transactions failed, and are not in its throughput"));
         }
         if let Some(skipped @ 1..) = self.summary.skipped {
-            doubts.push(format!("{skipped} transactions were skipped, and are not in its latencies"));
+            doubts
+                .push(format!("{skipped} transactions were skipped, and are not in its latencies"));
         }
         if self.summary.tps.is_none() && self.summary.tps_including_connections.is_some() {
             doubts.push("its only throughput includes the time to connect".to_owned());
@@ -135,7 +136,8 @@ impl Run {
         let Some(tps) = summary.tps_including_connections.or(summary.tps) else {
             return summary.transaction_type.is_some().then(|| "its summary has no tps".to_owned());
         };
-        let counts = [summary.processed?, summary.failed.unwrap_or(0), summary.skipped.unwrap_or(0)];
+        let counts =
+            [summary.processed?, summary.failed.unwrap_or(0), summary.skipped.unwrap_or(0)];
         let ended = counts.into_iter().fold(0, u64::saturating_add);
         if let Some(planned) = summary.planned.filter(|&planned| ended < planned) {
             return Some(format!("only {ended} of {planned} transactions ended"));
@@ -200,7 +202,8 @@ impl Run {
             let ended = sample.values["tps"] * length;
             let latency = sample.values.get("latency_mean_ms").copied();
             busy_ms += if ended > 0.0 { ended * latency.unwrap_or(f64::NAN) } else { 0.0 };
-            (last_s, seconds, transactions) = (sample.time_s, seconds + length, transactions + ended);
+            (last_s, seconds, transactions) =
+                (sample.time_s, seconds + length, transactions + ended);
         }
         measurement.metrics = known([
             ("tps", Some(transactions / seconds)),

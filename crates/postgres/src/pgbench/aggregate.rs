@@ -67,7 +67,8 @@ impl Aggregate {
                 }
                 return Err(lines.error("this is not a row of an aggregate log, as the others are"));
             };
-            let step = previous.replace(start).filter(|&last| last < start).map(|last| start - last);
+            let step =
+                previous.replace(start).filter(|&last| last < start).map(|last| start - last);
             self.step_s = step.into_iter().chain(self.step_s).min();
             (self.rows, self.columns) = (self.rows + 1, columns);
             self.intervals.entry(start).or_default().add(&interval);

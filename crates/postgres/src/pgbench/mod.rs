@@ -1,5 +1,6 @@
 //! What pgbench prints and logs, in versions 9.4 to 18.
 
+mod aggregate;
 mod progress;
 mod summary;
 mod timeline;
@@ -7,11 +8,12 @@ mod transactions;
 
 use std::collections::BTreeMap;
 
+pub(crate) use aggregate::Aggregate;
 use flushlab_lab::Sample;
 pub(crate) use progress::Progress;
-pub(crate) use summary::Summary;
+pub(crate) use summary::{Line, Summary};
 pub(crate) use timeline::Timeline;
-pub(crate) use transactions::TransactionLog;
+pub(crate) use transactions::{Transaction, TransactionLog};
 
 /// The most intervals in a series.
 pub(crate) const MOST_SAMPLES: usize = 100_000;

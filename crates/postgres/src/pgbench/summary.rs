@@ -28,10 +28,10 @@ pub(crate) struct Summary {
     latency_limit_ms: Option<f64>,
     above_limit: Option<u64>,
     latency_avg_ms: Option<f64>,
-    latency_stddev_ms: Option<f64>,
+    pub latency_stddev_ms: Option<f64>,
     pub lag_avg_ms: Option<f64>,
     lag_max_ms: Option<f64>,
-    initial_connection_ms: Option<f64>,
+    pub initial_connection_ms: Option<f64>,
     pub average_connection_ms: Option<f64>,
     /// Without the first connections, which is the only figure that 14 and later print.
     pub tps: Option<f64>,

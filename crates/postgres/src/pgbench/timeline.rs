@@ -3,7 +3,7 @@
 //! Memory grows with the run's intervals and its threads, and not with its transactions.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
+use std::collections::{BTreeMap, BinaryHeap};
 
 use flushlab_lab::{InputError, Measurement, Sample};
 use flushlab_settings::Nanos;
@@ -18,9 +18,11 @@ const DIGITS_OF_AN_INTERVAL: u8 = 3;
 const DIGITS_SAVED: u8 = 2;
 const MOST_CLIENTS: usize = 1 << 20;
 
+#[derive(Debug)]
 pub(crate) struct Timeline {
     pub columns: usize,
-    pub clients: BTreeSet<u32>,
+    /// The lowest and highest number among each client's transactions.
+    pub clients: BTreeMap<u32, (u64, u64)>,
     pub skipped: u64,
     pub failed: u64,
     /// The sums of the seventh and eighth column.
@@ -75,7 +77,7 @@ impl Timeline {
     fn new(origin_us: u64, step_us: u64) -> Self {
         Self {
             columns: 0,
-            clients: BTreeSet::new(),
+            clients: BTreeMap::new(),
             skipped: 0,
             failed: 0,
             further: [0; 2],
@@ -103,7 +105,9 @@ impl Timeline {
                 "the log spans more than {MOST_SAMPLES} intervals of {step}; choose a longer --interval"
             ));
         }
-        if self.clients.insert(row.client) && self.clients.len() > MOST_CLIENTS {
+        let numbers = self.clients.entry(row.client).or_insert((row.number, row.number));
+        *numbers = (numbers.0.min(row.number), numbers.1.max(row.number));
+        if self.clients.len() > MOST_CLIENTS {
             return Err(format!("the log has more than {MOST_CLIENTS} clients"));
         }
         for (sum, value) in self.further.iter_mut().zip(row.further) {
@@ -142,6 +146,16 @@ impl Timeline {
             interval.percentiles_us = Some([0.5, 0.99].map(percentile));
         }
         latencies.reset();
+    }
+
+    pub(crate) fn rows(&self) -> u64 {
+        self.whole.count + self.skipped + self.failed
+    }
+
+    /// Whether the clients' numbers have gaps, as `--sampling-rate` leaves them.
+    pub(crate) fn is_sampled(&self) -> bool {
+        let numbered: f64 = self.clients.values().map(|(first, last)| (last - first) as f64).sum();
+        numbered > 1.01 * self.rows() as f64
     }
 
     /// By nearest rank, over the completed transactions.

@@ -14,6 +14,8 @@ pub(crate) struct Transaction {
     /// When it ended, since 1970.
     pub end_us: u64,
     pub client: u32,
+    /// It counts up for each client.
+    pub number: u64,
     pub fate: Fate,
     /// The schedule lag, the retries, or both in that order. The log does not say which.
     pub further: [Option<u64>; 2],
@@ -30,7 +32,7 @@ impl Transaction {
     pub(crate) fn parse(line: &str) -> Option<Self> {
         let mut words = line.split_ascii_whitespace();
         let client = words.next()?.parse().ok()?;
-        words.next()?.parse::<u64>().ok()?;
+        let number = words.next()?.parse().ok()?;
         let outcome = words.next()?;
         let is = |word: &str| outcome.eq_ignore_ascii_case(word);
         let fate = match outcome.parse() {
@@ -48,6 +50,7 @@ impl Transaction {
         (EPOCHS.contains(&seconds) && micros < 1_000_000).then(|| Self {
             end_us: seconds * 1_000_000 + micros,
             client,
+            number,
             fate,
             further,
         })

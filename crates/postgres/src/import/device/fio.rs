@@ -62,7 +62,9 @@ struct Latency {
 
 pub(super) fn read(file: &Text, device: &mut Device) -> Result<bool, InputError> {
     let start = file.lines.iter().position(|line| line.trim_start().starts_with('{'));
-    let Some(start) = start.filter(|_| file.lines.iter().any(|line| line.contains("\"fio version\""))) else {
+    let Some(start) =
+        start.filter(|_| file.lines.iter().any(|line| line.contains("\"fio version\"")))
+    else {
         return Ok(false);
     };
     // fio prints its warnings before the JSON, and with --status-interval a report every so often.
@@ -94,7 +96,9 @@ pub(super) fn read(file: &Text, device: &mut Device) -> Result<bool, InputError>
 
 impl Job {
     fn option(&self, name: &str) -> Option<String> {
-        self.options.get(name).map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+        self.options
+            .get(name)
+            .map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
     }
 
     fn is_on(&self, name: &str) -> bool {
@@ -108,7 +112,8 @@ impl Job {
     fn describe(&self, device: &mut Device, source: &str) -> Result<(), String> {
         let is_write = self.write.total_ios > 0.0;
         let transfers = if is_write { &self.write } else { &self.read };
-        let syncs = self.sync.as_ref().map(|sync| &sync.lat_ns).filter(|latency| latency.mean > 0.0);
+        let syncs =
+            self.sync.as_ref().map(|sync| &sync.lat_ns).filter(|latency| latency.mean > 0.0);
         let reaches_device = self.is_on("direct") || is_write && self.is_on("sync");
         let size = Bytes((transfers.io_bytes / transfers.total_ios) as u64);
         if self.error != 0 {
@@ -121,9 +126,16 @@ impl Job {
             return Err("its copies shared the device; run it with numjobs=1".to_owned());
         } else if size >= LARGE {
             let key = if is_write { "write_bandwidth" } else { "read_bandwidth" };
-            device.add_bandwidth(key, transfers.iops * size.0 as f64, &format!("{source}, in requests of {size}"));
+            device.add_bandwidth(
+                key,
+                transfers.iops * size.0 as f64,
+                &format!("{source}, in requests of {size}"),
+            );
             return Ok(());
-        } else if !self.is_one("iodepth") || syncs.is_some() && self.is_on("fsync") && !self.is_one("fsync") || self.is_on("fdatasync") && !self.is_one("fdatasync") {
+        } else if !self.is_one("iodepth")
+            || syncs.is_some() && self.is_on("fsync") && !self.is_one("fsync")
+            || self.is_on("fdatasync") && !self.is_one("fdatasync")
+        {
             return Err("a latency needs iodepth=1, and any sync after every write".to_owned());
         }
         // A buffered write only copies, so the sync has all of the device's time.
@@ -134,7 +146,8 @@ impl Job {
             size,
             is_sync: syncs.is_some() || self.is_on("sync"),
         };
-        let (key, verb) = if is_write { ("write_latency", "writing") } else { ("read_latency", "reading") };
+        let (key, verb) =
+            if is_write { ("write_latency", "writing") } else { ("read_latency", "reading") };
         device.add_latency(key, &timing, &format!("{source}, {verb} {size}"));
         Ok(())
     }

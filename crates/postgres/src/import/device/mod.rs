@@ -66,10 +66,15 @@ impl Device {
             "{source}: {mean_us:.1} µs, less {modelled_us:.1} µs for the kernel and the transfer"
         );
         if latency_ns == 0.0 || latency_ns > Nanos::seconds(10).0 as f64 {
-            self.unusable.push(format!("{source}: no device takes {mean_us:.1} µs; a cache in memory may"));
+            self.unusable
+                .push(format!("{source}: no device takes {mean_us:.1} µs; a cache in memory may"));
             return;
         }
-        self.findings.push(Finding { key, value: Nanos(latency_ns as u64).to_string().into(), basis });
+        self.findings.push(Finding {
+            key,
+            value: Nanos(latency_ns as u64).to_string().into(),
+            basis,
+        });
         if let Some(deviation_ns) = timing.deviation_ns.filter(|_| key == "write_latency") {
             // The model's exponential part has its own mean for a deviation.
             let spread = ((deviation_ns / latency_ns).min(1.0) * 100.0).round() / 100.0;
@@ -97,11 +102,14 @@ impl Device {
             return Err(InputError::new(self.files.join(", "), cause.trim_end()));
         }
         warnings.extend(self.unusable.iter().map(|reason| format!("{reason}.")));
-        for Finding { key, basis, .. } in self.findings.iter().filter(|f| chosen[f.key].basis != f.basis) {
+        for Finding { key, basis, .. } in
+            self.findings.iter().filter(|f| chosen[f.key].basis != f.basis)
+        {
             warnings.push(format!("The first {key} is used, and this one is not: {basis}."));
         }
         let quoted = |text: &str| toml::Value::from(text.replace(char::is_control, " "));
-        let title = quoted(&format!("{MACHINE}, with its log on the device of {}", self.files.join(", ")));
+        let title =
+            quoted(&format!("{MACHINE}, with its log on the device of {}", self.files.join(", ")));
         let mut text = format!(
             "format = 1\ntitle = {title}\n\
              description = \"Only the keys marked as measured are of that device. The processors, the \
@@ -111,7 +119,8 @@ impl Device {
              of a cache is within write_latency\" }}\n"
         );
         for Finding { key, value, basis } in chosen.values() {
-            writeln!(text, "{key} = {{ value = {value}, measured = {} }}", quoted(basis)).expect("it is a string");
+            writeln!(text, "{key} = {{ value = {value}, measured = {} }}", quoted(basis))
+                .expect("it is a string");
         }
         Ok(Some(text))
     }

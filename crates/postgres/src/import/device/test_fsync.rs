@@ -23,8 +23,11 @@ pub(super) fn read(file: &Text, device: &mut Device) -> Result<bool, InputError>
             continue;
         };
         let (name, rate) = line[..at].trim_end().rsplit_once([' ', '\t']).unwrap_or_default();
-        let Some(ops_per_s) = figure(&rate.replace(',', "."), '.').filter(|&rate| rate > 0.0) else {
-            return Err(file.error(index, format!("`{rate}` is not a number of operations a second")));
+        let Some(ops_per_s) = figure(&rate.replace(',', "."), '.').filter(|&rate| rate > 0.0)
+        else {
+            return Err(
+                file.error(index, format!("`{rate}` is not a number of operations a second"))
+            );
         };
         let usecs = lower[at..].split_whitespace().nth(1).and_then(|word| word.parse::<u64>().ok());
         rows.insert(name.trim().to_owned(), json!({ "ops_per_s": ops_per_s, "usecs": usecs }));
@@ -41,7 +44,10 @@ pub(super) fn read(file: &Text, device: &mut Device) -> Result<bool, InputError>
     if !sections.iter().any(|(heading, _)| plain(heading).contains("using_one")) {
         device.unusable.push(format!("{} lacks the section on one 8kB write", file.name));
     }
-    let sections: Map<_, _> = sections.into_iter().map(|(heading, rows)| (heading, rows.into())).collect();
-    device.reports.push(json!({ "file": file.name, "tool": "pg_test_fsync", "sections": sections }));
+    let sections: Map<_, _> =
+        sections.into_iter().map(|(heading, rows)| (heading, rows.into())).collect();
+    device
+        .reports
+        .push(json!({ "file": file.name, "tool": "pg_test_fsync", "sections": sections }));
     Ok(true)
 }

@@ -38,7 +38,11 @@ pub(super) enum Meaning<'a> {
     /// The end of an interval, in seconds.
     Time,
     Key(&'a Key),
-    Metric { name: String, factor: Factor, variant: Option<String> },
+    Metric {
+        name: String,
+        factor: Factor,
+        variant: Option<String>,
+    },
     Ignored,
     Unknown,
 }
@@ -51,7 +55,10 @@ pub(super) struct Factor(i32);
 type Problem = (String, String);
 
 /// What `--column` says of a heading.
-pub(in crate::import) fn meaning_given<'a>(heading: &str, context: &Context<'a>) -> Option<&'a str> {
+pub(in crate::import) fn meaning_given<'a>(
+    heading: &str,
+    context: &Context<'a>,
+) -> Option<&'a str> {
     let mut flags = context.options.columns.iter().filter_map(|flag| flag.rsplit_once('='));
     flags.find(|(name, _)| plain(name) == plain(heading)).map(|(_, meaning)| meaning.trim())
 }
@@ -62,10 +69,15 @@ pub(super) fn is_known(heading: &str, context: &Context<'_>) -> bool {
 }
 
 pub(super) fn advice(heading: &str) -> String {
-    format!("say what it holds with --column '{heading}=NAME': a metric, a key, variant, case or ignore")
+    format!(
+        "say what it holds with --column '{heading}=NAME': a metric, a key, variant, case or ignore"
+    )
 }
 
-pub(super) fn read<'a>(header: &[String], context: &Context<'a>) -> Result<Vec<Column<'a>>, Problem> {
+pub(super) fn read<'a>(
+    header: &[String],
+    context: &Context<'a>,
+) -> Result<Vec<Column<'a>>, Problem> {
     if let Some(flag) = context.options.columns.iter().find(|flag| !flag.contains('=')) {
         return Err((format!("--column {flag} gives no meaning"), advice(flag)));
     }
@@ -79,7 +91,9 @@ pub(super) fn read<'a>(header: &[String], context: &Context<'a>) -> Result<Vec<C
             },
         };
         let column = Column { heading: heading.clone(), meaning };
-        if let Some(twin) = columns.iter().find(|other| other.role().is_some() && other.role() == column.role()) {
+        if let Some(twin) =
+            columns.iter().find(|other| other.role().is_some() && other.role() == column.role())
+        {
             let cause = format!("the columns `{}` and `{heading}` mean the same", twin.heading);
             return Err((cause, advice(heading)));
         }
@@ -95,13 +109,22 @@ pub(super) fn read<'a>(header: &[String], context: &Context<'a>) -> Result<Vec<C
 
 /// `NAME[:UNIT][@VARIANT]`.
 fn parse<'a>(given: &str, context: &Context<'a>) -> Result<Meaning<'a>, Problem> {
-    let (rest, variant) = given.split_once('@').map_or((given, None), |(rest, name)| (rest, Some(name.to_owned())));
+    let (rest, variant) =
+        given.split_once('@').map_or((given, None), |(rest, name)| (rest, Some(name.to_owned())));
     let (name, unit) = rest.split_once(':').unwrap_or((rest, ""));
     let help = "write NAME, METRIC:UNIT or METRIC@VARIANT, where a latency's unit is ns, us, ms or s, and k is thousands";
     match (by_name(name, context), Factor::of(unit, name)) {
-        (Meaning::Metric { name, .. }, Some(factor)) => Ok(Meaning::Metric { name, factor, variant }),
-        (meaning, _) if rest == name && variant.is_none() && !matches!(meaning, Meaning::Unknown) => Ok(meaning),
-        _ => Err((format!("`{given}` is no metric or key that a column can hold"), help.to_owned())),
+        (Meaning::Metric { name, .. }, Some(factor)) => {
+            Ok(Meaning::Metric { name, factor, variant })
+        }
+        (meaning, _)
+            if rest == name && variant.is_none() && !matches!(meaning, Meaning::Unknown) =>
+        {
+            Ok(meaning)
+        }
+        _ => {
+            Err((format!("`{given}` is no metric or key that a column can hold"), help.to_owned()))
+        }
     }
 }
 
@@ -117,7 +140,11 @@ fn by_name<'a>(name: &str, context: &Context<'a>) -> Meaning<'a> {
         _ if name.contains("_ci95_") => Meaning::Ignored,
         _ => match context.metrics.iter().find(|metric| plain(metric) == name) {
             Some(name) => Meaning::Metric { name: name.clone(), factor: Factor(0), variant: None },
-            None => context.keys.iter().find(|key| plain(key.name()) == name).map_or(Meaning::Unknown, Meaning::Key),
+            None => context
+                .keys
+                .iter()
+                .find(|key| plain(key.name()) == name)
+                .map_or(Meaning::Unknown, Meaning::Key),
         },
     }
 }
@@ -131,7 +158,9 @@ fn by_heading<'a>(heading: &str, context: &Context<'a>) -> Result<Meaning<'a>, P
     words.remove(at);
     let unit = words.pop_if(|word| ["ns", "us", "ms", "s"].contains(word));
     let kind = words.join("_");
-    let Some((_, name)) = LATENCIES.iter().find(|(kinds, _)| kinds.split(' ').any(|word| word == kind)) else {
+    let Some((_, name)) =
+        LATENCIES.iter().find(|(kinds, _)| kinds.split(' ').any(|word| word == kind))
+    else {
         return Ok(Meaning::Unknown);
     };
     match unit.and_then(|unit| Factor::of(unit, name)) {

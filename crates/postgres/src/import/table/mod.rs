@@ -4,8 +4,8 @@ mod columns;
 
 use std::collections::BTreeMap;
 
-use columns::{Column, Meaning};
 pub(super) use columns::meaning_given;
+use columns::{Column, Meaning};
 use flushlab_lab::{InputError, Measurement};
 use flushlab_settings::{Key, Kind, Value};
 
@@ -35,7 +35,8 @@ pub(super) fn read(
     let Some((start, layout)) = find_header(file, context) else { return Ok(None) };
     let header = layout.split(&file.lines[start]);
     let rows = rows(file, start, layout, &header, &mut context.warnings)?;
-    let columns = columns::read(&header, context).map_err(|(cause, help)| file.error(start, cause).with_help(help))?;
+    let columns = columns::read(&header, context)
+        .map_err(|(cause, help)| file.error(start, cause).with_help(help))?;
     let mut table = Table { file, columns, rows, decimal: '.' };
     table.decimal = match context.options.decimal {
         Some(mark) => mark,
@@ -47,21 +48,34 @@ pub(super) fn read(
 
 /// The first line that names a known column, or else the first of words above a row with a figure.
 fn find_header(file: &Text, context: &Context<'_>) -> Option<(usize, Layout)> {
-    let is_figure = |cell: &String| ['.', ','].iter().any(|&mark| cells::figure(cell, mark).is_some());
+    let is_figure =
+        |cell: &String| ['.', ','].iter().any(|&mark| cells::figure(cell, mark).is_some());
     let mut candidates = Vec::new();
-    for (index, line) in file.lines.iter().enumerate().take(HEAD).filter(|(_, line)| !cells::is_filler(line)) {
-        let Some(next) = file.lines[index + 1..].iter().find(|line| !cells::is_filler(line)) else { break };
+    for (index, line) in
+        file.lines.iter().enumerate().take(HEAD).filter(|(_, line)| !cells::is_filler(line))
+    {
+        let Some(next) = file.lines[index + 1..].iter().find(|line| !cells::is_filler(line)) else {
+            break;
+        };
         let has = |delimiter: &char| line.trim().contains(*delimiter) || *delimiter == ' ';
-        for layout in DELIMITERS.into_iter().filter(has).map(|delimiter| Layout::new(delimiter, line)) {
+        for layout in
+            DELIMITERS.into_iter().filter(has).map(|delimiter| Layout::new(delimiter, line))
+        {
             let (header, row) = (layout.split(line), layout.split(next));
             let known = header.iter().filter(|heading| columns::is_known(heading, context)).count();
             let is_aligned = layout.delimiter != ' ' || header.len() == row.len();
-            if is_aligned && row.iter().any(is_figure) && (known > 0 || header.len() > 1 && !header.iter().any(is_figure)) {
+            if is_aligned
+                && row.iter().any(is_figure)
+                && (known > 0 || header.len() > 1 && !header.iter().any(is_figure))
+            {
                 candidates.push((known == 0, index, layout));
             }
         }
     }
-    candidates.into_iter().min_by_key(|&(is_unknown, ..)| is_unknown).map(|(_, index, layout)| (index, layout))
+    candidates
+        .into_iter()
+        .min_by_key(|&(is_unknown, ..)| is_unknown)
+        .map(|(_, index, layout)| (index, layout))
 }
 
 fn rows(
@@ -80,12 +94,17 @@ fn rows(
         let filled = row.iter().filter(|cell| !cell.is_empty()).count();
         let has_figure = row.iter().any(|cell| cell.starts_with(|c: char| c.is_ascii_digit()));
         if cells::is_total(&row[0]) || !has_figure && (filled == 1 || row.len() != header.len()) {
-            warnings.push(format!("{}:{}: this line is no run, and is left out.", file.name, index + 1));
+            warnings.push(format!(
+                "{}:{}: this line is no run, and is left out.",
+                file.name,
+                index + 1
+            ));
             continue;
         }
         let is_short = layout.delimiter == ' ' && row.len() < header.len();
         if is_short || row.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
-            let cause = format!("this row has {} cells, and the header {}", row.len(), header.len());
+            let cause =
+                format!("this row has {} cells, and the header {}", row.len(), header.len());
             return Err(file.error(index, cause));
         } else if rows.len() == MOST_ROWS {
             return Err(file.error(index, format!("the limit is {MOST_ROWS} rows")));
@@ -101,7 +120,8 @@ impl Table<'_> {
     fn decimal_mark(&self, delimiter: char) -> Result<char, InputError> {
         let figures = || {
             self.rows.iter().flat_map(|(index, row)| {
-                let cells = row.iter().zip(&self.columns).filter(|(_, column)| column.holds_figures());
+                let cells =
+                    row.iter().zip(&self.columns).filter(|(_, column)| column.holds_figures());
                 cells.map(move |(cell, _)| (*index, cell))
             })
         };
@@ -125,15 +145,22 @@ impl Table<'_> {
             Vec::from_iter(cells.map(|(cell, _)| cell.clone()))
         };
         let mut warnings = Vec::new();
-        let unknown = self.columns.iter().enumerate().filter(|(_, c)| matches!(c.meaning, Meaning::Unknown));
+        let unknown =
+            self.columns.iter().enumerate().filter(|(_, c)| matches!(c.meaning, Meaning::Unknown));
         for (at, Column { heading, .. }) in unknown {
             let mut firsts = BTreeMap::new();
             let advice = columns::advice(heading);
-            if self.rows.iter().any(|(_, row)| *firsts.entry(identity(row)).or_insert(&row[at]) != &row[at]) {
-                let cause = format!("rows differ in the column `{heading}`, whose meaning is unknown");
+            if self
+                .rows
+                .iter()
+                .any(|(_, row)| *firsts.entry(identity(row)).or_insert(&row[at]) != &row[at])
+            {
+                let cause =
+                    format!("rows differ in the column `{heading}`, whose meaning is unknown");
                 return Err(self.file.error(start, cause).with_help(advice));
             }
-            warnings.push(format!("{}: the column `{heading}` is left out; {advice}.", self.file.name));
+            warnings
+                .push(format!("{}: the column `{heading}` is left out; {advice}.", self.file.name));
         }
         Ok(warnings)
     }
@@ -149,7 +176,8 @@ impl Table<'_> {
                     continue;
                 };
                 let figures = std::mem::take(&mut run.row.get_or_insert_default().metrics);
-                let interval = sample(time_s, figures.iter().map(|(name, value)| (&name[..], Some(*value))));
+                let interval =
+                    sample(time_s, figures.iter().map(|(name, value)| (&name[..], Some(*value))));
                 let identity = format!("{:?}", (&run.label, &run.case, &run.settings));
                 let (at, last_s) = open.entry(identity).or_insert((0, f64::INFINITY));
                 if time_s <= std::mem::replace(last_s, time_s) {
@@ -166,21 +194,30 @@ impl Table<'_> {
     fn read_row(&self, row: &[String], input: &Input) -> Result<Vec<(Run, Option<f64>)>, String> {
         let (mut common, mut time_s) = (Run::new(input), None);
         let mut variants: Vec<(Option<&String>, Measurement)> = Vec::new();
-        let is_given = |cell: &str| !["", "na", "n_a", "nan", "null"].contains(&&cells::plain(cell)[..]);
+        let is_given =
+            |cell: &str| !["", "na", "n_a", "nan", "null"].contains(&&cells::plain(cell)[..]);
         for (cell, column) in row.iter().zip(&self.columns).filter(|(cell, _)| is_given(cell)) {
             let figure = || {
                 let figure = cells::figure(cell, self.decimal);
-                figure.ok_or_else(|| format!("`{cell}` in the column `{}` is not a number", column.heading))
+                figure.ok_or_else(|| {
+                    format!("`{cell}` in the column `{}` is not a number", column.heading)
+                })
             };
             match &column.meaning {
                 Meaning::Variant => common.label = Some(cell.clone()),
                 Meaning::Case => common.case.clone_from(cell),
                 Meaning::Time => time_s = Some(figure()?),
-                Meaning::Key(key) => drop(common.settings.insert(key.name().to_owned(), self.value(key, cell)?)),
+                Meaning::Key(key) => {
+                    drop(common.settings.insert(key.name().to_owned(), self.value(key, cell)?))
+                }
                 Meaning::Metric { name, factor, variant } => {
                     let variant = variant.as_ref();
-                    let at = variants.iter().position(|(other, _)| *other == variant).unwrap_or(variants.len());
-                    variants.extend((at == variants.len()).then(|| (variant, Measurement::default())));
+                    let at = variants
+                        .iter()
+                        .position(|(other, _)| *other == variant)
+                        .unwrap_or(variants.len());
+                    variants
+                        .extend((at == variants.len()).then(|| (variant, Measurement::default())));
                     variants[at].1.metrics.insert(name.clone(), factor.apply(figure()?));
                 }
                 Meaning::Ignored | Meaning::Unknown => {}
@@ -213,7 +250,8 @@ fn sum_up_series(measurement: &mut Measurement) {
     let Measurement { series, metrics, .. } = measurement;
     let rates = || series.iter().filter_map(|sample| Some((sample.values.get("tps")?, sample)));
     let (count, sum) = (rates().count() as f64, rates().map(|(tps, _)| tps).sum::<f64>());
-    let busy: Option<f64> = rates().map(|(tps, at)| Some(tps * at.values.get("latency_mean_ms")?)).sum();
+    let busy: Option<f64> =
+        rates().map(|(tps, at)| Some(tps * at.values.get("latency_mean_ms")?)).sum();
     let means = [("tps", Some(sum / count)), ("latency_mean_ms", busy.map(|busy| busy / sum))];
     metrics.extend(crate::pgbench::known(means));
     metrics.extend(steadiness(series));

@@ -53,7 +53,8 @@ impl Headings {
 
     /// Finds the clients or the scale in a heading or a pgbench command, and says whether it did.
     pub(super) fn read_settings(&mut self, line: &str, is_prose: bool) -> bool {
-        let words: Vec<_> = line.split([' ', '\t', ':', '=', ',']).filter(|w| !w.is_empty()).collect();
+        let words: Vec<_> =
+            line.split([' ', '\t', ':', '=', ',']).filter(|w| !w.is_empty()).collect();
         let is_command = words.iter().take(4).any(|word| word.ends_with("pgbench"))
             && words.iter().any(|word| word.starts_with('-'));
         let number = |at: Option<usize>| words.get(at?)?.parse::<u64>().ok();
@@ -64,7 +65,9 @@ impl Headings {
             found.extend(match *word {
                 "-c" | "--client" if is_command => after.map(|count| (CLIENTS, count)),
                 "-s" | "--scale" if is_command => after.map(|count| (SCALE, count)),
-                _ if is_command && word.starts_with("-c") => attached().map(|count| (CLIENTS, count)),
+                _ if is_command && word.starts_with("-c") => {
+                    attached().map(|count| (CLIENTS, count))
+                }
                 _ if is_command && word.starts_with("-s") => attached().map(|count| (SCALE, count)),
                 _ if is_command || words.len() > HEADING_WORDS => None,
                 // `number of transactions per client` counts no clients.
@@ -80,7 +83,8 @@ impl Headings {
         // A summary's own scale is only right for some scripts, so it passes to no other run.
         found.retain(|(key, _)| is_prose || *key == CLIENTS);
         self.gave_settings |= is_prose && !found.is_empty();
-        self.settings.extend(found.iter().map(|&(key, count)| (key.to_owned(), Value::Count(count))));
+        self.settings
+            .extend(found.iter().map(|&(key, count)| (key.to_owned(), Value::Count(count))));
         is_command || !found.is_empty()
     }
 

@@ -61,7 +61,9 @@ pub(super) fn read(
     let Reader { finished: mut runs, headings, is_pgbenchs, .. } = reader;
     if headings.gave_settings && !runs.is_empty() {
         let name = &file.name;
-        context.warnings.push(format!("{name}: clients or scales are taken from the text around the figures."));
+        context
+            .warnings
+            .push(format!("{name}: clients or scales are taken from the text around the figures."));
     }
     headings.drop_titles(&mut runs);
     Ok((is_pgbenchs || !runs.is_empty()).then_some(runs))
@@ -110,7 +112,9 @@ impl Reader<'_> {
             }
             Ok(Line::Foreign) => return Ok(false),
             // Prose may start as a summary's line does.
-            Err(_) if self.is_over() || summary.transaction_type.is_none() && !line.contains(" (") => {
+            Err(_)
+                if self.is_over() || summary.transaction_type.is_none() && !line.contains(" (") =>
+            {
                 return Ok(false);
             }
             Err(cause) => return Err(cause),
@@ -163,7 +167,9 @@ impl Reader<'_> {
         // The errors and progress of a run may stand after its summary.
         let is_stderr = matches!(run.parts(), [false, _, false, false, false]);
         match self.finished.last_mut() {
-            Some(last) if is_stderr && last.label == run.label && last.can_take(&run) => last.take(run),
+            Some(last) if is_stderr && last.label == run.label && last.can_take(&run) => {
+                last.take(run)
+            }
             _ if run.has_figures() || run.abort.is_some() => self.finished.push(run),
             _ => {}
         }

@@ -82,7 +82,12 @@ fn column(heading: &str, context: &Context<'_>) -> Column {
     }
 }
 
-fn with_header(file: &Text, start: usize, layout: Layout, columns: &[Column]) -> Result<Found, InputError> {
+fn with_header(
+    file: &Text,
+    start: usize,
+    layout: Layout,
+    columns: &[Column],
+) -> Result<Found, InputError> {
     let header = layout.split(&file.lines[start]);
     let is_counted = columns.contains(&Column::Count) || columns.contains(&Column::Percent);
     let (mut tables, mut end) = (Vec::<WaitTable>::new(), start + 1);
@@ -104,10 +109,14 @@ fn with_header(file: &Text, start: usize, layout: Layout, columns: &[Column]) ->
         }
         end = index + 1;
         row.resize(columns.len(), String::new());
-        let is_figure = |at: &usize| columns[*at] == Column::Unknown && cells::count(&row[*at]).is_some();
-        if let Some(at) = (0..row.len()).find(is_figure).filter(|_| !columns.contains(&Column::Count)) {
+        let is_figure =
+            |at: &usize| columns[*at] == Column::Unknown && cells::count(&row[*at]).is_some();
+        if let Some(at) =
+            (0..row.len()).find(is_figure).filter(|_| !columns.contains(&Column::Count))
+        {
             let name = &header[at];
-            return Err(file.error(index, format!("the column `{name}` may be the count of samples"))
+            return Err(file
+                .error(index, format!("the column `{name}` may be the count of samples"))
                 .with_help(format!("add --column '{name}=count' or --column '{name}=ignore'")));
         }
         if !cells::is_total(&row[0]) {
@@ -147,7 +156,8 @@ fn counted_lines(file: &Text, start: usize) -> Result<Found, InputError> {
     for (index, line) in file.lines.iter().enumerate().skip(start) {
         let line = line.trim();
         let (first, rest) = line.split_at(line.find([' ', '\t', '|']).unwrap_or(line.len()));
-        let words: Vec<_> = rest.split([' ', '\t', '|', ':', ',']).filter(|w| !w.is_empty()).collect();
+        let words: Vec<_> =
+            rest.split([' ', '\t', '|', ':', ',']).filter(|w| !w.is_empty()).collect();
         let is_type = |word: &str| TYPES.split(' ').any(|kind| kind.eq_ignore_ascii_case(word));
         let names = match words[..] {
             [] if rest.contains('|') => Some(("", "")),
@@ -160,7 +170,9 @@ fn counted_lines(file: &Text, start: usize) -> Result<Found, InputError> {
             || rest.contains("wait_event");
         match (cells::count(first), names) {
             (count @ Some(_), Some(names)) => {
-                table.push(Event::new(names, count, None)).map_err(|cause| file.error(index, cause))?;
+                table
+                    .push(Event::new(names, count, None))
+                    .map_err(|cause| file.error(index, cause))?;
             }
             (Some(count), None) if is_stray && index - start < MOST_EVENTS => table.stray += count,
             (Some(_), None) if table.rows > 0 && rest.contains('|') => {
@@ -196,7 +208,11 @@ impl WaitTable {
     }
 
     fn merge(&mut self, event: Event) {
-        match self.events.iter_mut().find(|own| (&own.kind, &own.name) == (&event.kind, &event.name)) {
+        match self
+            .events
+            .iter_mut()
+            .find(|own| (&own.kind, &own.name) == (&event.kind, &event.name))
+        {
             Some(own) => {
                 own.count = own.count.zip(event.count).map(|(own, more)| own + more);
                 own.percent = own.percent.zip(event.percent).map(|(own, more)| own + more);
@@ -230,16 +246,26 @@ impl WaitTable {
 
     /// What a blank event stands for, if that is more than the CPU.
     pub(in crate::import) fn blank(&self) -> Option<Vec<String>> {
-        let has = |kind: &str| self.events.iter().any(|event| event.kind.eq_ignore_ascii_case(kind));
+        let has =
+            |kind: &str| self.events.iter().any(|event| event.kind.eq_ignore_ascii_case(kind));
         let unseen = UNSEEN_IN_9_6.into_iter().filter(|kind| !has(kind)).map(str::to_owned);
         (has("LWLockNamed") || has("LWLockTranche")).then(|| unseen.collect())
     }
 
     pub(in crate::import) fn doubts(&self) -> Vec<String> {
         let doubts = [
-            (self.coverage() < 1.0, "a wait table lists only its top events, so its shares add up to less than 1"),
-            (self.blank().is_some(), "PostgreSQL 9.6 has no events for I/O or sleeps, so they count as CPU"),
-            (self.stray > 1, "lines that `uniq -c` counted, but that have no wait columns, are left out"),
+            (
+                self.coverage() < 1.0,
+                "a wait table lists only its top events, so its shares add up to less than 1",
+            ),
+            (
+                self.blank().is_some(),
+                "PostgreSQL 9.6 has no events for I/O or sleeps, so they count as CPU",
+            ),
+            (
+                self.stray > 1,
+                "lines that `uniq -c` counted, but that have no wait columns, are left out",
+            ),
         ];
         doubts.into_iter().filter(|(holds, _)| *holds).map(|(_, doubt)| doubt.to_owned()).collect()
     }

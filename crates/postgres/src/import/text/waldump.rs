@@ -51,7 +51,9 @@ impl WalStats {
                 types.extend((row.amounts.records > 0).then_some(row));
                 continue;
             }
-            let is_commit = |row: &&Row| ["transaction", "transaction_commit"].contains(&&cells::plain(&row.name)[..]);
+            let is_commit = |row: &&Row| {
+                ["transaction", "transaction_commit"].contains(&&cells::plain(&row.name)[..])
+            };
             let transactions = types.iter().find(is_commit).map_or(0, |row| row.amounts.records);
             let stats = Self { transactions, record_types: types.len(), total: row.amounts, types };
             return Ok(Some((stats, index + 1)));
@@ -61,7 +63,8 @@ impl WalStats {
 
     pub(in crate::import) fn add_to(&self, measurement: &mut Measurement) {
         let Amounts { records, fpi_bytes, total_bytes, .. } = self.total;
-        let counters = [("wal_records", records), ("fpi_bytes", fpi_bytes), ("wal_bytes", total_bytes)];
+        let counters =
+            [("wal_records", records), ("fpi_bytes", fpi_bytes), ("wal_bytes", total_bytes)];
         for (name, count) in counters {
             measurement.counters.insert(name.to_owned(), count);
             let each = count as f64 / self.transactions as f64;
@@ -83,7 +86,8 @@ impl Row {
         let outside: String = outside.collect();
         let words: Vec<_> = outside.split_whitespace().collect();
         let (name, figures) = words.split_last_chunk::<4>().filter(|(name, _)| !name.is_empty())?;
-        let [records, record_bytes, fpi_bytes, total_bytes] = figures.map(|word| word.parse::<u64>().ok());
+        let [records, record_bytes, fpi_bytes, total_bytes] =
+            figures.map(|word| word.parse::<u64>().ok());
         let amounts = Amounts {
             records: records?,
             record_bytes: record_bytes?,

@@ -1,0 +1,67 @@
+//! Plain tables.
+
+use super::{import, point, points, refusal, try_import, warnings};
+
+#[test]
+fn every_dialect_reads_alike() {
+    for text in [
+        "variant,clients,tps\nhead,8,1234.5\nhead,8,1300\n",
+        "Results of May\n\nVariant;Clients;TPS\nhead;8;1.234,5\n;;\nhead;8;1.300\nTotal;;2.534,5\n",
+        "\"variant\", \"clients\", \"tps\"\n\"head\", \"8\", \"1,234.5\"\n\"head\", \"8\", \"1,300\"\n",
+        "tps\tclients\tvariant\n1234.5\t8.0\thead\n1300\t8\thead",
+        "| variant | clients | tps |\n|---|---|---|\n| head | 8 | 1234.5 |\n| head | 8 | 1300 |\n",
+        "> variant  clients     tps\n> ------------------------\n> head  8  1234.5\n> head  8  1300\n",
+    ] {
+        assert_eq!(points(&import(text), "tps"), [point("head", 8, &[1234.5, 1300.0])], "{text}");
+    }
+}
+
+#[test]
+fn what_is_ambiguous_names_its_flag() {
+    assert!(refusal("clients;tps\n8;1.234\n").contains("--decimal"));
+    assert!(
+        refusal("clients,tps,latency\n8,100,80\n")
+            .contains("--column 'latency=latency_mean_ms:ms'")
+    );
+    assert!(refusal("kernel,clients,tps\nold,8,100\nnew,8,120\n").contains("--column 'kernel="));
+    assert!(refusal("clients,head,patch\n8,100,120\n").contains("--wide"));
+    assert!(
+        refusal("wait_event_type,wait_event,seen\nIO,WalSync,7\n")
+            .contains("--column 'seen=count'")
+    );
+    assert!(warnings(&import("clients,tps,watts\n8,100,60\n")).contains("--column 'watts="));
+    assert!(refusal("clients,tps\n8,100\n16,fast\n").contains("run.txt:3"));
+}
+
+#[test]
+fn flags_settle_it() {
+    let wide = try_import(&[("t.csv", "n;head;patch\n8;1.234;2\n")], |options| {
+        options.columns = vec!["n=clients".into()];
+        (options.wide, options.decimal) = (Some("tps".into()), Some(','));
+    });
+    assert_eq!(
+        points(&wide.unwrap(), "tps"),
+        [point("head", 8, &[1234.0]), point("patch", 8, &[2.0])]
+    );
+    let micros = try_import(&[("t.csv", "tps,latency\n100,250\n")], |options| {
+        options.columns = vec!["Latency=latency_p99_ms:us".into()];
+        options.set = vec!["workload.clients=4".into()];
+    });
+    assert_eq!(points(&micros.unwrap(), "latency_p99_ms"), [point("t", 4, &[0.25])]);
+}
+
+#[test]
+fn rows_with_times_are_a_series() {
+    let import = import("time_s,tps,Latency (µs)\n1,100,4000\n2,300,2000\n1,50,1000\n");
+    assert_eq!(points(&import, "tps"), [point("run", 0, &[200.0, 50.0])]);
+    assert_eq!(points(&import, "latency_mean_ms")[0].2, [2.5, 1.0]);
+}
+
+#[test]
+fn single_samples_of_wait_events_are_counted() {
+    let import =
+        import("wait_event_type,wait_event\nIO,WALSync\n,\nIO,WALSync\nLWLock,WALWriteLock\n");
+    assert_eq!(points(&import, "wait_share.IO.WalSync")[0].2, [0.5]);
+    assert_eq!(points(&import, "wait_share.LWLock.WALWrite")[0].2, [0.25]);
+    assert_eq!(points(&import, "wait_share.CPU.CPU")[0].2, [0.25]);
+}
