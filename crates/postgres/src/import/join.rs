@@ -64,7 +64,8 @@ fn join_strays(runs: &mut Vec<(Run, usize)>, warnings: &mut Vec<String>) {
 fn without_copies(runs: impl Iterator<Item = Run>, warnings: &mut Vec<String>) -> Vec<Run> {
     let mut seen = BTreeSet::new();
     let mut is_new = |run: &Run| {
-        let content = (&run.summary, &run.progress, &run.waits, &run.wal, &run.settings);
+        let waits = run.waits.as_ref().map(|table| table.identity());
+        let content = (&run.summary, &run.progress, waits, &run.wal, &run.settings);
         run.row.is_some()
             || run.log.is_some()
             || seen.insert(format!("{:?}", (&run.named, &run.label, stem(run), content)))

@@ -31,6 +31,7 @@ fn what_is_ambiguous_names_its_flag() {
     );
     assert!(warnings(&import("clients,tps,watts\n8,100,60\n")).contains("--column 'watts="));
     assert!(refusal("clients,tps\n8,100\n16,fast\n").contains("run.txt:3"));
+    assert!(refusal("wait_event_type,wait_event,count\nIO,,7\n").contains("has no event"));
 }
 
 #[test]

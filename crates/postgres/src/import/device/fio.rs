@@ -26,7 +26,7 @@ struct Report {
 struct Job {
     jobname: String,
     #[serde(default)]
-    error: i64,
+    error: f64,
     #[serde(default, rename = "job options")]
     options: Options,
     read: Transfers,
@@ -116,7 +116,7 @@ impl Job {
             self.sync.as_ref().map(|sync| &sync.lat_ns).filter(|latency| latency.mean > 0.0);
         let reaches_device = self.is_on("direct") || is_write && self.is_on("sync");
         let size = Bytes((transfers.io_bytes / transfers.total_ios) as u64);
-        if self.error != 0 {
+        if self.error != 0.0 {
             return Err(format!("it ended with error {}", self.error));
         } else if is_write == (self.read.total_ios > 0.0) {
             return Err("it must either read or write".to_owned());

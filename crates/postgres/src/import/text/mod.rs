@@ -66,6 +66,13 @@ pub(super) fn read(
             .push(format!("{name}: clients or scales are taken from the text around the figures."));
     }
     headings.drop_titles(&mut runs);
+    if runs.iter().any(|run| run.label != runs[0].label) {
+        // One name for the whole file must not turn its variants into repeats.
+        for Run { named, label, .. } in &mut runs {
+            *named =
+                named.take().map(|name| label.iter().fold(name, |all, own| format!("{all} {own}")));
+        }
+    }
     Ok((is_pgbenchs || !runs.is_empty()).then_some(runs))
 }
 

@@ -192,13 +192,20 @@ impl Event {
         let is_null = |text: &str| {
             ["", "null", "cpu", "none", "n", "na", "n_a", "nan"].contains(&&cells::plain(text)[..])
         };
-        let [kind, name] = if is_null(name) { ["", ""] } else { [kind, name] }.map(str::to_owned);
+        let [kind, name] =
+            [kind, name].map(|text| if is_null(text) { "" } else { text }.to_owned());
         Self { kind, name, count, percent }
     }
 }
 
 impl WaitTable {
     fn push(&mut self, event: Event) -> Result<(), String> {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "_- ".contains(c);
+        if let Some(name) = [&event.kind, &event.name].iter().find(|n| !n.chars().all(is_plain)) {
+            return Err(format!("`{name}` is no name of a wait event"));
+        } else if event.name.is_empty() && !event.kind.is_empty() {
+            return Err(format!("this wait of the type {} has no event", event.kind));
+        }
         self.rows += 1;
         self.merge(event);
         if self.events.len() > MOST_EVENTS {
@@ -230,6 +237,12 @@ impl WaitTable {
         self.snapshots += other.snapshots;
         self.stray += other.stray;
         other.events.into_iter().for_each(|event| self.merge(event));
+    }
+
+    /// Equal for two printouts of the same samples.
+    pub(in crate::import) fn identity(&self) -> Vec<(&str, &str, Option<f64>)> {
+        let amount = |event: &Event| event.count.map(|count| count as f64).or(event.percent);
+        self.events.iter().map(|event| (&event.kind[..], &event.name[..], amount(event))).collect()
     }
 
     fn samples(&self) -> Option<u64> {
