@@ -15,6 +15,7 @@ use std::collections::{BTreeMap, VecDeque};
 use flushlab_platform::{Bytes, Nanos};
 
 use crate::DeviceConfig;
+use crate::bypass::persistent::CACHE_LINE;
 use crate::failures::Failure;
 use crate::inode::{InodeId, Inodes, PageWrite};
 use crate::pages::{PAGE, size_of_pages};
@@ -124,6 +125,20 @@ impl Device {
             Direction::Write => self.note_write(size, done),
         }
         done
+    }
+
+    /// Holds the link for as much longer as the next write to persistent memory takes.
+    ///
+    /// A module gathers lines into media blocks for only a few writers at once. With more, it writes
+    /// blocks that are partly filled, at worst one for each line.
+    pub(crate) fn hinder(&mut self, size: Bytes, is_remote: bool, now: Nanos) {
+        let config = &self.config;
+        let writers = 1 + self.last_writes.iter().rev().take_while(|&&done| done > now).count();
+        let worst = (config.media_block.0 / CACHE_LINE) as f64;
+        let crowding = (writers as f64 / f64::from(config.parallelism)).clamp(1.0, worst);
+        let slowdown = crowding * if is_remote { config.remote_slowdown } else { 1.0 };
+        let extra = time_for(size, config.write_bandwidth).scaled(slowdown - 1.0);
+        self.link_free_at = self.link_free_at.max(now) + extra;
     }
 
     /// If the queue of writes is full: when a quarter of it will be free.

@@ -104,7 +104,7 @@ fn command() -> String {
         if word == "--out" {
             words.next();
         } else if word != "--json" && !word.starts_with("--out=") {
-            command = format!("{command} {}", flushlab_lab::shell_word(&word));
+            command = format!("{command} {}", flushlab_lab::quote(&word));
         }
     }
     command

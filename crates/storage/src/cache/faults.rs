@@ -16,7 +16,7 @@ use crate::locks::Lock;
 use crate::pages::{PAGE, pieces, window};
 use crate::{FaultKind, Host, InodeId, ProcessId, Storage};
 
-const PAGE_FAULT: WaitEvent = WaitEvent::new(WaitClass::Kernel, "PageFault");
+pub(crate) const PAGE_FAULT: WaitEvent = WaitEvent::new(WaitClass::Kernel, "PageFault");
 const PAGE_LOCK: WaitEvent = WaitEvent::new(WaitClass::Kernel, "PageLock");
 
 /// A mapping of a whole file into one process.

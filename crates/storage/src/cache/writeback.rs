@@ -6,6 +6,8 @@
 
 use std::ops::Range;
 
+use flushlab_platform::{Bytes, Nanos};
+
 use crate::device::{Direction, Place};
 use crate::filesystems::Allocation;
 use crate::inode::PageWrite;
@@ -155,9 +157,16 @@ impl<H: Host> Storage<H> {
         writes
     }
 
-    fn send(&self, id: InodeId, mut request: Vec<PageWrite>) {
-        let Some(first) = request.first() else { return };
-        let (mut place, size) = (Place::File(id, first.page), size_of_pages(request.len() as u64));
+    fn send(&self, id: InodeId, request: Vec<PageWrite>) {
+        if !request.is_empty() {
+            let size = size_of_pages(request.len() as u64);
+            self.send_part(id, request, size);
+        }
+    }
+
+    /// Sends a run of pages, of which `size` has to be transferred. Returns when that completes.
+    pub(crate) fn send_part(&self, id: InodeId, mut request: Vec<PageWrite>, size: Bytes) -> Nanos {
+        let mut place = Place::File(id, request[0].page);
         if self.policy.allocation == Allocation::CopyOnWrite {
             place = Place::Fresh;
             H::checksum(size.0 as usize);
@@ -168,7 +177,7 @@ impl<H: Host> Storage<H> {
         let state = &mut *self.state();
         let device = &mut state.devices[state.inodes[id].device];
         device.land(H::now(), &mut state.inodes);
-        let done = device.submit(Direction::Write, place, size, H::now(), H::uniform());
+        let done = Self::submit(device, Direction::Write, place, size);
         let fails =
             !self.policy.intent_log && device.failure.spoil::<H>(&mut request, &mut state.inodes);
         let inode = &mut state.inodes[id];
@@ -182,5 +191,6 @@ impl<H: Host> Storage<H> {
         } else {
             self.note_request(state, id, request, done);
         }
+        done
     }
 }

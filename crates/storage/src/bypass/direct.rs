@@ -1,0 +1,146 @@
+//! Writes that go straight to the device: direct ones, and all writes to a file with DAX.
+//!
+//! They skip the copy into the cache and the cleaning of pages. An `O_DSYNC` overwrite skips the
+//! sync too, unless the device has a volatile cache or the file has changes to commit.
+//!
+//! Omitted: direct reads, blocks under 4 KiB, and forced unit access, in place of which a volatile
+//! cache is flushed.
+
+use std::io::Result;
+use std::ops::Range;
+
+use flushlab_platform::{Bytes, Nanos, Source};
+
+use super::unsupported;
+use crate::filesystems::Allocation;
+use crate::pages::{PAGE, pages_of, pieces};
+use crate::{Host, InodeId, Storage};
+
+impl<H: Host> Storage<H> {
+    /// The multiple that direct writes keep to.
+    pub fn direct_alignment(&self) -> Result<usize> {
+        if self.policy.intent_log {
+            return Err(unsupported(
+                "the simulated ZFS does no direct I/O; choose another hardware.filesystem.kind",
+            ));
+        }
+        Ok(PAGE)
+    }
+
+    /// As [`write`](Self::write), past the cache. If the device fails it, that is left to be
+    /// [collected](Self::collect_error).
+    pub fn write_direct(
+        &self,
+        id: InodeId,
+        offset: u64,
+        source: &Source<'_>,
+        data_sync: bool,
+    ) -> Result<()> {
+        self.system_call();
+        self.write_through(id, offset, source, data_sync)
+    }
+
+    pub(crate) fn write_through(
+        &self,
+        id: InodeId,
+        offset: u64,
+        source: &Source<'_>,
+        data_sync: bool,
+    ) -> Result<()> {
+        let done = self.start_direct(id, offset, source)?;
+        self.await_device(self.device_of(id), done);
+        if data_sync && !self.is_durable_on_completion(id) {
+            self.make_durable(id, offset..offset + source.size() as u64, false);
+        }
+        Ok(())
+    }
+
+    /// Whether an `O_DSYNC` write that has just been sent needs no sync after it.
+    pub(super) fn is_durable_on_completion(&self, id: InodeId) -> bool {
+        let device = self.device_of(id);
+        let has_cache = self.state().devices[device].config.volatile_cache;
+        !(has_cache || self.has_dax(device) || self.has_uncommitted_layout(id))
+    }
+
+    /// Whether a write can be sent without sleeping, as it needs no new blocks and no writeback.
+    pub(super) fn is_plain_overwrite(&self, id: InodeId, bytes: Range<u64>) -> bool {
+        let inode = &mut self.state().inodes[id];
+        self.policy.allocation != Allocation::CopyOnWrite
+            && bytes.end <= inode.size
+            && pages_of(bytes).all(|page| inode.has_block(page) && !inode.dirty.contains(page))
+    }
+
+    /// Sends a write, and returns when it completes. The caller is settled, and so it returns.
+    pub(super) fn start_direct(
+        &self,
+        id: InodeId,
+        offset: u64,
+        source: &Source<'_>,
+    ) -> Result<Nanos> {
+        let bytes = offset..offset + source.size() as u64;
+        let pages = pages_of(bytes.clone());
+        if pages.is_empty() {
+            return Ok(Nanos::ZERO);
+        }
+        if self.state().inodes[id]
+            .dirty
+            .from(pages.start)
+            .next()
+            .is_some_and(|page| page < pages.end)
+        {
+            self.write_back(id, pages.clone());
+        }
+        self.await_pages(id, pages.clone());
+        self.make_room(id, pages.clone())?;
+        {
+            let inode = &mut self.state().inodes[id];
+            for piece in pieces(offset, source.size()) {
+                inode.change(piece.page, piece.in_page, |to| {
+                    source.copy_to(piece.in_whole.start, to)
+                });
+            }
+            inode.size = inode.size.max(bytes.end);
+        }
+        H::run(
+            self.filesystem.direct_call + self.cache.page_table_entry * (pages.end - pages.start),
+        );
+        Ok(self.send_bytes(id, bytes))
+    }
+
+    /// Sends what a file holds in a range, giving it blocks if need be. Returns when that completes.
+    pub(super) fn send_bytes(&self, id: InodeId, bytes: Range<u64>) -> Nanos {
+        let (pages, device) = (pages_of(bytes.clone()), self.device_of(id));
+        let (mut writes, longest, block) = {
+            let state = &mut *self.state();
+            let new = pages.clone().filter(|&page| !state.inodes[id].has_block(page)).count();
+            state.take_blocks(id, new as u64);
+            self.note_write(state, id, pages.clone());
+            let mut writes = Vec::new();
+            for page in pages {
+                writes.push(state.inodes[id].capture(id, page));
+                state.inodes[id].page(page).allocated = true;
+                if state.inodes[id].page(page).cached {
+                    state.try_evict(id, page);
+                }
+            }
+            let config = &state.devices[device].config;
+            (writes, config.largest_request.0 as usize / PAGE, config.media_block.0)
+        };
+        let unit = if self.has_dax(device) { block } else { PAGE as u64 };
+        let mut done = Nanos::ZERO;
+        while !writes.is_empty() {
+            let rest = writes.split_off(longest.min(writes.len()));
+            let request = std::mem::replace(&mut writes, rest);
+            let start = request[0].page * PAGE as u64;
+            let end = bytes.end.min(start + (request.len() * PAGE) as u64);
+            let size = whole_blocks(bytes.start.max(start)..end, unit);
+            done = done.max(self.send_part(id, request, size));
+        }
+        done
+    }
+}
+
+/// The size of the blocks that a range touches.
+pub(super) fn whole_blocks(bytes: Range<u64>, block: u64) -> Bytes {
+    Bytes(bytes.end.next_multiple_of(block) - bytes.start / block * block)
+}
