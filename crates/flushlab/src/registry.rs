@@ -7,6 +7,7 @@ use flushlab_clog::locking::Locking;
 use flushlab_engine::Strategies;
 use flushlab_lab::Target;
 use flushlab_native::Native;
+use flushlab_platform::PciAddress;
 use flushlab_postgres::Postgres;
 use flushlab_settings::{Key, SettingError};
 use flushlab_sim::{Machine, Sim};
@@ -79,6 +80,15 @@ impl Registry {
     }
 
     pub(crate) fn native_target(&self, scratch: &Path) -> Box<dyn Target> {
-        Box::new(NativeTarget::new(self.native.clone(), scratch))
+        self.native_target_destroying(scratch, None)
+    }
+
+    /// `doomed` must come from this invocation's command line, and never from a file.
+    pub(crate) fn native_target_destroying(
+        &self,
+        scratch: &Path,
+        doomed: Option<PciAddress>,
+    ) -> Box<dyn Target> {
+        Box::new(NativeTarget::new(self.native.clone(), scratch, doomed))
     }
 }

@@ -1,5 +1,7 @@
 //! The real binary, end to end, on runs of a tiny size.
 
+#[path = "cli/nvme.rs"]
+mod nvme;
 #[path = "cli/sweeps.rs"]
 mod sweeps;
 
@@ -375,4 +377,22 @@ fn a_parameter_of_postgresql_is_a_key_of_the_variants_that_set_it() {
     assert!(plan.contains("\"map\"") && !plan.contains("\"write\""), "{plan}");
     assert!(notes.contains("only with --on postgres"));
     desk.expect(2, "run tiny.toml --dry-run --set postgres.settings.a;b=1");
+}
+
+#[test]
+fn calibrate_writes_a_marked_machine_and_replaces_only_its_own() {
+    let desk = Desk::new();
+    let (_, refusal) = desk.expect(2, "calibrate --quick --scratch s --out mine.toml");
+    assert!(refusal.contains("not as calibrate wrote it"), "{refusal}");
+    desk.expect(2, "calibrate --quick --scratch mine.toml/s");
+    let timings = desk.json("calibrate --quick --scratch s --out host.toml");
+    assert!(timings["timings"].as_array().unwrap().len() > 20);
+    assert!(desk.files("s").is_empty());
+
+    let machine: toml::Table = desk.read("host.toml").parse().unwrap();
+    assert!(machine["kernel"]["system_call"].get("measured").is_some());
+    assert!(machine["cpu"]["cache_refill"].get("assumed").is_some());
+    desk.expect(0, "run tiny.toml --machine host.toml --dry-run");
+    desk.write("host.toml", &(desk.read("host.toml") + "# mine\n"));
+    desk.expect(2, "calibrate --quick --scratch s --out host.toml");
 }

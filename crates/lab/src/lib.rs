@@ -18,6 +18,7 @@ mod judge;
 mod lab;
 mod limits;
 mod metrics;
+mod order;
 mod plan;
 mod record;
 mod report;

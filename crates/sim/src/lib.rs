@@ -23,6 +23,7 @@ mod files;
 mod host;
 mod layers;
 mod machine;
+mod pci;
 mod scheduler;
 mod semaphore;
 mod simulation;

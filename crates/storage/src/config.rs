@@ -2,6 +2,8 @@
 
 use flushlab_settings::{Bytes, Key, Nanos, Section, SettingError, Settings, choice, section};
 
+use crate::NvmeConfig;
+
 const DATA_DEVICE: &str = "hardware.data_device";
 const WAL_DEVICE: &str = "hardware.wal_device";
 
@@ -17,13 +19,16 @@ pub struct StorageConfig {
     pub data_device: DeviceConfig,
     /// The device under the log, unless it shares the tables'.
     pub wal_device: Option<DeviceConfig>,
+    /// That device as a user-space driver sees it.
+    pub nvme: NvmeConfig,
 }
 
 impl StorageConfig {
     /// The keys of all parts.
     pub fn keys() -> Vec<Key> {
         let devices = [DATA_DEVICE, WAL_DEVICE].map(DeviceConfig::keys_under);
-        [CacheConfig::keys(), FilesystemConfig::keys(), devices.concat()].concat()
+        [CacheConfig::keys(), FilesystemConfig::keys(), devices.concat(), NvmeConfig::keys()]
+            .concat()
     }
 
     /// Reads the values and checks them against a machine of `sockets` sockets.
@@ -64,7 +69,14 @@ impl StorageConfig {
             data_device.capacity =
                 data_device.capacity.into_iter().chain(wal_device.capacity).min();
         }
-        Ok(Self { cache, filesystem, data_device, wal_device: (!is_shared).then_some(wal_device) })
+        let nvme = NvmeConfig::read(settings).checked()?;
+        Ok(Self {
+            cache,
+            filesystem,
+            nvme,
+            data_device,
+            wal_device: (!is_shared).then_some(wal_device),
+        })
     }
 }
 
@@ -97,6 +109,10 @@ section! {
         mapping_call: Nanos = "3us", within "0" to "10ms";
         /// Finding or adding one page for a read or a write, without the copy.
         cache_page: Nanos = "600ns", within "0" to "1ms";
+        /// What a write adds for each page that is not cached yet: finding memory, and reserving a block.
+        new_cache_page: Nanos = "0", within "0" to "1ms";
+        /// Starting the writeback of a file that has dirty pages, without the pages and requests.
+        writeback_call: Nanos = "0", within "0" to "10ms";
         /// Cleaning one dirty page and adding it to a request.
         writeback_page: Nanos = "800ns", within "0" to "1ms";
         /// Passing one request through the block layer and the driver.
@@ -140,6 +156,9 @@ section! {
         name_call: Nanos = "10us", within "0" to "10ms";
         /// Computing in one journal commit, with the hand-over to the journal's thread and back.
         journal_commit: Nanos = "20us", within "0" to "100ms";
+        /// ext4 and XFS: what a sync adds if it gives pages their first blocks: choosing them, and
+        /// the hand-over to a worker that marks them as written.
+        new_blocks_sync: Nanos = "0", within "0" to "1s";
         /// How long changes wait for a commit that nobody asks for; on ZFS, for a transaction
         /// group. `auto` is 5 s on ext4 and ZFS, and 30 s on XFS and btrfs.
         commit_interval: Option<Nanos> = "auto", within "1ms" to "1d";
@@ -196,6 +215,8 @@ section! {
         /// The device file that supplies the other keys: a bundled name or a path. For the log's
         /// device, `shared` puts the log on the data device.
         model: String = "optane-ssd";
+        /// Whether it is an NVMe drive, which `wal.io = "userspace-nvme"` needs.
+        nvme: bool = "on";
         /// The socket that the device is attached to.
         socket: u32 = "0", within "0" to "31";
         /// How much its files may hold. `auto` never fills. A shared device has the smaller of the

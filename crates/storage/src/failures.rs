@@ -57,6 +57,11 @@ impl Failure {
         strikes
     }
 
+    /// Notes that a program is told of the fault at `time`.
+    pub(crate) fn report(&mut self, time: Nanos) {
+        self.history.reported.get_or_insert(time);
+    }
+
     pub(crate) fn is_due(&self, fault: Fault, now: Nanos) -> bool {
         self.planned.is_some_and(|(planned, from)| planned == fault && from <= now)
     }
@@ -116,7 +121,7 @@ impl<H: Host> Storage<H> {
         }
         *heard = Heard(inode.errors.count);
         inode.errors.heard = *heard;
-        state.devices[inode.device].failure.history.reported.get_or_insert(H::now());
+        state.devices[inode.device].failure.report(H::now());
         Err(Error::other("the device failed a write"))
     }
 

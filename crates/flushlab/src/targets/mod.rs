@@ -1,6 +1,7 @@
 //! The engine on each platform, as the harness sees it.
 
 mod native;
+mod others;
 mod postgres;
 mod sim;
 
@@ -24,6 +25,11 @@ fn prepared(plan: &Plan, mut notes: Vec<String>) -> Prepared {
     prepared.seconds = plan.expected_wall_time().as_seconds();
     prepared.memory = plan.expected_memory().0;
     prepared
+}
+
+/// No filesystem refuses anything then, and a thread's error ends the run as text.
+fn fills_namespace(reason: &str) -> bool {
+    reason.contains("no space is left on the NVMe namespace")
 }
 
 /// A path that its probe could not run is unsupported, and its warnings become notes.

@@ -69,7 +69,9 @@ impl Target for SimTarget {
             simulation.run(move |volumes| flushlab_engine::run(plan, &strategies, volumes));
         let Statistics { data_device, wal_device, .. } = outcome.statistics;
         let ran_out = data_device.refusals + wal_device.refusals > 0;
-        let explain = |reason: String| if ran_out { disk_full(&reason) } else { reason };
+        let explain = |reason: String| {
+            if ran_out || super::fills_namespace(&reason) { disk_full(&reason) } else { reason }
+        };
         let report = outcome.result.map_err(|error| explain(error.to_string()))?;
         let report = report.map_err(|error| explain(error.to_string()))?;
         let mut measurement = super::measurement(report, true);
