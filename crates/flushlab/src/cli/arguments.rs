@@ -27,6 +27,8 @@ pub(super) enum Command {
     Fit(Fit),
     /// Read the output of pgbench, psql, pg_waldump, pg_test_fsync or fio, or a table of results
     Import(super::import::Arguments),
+    /// Draw saved results again, at another size, with other axes, or several over each other
+    Plot(Box<super::plot::Plot>),
     /// Cut the power at random, and check what recovery brings back
     CrashTest(super::crash::Arguments),
     /// Measure this host with microbenchmarks, and write a machine file

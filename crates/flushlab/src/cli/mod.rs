@@ -9,6 +9,7 @@ mod crash;
 mod import;
 mod interrupt;
 mod merge;
+mod plot;
 mod run;
 mod sweep;
 
@@ -38,6 +39,7 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Merge(arguments) => merge::merge(&lab, &arguments),
         Command::Fit(arguments) => run::fit(&lab, &registry, &arguments),
         Command::Import(arguments) => import::import(&lab, arguments),
+        Command::Plot(arguments) => plot::plot(&lab, &arguments),
         Command::CrashTest(arguments) => crash::run(&lab, &registry, &arguments),
         Command::Calibrate(arguments) => calibrate::calibrate(&arguments),
         Command::List { json } => browse::list(&lab, json),
