@@ -31,8 +31,14 @@ pub(super) enum Command {
     Explain(super::explain::Explain),
     /// Write a window of a simulated run for Perfetto, and draw a timeline of a few commits
     Trace(super::trace::Trace),
+    /// Read the output of pgbench, psql, pg_waldump, pg_test_fsync or fio, or a table of results
+    Import(super::import::Arguments),
+    /// Draw saved results again, at another size, with other axes, or several over each other
+    Plot(Box<super::plot::Plot>),
     /// Cut the power at random, and check what recovery brings back
     CrashTest(super::crash::Arguments),
+    /// Measure this host with microbenchmarks, and write a machine file
+    Calibrate(super::calibrate::Calibrate),
     /// List the bundled experiments, machines, devices and published tables
     List {
         /// Print JSON

@@ -2,6 +2,7 @@
 
 mod levers;
 mod native;
+mod others;
 mod postgres;
 mod sim;
 mod watched;
