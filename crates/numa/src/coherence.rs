@@ -108,7 +108,7 @@ impl Coherence {
     }
 
     /// Gives `cpu` the line, and returns the latency if it was a miss.
-    #[inline]
+    #[inline(always)]
     fn acquire(
         &mut self,
         state: &mut State,
@@ -145,7 +145,7 @@ impl Coherence {
 
     #[inline]
     fn loaded(&self, latency: Nanos, is_remote: bool) -> Nanos {
-        if is_remote { latency.scaled(self.stretch) } else { latency }
+        if is_remote && self.stretch != 1.0 { latency.scaled(self.stretch) } else { latency }
     }
 
     fn place(&mut self, toucher: Cpu) -> u8 {

@@ -36,41 +36,61 @@ impl Turn {
 pub(crate) struct Agenda {
     /// Node 1 is the root, node `n` has children `2n` and `2n + 1`, and the second half are leaves.
     nodes: Vec<Turn>,
+    /// Each thread's leaf.
+    leaves: Vec<u32>,
+    /// A turn that is not in its leaf yet. It takes over the leaf of the next turn to go, so that a
+    /// switch of threads needs one walk and not two.
+    held: Turn,
 }
 
 impl Agenda {
     pub(crate) fn new() -> Self {
-        Self { nodes: vec![Turn::NEVER; 4] }
+        Self { nodes: vec![Turn::NEVER; 4], leaves: Vec::new(), held: Turn::NEVER }
     }
 
-    /// Makes room for one more thread.
-    pub(crate) fn add(&mut self, task: TaskId) {
-        let leaves = self.nodes.len() / 2;
-        if task.0 as usize >= leaves {
-            let old = std::mem::replace(&mut self.nodes, vec![Turn::NEVER; leaves * 4]);
-            (0..).zip(&old[leaves..]).for_each(|(task, &turn)| self.put(TaskId(task), turn));
+    /// Makes room for the next thread.
+    pub(crate) fn add(&mut self) {
+        let room = self.nodes.len() / 2;
+        if self.leaves.len() == room {
+            let old = std::mem::replace(&mut self.nodes, vec![Turn::NEVER; room * 4]);
+            self.leaves.iter_mut().for_each(|leaf| *leaf += room as u32);
+            (2 * room..).zip(&old[room..]).for_each(|(leaf, &turn)| self.put(leaf, turn));
         }
+        self.leaves.push((self.nodes.len() / 2 + self.leaves.len()) as u32);
     }
 
     #[inline]
     pub(crate) fn earliest(&self) -> Turn {
-        self.nodes[1]
+        Turn(self.nodes[1].0.min(self.held.0))
     }
 
     #[inline]
     pub(crate) fn set(&mut self, task: TaskId, time: Nanos) {
-        self.put(task, Turn::new(time, task));
+        let (turn, leaf) = (Turn::new(time, task), self.leaves[task.0 as usize] as usize);
+        let may_hold = self.held == Turn::NEVER || self.held.task() == task;
+        if may_hold && self.nodes[leaf] == Turn::NEVER {
+            self.held = turn;
+        } else {
+            self.put(leaf, turn);
+        }
     }
 
     #[inline]
     pub(crate) fn clear(&mut self, task: TaskId) {
-        self.put(task, Turn::NEVER);
+        let held = std::mem::replace(&mut self.held, Turn::NEVER);
+        let leaf = self.leaves[task.0 as usize] as usize;
+        if held != Turn::NEVER {
+            if held.task() == task {
+                return;
+            }
+            self.leaves.swap(task.0 as usize, held.task().0 as usize);
+        }
+        self.put(leaf, held);
     }
 
     #[inline]
-    fn put(&mut self, task: TaskId, mut turn: Turn) {
+    fn put(&mut self, mut node: usize, mut turn: Turn) {
         let nodes = self.nodes.as_mut_slice();
-        let mut node = nodes.len() / 2 + task.0 as usize;
         nodes[node] = turn;
         while node > 1 {
             turn = Turn(turn.0.min(nodes[node ^ 1].0));
@@ -88,7 +108,7 @@ mod tests {
     fn gives_turns_by_time_and_then_by_thread() {
         let mut agenda = Agenda::new();
         for (task, time) in (0..).map(TaskId).zip([50, 20, 90, 20, 70]) {
-            agenda.add(task);
+            agenda.add();
             agenda.set(task, Nanos(time));
         }
         agenda.set(TaskId(2), Nanos(10));

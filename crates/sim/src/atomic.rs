@@ -6,6 +6,7 @@ use flushlab_numa::{Access, Line};
 use flushlab_platform::sealed::Sealed;
 use flushlab_platform::{Atomic, Footprint, Nanos};
 
+use crate::prefetch::prefetch;
 use crate::world::if_alive;
 
 /// A load or a store that hits. It must take some time, or a loop of them would stop the clock.
@@ -13,6 +14,7 @@ const PLAIN_ACCESS: Nanos = Nanos(1);
 
 /// A simulated shared word. Operations take effect in the order in which they are issued.
 #[derive(Debug)]
+#[repr(align(32))]
 pub struct SimAtomic {
     /// Atomic only to be `Sync`: one host thread uses it.
     value: AtomicU64,
@@ -32,6 +34,7 @@ impl SimAtomic {
     /// So the failure's stall is owed, not paid, and the retry takes the same place in the line's queue.
     fn try_access(&self, access: Access, locked: bool, expects: Option<u64>) {
         if_alive(|world| {
+            prefetch(self.address());
             let mut owed = Nanos::ZERO;
             let failed_swap = world.scheduler().me().failed_swap.take();
             if let Some((address, stall)) = failed_swap {

@@ -22,6 +22,7 @@ mod files;
 mod host;
 mod layers;
 mod machine;
+mod prefetch;
 mod scheduler;
 mod semaphore;
 mod simulation;

@@ -12,6 +12,7 @@ use rand::{Rng, SeedableRng};
 use crate::Machine;
 use crate::agenda::{Agenda, MOST_THREADS, Turn};
 use crate::layers::LayerLedger;
+use crate::prefetch::prefetch;
 use crate::semaphore::{Semaphores, SimSemaphore};
 
 pub(crate) struct Scheduler {
@@ -25,6 +26,8 @@ pub(crate) struct Scheduler {
     pub spinners: Vec<(usize, TaskId)>,
     /// Shared operations so far.
     pub events: u64,
+    /// Where each thread's stack was when it last stopped.
+    pub stack_tops: Vec<usize>,
     agenda: Agenda,
     run_queues: RunQueues,
     traffic: Traffic,
@@ -42,7 +45,7 @@ pub(crate) struct Scheduler {
 }
 
 /// The fields that every operation needs come first.
-#[repr(C)]
+#[repr(C, align(64))]
 pub(crate) struct Thread {
     pub clock: Nanos,
     /// When it must next offer its processor to others.
@@ -101,6 +104,7 @@ impl Scheduler {
             current: TaskId(0),
             spinners: Vec::new(),
             events: 0,
+            stack_tops: Vec::new(),
             agenda: Agenda::new(),
             processes: Vec::new(),
             alarm: Turn::FIRST,
@@ -140,7 +144,8 @@ impl Scheduler {
             self.traffic = Traffic::new(&self.machine.cpu, &self.machine.memory, sockets);
         }
         self.processes[process.0 as usize].push(task);
-        self.agenda.add(task);
+        self.agenda.add();
+        self.stack_tops.push(0);
         self.threads.push(Thread {
             clock: now,
             slice_end: now,
@@ -198,7 +203,9 @@ impl Scheduler {
     /// Advances the current thread by work that takes `duration` on a core of its own.
     #[inline]
     pub(crate) fn run(&mut self, duration: Nanos) {
-        let duration = duration.scaled(self.slowdown());
+        let cpu = self.me().cpu;
+        let is_alone = self.run_queues.busy_siblings(cpu) == 0;
+        let duration = if is_alone { duration } else { duration.scaled(self.slowdown()) };
         self.me().clock += duration;
     }
 
@@ -411,7 +418,17 @@ impl Scheduler {
         }
         self.agenda.clear(task);
         self.current = task;
+        self.warm_next();
         true
+    }
+
+    #[inline]
+    fn warm_next(&self) {
+        let next = self.agenda.earliest().task().0 as usize;
+        if let (Some(thread), Some(top)) = (self.threads.get(next), self.stack_tops.get(next)) {
+            prefetch(std::ptr::from_ref(thread).addr());
+            (0..6).for_each(|line| prefetch((top + line * 64).wrapping_sub(64)));
+        }
     }
 
     pub(crate) fn alarm(&self) -> Turn {

@@ -157,6 +157,10 @@ impl World {
             return;
         }
         let yielder = self.yielder.get();
+        {
+            let (scheduler, on_stack) = (&mut *self.scheduler(), 0u8);
+            scheduler.stack_tops[scheduler.current.0 as usize] = (&raw const on_stack).addr();
+        }
         // SAFETY: only coroutines call this. Each sets the pointer to its own yielder, which lives
         // as long as it does, when it starts and whenever it is resumed.
         unsafe { &*yielder }.suspend(());

@@ -32,6 +32,7 @@ impl<'a, P: Platform> Backend<'a, P> {
         P::charge(Work::Cycles(CYCLES_PER_SLOT * u32::from(page.slot_count())));
         let (mut edits, mut next_due) = (std::mem::take(&mut self.prune_edits), None);
         edits.clear();
+        page.warm();
         for root in page.slots().filter(|&root| !is_settled(&page, root)) {
             self.prune_chain(pin, &page, root, &mut edits, &mut next_due)?;
         }
@@ -80,7 +81,7 @@ impl<'a, P: Platform> Backend<'a, P> {
 }
 
 /// Whether a slot starts no chain, or one of a single version that is known to be alive. Most do.
-#[inline]
+#[inline(always)]
 fn is_settled(page: &Page, root: Slot) -> bool {
     let first = if let Pointer::Redirect(target) = page.pointer(root) { target } else { root };
     page.version(first)

@@ -206,7 +206,7 @@ impl Page {
     }
 
     fn unused_slot(&self) -> Option<Slot> {
-        self.slots().find(|&slot| self.pointer(slot) == Pointer::Unused)
+        self.slots().find(|&slot| matches!(self.pointer(slot), Pointer::Unused))
     }
 
     /// Adds a version at `tid`, made by `xid`.

@@ -73,13 +73,26 @@ impl Page {
     /// The last slot whose key is at most `key`, or 0.
     pub(crate) fn last_slot_up_to(&self, key: u32) -> Slot {
         let (mut low, mut high) = (0, self.slot_count());
+        if high == 0 {
+            return 0;
+        }
+        // Keys are nearly evenly spaced, so steps that double from a guess miss the cache far less
+        // often than halving the whole page does.
+        let key_of = |slot| self.u32(self.item(slot) + KEY);
+        let (first, last) = (key_of(1), key_of(high));
+        let along = u64::from(key.saturating_sub(first)) * u64::from(high - 1);
+        let guess = (along / u64::from(last.saturating_sub(first).max(1))).min((high - 1).into());
+        let (mut probe, mut step) = (1 + guess as Slot, 1);
         while low < high {
-            let middle = high - (high - low) / 2;
-            (low, high) = if self.u32(self.item(middle) + KEY) <= key {
-                (middle, high)
+            if probe <= low || probe > high {
+                probe = high - (high - low) / 2;
+            }
+            (low, high, probe) = if key_of(probe) <= key {
+                (probe, high, probe.saturating_add(step))
             } else {
-                (low, middle - 1)
+                (low, probe - 1, probe.saturating_sub(step))
             };
+            step = step.saturating_mul(2);
         }
         low
     }

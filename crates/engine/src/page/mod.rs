@@ -4,7 +4,7 @@
 pub(crate) mod heap;
 pub(crate) mod index;
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use flushlab_wal::Lsn;
@@ -93,8 +93,8 @@ impl Page {
         self.hole().len().saturating_sub(POINTER)
     }
 
-    pub(crate) fn slots(&self) -> RangeInclusive<Slot> {
-        1..=self.slot_count()
+    pub(crate) fn slots(&self) -> Range<Slot> {
+        1..self.slot_count() + 1
     }
 
     pub(crate) fn slot_count(&self) -> Slot {
@@ -141,6 +141,11 @@ impl Page {
         let at = self.hole().end - size.next_multiple_of(8);
         self.set_u16(UPPER, at as u16);
         Pointer::Item { at, size }
+    }
+
+    /// Pulls the page into the cache in one sweep, before its items are visited out of order.
+    pub(crate) fn warm(&self) {
+        std::hint::black_box(self.0.iter().step_by(8).fold(0, |all, word| all | word.load(Relaxed)));
     }
 
     /// Copies whole words out, from a word boundary.
