@@ -6,12 +6,15 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use flushlab_platform::sealed::Sealed;
 use flushlab_platform::{
-    Directory, File, Fill, Layer, Load, MapOptions, Mapping, OpenOptions, Platform, Source, Threads,
+    Directory, File, Fill, Layer, Load, MapOptions, Mapping, OpenOptions, PciAddress,
+    PciController, PersistentOptions, Platform, RingOptions, Source, Threads,
 };
 use flushlab_storage::{Heard, Host, InodeId, MappingId, Storage, Volume};
 
 use crate::Sim;
+use crate::bypass::{SimPersistent, SimRing};
 use crate::host::SimHost;
+use crate::pci::SimController;
 use crate::world::{if_alive, with_world};
 
 const WHOLE_FILE: Range<u64> = 0..u64::MAX;
@@ -24,10 +27,15 @@ impl Platform for Sim {
     type Directory = SimDirectory;
     type File = SimFile;
     type Mapping = SimMapping;
+    type Ring = SimRing;
+    type Persistent = SimPersistent;
 }
 
 /// Calls the storage model, unless the world is dead or is not the handle's `owner`.
-fn storage<T>(owner: Option<u64>, call: impl FnOnce(&Storage<SimHost>) -> T) -> Result<T> {
+pub(crate) fn storage<T>(
+    owner: Option<u64>,
+    call: impl FnOnce(&Storage<SimHost>) -> T,
+) -> Result<T> {
     let usable = if_alive(|world| {
         (!world.is_dying() && owner.is_none_or(|id| id == world.id)).then(|| {
             let outer = SimHost::book(Some(Layer::Filesystem));
@@ -47,12 +55,16 @@ impl Sealed for SimDirectory {}
 
 impl Directory for SimDirectory {
     type File = SimFile;
+    type Ring = SimRing;
 
     fn open(&self, name: &str, options: OpenOptions) -> Result<SimFile> {
+        if options.direct {
+            self.direct_alignment()?;
+        }
         let inode = storage(None, |storage| storage.open(self.0, name, options.create))??;
         let errors = ErrorCursor::at(storage(None, |storage| storage.heard(inode))?);
         let world = with_world(|world| world.id);
-        Ok(SimFile { world, inode, data_sync: options.data_sync, errors })
+        Ok(SimFile { world, inode, options, errors })
     }
 
     fn rename(&self, from: &str, to: &str) -> Result<()> {
@@ -71,6 +83,15 @@ impl Directory for SimDirectory {
         storage(None, |storage| storage.sync_folder(self.0))
     }
 
+    fn direct_alignment(&self) -> Result<usize> {
+        storage(None, Storage::direct_alignment)?
+    }
+
+    fn open_ring(&self, options: RingOptions) -> Result<SimRing> {
+        storage(None, |storage| storage.check_ring(self.0, options))?
+            .map(|()| SimRing::new(options))
+    }
+
     fn preload(&self, name: &str, len: u64, fill: Fill) -> Result<()> {
         storage(None, |storage| storage.preload(self.0, name, len, fill))?
     }
@@ -78,11 +99,19 @@ impl Directory for SimDirectory {
     fn load(&self) -> Load {
         storage(None, |storage| storage.gauges(self.0)).unwrap_or_default()
     }
+
+    fn controller(&self, _: Option<PciAddress>) -> Result<Box<dyn PciController>> {
+        SimController::claim()
+    }
+
+    fn check_controller(&self, _: Option<PciAddress>) -> Result<()> {
+        storage(None, Storage::check_controller)?
+    }
 }
 
 /// Which of its file's failed writes a handle has reported.
 #[derive(Debug)]
-struct ErrorCursor(AtomicU32);
+pub(crate) struct ErrorCursor(AtomicU32);
 
 impl ErrorCursor {
     fn at(heard: Heard) -> Self {
@@ -93,7 +122,7 @@ impl ErrorCursor {
         Heard(self.0.load(Relaxed))
     }
 
-    fn collect(&self, storage: &Storage<SimHost>, inode: InodeId) -> Result<()> {
+    pub(crate) fn collect(&self, storage: &Storage<SimHost>, inode: InodeId) -> Result<()> {
         let mut heard = self.heard();
         let result = storage.collect_error(inode, &mut heard);
         self.0.store(heard.0, Relaxed);
@@ -104,15 +133,40 @@ impl ErrorCursor {
 /// A simulated open file.
 #[derive(Debug)]
 pub struct SimFile {
-    world: u64,
+    pub(crate) world: u64,
     inode: InodeId,
-    data_sync: bool,
-    errors: ErrorCursor,
+    pub(crate) options: OpenOptions,
+    pub(crate) errors: ErrorCursor,
 }
 
 impl SimFile {
-    fn call<T>(&self, call: impl FnOnce(&Storage<SimHost>, InodeId) -> T) -> Result<T> {
+    pub(crate) fn call<T>(&self, call: impl FnOnce(&Storage<SimHost>, InodeId) -> T) -> Result<T> {
         storage(Some(self.world), |storage| call(storage, self.inode))
+    }
+
+    /// Refuses a write that the file can't take, and returns the multiple at which it could stop short.
+    pub(crate) fn check_write(&self, offset: u64, size: usize) -> Result<usize> {
+        if offset.saturating_add(size as u64) > LARGEST_FILE {
+            return Err(Error::new(ErrorKind::FileTooLarge, "a file holds at most 16 TiB"));
+        }
+        if !self.options.direct {
+            return Ok(SHORT_WRITE_UNIT);
+        }
+        let block = self.call(|storage, _| storage.direct_alignment())??;
+        if !(offset | size as u64).is_multiple_of(block as u64) {
+            let cause = format!("{size} bytes at {offset} are not whole blocks of {block}");
+            return Err(Error::new(ErrorKind::InvalidInput, cause));
+        }
+        Ok(block)
+    }
+
+    fn mappable_size(&self) -> Result<usize> {
+        let size = self.size()? as usize;
+        if size == 0 || !size.is_multiple_of(8) {
+            let cause = format!("a file of {size} bytes can't be mapped in whole words");
+            return Err(Error::new(ErrorKind::InvalidInput, cause));
+        }
+        Ok(size)
     }
 
     fn sync(&self, with_timestamps: bool) -> Result<()> {
@@ -127,6 +181,7 @@ impl Sealed for SimFile {}
 
 impl File for SimFile {
     type Mapping = SimMapping;
+    type Persistent = SimPersistent;
 
     fn size(&self) -> Result<u64> {
         self.call(Storage::size)
@@ -137,21 +192,15 @@ impl File for SimFile {
     }
 
     fn write_at(&self, offset: u64, source: Source<'_>) -> Result<()> {
-        if offset.saturating_add(source.size() as u64) > LARGEST_FILE {
-            return Err(Error::new(ErrorKind::FileTooLarge, "a file holds at most 16 TiB"));
-        }
+        let unit = self.check_write(offset, source.size())?;
+        let OpenOptions { direct, data_sync, .. } = self.options;
+        let write = if direct { Storage::write_direct } else { Storage::write };
         self.call(|storage, inode| {
             let mut done = 0;
             loop {
-                let end =
-                    done + storage.taken_of_write(inode, source.size() - done, SHORT_WRITE_UNIT);
-                storage.write(
-                    inode,
-                    offset + done as u64,
-                    &source.part(done..end),
-                    self.data_sync,
-                )?;
-                if self.data_sync {
+                let end = done + storage.taken_of_write(inode, source.size() - done, unit);
+                write(storage, inode, offset + done as u64, &source.part(done..end), data_sync)?;
+                if direct || data_sync {
                     self.errors.collect(storage, inode)?;
                 }
                 if end == source.size() {
@@ -183,14 +232,14 @@ impl File for SimFile {
     }
 
     fn map(&self, options: MapOptions) -> Result<SimMapping> {
-        let size = self.size()? as usize;
-        if size == 0 || !size.is_multiple_of(8) {
-            let cause = format!("a file of {size} bytes can't be mapped in whole words");
-            return Err(Error::new(ErrorKind::InvalidInput, cause));
-        }
+        let size = self.mappable_size()?;
         let id = self.call(|storage, inode| storage.map(inode, size, options.populate))?;
         let errors = ErrorCursor::at(self.errors.heard());
         Ok(SimMapping { world: self.world, inode: self.inode, id, size, errors })
+    }
+
+    fn map_persistent(&self, options: PersistentOptions) -> Result<SimPersistent> {
+        SimPersistent::new(self, self.mappable_size()?, options)
     }
 }
 
@@ -213,14 +262,9 @@ pub struct SimMapping {
     errors: ErrorCursor,
 }
 
-impl SimMapping {
-    fn check(&self, offset: usize, len: usize) {
-        assert!((offset | len).is_multiple_of(8), "a mapping is accessed in whole words");
-        assert!(
-            offset.checked_add(len).is_some_and(|end| end <= self.size),
-            "past the mapping's end"
-        );
-    }
+pub(crate) fn check_words(offset: usize, len: usize, size: usize) {
+    assert!((offset | len).is_multiple_of(8), "a mapping is accessed in whole words");
+    assert!(offset.checked_add(len).is_some_and(|end| end <= size), "past the mapping's end");
 }
 
 impl Sealed for SimMapping {}
@@ -231,12 +275,12 @@ impl Mapping for SimMapping {
     }
 
     fn load(&self, offset: usize, buffer: &mut [u8]) {
-        self.check(offset, buffer.len());
+        check_words(offset, buffer.len(), self.size);
         drop(storage(Some(self.world), |storage| storage.load(self.id, offset, buffer)));
     }
 
     fn store(&self, offset: usize, bytes: &[u8]) {
-        self.check(offset, bytes.len());
+        check_words(offset, bytes.len(), self.size);
         let stored = storage(Some(self.world), |storage| storage.store(self.id, offset, bytes));
         if let Ok(Err(error)) = stored {
             Sim::halt(&format!("bus error in a store to a mapped file: {error}"));

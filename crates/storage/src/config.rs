@@ -2,6 +2,8 @@
 
 use flushlab_settings::{Bytes, Key, Nanos, Section, SettingError, Settings, choice, section};
 
+use crate::NvmeConfig;
+
 const DATA_DEVICE: &str = "hardware.data_device";
 const WAL_DEVICE: &str = "hardware.wal_device";
 
@@ -17,13 +19,16 @@ pub struct StorageConfig {
     pub data_device: DeviceConfig,
     /// The device under the log, unless it shares the tables'.
     pub wal_device: Option<DeviceConfig>,
+    /// That device as a user-space driver sees it.
+    pub nvme: NvmeConfig,
 }
 
 impl StorageConfig {
     /// The keys of all parts.
     pub fn keys() -> Vec<Key> {
         let devices = [DATA_DEVICE, WAL_DEVICE].map(DeviceConfig::keys_under);
-        [CacheConfig::keys(), FilesystemConfig::keys(), devices.concat()].concat()
+        [CacheConfig::keys(), FilesystemConfig::keys(), devices.concat(), NvmeConfig::keys()]
+            .concat()
     }
 
     /// Reads the values and checks them against a machine of `sockets` sockets.
@@ -44,6 +49,10 @@ impl StorageConfig {
                 let cause = format!("{} is not a power of two", device.atomic_write);
                 return Err(SettingError::new(format!("{prefix}.atomic_write"), cause));
             }
+            if device.persistent_memory && device.volatile_cache {
+                let cause = "persistent memory has none; turn one of the two off";
+                return Err(SettingError::new(format!("{prefix}.volatile_cache"), cause));
+            }
             if device.socket < sockets {
                 return Ok(device);
             }
@@ -60,7 +69,14 @@ impl StorageConfig {
             data_device.capacity =
                 data_device.capacity.into_iter().chain(wal_device.capacity).min();
         }
-        Ok(Self { cache, filesystem, data_device, wal_device: (!is_shared).then_some(wal_device) })
+        let nvme = NvmeConfig::read(settings).checked()?;
+        Ok(Self {
+            cache,
+            filesystem,
+            nvme,
+            data_device,
+            wal_device: (!is_shared).then_some(wal_device),
+        })
     }
 }
 
@@ -97,6 +113,14 @@ section! {
         writeback_page: Nanos = "800ns", within "0" to "1ms";
         /// Passing one request through the block layer and the driver.
         block_request: Nanos = "3us", within "0" to "1ms";
+        /// Taking one request from an io_uring, and posting its completion.
+        ring_request: Nanos = "300ns", within "0" to "1ms";
+        /// How long io_uring's polling thread spins without work before it sleeps.
+        ring_poller_idle: Nanos = "1s", within "0" to "1min";
+        /// How much persistent memory one fault maps, at the cost of `write_protect_fault`.
+        dax_page_size: Bytes = "2MiB", within "4KiB" to "1GiB";
+        /// Issuing the write-back of one cache line of persistent memory, without the wait for it.
+        line_write_back: Nanos = "5ns", within "0" to "1ms";
         /// The step of file timestamps. Writes within one step leave the inode clean.
         timer_tick: Nanos = "4ms", within "1ns" to "1s";
         /// The most dirty data, in percent of the memory that the buffer pool leaves. Writers are
@@ -122,6 +146,8 @@ section! {
         kind: FilesystemKind = "ext4";
         /// The filesystem's own computing in a sync, without pages and requests.
         sync_call: Nanos = "4us", within "0" to "10ms";
+        /// Its own computing in a write that skips the page cache, without pages and requests.
+        direct_call: Nanos = "1.5us", within "0" to "10ms";
         /// Opening, creating, renaming or removing a file.
         name_call: Nanos = "10us", within "0" to "10ms";
         /// Computing in one journal commit, with the hand-over to the journal's thread and back.
@@ -177,11 +203,13 @@ impl FilesystemConfig {
 }
 
 section! {
-    /// One block device.
+    /// One device.
     pub struct DeviceConfig in "hardware.data_device" {
         /// The device file that supplies the other keys: a bundled name or a path. For the log's
         /// device, `shared` puts the log on the data device.
         model: String = "optane-ssd";
+        /// Whether it is an NVMe drive, which `wal.io = "userspace-nvme"` needs.
+        nvme: bool = "on";
         /// The socket that the device is attached to.
         socket: u32 = "0", within "0" to "31";
         /// How much its files may hold. `auto` never fills. A shared device has the smaller of the
@@ -215,6 +243,15 @@ section! {
         write_cache: Bytes = "0", within "0" to "1TiB";
         /// Bytes that leave `write_cache` for the medium in a second.
         drain_bandwidth: Bytes = "1GiB", within "1KiB" to "1TiB";
+        /// Whether the kernel can poll it for completions, as an NVMe drive with `poll_queues`.
+        polled_queues: bool = "on";
+        /// Whether it is on the memory bus, where processors make the transfers. ext4 and XFS then
+        /// use DAX, and more than `parallelism` writers at once waste its bandwidth.
+        persistent_memory: bool = "off";
+        /// Persistent memory: the unit in which the medium is read and written.
+        media_block: Bytes = "256B", within "64B" to "4KiB";
+        /// Persistent memory: how many times longer a write's transfer takes from another socket.
+        remote_slowdown: f64 = "1", within "1" to "100";
     }
 }
 

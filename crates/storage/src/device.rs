@@ -15,6 +15,7 @@ use std::collections::{BTreeMap, VecDeque};
 use flushlab_platform::{Bytes, Nanos};
 
 use crate::DeviceConfig;
+use crate::bypass::persistent::CACHE_LINE;
 use crate::failures::Failure;
 use crate::inode::{InodeId, Inodes, PageWrite};
 use crate::pages::{PAGE, size_of_pages};
@@ -126,6 +127,20 @@ impl Device {
         done
     }
 
+    /// Holds the link for as much longer as the next write to persistent memory takes.
+    ///
+    /// A module gathers lines into media blocks for only a few writers at once. With more, it writes
+    /// blocks that are partly filled, at worst one for each line.
+    pub(crate) fn hinder(&mut self, size: Bytes, is_remote: bool, now: Nanos) {
+        let config = &self.config;
+        let writers = 1 + self.last_writes.iter().rev().take_while(|&&done| done > now).count();
+        let worst = (config.media_block.0 / CACHE_LINE) as f64;
+        let crowding = (writers as f64 / f64::from(config.parallelism)).clamp(1.0, worst);
+        let slowdown = crowding * if is_remote { config.remote_slowdown } else { 1.0 };
+        let extra = time_for(size, config.write_bandwidth).scaled(slowdown - 1.0);
+        self.link_free_at = self.link_free_at.max(now) + extra;
+    }
+
     /// If the queue of writes is full: when a quarter of it will be free.
     pub(crate) fn congested_until(&self, now: Nanos) -> Option<Nanos> {
         let writes = &self.last_writes;
@@ -206,6 +221,25 @@ impl Device {
         self.occupy(now, done);
         let completed = self.volatile.extract_if(.., |(completes, _)| *completes <= now);
         let pages = completed.flat_map(|(_, pages)| pages).collect();
+        self.land_at(done, pages);
+        done
+    }
+
+    /// Notes the bytes of a write that bypasses the volatile cache (FUA), and returns when it
+    /// completes. From `written` on, reaching the medium takes as long as a flush, and its turn
+    /// among them. The pages are consecutive.
+    pub(crate) fn force(&mut self, pages: Vec<PageWrite>, written: Nanos, draw: f64) -> Nanos {
+        let mut done = written;
+        if let (true, Some(first)) = (self.config.volatile_cache, pages.first()) {
+            done = self.last_flush_done.max(written) + self.vary(self.config.flush_latency, draw);
+            self.last_flush_done = done;
+            self.occupy(written, done);
+            // A later flush must not put older bytes back.
+            let replaced = first.page..first.page + pages.len() as u64;
+            for (_, cached) in &mut self.volatile {
+                cached.retain(|old| old.inode != first.inode || !replaced.contains(&old.page));
+            }
+        }
         self.land_at(done, pages);
         done
     }

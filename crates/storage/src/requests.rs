@@ -1,20 +1,41 @@
 //! The block layer: sending requests to a device, and sleeping until they are done.
+//!
+//! Persistent memory has no queue and no interrupt: the caller's processor makes the transfer.
 
 use flushlab_platform::{Bytes, Layer, Nanos};
 
-use crate::device::{Direction, Place};
+use crate::device::{Device, Direction, Place};
 use crate::{Host, Storage};
 
 impl<H: Host> Storage<H> {
     /// Takes one request through the block layer and the driver. No other thread runs.
-    pub(crate) fn pass_request(&self, _device: usize) {
-        H::run_in(Layer::Block, self.cache.block_request);
+    pub(crate) fn pass_request(&self, device: usize) {
+        if !self.has_dax(device) {
+            H::run_in(Layer::Block, self.cache.block_request);
+        }
+    }
+
+    /// Hands a device a transfer, and returns when it completes. No other thread runs.
+    pub(crate) fn submit(
+        device: &mut Device,
+        direction: Direction,
+        place: Place,
+        size: Bytes,
+    ) -> Nanos {
+        if device.config.persistent_memory && direction == Direction::Write {
+            device.hinder(size, H::socket() != device.config.socket, H::now());
+        }
+        device.submit(direction, place, size, H::now(), H::uniform())
     }
 
     /// Sleeps until a request completes, if it has not. Returns settled.
     pub(crate) fn await_device(&self, device: usize, done: Nanos) {
-        let socket = self.state().devices[device].config.socket;
-        H::await_device(done, socket);
+        let socket = self.socket_of(device);
+        if self.state().devices[device].config.persistent_memory {
+            H::poll_device(done, socket);
+        } else {
+            H::await_device(done, socket);
+        }
     }
 
     /// Sleeps while the device's queue is full. Only bulk writers do, so a small sync waits for the
@@ -33,9 +54,9 @@ impl<H: Host> Storage<H> {
         loop {
             self.pass_request(device);
             H::settle();
-            let (piece, now, draw) = (size.min(largest), H::now(), H::uniform());
+            let piece = size.min(largest);
             let end =
-                self.state().devices[device].submit(Direction::Write, place, piece, now, draw);
+                Self::submit(&mut self.state().devices[device], Direction::Write, place, piece);
             (done, size) = (done.max(end), size - piece);
             if size == Bytes::ZERO {
                 return self.await_device(device, done);

@@ -31,6 +31,7 @@ const OTHERS: &[&str] = &[
     "bytes_per_heap_image",
     "bytes_per_index_image",
     "cpu_us_per_txn",
+    "io_threads_cpu_us_per_txn",
     "minor_faults_per_txn",
     "major_faults_per_txn",
     "clog_miss_ratio",
@@ -123,6 +124,9 @@ impl Report {
         };
         let seconds = settling.time.as_seconds() + weight * steady.time.as_seconds();
         self.metrics.extend(series::rates(seconds, count));
+        if let Some((time, transactions)) = count("io_threads_cpu_ns").zip(count("transactions")) {
+            self.ratio("io_threads_cpu_us_per_txn", time / 1e3, transactions);
+        }
         let count = |name| count(name).unwrap_or(0.0);
         for (counter, name) in PER_TRANSACTION {
             self.ratio(name, count(counter), count("transactions"));

@@ -10,12 +10,18 @@
 //! Everything is addressed by [`Lsn`], so a medium needs no files. One that has them can use
 //! [`SegmentFiles`]. The log books the wait events, counts the calls and stops at the first error.
 
+mod direct;
 mod fdatasync;
 mod file_writer;
 mod fsync;
+mod io_uring;
+mod mapper;
 mod mmap;
+mod nvme;
 mod open_datasync;
+mod pmem;
 mod segment_files;
+mod trial;
 
 use std::io;
 use std::ops::Range;
@@ -26,11 +32,15 @@ use flushlab_settings::{Key, SettingError, Settings};
 
 use crate::log::Connect;
 use crate::{Lsn, PAGE_SIZE, Setup};
+pub(crate) use direct::Direct;
 pub(crate) use fdatasync::Fdatasync;
 pub use file_writer::FileWriter;
 pub(crate) use fsync::Fsync;
+pub(crate) use io_uring::IoUring;
 pub(crate) use mmap::Mmap;
+pub(crate) use nvme::UserspaceNvme;
 pub(crate) use open_datasync::OpenDatasync;
+pub(crate) use pmem::Pmem;
 pub use segment_files::SegmentFiles;
 
 /// A value of `wal.io`.
@@ -48,6 +58,13 @@ pub trait IoPath: Send + Sync + 'static {
         Ok(())
     }
 
+    /// Tries whether this machine can run it, and leaves nothing behind. If not, the error is
+    /// [`Unsupported`](io::ErrorKind::Unsupported), with the reason and the remedy. Otherwise it
+    /// returns what users must be warned of.
+    fn probe<P: Platform>(&self, _setup: &Setup<'_, P>) -> io::Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     /// Opens one log's medium. It must change nothing there, since the caller may only want to read.
     fn open<P: Platform>(&self, setup: &Setup<'_, P>) -> io::Result<Medium>;
 }
@@ -57,6 +74,7 @@ pub struct Medium {
     pub(crate) segments: Arc<dyn Segments>,
     pub(crate) access: Access,
     pub(crate) granularity: usize,
+    pub(crate) pads: bool,
     pub(crate) overlaps: bool,
 }
 
@@ -96,6 +114,12 @@ impl Medium {
         Self { granularity: bytes, ..self }
     }
 
+    /// As [`granularity`](Self::granularity), for a medium on which every byte costs and no page
+    /// is cached: under any protocol, its writes are never widened further.
+    pub(crate) fn never_padded(self, bytes: usize) -> Self {
+        Self { pads: false, ..self.granularity(bytes) }
+    }
+
     /// Says that a [`Writer`]'s write is quick and its sync is slow, and that others may write and
     /// sync the same pages while it syncs.
     #[must_use]
@@ -104,7 +128,7 @@ impl Medium {
     }
 
     fn new(segments: Arc<dyn Segments>, access: Access) -> Self {
-        Self { segments, access, granularity: PAGE_SIZE, overlaps: false }
+        Self { segments, access, granularity: PAGE_SIZE, pads: true, overlaps: false }
     }
 }
 
