@@ -24,6 +24,7 @@ mod host;
 mod layers;
 mod machine;
 mod pci;
+mod prefetch;
 pub mod probe;
 mod scheduler;
 mod semaphore;
