@@ -9,8 +9,10 @@
 
 #![forbid(unsafe_code)]
 
+mod compare;
 mod error;
 mod experiment;
+mod explain;
 mod fitting;
 mod flags;
 mod input;
@@ -20,6 +22,7 @@ mod limits;
 mod metrics;
 mod order;
 mod plan;
+mod plot;
 mod record;
 mod report;
 mod results;
@@ -30,12 +33,15 @@ mod target;
 mod validation;
 mod waits;
 
+pub use compare::{CompareOptions, Comparison};
 pub use error::InputError;
 pub use experiment::Credit;
+pub use explain::{Explanation, Focus, Lever, Resource, ResourceKind};
 pub use fitting::{Derived, FitError};
 pub use judge::PublishedFigure;
 pub use lab::{Bundled, Lab};
 pub use plan::{Options, Plan, Study, quote};
+pub use plot::{Plot, PlotError, PlotOptions, Plotted};
 pub use record::{Record, RecordedFit, RecordedPoint};
 pub use results::{Folder, Results, Run, Saved, Status};
 pub use statistics::Estimate;

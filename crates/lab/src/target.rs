@@ -100,6 +100,9 @@ pub struct Measurement {
     pub extrapolated: bool,
     /// Reasons to doubt the figures, each with its remedy. Equal ones of several runs are shown once.
     pub warnings: Vec<String>,
+    /// How busy each resource was. Only the runs of `explain` look.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub resources: Vec<crate::Resource>,
 }
 
 /// The backends' time under one wait event.
@@ -113,10 +116,15 @@ pub struct Wait {
     pub wait_event: String,
     /// Its part of all the backends' time, from 0 to 1.
     pub share: f64,
-    /// Microseconds for each transaction.
+    /// Microseconds for each transaction. It is 0, and not stored, where only the share is known.
+    #[serde(skip_serializing_if = "is_unknown")]
     pub us_per_txn: f64,
     /// The part of `us_per_txn` spent waiting for a processor, where that is known.
     pub run_queue_us_per_txn: Option<f64>,
+}
+
+fn is_unknown(us_per_txn: &f64) -> bool {
+    *us_per_txn == 0.0
 }
 
 /// One interval of a time series.

@@ -2,7 +2,7 @@
 
 use flushlab_numa::TaskId;
 use flushlab_platform::{
-    Layer, Layers, Nanos, Placement, ThreadSpec, Threads, WaitClass, WaitEvent, Work,
+    Layer, Layers, Mark, Nanos, Placement, ThreadSpec, Threads, WaitClass, WaitEvent, Work,
 };
 use flushlab_storage::{FaultKind, Host, KernelThread, ProcessId, WaiterId};
 
@@ -193,6 +193,10 @@ impl Host for SimHost {
 
     fn set_wait(event: Option<WaitEvent>) -> Option<WaitEvent> {
         Sim::set_wait(event)
+    }
+
+    fn mark(mark: Mark) {
+        Sim::mark(mark);
     }
 
     fn uniform() -> f64 {

@@ -4,13 +4,18 @@ mod arguments;
 mod browse;
 mod calibrate;
 mod cluster;
+mod compare;
 mod console;
 mod crash;
+mod explain;
+mod import;
 mod interrupt;
 mod merge;
+mod plot;
 mod run;
 mod sweep;
 mod validate;
+mod trace;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -37,7 +42,12 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Run(arguments) => run::run(&lab, &registry, &arguments),
         Command::Merge(arguments) => merge::merge(&lab, &arguments),
         Command::Fit(arguments) => run::fit(&lab, &registry, &arguments),
+        Command::Import(arguments) => import::import(&lab, arguments),
+        Command::Plot(arguments) => plot::plot(&lab, &arguments),
         Command::CrashTest(arguments) => crash::run(&lab, &registry, &arguments),
+        Command::Compare(arguments) => compare::compare(arguments),
+        Command::Explain(arguments) => explain::explain(&lab, &registry, &arguments),
+        Command::Trace(arguments) => trace::trace(&lab, &registry, &arguments),
         Command::Calibrate(arguments) => calibrate::calibrate(&arguments),
         Command::Validate(arguments) => validate::validate(&lab, &registry, &arguments),
         Command::List { json } => browse::list(&lab, json),

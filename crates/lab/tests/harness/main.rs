@@ -2,9 +2,11 @@
 
 mod bad_input;
 mod claims;
+mod comparisons;
 mod fits;
 mod mock;
 mod native;
+mod plots;
 mod precedence;
 mod records;
 mod results;
