@@ -4,6 +4,8 @@
 //! the value with which the same probe takes the same time in the simulator. So no formula here
 //! repeats the models, and none can fall behind them.
 
+use std::cmp::Ordering;
+
 use flushlab_settings::{Bytes, Nanos, Value};
 use flushlab_sim::{Sim, Simulation};
 
@@ -35,6 +37,7 @@ const RULES: &[Rule] = &[
     ("kernel.block_request", Probe::Reads, files::READ_CPU),
     ("kernel.block_request", Probe::Syncs, syncs::DIRECT_CPU),
     ("kernel.writeback_call", Probe::Syncs, syncs::OVERWRITE_CPU),
+    ("kernel.write_protect_call", Probe::Protection, faults::SYNC_CPU),
     ("data_device.write_bandwidth", Probe::Syncs, syncs::MEGABYTE),
     ("data_device.write_latency", Probe::Syncs, syncs::DIRECT),
     ("data_device.flush_latency", Probe::Syncs, syncs::OVERWRITE),
@@ -65,10 +68,25 @@ pub(crate) fn derive(constants: &mut Constants, readings: &Readings) -> Result<(
             solve(constants, rule, measured)?;
         }
     }
+    // A flush can't hold the device past the point where a lone thread's next write would feel it.
+    let longest = ["data_device.flush_latency", "kernel.interrupt", "kernel.wakeup_latency"]
+        .map(|key| constants.number(key));
+    if let Some(&measured) = readings.get(&syncs::TOGETHER).filter(|_| flushes) {
+        let rule = ("data_device.flush_occupancy", Probe::Together, syncs::TOGETHER);
+        search(constants, rule, longest.iter().sum(), measured, Ordering::Less)?;
+    }
+    // A scheduler that has no granularity still spares the running thread at times.
+    if let Some(&measured) = readings.get(&wakeups::ANY_CALL)
+        && constants.number("kernel.wakeup_granularity") == 0.0
+    {
+        let rule = ("kernel.wakeup_granularity", Probe::Wakeups, wakeups::ANY_CALL);
+        search(constants, rule, 200e3, measured, Ordering::Greater)?;
+    }
     if let Some(&tail) = readings.get(&syncs::TAIL) {
         let latency =
             ["write", "flush"].map(|part| constants.number(&format!("data_device.{part}_latency")));
-        let spread = tail / (latency[0] + latency[1]).max(1.0);
+        // The two percentiles of an exponential distribution are this many means apart.
+        let spread = tail / 0.64 / (latency[0] + latency[1]).max(1.0);
         constants.measured("data_device.latency_spread", spread, &note(syncs::TAIL, tail));
     }
     Ok(())
@@ -141,6 +159,25 @@ fn solve(constants: &mut Constants, rule: Rule, measured: f64) -> Result<(), Str
     Ok(())
 }
 
+/// Bisects for a constant from 0 to `most` that a timing is not linear in. With too small a value,
+/// the simulated timing compares with the measured one as `too_small` says.
+fn search(
+    constants: &mut Constants,
+    (key, probe, reading): Rule,
+    most: f64,
+    measured: f64,
+    too_small: Ordering,
+) -> Result<(), String> {
+    let (mut low, mut high) = (0.0, most);
+    for _ in 0..8 {
+        let middle = f64::midpoint(low, high);
+        constants.measured(key, middle, &note(reading, measured));
+        let is_too_small = simulate(constants, probe)?[&reading].total_cmp(&measured) == too_small;
+        *if is_too_small { &mut low } else { &mut high } = middle;
+    }
+    Ok(())
+}
+
 /// What every probe that the simulator can run reads on this machine.
 pub(crate) fn replay(constants: &Constants) -> Result<Readings, String> {
     let all = Probe::ALL.into_iter().map(|probe| simulate(constants, probe));
@@ -174,6 +211,7 @@ mod tests {
             facts.found("cpu.threads_per_core", 1, "");
             facts.found("data_device.volatile_cache", volatile_cache, "");
             facts.found("data_device.latency_spread", 0, "");
+            facts.found("filesystem.journal", volatile_cache, "");
             facts
         };
         for volatile_cache in [true, false] {

@@ -106,7 +106,7 @@ impl Calibration {
         if quick {
             warnings.push("A quick calibration is only a rough one. Leave out --quick.".to_owned());
         }
-        let time = Nanos::millis(if quick { 3 } else { 80 });
+        let time = Nanos::millis(if quick { 3 } else { 70 });
         let spare_rounds = if quick { 0 } else { Self::ROUNDS / 4 };
         let (scratch, rounds) = (scratch.to_owned(), Rounds::default());
         Ok(Self { host, scratch, facts, time, rounds, spare_rounds, disturbed: 0, warnings })

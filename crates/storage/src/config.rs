@@ -99,6 +99,9 @@ section! {
         read_fault: Nanos = "700ns", within "0" to "1ms";
         /// Setting, clearing or visiting one page-table entry.
         page_table_entry: Nanos = "40ns", within "0" to "1ms";
+        /// Write-protecting a folio of a mapped file, without its entries: finding the mappings, and
+        /// flushing the processor's own TLB.
+        write_protect_call: Nanos = "0", within "0" to "1ms";
         /// How much of the cached neighbourhood a load's fault maps.
         fault_around: Bytes = "64KiB", within "4KiB" to "2MiB";
         /// How much a fault on an uncached page reads.
@@ -232,6 +235,9 @@ section! {
         atomic_write: Bytes = "512B", within "8B" to "4KiB";
         /// Flushing the volatile cache. Without one, no flush reaches the device.
         flush_latency: Nanos = "0", within "0" to "10s";
+        /// How long a flush keeps the device from starting any other request, as when one thread of
+        /// a hypervisor serves them all. With 0, writes go on beside it.
+        flush_occupancy: Nanos = "0", within "0" to "10s";
         /// The part of each latency that is drawn from an exponential distribution. The mean stays.
         latency_spread: f64 = "0.1", within "0" to "1";
         /// Bytes read in a second.

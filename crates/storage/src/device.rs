@@ -224,8 +224,13 @@ impl Device {
     /// Queues a flush of the volatile cache and returns when it completes.
     pub(crate) fn flush(&mut self, now: Nanos, draw: f64) -> Nanos {
         self.counters.flushes += 1;
-        let done = self.last_flush_done.max(now) + self.vary(self.config.flush_latency, draw);
-        self.watch_flush([now, self.last_flush_done.max(now), done]);
+        let mut start = self.last_flush_done.max(now);
+        if self.config.flush_occupancy != Nanos::ZERO {
+            start = start.max(self.link_free_at);
+            self.link_free_at = start + self.vary(self.config.flush_occupancy, draw);
+        }
+        let done = start + self.vary(self.config.flush_latency, draw);
+        self.watch_flush([now, start, done]);
         self.last_flush_done = done;
         self.occupy(now, done);
         let completed = self.volatile.extract_if(.., |(completes, _)| *completes <= now);

@@ -16,6 +16,7 @@ pub(crate) const LOAD: Reading = Time("a load's fault on a file of one block");
 pub(crate) const FIRST_STORE: Reading =
     Number("a first store's fault, against a write-protect fault");
 pub(crate) const STORE: Reading = Time("a store's fault after msync");
+pub(crate) const SYNC_CPU: Reading = Time("msync of one page, in processor time");
 pub(crate) const WALK: Reading = Time("each further mapping that msync write-protects");
 pub(crate) const SHOOTDOWN: Reading =
     Time("each such mapping, while another core runs the process");
@@ -71,7 +72,8 @@ pub(super) fn protection<P: Platform>(
     let one = Cycles::run::<P>(bench, &file, 1)?;
     let many = Cycles::run::<P>(bench, &file, MAPPINGS)?;
     let each = |cycles: &Cycles| (cycles.sync_cpu - one.sync_cpu) / (MAPPINGS - 1) as f64;
-    let mut readings = Readings::from([(STORE, one.store), (WALK, each(&many))]);
+    let mut readings =
+        Readings::from([(STORE, one.store), (SYNC_CPU, one.sync_cpu), (WALK, each(&many))]);
     if let Some(place) = bench.other_core() {
         let (busy, steps) = beside_busy::<P, _>(place, || Cycles::run::<P>(bench, &file, MAPPINGS));
         let (busy, usual) = (busy?, quantile(&steps, 0.25));

@@ -30,6 +30,7 @@ pub(crate) enum Probe {
     Slices,
     Calls,
     Syncs,
+    Together,
     NewBlocks,
     Reads,
     Faults,
@@ -37,12 +38,13 @@ pub(crate) enum Probe {
 }
 
 impl Probe {
-    pub(crate) const ALL: [Self; 9] = [
+    pub(crate) const ALL: [Self; 10] = [
         Self::Lines,
         Self::Wakeups,
         Self::Slices,
         Self::Calls,
         Self::Syncs,
+        Self::Together,
         Self::NewBlocks,
         Self::Reads,
         Self::Faults,
@@ -61,6 +63,7 @@ impl Probe {
             Self::Slices => Ok(wakeups::slices::<P>(&bench)),
             Self::Calls => files::calls::<P>(&bench, &folder),
             Self::Syncs => syncs::overwrites::<P>(&bench, &folder),
+            Self::Together => syncs::together::<P>(&bench, &folder),
             Self::NewBlocks => syncs::new_blocks::<P>(&bench, &folder),
             Self::Reads => files::reads::<P>(&bench, &folder),
             Self::Faults => faults::first_touches::<P>(&bench, &folder),

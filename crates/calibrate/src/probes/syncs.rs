@@ -4,7 +4,7 @@ use std::{fs, io};
 
 use flushlab_native::{Native, NativeDirectory};
 use flushlab_platform::{
-    Directory, File, IoRing, OpenOptions, Platform, RingOptions, SharedBytes, Source,
+    Directory, File, IoRing, Join, OpenOptions, Platform, RingOptions, SharedBytes, Source,
 };
 use rustix::fs::{FallocateFlags, fallocate};
 
@@ -14,7 +14,9 @@ use crate::readings::{Readings, mean, quantile};
 
 pub(crate) const OVERWRITE: Reading = Time("a durable 8 KiB overwrite");
 pub(crate) const OVERWRITE_CPU: Reading = Time("a durable 8 KiB overwrite's processor time");
-pub(crate) const TAIL: Reading = Time("a durable 8 KiB overwrite's mean, less its 5th percentile");
+pub(crate) const TAIL: Reading =
+    Time("a durable 8 KiB overwrite's median, less its 5th percentile");
+pub(crate) const TOGETHER: Reading = Number("two threads' durable overwrites, against one's");
 pub(crate) const DIRECT: Reading = Time("a direct 8 KiB overwrite, without a flush");
 pub(crate) const DIRECT_CPU: Reading = Time("a durable, direct 8 KiB overwrite's processor time");
 pub(crate) const RING: Reading =
@@ -45,7 +47,7 @@ pub(super) fn overwrites<P: Platform>(
     let mut readings = Readings::from([
         (OVERWRITE, whole),
         (OVERWRITE_CPU, small.cpu),
-        (TAIL, whole - quantile(&small.times, 0.05)),
+        (TAIL, quantile(&small.times, 0.5) - quantile(&small.times, 0.05)),
         (PAGE_WRITE, (large.write - small.write) / pages),
         (PAGE_CPU, (large.cpu - small.cpu) / pages),
         (MEGABYTE, (mean(&large.times) - whole) * MIB / (LARGE - BLOCK) as f64),
@@ -58,6 +60,23 @@ pub(super) fn overwrites<P: Platform>(
     folder.remove("overwritten").map(|()| readings)
 }
 
+/// Whether the device works on one thread's write while it flushes another's. Medians, since rare
+/// stalls would swamp so short a comparison.
+pub(super) fn together<P: Platform>(bench: &Bench, folder: &P::Directory) -> io::Result<Readings> {
+    const BLOCKS: usize = 64;
+    let Some(place) = bench.other_core() else { return Ok(Readings::new()) };
+    let (own, other) = (filled::<P>(folder, "own", BLOCKS)?, filled::<P>(folder, "other", BLOCKS)?);
+    let bench = *bench;
+    let median = move |file: &P::File| {
+        Cycles::run::<P>(&bench, file, BLOCK, BLOCKS * BLOCK).map(|all| quantile(&all.times, 0.5))
+    };
+    let alone = median(&own)?;
+    let partner = P::spawn(place, move || median(&other));
+    let together = median(&own)?.midpoint(partner.join()?);
+    folder.remove("own")?;
+    folder.remove("other").map(|()| [(TOGETHER, together / alone)].into())
+}
+
 pub(super) fn new_blocks<P: Platform>(
     bench: &Bench,
     folder: &P::Directory,
@@ -67,10 +86,11 @@ pub(super) fn new_blocks<P: Platform>(
     let sparse = folder.open("sparse", create)?;
     sparse.write_at(size as u64 - 1, Source::Slice(&[0]))?;
     sparse.sync_all()?;
-    let hole = mean(&Cycles::run::<P>(&once, &sparse, BLOCK, size)?.times);
+    let median = |cycles: Cycles| quantile(&cycles.times, 0.5);
+    let hole = median(Cycles::run::<P>(&once, &sparse, BLOCK, size)?);
     // Right afterwards, so that the device's drift cancels.
     let old = filled::<P>(folder, "old", bench.blocks())?;
-    let overwrite = mean(&Cycles::run::<P>(&once, &old, BLOCK, size)?.times);
+    let overwrite = median(Cycles::run::<P>(&once, &old, BLOCK, size)?);
     let append =
         mean(&Cycles::run::<P>(&once, &folder.open("growing", create)?, BLOCK, size)?.times);
 
@@ -145,7 +165,7 @@ fn direct_writes<P: Platform>(
             })
         };
         let times = bench.turns::<P>().map(turn).collect::<io::Result<Vec<_>>>()?;
-        readings.insert(RING, mean(&times) / mean(&cycles.times));
+        readings.insert(RING, quantile(&times, 0.5) / quantile(&cycles.times, 0.5));
     }
     Ok(readings)
 }

@@ -14,8 +14,8 @@ mod merge;
 mod plot;
 mod run;
 mod sweep;
-mod validate;
 mod trace;
+mod validate;
 
 use std::path::Path;
 use std::process::ExitCode;

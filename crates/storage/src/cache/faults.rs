@@ -110,6 +110,7 @@ impl<H: Host> Storage<H> {
     /// Walks the reverse map and makes `folio` read-only wherever it is writable. The caller holds
     /// the folio's lock.
     pub(crate) fn write_protect(&self, id: InodeId, folio: Range<u64>) {
+        H::run(self.cache.write_protect_call);
         let state = &mut *self.state();
         for &mapping in &state.inodes[id].mappings {
             let table = &mut state.mappings[mapping];

@@ -22,9 +22,7 @@ pub(super) fn sync<H: Host>(
 ) {
     let layout = storage.state().inodes[id].changes.layout;
     storage.write_back(id, pages);
-    if storage.state().inodes[id].changes.layout != layout {
-        storage.compute(storage.filesystem.new_blocks_sync);
-    }
+    let has_new_blocks = storage.state().inodes[id].changes.layout != layout;
     let (device, writes_done, size, mut transaction) = {
         let inode = &storage.state().inodes[id];
         let changes = &inode.changes;
@@ -32,6 +30,9 @@ pub(super) fn sync<H: Host>(
         (inode.device, inode.writes_done, changes.size, changes.layout.max(timestamp))
     };
     storage.await_device(device, writes_done);
+    if has_new_blocks {
+        storage.compute(storage.filesystem.new_blocks_sync);
+    }
     storage.convert_unwritten(id);
     transaction = transaction.max(storage.state().inodes[id].changes.layout);
     if !storage.commit(device, transaction, || write(storage, device)) {

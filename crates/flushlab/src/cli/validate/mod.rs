@@ -81,8 +81,14 @@ pub(super) fn validate(
         None => arguments.machine.clone().unwrap_or_default(),
     };
 
-    let simulator =
-        Simulator { lab, registry, measured: &path, machine: &machine, jobs: common.jobs() };
+    let simulator = Simulator {
+        lab,
+        registry,
+        measured: &path,
+        machine: &machine,
+        jobs: common.jobs(),
+        set: simulate::as_it_ran(&measured),
+    };
     let cost =
         (measured.source == Source::Postgres).then(|| simulator.fit(&measured)).transpose()?;
     let simulated = simulator.run(cost.as_ref(), &out.join("simulated"))?;

@@ -21,6 +21,8 @@ pub(super) struct Simulator<'a> {
     pub measured: &'a Path,
     pub machine: &'a str,
     pub jobs: usize,
+    /// See [`as_it_ran`].
+    pub set: Vec<String>,
 }
 
 impl Simulator<'_> {
@@ -56,11 +58,28 @@ impl Simulator<'_> {
     fn plan(&self, cost: Option<&Value>, only: Vec<String>) -> Result<Plan, InputError> {
         let mut options = Options::default();
         (options.on, options.machine) = (Some(Source::Sim), Some(self.machine.to_owned()));
-        (options.set, options.only) =
-            (Vec::from_iter(cost.map(|cost| format!("{COST}={cost}"))), only);
+        let cost = cost.map(|cost| format!("{COST}={cost}"));
+        (options.set, options.only) = (self.set.iter().cloned().chain(cost).collect(), only);
         let study = self.lab.study(&self.measured.display().to_string(), &options)?;
         study.prepare(&*self.registry.sim_target())
     }
+}
+
+/// What the simulator must be told to do as a native run does with the same settings: its backends are
+/// pinned threads, and the executor's stand-in touches no memory, so it has no cache to refill.
+pub(super) fn as_it_ran(measured: &Record) -> Vec<String> {
+    if measured.source != Source::Native {
+        return Vec::new();
+    }
+    let is_everywhere = |key, value: &str| {
+        let mut values = measured.points.iter().map(|point| measured.setting(point, key));
+        values.all(|found| found.is_some_and(|found| found.to_string() == value))
+    };
+    let meanings =
+        [("run.backends", "processes", "mapping-threads"), ("run.pinning", "auto", "spread")];
+    let meant = meanings.into_iter().filter(|(key, written, _)| is_everywhere(key, written));
+    let flags = meant.map(|(key, _, meant)| format!("{key}={meant}"));
+    flags.chain(["hardware.cpu.cache_refill=0".to_owned()]).collect()
 }
 
 /// The microseconds of a transaction at the baseline's points with one client.
