@@ -67,9 +67,10 @@ impl Simulator<'_> {
 
 /// What the simulator must be told to do as a native run does with the same settings: its backends are
 /// pinned threads, and the executor's stand-in touches no memory, so it has no cache to refill.
+/// Simulated repeats differ little, so there are few.
 pub(super) fn as_it_ran(measured: &Record) -> Vec<String> {
     if measured.source != Source::Native {
-        return Vec::new();
+        return vec!["run.repeats=1".to_owned()];
     }
     let is_everywhere = |key, value: &str| {
         let mut values = measured.points.iter().map(|point| measured.setting(point, key));
@@ -79,7 +80,7 @@ pub(super) fn as_it_ran(measured: &Record) -> Vec<String> {
         [("run.backends", "processes", "mapping-threads"), ("run.pinning", "auto", "spread")];
     let meant = meanings.into_iter().filter(|(key, written, _)| is_everywhere(key, written));
     let flags = meant.map(|(key, _, meant)| format!("{key}={meant}"));
-    flags.chain(["hardware.cpu.cache_refill=0".to_owned()]).collect()
+    flags.chain(["hardware.cpu.cache_refill=0", "run.repeats=2"].map(str::to_owned)).collect()
 }
 
 /// The microseconds of a transaction at the baseline's points with one client.
