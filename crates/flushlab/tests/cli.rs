@@ -433,6 +433,8 @@ fn validate_measures_once_and_simulates_again_from_what_it_saved() {
     let is_positive = |cell: &String| cell.parse::<f64>().unwrap() > 0.0;
     assert!(rows.iter().all(|row| is_positive(&row["tps_sim"]) && is_positive(&row["tps_native"])));
 
+    desk.expect(2, "validate --scratch s --out v --set no.such=1");
+    assert_eq!(desk.read("v/validation.csv"), table);
     desk.expect(0, "validate --measured v --machine v/machine.toml --out v");
     assert_eq!(desk.read("v/validation.csv"), table);
     desk.expect(0, "validate --measured v --machine mine.toml --out other");

@@ -1,7 +1,7 @@
 //! A validation for programs and for papers: its tables, its figure, and the folder that holds them.
 
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use flushlab_charts::{Axis, Figure, Kind, Panel, Point, Scale, Series, Source as Drawn};
 use serde_json::{Map, Value, json};
@@ -155,14 +155,16 @@ impl Folder {
         Self::open(path, &Vec::from_iter(RESULTS.iter().chain(inputs).map(|&name| name.to_owned())))
     }
 
-    /// Writes a file that a validation needs, and removes the validation that the old one led to.
+    /// Writes a file that a validation needs, and removes a validation that another one led to.
     ///
     /// # Errors
     /// Those of the filesystem.
     pub fn save_input(&self, name: &str, text: &str) -> io::Result<PathBuf> {
-        let is_outdated = |old: &str| RESULTS.contains(&old);
+        let path = self.path().join(name);
+        let is_new = !fs::read_to_string(&path).is_ok_and(|old| old == text);
+        let is_outdated = |old: &str| is_new && RESULTS.contains(&old);
         self.update(&[(name.to_owned(), text.into())], &is_outdated)?;
-        Ok(self.path().join(name))
+        Ok(path)
     }
 
     /// Writes a validation's tables and its figure.
