@@ -22,6 +22,7 @@ mod record;
 mod report;
 mod results;
 mod runner;
+mod schema;
 mod statistics;
 mod sweep;
 mod target;
@@ -36,6 +37,7 @@ pub use plan::{Options, Plan, Study};
 pub use record::{Record, RecordedFit, RecordedPoint};
 pub use results::{Folder, Results, Run, Saved, Status};
 pub use statistics::Estimate;
+pub use schema::FileKind;
 pub use sweep::{Capacity, Forecast, Shard, Sitting, Store, Sweep};
 pub use target::{
     Checkpoint, Measurement, Prepared, Refusal, Sample, Source, Target, Wait, disk_full,

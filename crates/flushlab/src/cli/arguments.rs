@@ -42,6 +42,9 @@ pub(super) enum Command {
         /// Print JSON
         #[arg(long)]
         json: bool,
+        /// Print the manual's key reference
+        #[arg(long, conflicts_with = "json")]
+        markdown: bool,
     },
     /// Write a commented experiment file to start from
     New {
@@ -51,6 +54,10 @@ pub(super) enum Command {
         #[arg(long, value_name = "NAME")]
         from: Option<String>,
     },
+    /// Print the JSON Schema of a kind of file, for editors
+    Schema(super::reference::Schema),
+    /// Print a shell's completions
+    Completions(super::reference::Completions),
 }
 
 #[derive(Args)]

@@ -71,7 +71,7 @@ pub(super) fn new(lab: &Lab, path: &Path, from: Option<&str>) -> Result<(), Fail
 }
 
 /// The values that a key takes, in words.
-fn takes(key: &Key) -> String {
+pub(super) fn takes(key: &Key) -> String {
     let mut words = match key.kind() {
         Kind::Bool => "on or off".to_owned(),
         Kind::Count => "a whole number".to_owned(),

@@ -4,8 +4,10 @@ mod arguments;
 mod browse;
 mod cluster;
 mod console;
+mod help;
 mod interrupt;
 mod merge;
+mod reference;
 mod run;
 mod sweep;
 
@@ -13,7 +15,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use arguments::{Arguments, Command};
-use clap::Parser;
+use clap::FromArgMatches;
 use flushlab_lab::{InputError, Lab};
 
 use crate::{Registry, bundled};
@@ -23,7 +25,8 @@ use crate::{Registry, bundled};
 /// The status is 0 when done, 1 if a run or a check failed, and 2 for bad usage or input.
 /// After Ctrl-C the process exits with 130.
 pub fn main(registry: Registry) -> ExitCode {
-    let Arguments { command } = Arguments::parse();
+    let parsed = Arguments::from_arg_matches(&help::command().get_matches());
+    let Arguments { command } = parsed.unwrap_or_else(|error| error.exit());
     let here = Path::new(".");
     let targets =
         [registry.sim_target(), registry.native_target(here), registry.postgres_target(here)];
@@ -36,8 +39,11 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Fit(arguments) => run::fit(&lab, &registry, &arguments),
         Command::List { json } => browse::list(&lab, json),
         Command::Show { name } => browse::show(&lab, &name),
-        Command::Keys { prefix, json } => browse::keys(&lab, &prefix.unwrap_or_default(), json),
+        Command::Keys { prefix, markdown: true, .. } => reference::keys(&lab, prefix.as_deref()),
+        Command::Keys { prefix, json, .. } => browse::keys(&lab, &prefix.unwrap_or_default(), json),
         Command::New { file, from } => browse::new(&lab, &file, from.as_deref()),
+        Command::Schema(arguments) => reference::schema(&lab, &arguments),
+        Command::Completions(arguments) => reference::completions(&arguments),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -6,7 +6,7 @@ use crate::input::{Fields, Node};
 use crate::waits::EventSet;
 use crate::{Source, metrics};
 
-const FIELDS: &[&str] = &[
+pub(crate) const FIELDS: &[&str] = &[
     "id",
     "text",
     "metric",
@@ -24,6 +24,20 @@ const FIELDS: &[&str] = &[
     "known_miss",
     "on",
 ];
+pub(crate) const ROWS: &[(&str, Rows)] =
+    &[("all", Rows::All), ("fitted", Rows::Fitted), ("unfitted", Rows::Unfitted)];
+pub(crate) const REFERENCES: [&str; 3] = ["baseline", "published", "other-waits"];
+pub(crate) const MEASURES: &[(&str, Measure)] = &[
+    ("ratio", Measure::Ratio),
+    ("gain", Measure::Gain),
+    ("loss", Measure::Loss),
+    ("error", Measure::Error),
+    ("difference", Measure::Difference),
+];
+pub(crate) const SUMMARIES: &[(&str, Summary)] =
+    &[("each", Summary::Each), ("mean", Summary::Mean), ("any", Summary::Any)];
+pub(crate) const SOURCES: &[(&str, Source)] =
+    &[("sim", Source::Sim), ("native", Source::Native), ("postgres", Source::Postgres)];
 
 /// Selects points, turns each into a number, and holds the numbers to a range.
 #[derive(Debug)]
@@ -106,29 +120,18 @@ impl Claim {
         let id = fields.require("id")?.text()?.trim().to_owned();
         let metric = fields.read("metric", |node| names.vocabulary.metric(node))?;
         let metric = metric.unwrap_or_else(|| metrics::DEFAULT.to_owned());
-        let rows = [("all", Rows::All), ("fitted", Rows::Fitted), ("unfitted", Rows::Unfitted)];
-        let measures = [
-            ("ratio", Measure::Ratio),
-            ("gain", Measure::Gain),
-            ("loss", Measure::Loss),
-            ("error", Measure::Error),
-            ("difference", Measure::Difference),
-        ];
-        let summaries = [("each", Summary::Each), ("mean", Summary::Mean), ("any", Summary::Any)];
-        let sources =
-            [("sim", Source::Sim), ("native", Source::Native), ("postgres", Source::Postgres)];
-        let on = fields.read("on", |on| on.items().iter().map(|n| n.choice(&sources)).collect())?;
+        let on = fields.read("on", |on| on.items().iter().map(|n| n.choice(SOURCES)).collect())?;
         let mut claim = Self {
             place: node.place.clone(),
             text: fields.prose("text")?.unwrap_or_else(|| id.clone()),
             id,
             selector: fields.read("where", |n| Selector::read(n, names))?.unwrap_or_default(),
-            rows: fields.read("rows", |node| node.choice(&rows))?.unwrap_or(Rows::All),
+            rows: fields.read("rows", |node| node.choice(ROWS))?.unwrap_or(Rows::All),
             reference: fields.read("relative_to", |node| Reference::read(node, &metric, names))?,
             metric,
-            measure: fields.read("measure", |n| n.choice(&measures))?.unwrap_or(Measure::Ratio),
+            measure: fields.read("measure", |n| n.choice(MEASURES))?.unwrap_or(Measure::Ratio),
             share_of: fields.read("as_share_of", |node| Selector::read(node, names))?,
-            summary: fields.read("summary", |n| n.choice(&summaries))?.unwrap_or(Summary::Each),
+            summary: fields.read("summary", |n| n.choice(SUMMARIES))?.unwrap_or(Summary::Each),
             min: fields.read("min", Node::number)?,
             max: fields.read("max", Node::number)?,
             or_within: fields.read("or_within", Node::number)?,
@@ -176,7 +179,7 @@ impl Reference {
     fn read(node: &Node, metric: &str, names: &Names<'_>) -> Result<Self, InputError> {
         let mut metric = metric.to_owned();
         if !node.is_table() {
-            let words = ["baseline", "published", "other-waits"].map(|word| (word, word));
+            let words = REFERENCES.map(|word| (word, word));
             return Ok(match node.choice(&words)? {
                 "baseline" => Self::Point { selector: Selector::variant(&names.baseline), metric },
                 "published" => Self::Published,

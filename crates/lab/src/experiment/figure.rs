@@ -5,7 +5,7 @@ use crate::error::{InputError, Place};
 use crate::input::{Fields, Node};
 use crate::metrics;
 
-const FIELDS: &[&str] = &[
+pub(crate) const FIELDS: &[&str] = &[
     "name",
     "title",
     "kind",

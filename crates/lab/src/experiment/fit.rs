@@ -10,7 +10,7 @@ use crate::input::{Assignment, Node, Provenance, Vocabulary};
 use crate::statistics::significant;
 use crate::{limits, metrics};
 
-const FIELDS: &[&str] = &["key", "value", "min", "max", "where", "also", "metric", "metrics"];
+pub(crate) const FIELDS: &[&str] = &["key", "value", "min", "max", "where", "also", "metric", "metrics"];
 
 #[derive(Debug)]
 pub(crate) struct Fit {

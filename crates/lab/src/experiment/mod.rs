@@ -23,7 +23,17 @@ use crate::error::{InputError, Place, same_name};
 use crate::input::{Assignment, Fields, File, Files, MACHINE, Node, Vocabulary};
 use crate::{limits, metrics};
 
-const FIELDS: &[&str] = &[
+/// What each table of a file may hold, for its schema.
+pub(crate) mod fields {
+    pub(crate) use super::FIELDS as EXPERIMENT;
+    pub(crate) use super::claim::{FIELDS as CLAIM, MEASURES, REFERENCES, ROWS, SOURCES, SUMMARIES};
+    pub(crate) use super::figure::FIELDS as FIGURE;
+    pub(crate) use super::fit::FIELDS as FIT;
+    pub(crate) use super::published::TABLE_FIELDS as TABLE;
+    pub(crate) use super::sweep::{ABLATION_FIELDS as ABLATION, QUICK_FIELDS as QUICK};
+}
+
+pub(crate) const FIELDS: &[&str] = &[
     "title",
     "question",
     "assumptions",

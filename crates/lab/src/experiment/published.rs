@@ -8,8 +8,8 @@ use crate::input::{Fields, Files, Node, Shelf};
 use crate::metrics;
 use crate::waits::EventSet;
 
-const TABLE_FIELDS: [&str; 8] =
-    ["title", "author", "list", "date", "subject", "note", "blank", "rows"];
+pub(crate) const TABLE_FIELDS: &[&str] =
+    &["title", "author", "list", "date", "subject", "note", "blank", "rows"];
 
 #[derive(Debug)]
 pub(crate) struct Published {
@@ -55,13 +55,13 @@ impl Published {
         let fields = Fields::open(node)?;
         let scope = fields.read("where", |n| Selector::read(n, names))?.unwrap_or_default();
         let Some(table) = fields.get("table") else {
-            let known = [&TABLE_FIELDS[..], &["where", "table"]].concat();
+            let known = [TABLE_FIELDS, &["where", "table"]].concat();
             return Self::read_table(node.fields("[[published]]", &known)?, scope, names);
         };
         node.fields("[[published]] with a `table`", &["table", "where"])?;
         let document = Node::parse(&files.open(Shelf::Published, table.text()?, &table.place)?)?;
         let names = Names { lenient: true, ..names.clone() };
-        Self::read_table(document.fields("a published table", &TABLE_FIELDS)?, scope, &names)
+        Self::read_table(document.fields("a published table", TABLE_FIELDS)?, scope, &names)
     }
 
     fn read_table(

@@ -10,6 +10,9 @@ use crate::error::{InputError, Place, same_name};
 use crate::input::{Assignment, Entry, Fields, Node, Vocabulary};
 use crate::limits;
 
+pub(crate) const ABLATION_FIELDS: &[&str] = &["label", "where", "set"];
+pub(crate) const QUICK_FIELDS: &[&str] = &["only", "set"];
+
 /// Settings under a name: a variant, a case, or what an ablation changes.
 #[derive(Clone, Debug)]
 pub(crate) struct Group {
@@ -115,7 +118,7 @@ impl Ablation {
                     .place
                     .error("`none` stands for the points outside every ablation"));
             }
-            let fields = entry.node.fields("an ablation", &["label", "where", "set"])?;
+            let fields = entry.node.fields("an ablation", ABLATION_FIELDS)?;
             Ok(Self {
                 group: Group::named(entry, names.vocabulary.assignments(fields.require("set")?)?)?,
                 place: entry.place.clone(),
@@ -129,7 +132,7 @@ impl Ablation {
 impl Quick {
     pub(super) fn read(table: Option<&Node>, names: &Names<'_>) -> Result<Self, InputError> {
         let Some(table) = table else { return Ok(Self::default()) };
-        let fields = table.fields("[quick]", &["only", "set"])?;
+        let fields = table.fields("[quick]", QUICK_FIELDS)?;
         Ok(Self {
             only: fields.read("only", |n| Ok((Selector::read(n, names)?, n.place.clone())))?,
             settings: fields.read("set", |node| names.vocabulary.assignments(node))?,

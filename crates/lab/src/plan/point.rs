@@ -1,6 +1,7 @@
 //! A point: one complete set of settings, and its place among the others.
 
 use std::collections::BTreeMap;
+use std::fmt::Write;
 use std::sync::Arc;
 
 use flushlab_settings::{Settings, Value};
@@ -59,6 +60,10 @@ impl Point {
         (&self.case, &self.coordinates)
     }
 
+    fn on_axes(&self, axes: &[usize]) -> Vec<usize> {
+        axes.iter().map(|&axis| self.coordinates[axis]).collect()
+    }
+
     pub(crate) fn repeats(&self) -> u64 {
         match self.get(REPEATS).map(|assignment| &assignment.value) {
             Some(Value::Count(repeats)) => *repeats,
@@ -89,7 +94,7 @@ impl Point {
     pub(crate) fn digest(&self, names: &str, counts: impl Fn(&str) -> bool) -> [u8; 32] {
         let mut text = names.to_owned();
         for assignment in self.assignments.iter().filter(|assignment| counts(&assignment.key)) {
-            text += &format!("{}={}\n", assignment.key, assignment.value);
+            writeln!(text, "{}={}", assignment.key, assignment.value).expect("a string takes all");
         }
         Sha256::digest(text).into()
     }
@@ -138,15 +143,16 @@ impl Points {
 
     /// Groups points that agree along `dimensions`, in order of first appearance.
     pub(crate) fn split(&self, members: &[usize], dimensions: &[Dimension]) -> Vec<Vec<usize>> {
-        let mut groups: Vec<(Vec<Value>, Vec<usize>)> = Vec::new();
+        let (mut groups, mut numbers) = (Vec::new(), BTreeMap::new());
         for &index in members {
-            let values: Vec<_> = dimensions.iter().map(|d| self.list[index].along(d)).collect();
-            match groups.iter_mut().find(|(others, _)| *others == values) {
-                Some((_, group)) => group.push(index),
-                None => groups.push((values, vec![index])),
+            let values = dimensions.iter().map(|d| self.list[index].along(d).to_string());
+            let number = *numbers.entry(values.collect::<Vec<_>>()).or_insert(groups.len());
+            if number == groups.len() {
+                groups.push(Vec::new());
             }
+            groups[number].push(index);
         }
-        groups.into_iter().map(|(_, group)| group).collect()
+        groups
     }
 
     /// Names a point in the words of `--only`.
@@ -167,7 +173,8 @@ impl Points {
 pub(crate) struct Counterparts<'a> {
     points: &'a Points,
     selector: &'a Selector,
-    candidates: Vec<usize>,
+    /// The points that the selector allows, by their coordinates on the held axes.
+    candidates: BTreeMap<Vec<usize>, Vec<usize>>,
     /// The axes that the selector leaves as they are.
     held: Vec<usize>,
     /// A key that is not swept can only differ through the variant or the case, so those may too.
@@ -178,13 +185,16 @@ impl<'a> Counterparts<'a> {
     pub(crate) fn new(points: &'a Points, selector: &'a Selector) -> Self {
         let is_held = |&axis: &usize| !selector.names(&Dimension::Key(points.axes[axis].clone()));
         let is_unswept = |d: &Dimension| matches!(d, Dimension::Key(k) if !points.axes.contains(k));
+        let held: Vec<_> = (0..points.axes.len()).filter(is_held).collect();
+        let mut candidates: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (index, point) in points.list.iter().enumerate().filter(|(_, p)| selector.allows(p)) {
+            candidates.entry(point.on_axes(&held)).or_default().push(index);
+        }
         Self {
             points,
             selector,
-            candidates: (0..points.list.len())
-                .filter(|&i| selector.allows(&points.list[i]))
-                .collect(),
-            held: (0..points.axes.len()).filter(is_held).collect(),
+            candidates,
+            held,
             loose: selector.0.iter().any(|(dimension, _)| is_unswept(dimension)),
         }
     }
@@ -193,16 +203,14 @@ impl<'a> Counterparts<'a> {
         let point = &self.points.list[index];
         let distance =
             |&other: &usize| Some((self.distance(point, &self.points.list[other])?, other));
-        let near: Vec<_> = self.candidates.iter().filter_map(distance).collect();
+        let candidates = self.candidates.get(&point.on_axes(&self.held)).into_iter().flatten();
+        let near: Vec<_> = candidates.filter_map(distance).collect();
         let least = near.iter().map(|(distance, _)| *distance).min();
         near.into_iter().filter(|(distance, _)| Some(*distance) == least).map(|(_, i)| i).collect()
     }
 
     /// In how many ways that the selector does not name two points differ, if they may.
     fn distance(&self, point: &Point, other: &Point) -> Option<usize> {
-        if self.held.iter().any(|&axis| point.coordinates[axis] != other.coordinates[axis]) {
-            return None;
-        }
         let differences = [
             (Dimension::Variant, point.variant != other.variant, self.loose),
             (Dimension::Case, point.case != other.case, self.loose),

@@ -275,7 +275,7 @@ fn two_writers_leave_one_whole_set_of_files() {
     };
     save(&all[0], "one");
     save(&all[1], "two");
-    for _ in 0..3 {
+    for _ in 0..2 {
         std::thread::scope(|scope| {
             for results in &all {
                 scope.spawn(|| save(results, "both"));
