@@ -115,10 +115,16 @@ macro_rules! section {
             }
 
             fn read_under(prefix: &str, settings: &$crate::Settings) -> Self {
-                let keys = Self::keys_under(prefix);
-                let mut keys = keys.iter();
+                // A point of a sweep has every value, and declaring the keys would be most of the work.
+                let keys = ::std::cell::LazyCell::new(|| Self::keys_under(prefix));
                 Self {$(
-                    $field: $crate::Setting::read(keys.next().expect("a key a field"), settings),
+                    $field: {
+                        let name = [prefix, ".", stringify!($field)].concat();
+                        settings.get(&name).and_then($crate::Setting::from_value).unwrap_or_else(|| {
+                            let key = keys.iter().find(|key| key.name() == name);
+                            $crate::Setting::read(key.expect("a key a field"), settings)
+                        })
+                    },
                 )+}
             }
         }

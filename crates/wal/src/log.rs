@@ -34,6 +34,7 @@ pub(crate) struct Log<P: Platform> {
     pub(crate) flights: Flights<P>,
     /// What the [`Medium`](crate::path::Medium) says of itself.
     pub(crate) granularity: usize,
+    pub(crate) pads: bool,
     pub(crate) overlaps: bool,
     pub(crate) committer: Box<dyn Committer<P>>,
     pub(crate) segments: Arc<dyn Segments>,

@@ -67,7 +67,10 @@ pub(super) fn keys(lab: &Lab, prefix: Option<&str>) -> Result<(), Failure> {
             format!("| {} |\n", cells.map(|cell| cell.replace('|', r"\|")).join(" | "))
         });
         let rows: String = rows.collect();
-        format!("\n## {}\n\n| Key | Default | Takes | Meaning |\n|---|---|---|---|\n{rows}", section(keys[0]))
+        format!(
+            "\n## {}\n\n| Key | Default | Takes | Meaning |\n|---|---|---|---|\n{rows}",
+            section(keys[0])
+        )
     });
     print(KEYS_HEADING.to_owned() + &tables.collect::<String>())
 }

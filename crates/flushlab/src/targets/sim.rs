@@ -1,5 +1,7 @@
 //! Running a point on the machine that its settings describe.
 
+use std::io::ErrorKind;
+
 use flushlab_engine::{Clock, Plan, Room, Strategies};
 use flushlab_lab::{Measurement, Prepared, Refusal, Source, Target, disk_full};
 use flushlab_settings::{SettingError, Settings};
@@ -30,7 +32,18 @@ impl SimTarget {
             let cause = format!("the buffer pool does not fit in the machine's {memory} of memory");
             return Err(SettingError::new("buffers.size", cause));
         }
+        flushlab_crash::check_point(settings, &plan)?;
         Ok((machine, plan))
+    }
+
+    /// Tries the log's path on the machine. One that is merely full is left for the run to find.
+    fn probe(&self, machine: Machine, settings: &Settings) -> Result<Vec<String>, String> {
+        let (wal, settings) = (self.0.wal.clone(), settings.clone());
+        match Simulation::new(machine).run(move |volumes| wal.probe(volumes.wal, &settings)).result
+        {
+            Ok(Err(error)) if error.kind() == ErrorKind::Unsupported => Err(error.to_string()),
+            result => Ok(result.ok().and_then(Result::ok).unwrap_or_default()),
+        }
     }
 }
 
@@ -42,12 +55,15 @@ impl Target for SimTarget {
     fn prepare(&self, settings: &Settings) -> Result<Prepared, Refusal> {
         let (machine, plan) = self.plan(settings).map_err(Refusal::Invalid)?;
         let note = machine.shrinking_delays_commits(plan.shrink()).then(|| RARE_COMMITS.to_owned());
-        Ok(super::prepared(&plan, Vec::from_iter(note)))
+        let mut notes = super::probed(settings, self.probe(machine, settings))?;
+        notes.extend(note);
+        Ok(super::prepared(&plan, notes))
     }
 
     fn run(&self, settings: &Settings, seed: u64) -> Result<Measurement, String> {
         let (machine, plan) = self.plan(settings).map_err(|error| error.to_string())?;
         let (machine, strategies) = (machine.shrunk(plan.shrink()), self.0.clone());
+        let point = (machine.clone(), plan.clone());
         let simulation = Simulation::new(machine).seed(seed).reserve_memory(plan.pool_size());
         let outcome =
             simulation.run(move |volumes| flushlab_engine::run(plan, &strategies, volumes));
@@ -58,10 +74,14 @@ impl Target for SimTarget {
         let report = report.map_err(|error| explain(error.to_string()))?;
         let mut measurement = super::measurement(report, true);
         measurement.counters.insert("simulator_events".to_owned(), outcome.statistics.events);
+        flushlab_crash::cut_power((&point.0, &point.1), &self.0, settings, seed, &mut measurement)?;
         Ok(measurement)
     }
 
     fn metrics(&self) -> Vec<String> {
         flushlab_engine::metrics()
+            .into_iter()
+            .chain(flushlab_crash::METRICS.map(String::from))
+            .collect()
     }
 }

@@ -26,7 +26,9 @@ use crate::{limits, metrics};
 /// What each table of a file may hold, for its schema.
 pub(crate) mod fields {
     pub(crate) use super::FIELDS as EXPERIMENT;
-    pub(crate) use super::claim::{FIELDS as CLAIM, MEASURES, REFERENCES, ROWS, SOURCES, SUMMARIES};
+    pub(crate) use super::claim::{
+        FIELDS as CLAIM, MEASURES, REFERENCES, ROWS, SOURCES, SUMMARIES,
+    };
     pub(crate) use super::figure::FIELDS as FIGURE;
     pub(crate) use super::fit::FIELDS as FIT;
     pub(crate) use super::published::TABLE_FIELDS as TABLE;

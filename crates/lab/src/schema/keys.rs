@@ -34,7 +34,8 @@ impl<'a> Definitions<'a> {
 
     /// A table of the keys that start with `prefix`, in which they may be nested, quoted, or both.
     pub(super) fn table(&mut self, prefix: &str, form: Form) -> Json {
-        let (mut properties, mut patterns, mut sections) = (Map::new(), Map::new(), BTreeSet::new());
+        let (mut properties, mut patterns, mut sections) =
+            (Map::new(), Map::new(), BTreeSet::new());
         for key in self.keys {
             let Some(rest) = key.name().strip_prefix(prefix) else { continue };
             sections.extend(rest.match_indices('.').map(|(dot, _)| &rest[..dot]));
@@ -49,7 +50,8 @@ impl<'a> Definitions<'a> {
         }
         for section in sections {
             let inner = format!("{prefix}{section}.");
-            let table = self.define(format!("{inner}{}", form.name()), |all| all.table(&inner, form));
+            let table =
+                self.define(format!("{inner}{}", form.name()), |all| all.table(&inner, form));
             let own = properties.remove(section);
             let either = own.map(|own| json!({ "anyOf": [own, table] }));
             properties.insert(section.to_owned(), either.unwrap_or(table));
@@ -92,9 +94,10 @@ impl<'a> Definitions<'a> {
                 table
             }
         };
-        self.define(format!("{}.{}", key.name(), form.name().trim_end_matches('s')), |_| {
-            json!({ "description": key.help(), "anyOf": [one, other] })
-        })
+        self.define(
+            format!("{}.{}", key.name(), form.name().trim_end_matches('s')),
+            |_| json!({ "description": key.help(), "anyOf": [one, other] }),
+        )
     }
 }
 
@@ -116,7 +119,9 @@ pub(super) fn boolean() -> Json {
 fn value(key: &Key) -> Json {
     let count = json!({ "type": "integer", "minimum": 0 });
     let mut schema = match key.kind() {
-        Kind::Bool => json!({ "enum": [true, false, "on", "off", "true", "false", "yes", "no", 1, 0] }),
+        Kind::Bool => {
+            json!({ "enum": [true, false, "on", "off", "true", "false", "yes", "no", 1, 0] })
+        }
         Kind::Count => count,
         Kind::Number => json!({ "type": "number" }),
         Kind::Size => json!({ "anyOf": [{ "type": "string", "pattern": SIZE }, { "const": 0 }] }),

@@ -65,7 +65,11 @@ fn experiment(definitions: &mut Definitions<'_>, vocabulary: &Vocabulary) -> Jso
     let metric = definitions.define("Metric".into(), |_| metric);
     let names: Vec<_> = vocabulary.keys().iter().map(|key| key.name()).collect();
     let amount = json!({ "type": ["string", "number"] });
-    let shared = [("where", selector.clone()), ("metric", several(metric.clone())), ("metrics", several(metric.clone()))];
+    let shared = [
+        ("where", selector.clone()),
+        ("metric", several(metric.clone())),
+        ("metrics", several(metric.clone())),
+    ];
     let part = |fields, own: &[(&str, Json)], required: &[&str]| {
         let mut part = object(fields, &[own, &shared].concat());
         part["required"] = json!(required);
