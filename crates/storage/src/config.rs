@@ -2,6 +2,8 @@
 
 use flushlab_settings::{Bytes, Key, Nanos, Section, SettingError, Settings, choice, section};
 
+use crate::NvmeConfig;
+
 const DATA_DEVICE: &str = "hardware.data_device";
 const WAL_DEVICE: &str = "hardware.wal_device";
 
@@ -17,13 +19,16 @@ pub struct StorageConfig {
     pub data_device: DeviceConfig,
     /// The device under the log, unless it shares the tables'.
     pub wal_device: Option<DeviceConfig>,
+    /// That device as a user-space driver sees it.
+    pub nvme: NvmeConfig,
 }
 
 impl StorageConfig {
     /// The keys of all parts.
     pub fn keys() -> Vec<Key> {
         let devices = [DATA_DEVICE, WAL_DEVICE].map(DeviceConfig::keys_under);
-        [CacheConfig::keys(), FilesystemConfig::keys(), devices.concat()].concat()
+        [CacheConfig::keys(), FilesystemConfig::keys(), devices.concat(), NvmeConfig::keys()]
+            .concat()
     }
 
     /// Reads the values and checks them against a machine of `sockets` sockets.
@@ -64,7 +69,14 @@ impl StorageConfig {
             data_device.capacity =
                 data_device.capacity.into_iter().chain(wal_device.capacity).min();
         }
-        Ok(Self { cache, filesystem, data_device, wal_device: (!is_shared).then_some(wal_device) })
+        let nvme = NvmeConfig::read(settings).checked()?;
+        Ok(Self {
+            cache,
+            filesystem,
+            nvme,
+            data_device,
+            wal_device: (!is_shared).then_some(wal_device),
+        })
     }
 }
 
@@ -196,6 +208,8 @@ section! {
         /// The device file that supplies the other keys: a bundled name or a path. For the log's
         /// device, `shared` puts the log on the data device.
         model: String = "optane-ssd";
+        /// Whether it is an NVMe drive, which `wal.io = "userspace-nvme"` needs.
+        nvme: bool = "on";
         /// The socket that the device is attached to.
         socket: u32 = "0", within "0" to "31";
         /// How much its files may hold. `auto` never fills. A shared device has the smaller of the

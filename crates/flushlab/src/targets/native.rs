@@ -7,19 +7,26 @@ use std::sync::OnceLock;
 use flushlab_engine::{Clock, Plan, Room, Strategies};
 use flushlab_lab::{Measurement, Prepared, Refusal, Source, Target, disk_full};
 use flushlab_native::{Host, Native, NativeRun};
+use flushlab_platform::PciAddress;
 use flushlab_settings::{Bytes, Settings, Value};
 use flushlab_sim::Machine;
 
 pub(crate) struct NativeTarget {
     strategies: Strategies<Native>,
     scratch: PathBuf,
+    /// The NVMe controller whose contents the user has agreed to lose.
+    doomed: Option<PciAddress>,
     /// Looked at once, so that a point is run as it was prepared.
     host: OnceLock<Result<Host, String>>,
 }
 
 impl NativeTarget {
-    pub(crate) fn new(strategies: Strategies<Native>, scratch: &Path) -> Self {
-        Self { strategies, scratch: scratch.to_owned(), host: OnceLock::new() }
+    pub(crate) fn new(
+        strategies: Strategies<Native>,
+        scratch: &Path,
+        doomed: Option<PciAddress>,
+    ) -> Self {
+        Self { strategies, scratch: scratch.to_owned(), doomed, host: OnceLock::new() }
     }
 
     fn inspect(&self) -> Result<&Host, String> {
@@ -30,16 +37,17 @@ impl NativeTarget {
     /// Tries the log's path in a folder of its own, and returns its warnings or why it can't run.
     pub(crate) fn probe(&self, settings: &Settings) -> Result<Vec<String>, String> {
         let (wal, settings) = (self.strategies.wal.clone(), settings.clone());
-        let tried = NativeRun::new(&self.scratch).run(move |volumes| {
-            // The folder's name is random, and would keep equal reasons from being shown once.
-            let folder = volumes.wal.path().display().to_string();
-            wal.probe(volumes.wal, &settings).map_err(|error| {
-                let text = error
-                    .to_string()
-                    .replace(&format!("{folder}/trial.tmp"), "a file in the scratch directory");
-                text.replace(&folder, "the scratch directory")
-            })
-        });
+        let tried =
+            NativeRun::new(&self.scratch).destroying_nvme(self.doomed).run(move |volumes| {
+                // The folder's name is random, and would keep equal reasons from being shown once.
+                let folder = volumes.wal.path().display().to_string();
+                wal.probe(volumes.wal, &settings).map_err(|error| {
+                    let text = error
+                        .to_string()
+                        .replace(&format!("{folder}/trial.tmp"), "a file in the scratch directory");
+                    text.replace(&folder, "the scratch directory")
+                })
+            });
         tried.map_err(|error| error.to_string())?
     }
 
@@ -76,8 +84,10 @@ impl Target for NativeTarget {
 
     fn run(&self, settings: &Settings, seed: u64) -> Result<Measurement, String> {
         let (host, _, plan) = self.plan(settings).map_err(|refusal| format!("{refusal:?}"))?;
-        let (mut run, strategies) =
-            (NativeRun::new(&self.scratch).seed(seed), self.strategies.clone());
+        let (mut run, strategies) = (
+            NativeRun::new(&self.scratch).seed(seed).destroying_nvme(self.doomed),
+            self.strategies.clone(),
+        );
         let report = run.run(move |volumes| flushlab_engine::run(plan, &strategies, volumes));
         let report = report.map_err(|error| explain(error.to_string()))?;
         let report = report.map_err(|error| explain(error.to_string()))?;
@@ -111,7 +121,7 @@ impl Target for NativeTarget {
 fn explain(reason: String) -> String {
     const ENOSPC: i32 = 28;
     let is_full = reason.contains(&std::io::Error::from_raw_os_error(ENOSPC).to_string());
-    if is_full { disk_full(&reason) } else { reason }
+    if is_full || super::fills_namespace(&reason) { disk_full(&reason) } else { reason }
 }
 
 /// What a reader must keep in mind before comparing with the experiment's own machine.
@@ -127,6 +137,14 @@ fn differences(host: &Host, machine: &Machine, settings: &Settings) -> Vec<Strin
         "shared" => "the log on the same".to_owned(),
         model => format!("the log on a separate {model}"),
     };
+    let is_raw = text(settings, "wal.io") == "userspace-nvme";
+    let here = match is_raw {
+        true => format!(
+            "the log is on the NVMe controller at {}, and the tables are",
+            text(settings, "wal.nvme.address")
+        ),
+        false => "both are".to_owned(),
+    };
     let mut notes = vec![
         format!(
             "The experiment's machine has {wanted} and {} of memory. This host has {} and {}. No \
@@ -136,7 +154,7 @@ fn differences(host: &Host, machine: &Machine, settings: &Settings) -> Vec<Strin
             host.memory.map_or("an unknown amount".to_owned(), in_gib),
         ),
         format!(
-            "The experiment's machine has the tables on {} and {log_device}, under {}. Here both are \
+            "The experiment's machine has the tables on {} and {log_device}, under {}. Here {here} \
              in the scratch directory, on {filesystem} under kernel {}.",
             text(settings, "hardware.data_device.model"),
             text(settings, "hardware.filesystem.kind"),
@@ -165,7 +183,8 @@ fn differences(host: &Host, machine: &Machine, settings: &Settings) -> Vec<Strin
             "This host's power is not cut, so what that would lose is not measured.".to_owned(),
         );
     }
-    if matches!(filesystem, "tmpfs" | "ramfs") {
+    let uses_files = !is_raw || text(settings, "workload.script") != "wal-append";
+    if uses_files && matches!(filesystem, "tmpfs" | "ramfs") {
         notes.push(format!(
             "On {filesystem} a sync does nothing, and a mapped page is never write-protected again. \
              Name a folder on a real device with --scratch."

@@ -4,6 +4,7 @@ mod csv;
 mod folder;
 mod json;
 mod outcome;
+mod outline;
 mod save;
 mod shares;
 
