@@ -331,3 +331,21 @@ fn a_killed_process_recovers_and_leaves_no_files() {
     assert!(json["coverage"]["records replayed"].as_u64() > Some(0));
     assert_eq!(fs::read_dir(desk.path("scratch")).unwrap().count(), 0);
 }
+
+#[test]
+fn calibrate_writes_a_marked_machine_and_replaces_only_its_own() {
+    let desk = Desk::new();
+    let (_, refusal) = desk.expect(2, "calibrate --quick --scratch s --out mine.toml");
+    assert!(refusal.contains("not as calibrate wrote it"), "{refusal}");
+    desk.expect(2, "calibrate --quick --scratch mine.toml/s");
+    let timings = desk.json("calibrate --quick --scratch s --out host.toml");
+    assert!(timings["timings"].as_array().unwrap().len() > 20);
+    assert!(desk.files("s").is_empty());
+
+    let machine: toml::Table = desk.read("host.toml").parse().unwrap();
+    assert!(machine["kernel"]["system_call"].get("measured").is_some());
+    assert!(machine["cpu"]["cache_refill"].get("assumed").is_some());
+    desk.expect(0, "run tiny.toml --machine host.toml --dry-run");
+    desk.write("host.toml", &(desk.read("host.toml") + "# mine\n"));
+    desk.expect(2, "calibrate --quick --scratch s --out host.toml");
+}

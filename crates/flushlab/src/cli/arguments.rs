@@ -27,6 +27,8 @@ pub(super) enum Command {
     Fit(Fit),
     /// Cut the power at random, and check what recovery brings back
     CrashTest(super::crash::Arguments),
+    /// Measure this host with microbenchmarks, and write a machine file
+    Calibrate(super::calibrate::Calibrate),
     /// List the bundled experiments, machines, devices and published tables
     List {
         /// Print JSON

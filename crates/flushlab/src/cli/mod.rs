@@ -2,6 +2,7 @@
 
 mod arguments;
 mod browse;
+mod calibrate;
 mod cluster;
 mod console;
 mod crash;
@@ -39,6 +40,7 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Merge(arguments) => merge::merge(&lab, &arguments),
         Command::Fit(arguments) => run::fit(&lab, &registry, &arguments),
         Command::CrashTest(arguments) => crash::run(&lab, &registry, &arguments),
+        Command::Calibrate(arguments) => calibrate::calibrate(&arguments),
         Command::List { json } => browse::list(&lab, json),
         Command::Show { name } => browse::show(&lab, &name),
         Command::Keys { prefix, markdown: true, .. } => reference::keys(&lab, prefix.as_deref()),
