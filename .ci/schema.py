@@ -4,9 +4,9 @@ import json
 import subprocess
 import sys
 import tempfile
+import tomllib
 from pathlib import Path
 
-import tomllib
 from jsonschema import Draft7Validator  # type: ignore[import-untyped]
 from jsonschema.exceptions import best_match  # type: ignore[import-untyped]
 
@@ -66,10 +66,14 @@ def good_files() -> list[tuple[str, str, str]]:
         for kind, folder in FOLDERS.items()
         for path in sorted((BUNDLE / folder).glob("*.toml"))
     ]
-    assert len(files) == len(json.loads(flushlab("list", "--json"))), "some are left out"
+    assert len(files) == len(json.loads(flushlab("list", "--json"))), (
+        "some are left out"
+    )
     with tempfile.TemporaryDirectory() as folder:
         flushlab("new", f"{folder}/starter.toml")
-        files.append(("the starter", "experiment", Path(folder, "starter.toml").read_text()))
+        files.append(
+            ("the starter", "experiment", Path(folder, "starter.toml").read_text())
+        )
     keys = json.loads(flushlab("keys", "--json"))
     defaults = "".join(f'"{key["key"]}" = {as_toml(key["default"])}\n' for key in keys)
     files.append(("every default", "experiment", f"[base]\n{defaults}"))

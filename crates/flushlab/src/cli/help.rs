@@ -22,6 +22,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("merge one/shard-1-of-2.json two/shard-2-of-2.json", "Shards by name"),
     ("fit mmap-wal", "Derived values beside the recorded ones"),
     ("crash-test --runs 200 --set wal.io=mmap", "Power cuts on one I/O path"),
+    ("calibrate --scratch /mnt/nvme --out mine.toml", "A machine file of this host, for --machine"),
     ("list", "Everything that is bundled"),
     ("show skylake-2s", "A machine, with the source of each constant"),
     ("keys wal.mmap", "The keys of one section"),
