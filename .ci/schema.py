@@ -38,6 +38,7 @@ BAD = [
     ("experiment", "[[claims]]\nmin = 1"),
     ("experiment", '[[claims]]\nid = "a"\nmeasure = "size"'),
     ("experiment", '[[figures]]\nwhere = { varient = "a" }'),
+    ("experiment", '[[figures]]\nkind = "pie"'),
     ("machine", "[hardware.cpu]\nsockets = 2"),
     ("machine", "[cpu]\nsockets = { value = 2 }"),
     ("machine", '[cpu]\nsockets = { value = 2, sourced = "a", assumed = "b" }'),

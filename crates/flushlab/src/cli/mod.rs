@@ -7,8 +7,10 @@ mod cluster;
 mod console;
 mod crash;
 mod help;
+mod import;
 mod interrupt;
 mod merge;
+mod plot;
 mod reference;
 mod run;
 mod sweep;
@@ -39,6 +41,8 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Run(arguments) => run::run(&lab, &registry, &arguments),
         Command::Merge(arguments) => merge::merge(&lab, &arguments),
         Command::Fit(arguments) => run::fit(&lab, &registry, &arguments),
+        Command::Import(arguments) => import::import(&lab, arguments),
+        Command::Plot(arguments) => plot::plot(&lab, &arguments),
         Command::CrashTest(arguments) => crash::run(&lab, &registry, &arguments),
         Command::Calibrate(arguments) => calibrate::calibrate(&arguments),
         Command::List { json } => browse::list(&lab, json),

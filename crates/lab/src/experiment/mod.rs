@@ -5,13 +5,14 @@ mod figure;
 mod fit;
 mod profile;
 mod published;
+mod recorded;
 mod selector;
 mod sweep;
 
 use std::sync::Arc;
 
 pub(crate) use claim::{Claim, Measure, Reference, Rows, Summary};
-pub(crate) use figure::{FigureKind, FigureSpec};
+pub(crate) use figure::{FigureKind, FigureSpec, Size};
 pub(crate) use fit::Fit;
 pub(crate) use profile::Profile;
 pub use published::Credit;
@@ -29,7 +30,7 @@ pub(crate) mod fields {
     pub(crate) use super::claim::{
         FIELDS as CLAIM, MEASURES, REFERENCES, ROWS, SOURCES, SUMMARIES,
     };
-    pub(crate) use super::figure::FIELDS as FIGURE;
+    pub(crate) use super::figure::{FIELDS as FIGURE, KINDS};
     pub(crate) use super::fit::FIELDS as FIT;
     pub(crate) use super::published::TABLE_FIELDS as TABLE;
     pub(crate) use super::sweep::{ABLATION_FIELDS as ABLATION, QUICK_FIELDS as QUICK};
@@ -64,6 +65,8 @@ pub(crate) struct Experiment {
     pub title: String,
     pub question: String,
     pub assumptions: Vec<String>,
+    /// Whether `reproduce` runs it by default, and a report puts it first.
+    pub is_headline: bool,
     pub baseline: String,
     /// What the printed tables show.
     pub metrics: Vec<String>,
@@ -136,7 +139,6 @@ impl Experiment {
         fields: Fields<'_>,
         vocabulary: &Vocabulary,
     ) -> Result<Self, InputError> {
-        fields.read("headline", Node::boolean)?;
         let mut base =
             fields.read("base", |node| vocabulary.assignments(node))?.unwrap_or_default();
         if let Some(node) = fields.get(MACHINE) {
@@ -157,6 +159,7 @@ impl Experiment {
             title: fields.prose("title")?.unwrap_or_else(|| file.stem()),
             question: fields.prose("question")?.unwrap_or_default(),
             assumptions: list(fields, "assumptions", paragraph)?,
+            is_headline: fields.read("headline", Node::boolean)?.unwrap_or(false),
             baseline: variants[0].name.clone(),
             metrics,
             base,
@@ -221,7 +224,7 @@ fn list<T>(
     items.iter().map(read).collect()
 }
 
-fn refuse_twins<'a>(
+pub(crate) fn refuse_twins<'a>(
     what: &str,
     named: impl Iterator<Item = (&'a str, &'a Place)>,
 ) -> Result<(), InputError> {

@@ -41,6 +41,11 @@ impl Folder {
         .with_help("name a new or empty folder with --out")
     }
 
+    /// Whether flushlab has written results there.
+    pub(crate) fn is_ours(path: &Path) -> bool {
+        path.join(MANIFEST).is_file()
+    }
+
     /// Where it is.
     pub fn path(&self) -> &Path {
         &self.path

@@ -99,6 +99,7 @@ fn experiment(definitions: &mut Definitions<'_>, vocabulary: &Vocabulary) -> Jso
     let pixels =
         json!({ "type": "array", "items": { "type": "integer" }, "minItems": 2, "maxItems": 2 });
     let figure = [
+        ("kind", words(&fields::KINDS)),
         ("x_metric", metric.clone()),
         ("panels", several(text())),
         ("relative_to", json!({ "anyOf": [{ "const": "baseline" }, selector] })),
