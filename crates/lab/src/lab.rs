@@ -68,10 +68,6 @@ impl Lab {
         Ok(study)
     }
 
-    pub(crate) fn vocabulary(&self) -> &Vocabulary {
-        &self.vocabulary
-    }
-
     /// The study that a request gives with these files.
     pub(crate) fn reload(
         &self,
