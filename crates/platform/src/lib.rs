@@ -14,6 +14,7 @@ mod bytes;
 pub mod conformance;
 mod files;
 mod layers;
+mod marks;
 mod pci;
 mod threads;
 mod units;
@@ -23,6 +24,7 @@ pub use bypass::{IoRing, LineFlush, PersistentMemory, PersistentOptions, RingOpt
 pub use bytes::{SharedBytes, Source};
 pub use files::{Directory, File, Fill, Load, MapOptions, Mapping, OpenOptions, Volumes};
 pub use layers::{Layer, Layers};
+pub use marks::Mark;
 pub use pci::{PciAddress, PciController};
 pub use threads::{
     Atomic, Compressor, Footprint, Join, Placement, Semaphore, ThreadSpec, Threads, Work,

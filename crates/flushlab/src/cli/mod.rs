@@ -4,8 +4,10 @@ mod arguments;
 mod browse;
 mod calibrate;
 mod cluster;
+mod compare;
 mod console;
 mod crash;
+mod explain;
 mod help;
 mod import;
 mod interrupt;
@@ -14,6 +16,7 @@ mod plot;
 mod reference;
 mod run;
 mod sweep;
+mod trace;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -44,6 +47,9 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Import(arguments) => import::import(&lab, arguments),
         Command::Plot(arguments) => plot::plot(&lab, &arguments),
         Command::CrashTest(arguments) => crash::run(&lab, &registry, &arguments),
+        Command::Compare(arguments) => compare::compare(arguments),
+        Command::Explain(arguments) => explain::explain(&lab, &registry, &arguments),
+        Command::Trace(arguments) => trace::trace(&lab, &registry, &arguments),
         Command::Calibrate(arguments) => calibrate::calibrate(&arguments),
         Command::List { json } => browse::list(&lab, json),
         Command::Show { name } => browse::show(&lab, &name),
