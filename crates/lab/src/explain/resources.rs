@@ -12,7 +12,7 @@ use crate::statistics::{percent, significant, tidy};
 const SATURATED: f64 = 0.9;
 /// Fewer waiters than this, on average, show that a lock holds nobody back.
 const FEW_WAITERS: f64 = 0.5;
-/// The share of the backends whose waiting makes a lock a convoy, though it is not saturated.
+/// The share of the backends whose waiting makes a resource contended, though it is not saturated.
 const CONVOY: f64 = 0.25;
 
 /// How busy one resource was during the measurement.
@@ -112,7 +112,7 @@ pub(super) fn diagnosis(
     let saturated = Vec::from_iter(limits().filter(|resource| resource.is_saturated()));
     let is_convoy = |lock: &&Resource| {
         let is_crowded = lock.waiting.is_some_and(|count| count >= (CONVOY * backends).max(1.0));
-        lock.kind == ResourceKind::Lock && is_crowded && !lock.is_saturated()
+        is_crowded && !lock.is_saturated()
     };
     let convoys = Vec::from_iter(limits().filter(is_convoy));
     let listed = |all: &[&Resource]| Vec::from_iter(all.iter().map(|r| r.describe())).join("; ");
@@ -131,6 +131,10 @@ pub(super) fn diagnosis(
         sentences.push(format!("Contended, though often free: {}.", listed(&convoys)));
     }
     match limits().next() {
+        Some(lock) if sentences.is_empty() && lock.busy >= SATURATED => {
+            sentences
+                .push(format!("Nearly always in use, but with no queue: {}.", lock.describe()));
+        }
         Some(busiest) if sentences.is_empty() => {
             sentences.push(format!("Nothing is saturated; the busiest is {}.", busiest.describe()));
         }
