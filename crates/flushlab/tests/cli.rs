@@ -112,6 +112,28 @@ fn one_seed_gives_the_same_bytes_with_any_jobs_and_from_the_results_alone() {
 }
 
 #[test]
+fn plot_redraws_a_run_exactly_and_takes_a_figure_from_flags() {
+    let desk = Desk::new();
+    desk.expect(0, "run tiny.toml --set run.repeats=1 --out run");
+    desk.expect(0, "plot run --out again");
+    assert!(desk.files("again") == desk.files("run"));
+    let flags =
+        "--kind ratio --y latency_p99_ms --where workload.clients=4 --size paper --format pdf";
+    let written = desk.json(&format!("plot run/results.json {flags} --name it --out paper"));
+    assert_eq!(
+        written["files"],
+        serde_json::json!(["paper/it.pdf", "paper/it.csv", "paper/it.caption.txt"])
+    );
+    let p99 =
+        |row: usize| desk.rows("run/results.csv")[row]["latency_p99_ms"].parse::<f64>().unwrap();
+    let ratio: f64 = desk.rows("paper/it.csv")[0]["y"].parse().unwrap();
+    assert!((ratio - p99(3) / p99(2)).abs() < 1e-6);
+    assert!(desk.read("paper/it.caption.txt").contains("hardware.cpu.cache_refill = "));
+    assert!(desk.expect(2, "plot run --x workload.client").1.contains("`workload.clients`"));
+    desk.expect(2, "plot run --from tiny.toml --kind bars");
+}
+
+#[test]
 fn bad_input_exits_with_2_before_anything_is_written() {
     let desk = Desk::new();
     let thousand: Vec<u32> = (1..=1000).collect();
@@ -328,4 +350,71 @@ fn a_killed_process_recovers_and_leaves_no_files() {
     assert_eq!(json["crashes_by"]["wal.io"], serde_json::json!({ "fdatasync": 4, "mmap": 4 }));
     assert!(json["coverage"]["records replayed"].as_u64() > Some(0));
     assert_eq!(fs::read_dir(desk.path("scratch")).unwrap().count(), 0);
+}
+
+#[test]
+fn imported_results_are_an_experiments_published_side() {
+    let desk = Desk::new();
+    let mail = "> 2 clients\n> write:\n> tps = 900.5 (without initial connection time)\n\
+                > 30 LWLockNamed | WALWriteLock\n> 70 |\n";
+    desk.write("mail.txt", mail);
+    desk.expect(0, "import mail.txt --out theirs");
+    assert!(desk.read("theirs/results.csv").contains("write,,,imported,ok,1,2,900.5,"));
+
+    desk.write("tiny.toml", &format!("{TINY}[[published]]\ntable = 'theirs'"));
+    let only = "--only workload.clients=2 --only variant=write";
+    let (results, _) = desk.expect(0, &format!("run tiny.toml {only} --out mine --json"));
+    let published = &serde_json::from_str::<Json>(&results).unwrap()["points"][0]["published"];
+    assert_eq!(published["tps"]["value"], 900.5);
+    assert_eq!(published["wait_share.LWLock.WALWrite"]["value"], 0.3);
+    fs::remove_dir_all(desk.path("theirs")).unwrap();
+    desk.expect(0, "run mine/results.json --dry-run");
+}
+
+#[test]
+fn an_imported_device_syncs_as_fast_as_it_was_measured() {
+    let desk = Desk::new();
+    let report =
+        "Compare file sync methods using one 8kB write:\n  fdatasync 5000.0 ops/sec 200 usecs/op";
+    desk.write("fsync.txt", report);
+    desk.expect(0, "import fsync.txt --out disk");
+    let experiment = "machine = 'disk/machine.toml'\n[base]\nworkload.script = 'wal-append'\n\
+                      run.transactions = 500\nrun.repeats = 1";
+    desk.write("log.toml", experiment);
+    let (results, _) = desk.expect(0, "run log.toml --out out --json");
+    let results: Json = serde_json::from_str(&results).unwrap();
+    let tps = results["points"][0]["metrics"]["tps"]["mean"].as_f64().unwrap();
+    assert!((4750.0..5250.0).contains(&tps), "{tps}");
+}
+
+#[test]
+fn a_parameter_of_postgresql_is_a_key_of_the_variants_that_set_it() {
+    let desk = Desk::new();
+    desk.write(
+        "tiny.toml",
+        &TINY.replace("wal.io = \"mmap\"", "postgres.settings.Work_Mem = '1MB'"),
+    );
+    let (plan, notes) =
+        desk.expect(0, "run tiny.toml --dry-run --json --only postgres.settings.work_mem=1MB");
+    assert!(plan.contains("\"map\"") && !plan.contains("\"write\""), "{plan}");
+    assert!(notes.contains("only with --on postgres"));
+    desk.expect(2, "run tiny.toml --dry-run --set postgres.settings.a;b=1");
+}
+
+#[test]
+fn calibrate_writes_a_marked_machine_and_replaces_only_its_own() {
+    let desk = Desk::new();
+    let (_, refusal) = desk.expect(2, "calibrate --quick --scratch s --out mine.toml");
+    assert!(refusal.contains("not as calibrate wrote it"), "{refusal}");
+    desk.expect(2, "calibrate --quick --scratch mine.toml/s");
+    let timings = desk.json("calibrate --quick --scratch s --out host.toml");
+    assert!(timings["timings"].as_array().unwrap().len() > 20);
+    assert!(desk.files("s").is_empty());
+
+    let machine: toml::Table = desk.read("host.toml").parse().unwrap();
+    assert!(machine["kernel"]["system_call"].get("measured").is_some());
+    assert!(machine["cpu"]["cache_refill"].get("assumed").is_some());
+    desk.expect(0, "run tiny.toml --machine host.toml --dry-run");
+    desk.write("host.toml", &(desk.read("host.toml") + "# mine\n"));
+    desk.expect(2, "calibrate --quick --scratch s --out host.toml");
 }

@@ -2,11 +2,14 @@
 
 mod arguments;
 mod browse;
+mod calibrate;
 mod cluster;
 mod console;
 mod crash;
+mod import;
 mod interrupt;
 mod merge;
+mod plot;
 mod run;
 mod sweep;
 
@@ -35,7 +38,10 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Run(arguments) => run::run(&lab, &registry, &arguments),
         Command::Merge(arguments) => merge::merge(&lab, &arguments),
         Command::Fit(arguments) => run::fit(&lab, &registry, &arguments),
+        Command::Import(arguments) => import::import(&lab, arguments),
+        Command::Plot(arguments) => plot::plot(&lab, &arguments),
         Command::CrashTest(arguments) => crash::run(&lab, &registry, &arguments),
+        Command::Calibrate(arguments) => calibrate::calibrate(&arguments),
         Command::List { json } => browse::list(&lab, json),
         Command::Show { name } => browse::show(&lab, &name),
         Command::Keys { prefix, json } => browse::keys(&lab, &prefix.unwrap_or_default(), json),
