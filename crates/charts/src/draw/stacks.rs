@@ -42,10 +42,15 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Plot, styles: &Styles) {
             let text = numbers::brief(value);
             let fits = area.height() >= VALUE.height(1) && VALUE.width(&text) <= area.width() - 3.0;
             if fits {
-                let (middle, half) = (area.center().1, VALUE.size / 2.0);
+                let (middle, half) = (area.center().1, VALUE.height(1) / 2.0);
                 look.clear(
                     canvas,
-                    Area::bar(x, VALUE.width(&text) + 2.0, middle - half, middle + half),
+                    Area::bar(
+                        x,
+                        (VALUE.width(&text) + 8.0).min(area.width()),
+                        middle - half,
+                        middle + half,
+                    ),
                 );
                 canvas.text(&text, area.center(), look.font_on_bar(), Anchor::Middle);
             }
