@@ -24,6 +24,8 @@ mod host;
 mod layers;
 mod machine;
 mod pci;
+mod prefetch;
+pub mod probe;
 mod scheduler;
 mod semaphore;
 mod simulation;

@@ -24,6 +24,7 @@ mod requests;
 mod shrink;
 mod space;
 mod tearing;
+mod watch;
 
 use std::cell::{RefCell, RefMut};
 
@@ -41,6 +42,7 @@ pub use inode::InodeId;
 pub use kernel_threads::KernelThread;
 pub use nvme::NvmeConfig;
 pub use tearing::Chance;
+pub use watch::Request;
 
 use crate::cache::dirty::{Backlog, Thresholds};
 use crate::filesystems::{Filesystem, Journal, Policy};

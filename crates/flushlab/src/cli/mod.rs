@@ -4,13 +4,17 @@ mod arguments;
 mod browse;
 mod calibrate;
 mod cluster;
+mod compare;
 mod console;
 mod crash;
+mod explain;
+mod import;
 mod interrupt;
 mod merge;
 mod plot;
 mod run;
 mod sweep;
+mod trace;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -37,8 +41,12 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Run(arguments) => run::run(&lab, &registry, &arguments),
         Command::Merge(arguments) => merge::merge(&lab, &arguments),
         Command::Fit(arguments) => run::fit(&lab, &registry, &arguments),
+        Command::Import(arguments) => import::import(&lab, arguments),
         Command::Plot(arguments) => plot::plot(&lab, &arguments),
         Command::CrashTest(arguments) => crash::run(&lab, &registry, &arguments),
+        Command::Compare(arguments) => compare::compare(arguments),
+        Command::Explain(arguments) => explain::explain(&lab, &registry, &arguments),
+        Command::Trace(arguments) => trace::trace(&lab, &registry, &arguments),
         Command::Calibrate(arguments) => calibrate::calibrate(&arguments),
         Command::List { json } => browse::list(&lab, json),
         Command::Show { name } => browse::show(&lab, &name),

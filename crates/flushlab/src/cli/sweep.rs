@@ -134,7 +134,7 @@ pub(super) fn build() -> Result<String, Failure> {
 }
 
 /// The estimates are rough, so a tenth of the memory is left over.
-fn capacity(common: &Common, near: &Path) -> Capacity {
+pub(super) fn capacity(common: &Common, near: &Path) -> Capacity {
     // A host is inspected through a writable folder, and it does not matter which.
     let host = Host::inspect(near).or_else(|_| Host::inspect(&env::temp_dir()));
     let mut capacity = Capacity::new(common.jobs());
