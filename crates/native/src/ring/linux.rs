@@ -26,6 +26,8 @@ use crate::{NativeFile, lock};
 
 /// A write and its sync.
 const LONGEST_CHAIN: usize = 2;
+/// A polling thread may complete a chain before it gives the chain's slots back.
+const QUEUE_SIZE: u32 = 2 * LONGEST_CHAIN as u32;
 const NO_POLLING: &str = "IOPOLL is refused, because the device has no polled queues; use an NVMe \
     drive with the kernel parameter nvme.poll_queues=N, or do without polling";
 
@@ -52,7 +54,7 @@ impl NativeRing {
         if options.poll_completions {
             builder.setup_iopoll();
         }
-        let ring: IoUring = builder.build(LONGEST_CHAIN as u32).map_err(explain_setup)?;
+        let ring: IoUring = builder.build(QUEUE_SIZE).map_err(explain_setup)?;
         // Some kernels accept such a ring on any device, and then take interrupts after all.
         if options.poll_completions && !can_be_polled(folder) {
             return Err(unsupported(NO_POLLING));
@@ -71,7 +73,7 @@ impl NativeRing {
         let mut ring = self.ring.take().ok_or_else(|| io::Error::other("its ring has failed"))?;
         // SAFETY: a request names only the registered buffer, whose pages the kernel has pinned,
         // and a file that is open until this call has seen it complete or has closed the ring.
-        unsafe { ring.submission().push_multiple(chain) }.expect("the queue was empty");
+        unsafe { ring.submission().push_multiple(chain) }.expect("at most one chain is left in the queue");
         while ring.completion().len() < chain.len() {
             match ring.submit_and_wait(chain.len()) {
                 Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error),
