@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::sealed::Sealed;
-use crate::{Bytes, Nanos, PersistentOptions, RingOptions, Source};
+use crate::{Bytes, Nanos, PciAddress, PciController, PersistentOptions, RingOptions, Source};
 
 /// The two empty or recovered folders that a run is given, each on its own device.
 #[derive(Clone, Debug)]
@@ -61,6 +61,14 @@ pub trait Directory: Sealed + Clone + Send + Sync + 'static {
 
     /// Reads the gauges of the cache and of the folder's device. It costs no simulated time.
     fn load(&self) -> Load;
+
+    /// Takes an NVMe controller to keep the log on, in place of files. The simulator gives the
+    /// log's device. A real machine gives the one at `address`, if its user has agreed to lose its
+    /// contents. Otherwise it is [`Unsupported`](io::ErrorKind::Unsupported), with the remedy.
+    /// While it is taken it is [`ResourceBusy`](io::ErrorKind::ResourceBusy).
+    fn controller(&self, address: Option<PciAddress>) -> io::Result<Box<dyn PciController>>;
+    /// Whether [`controller`](Self::controller) would be refused. It touches no device.
+    fn check_controller(&self, address: Option<PciAddress>) -> io::Result<()>;
 }
 
 /// How much a machine's storage has to do. What the machine does not tell is `None`.

@@ -18,6 +18,7 @@ mod host;
 mod inode;
 mod kernel_threads;
 mod locks;
+mod nvme;
 mod pages;
 mod requests;
 mod shrink;
@@ -38,6 +39,7 @@ pub use folder::Volume;
 pub use host::{FaultKind, Host, ProcessId, WaiterId};
 pub use inode::InodeId;
 pub use kernel_threads::KernelThread;
+pub use nvme::NvmeConfig;
 pub use tearing::Chance;
 
 use crate::cache::dirty::{Backlog, Thresholds};
@@ -63,6 +65,7 @@ struct State {
     inodes: inode::Inodes,
     mappings: cache::faults::Mappings,
     locks: locks::Locks,
+    nvme: nvme::Nvme,
     residents: cache::eviction::Residents,
     rings: bypass::ring_threads::RingThreads,
     unfenced: bypass::persistent::Unfenced,
@@ -90,6 +93,7 @@ impl<H: Host> Storage<H> {
             inodes: inode::Inodes::default(),
             mappings: cache::faults::Mappings::default(),
             locks: locks::Locks::default(),
+            nvme: nvme::Nvme::new(config),
             residents: cache::eviction::Residents::new(cache_size),
             rings: Default::default(),
             unfenced: Default::default(),

@@ -7,7 +7,9 @@ use flushlab_platform::Platform;
 use flushlab_settings::{Key, Section, SettingError, Settings};
 
 use crate::options::refused;
-use crate::path::{Direct, Fdatasync, Fsync, IoPath, IoUring, Medium, Mmap, OpenDatasync, Pmem};
+use crate::path::{
+    Direct, Fdatasync, Fsync, IoPath, IoUring, Medium, Mmap, OpenDatasync, Pmem, UserspaceNvme,
+};
 use crate::protocol::{CommitProtocol, Committer, Group, Pipelined, Serial};
 use crate::{Config, Setup};
 
@@ -30,6 +32,7 @@ impl<P: Platform> Strategies<P> {
             strategies.register_path(Mmap),
             strategies.register_path(IoUring),
             strategies.register_path(Pmem),
+            strategies.register_path(UserspaceNvme),
             strategies.register_protocol(Group),
             strategies.register_protocol(Serial),
             strategies.register_protocol(Pipelined),
