@@ -7,6 +7,7 @@ mod console;
 mod crash;
 mod interrupt;
 mod merge;
+mod plot;
 mod run;
 mod sweep;
 
@@ -35,6 +36,7 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Run(arguments) => run::run(&lab, &registry, &arguments),
         Command::Merge(arguments) => merge::merge(&lab, &arguments),
         Command::Fit(arguments) => run::fit(&lab, &registry, &arguments),
+        Command::Plot(arguments) => plot::plot(&lab, &arguments),
         Command::CrashTest(arguments) => crash::run(&lab, &registry, &arguments),
         Command::List { json } => browse::list(&lab, json),
         Command::Show { name } => browse::show(&lab, &name),
