@@ -9,7 +9,7 @@ use flushlab_lab::Target;
 use flushlab_native::Native;
 use flushlab_platform::PciAddress;
 use flushlab_postgres::Postgres;
-use flushlab_settings::{Key, SettingError};
+use flushlab_settings::{Key, SettingError, Settings};
 use flushlab_sim::{Machine, Sim};
 use flushlab_wal::path::IoPath;
 use flushlab_wal::protocol::CommitProtocol;
@@ -81,6 +81,15 @@ impl Registry {
 
     pub(crate) fn native_target(&self, scratch: &Path) -> Box<dyn Target> {
         self.native_target_destroying(scratch, None)
+    }
+
+    /// Tries the log's path as a native run would, and returns its warnings or why it can't run.
+    pub(crate) fn probe_natively(
+        &self,
+        scratch: &Path,
+        settings: &Settings,
+    ) -> Result<Vec<String>, String> {
+        NativeTarget::new(self.native.clone(), scratch, None).probe(settings)
     }
 
     /// `doomed` must come from this invocation's command line, and never from a file.

@@ -1,5 +1,7 @@
 //! The real binary, end to end, on runs of a tiny size.
 
+#[path = "cli/paths.rs"]
+mod paths;
 #[path = "cli/sweeps.rs"]
 mod sweeps;
 

@@ -22,7 +22,15 @@ const STANDARD: [(&str, &str); 14] = [
 ];
 
 /// The labels of further metrics that the engine reports.
-const FURTHER: [(&str, &str); 19] = [
+const FURTHER: [(&str, &str); 27] = [
+    ("commit_us", "Commit latency (µs)"),
+    ("commit_log_us", "Log code and others' flushes (µs/commit)"),
+    ("commit_system_call_us", "System calls (µs/commit)"),
+    ("commit_filesystem_us", "Filesystem (µs/commit)"),
+    ("commit_block_layer_us", "Block layer and driver (µs/commit)"),
+    ("commit_wakeup_us", "Interrupt and wake-up (µs/commit)"),
+    ("commit_device_us", "Device (µs/commit)"),
+    ("io_threads_cpu_us_per_txn", "CPU time of io_uring's threads (µs/transaction)"),
     ("commits_lost_per_cut", "Acknowledged commits lost in a power cut"),
     ("corrupted_per_cut", "Share of power cuts that corrupt the database"),
     ("cuts_with_loss", "Share of power cuts that lose a commit"),

@@ -29,6 +29,8 @@ pub(super) enum Command {
     Plot(Box<super::plot::Plot>),
     /// Cut the power at random, and check what recovery brings back
     CrashTest(super::crash::Arguments),
+    /// Say what this host supports, and why not
+    Doctor(super::doctor::Doctor),
     /// List the bundled experiments, machines, devices and published tables
     List {
         /// Print JSON

@@ -5,6 +5,7 @@ mod browse;
 mod cluster;
 mod console;
 mod crash;
+mod doctor;
 mod interrupt;
 mod merge;
 mod plot;
@@ -38,6 +39,7 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Fit(arguments) => run::fit(&lab, &registry, &arguments),
         Command::Plot(arguments) => plot::plot(&lab, &arguments),
         Command::CrashTest(arguments) => crash::run(&lab, &registry, &arguments),
+        Command::Doctor(arguments) => doctor::doctor(&registry, &arguments),
         Command::List { json } => browse::list(&lab, json),
         Command::Show { name } => browse::show(&lab, &name),
         Command::Keys { prefix, json } => browse::keys(&lab, &prefix.unwrap_or_default(), json),

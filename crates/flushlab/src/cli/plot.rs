@@ -43,7 +43,7 @@ pub(super) struct Plot {
 #[derive(Args)]
 #[command(next_help_heading = FIGURE)]
 struct Figure {
-    /// lines, bars, ratio, waits, series, latency, heatmap or parity
+    /// lines, bars, stacked, ratio, waits, series, latency, heatmap or parity
     #[arg(long, value_name = "KIND")]
     kind: Option<String>,
     /// What to draw (default: tps)

@@ -86,13 +86,16 @@ pub(crate) enum FigureKind {
     /// The distribution of latency.
     Latency,
     HeatMap,
+    /// Metrics on top of each other.
+    Stacked,
     /// Simulated against published or measured.
     Parity,
 }
 
-const KINDS: [(&str, FigureKind); 8] = [
+const KINDS: [(&str, FigureKind); 9] = [
     ("lines", FigureKind::Lines),
     ("bars", FigureKind::Bars),
+    ("stacked", FigureKind::Stacked),
     ("ratio", FigureKind::Ratio),
     ("waits", FigureKind::Waits),
     ("series", FigureKind::Series),
@@ -212,6 +215,7 @@ fn default_name(kind: Option<FigureKind>, metrics: &[String]) -> String {
         Some(FigureKind::Series) => format!("{name}-{SERIES}"),
         Some(FigureKind::Ratio) => format!("{name}-ratio"),
         Some(FigureKind::Latency) => "latency-distribution".to_owned(),
+        Some(FigureKind::Stacked) => format!("{name}-stacked"),
         Some(FigureKind::HeatMap) => format!("{name}-heatmap"),
         Some(FigureKind::Parity) => format!("{name}-parity"),
         _ => name,
@@ -245,6 +249,7 @@ fn refuse_idle_fields(
         Some(FigureKind::Latency) => {
             &["metric", "metrics", "x", "x_metric", "relative_to", "zoom_y"]
         }
+        Some(FigureKind::Stacked) => &["x_metric", "relative_to", "log_x", "log_y", "zoom_y"],
         Some(FigureKind::HeatMap) => &["x_metric", "log_x", "zoom_y"],
         Some(FigureKind::Parity) => &["x", "x_metric", "relative_to", "zoom_y"],
         _ => &[],

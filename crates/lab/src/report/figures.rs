@@ -36,6 +36,7 @@ impl Sheet<'_> {
                 Some(FigureKind::Waits) => drawing.waits_figure(),
                 Some(FigureKind::Series) => drawing.series_figure(),
                 Some(FigureKind::Latency) => drawing.latency_figure(),
+                Some(FigureKind::Stacked) => drawing.stacked_figure(),
                 Some(FigureKind::HeatMap) => drawing.heat_map(),
                 Some(FigureKind::Parity) => drawing.parity_figure(),
                 _ => drawing.sweep_figure(),

@@ -52,8 +52,8 @@ impl Layout {
         });
         free.retain(|dimension| !panels.contains(dimension));
         match spec.kind {
-            // A cell holds one point, and its panel says of which variant.
-            Some(FigureKind::HeatMap) => panels.append(&mut free),
+            // A cell or a stack holds one point, and its panel says of which variant.
+            Some(FigureKind::HeatMap | FigureKind::Stacked) => panels.append(&mut free),
             // A sweep's points are all markers of one series.
             Some(FigureKind::Parity) => free.retain(|dimension| !is_setting(dimension)),
             _ => {}

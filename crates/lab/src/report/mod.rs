@@ -11,6 +11,7 @@ mod parts;
 mod section;
 mod shades;
 mod sheet;
+mod stacked;
 mod stacks;
 mod sweep;
 mod tables;

@@ -73,7 +73,8 @@ impl NativeRing {
         let mut ring = self.ring.take().ok_or_else(|| io::Error::other("its ring has failed"))?;
         // SAFETY: a request names only the registered buffer, whose pages the kernel has pinned,
         // and a file that is open until this call has seen it complete or has closed the ring.
-        unsafe { ring.submission().push_multiple(chain) }.expect("at most one chain is left in the queue");
+        unsafe { ring.submission().push_multiple(chain) }
+            .expect("at most one chain is left in the queue");
         while ring.completion().len() < chain.len() {
             match ring.submit_and_wait(chain.len()) {
                 Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error),
