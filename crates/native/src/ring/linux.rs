@@ -9,17 +9,17 @@ use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 use std::{fmt, fs, io};
 
 use flushlab_platform::sealed::Sealed;
-use flushlab_platform::{IoRing, Nanos, RingOptions, Source};
+use flushlab_platform::{IoRing, RingOptions, Source};
 use io_uring::types::{Fd, FsyncFlags};
 use io_uring::{IoUring, opcode, squeue};
 use memmap2::MmapMut;
 use rustix::fs::{major, minor};
 
+use super::helpers;
 use crate::host::read;
 use crate::os::unsupported;
 use crate::{NativeFile, lock};
@@ -33,7 +33,6 @@ const NO_POLLING: &str = "IOPOLL is refused, because the device has no polled qu
 
 /// An idle ring that owns the one polling thread, for as long as another ring is attached to it.
 static POLLER: Mutex<Weak<IoUring>> = Mutex::new(Weak::new());
-static HAS_BEEN_USED: AtomicBool = AtomicBool::new(false);
 
 /// An io_uring of [`Native`](crate::Native).
 pub struct NativeRing {
@@ -63,7 +62,7 @@ impl NativeRing {
         let whole = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
         // SAFETY: the buffer is a mapping, which does not move, and is dropped after the ring.
         unsafe { ring.submitter().register_buffers(&[whole]) }.map_err(explain_setup)?;
-        HAS_BEEN_USED.store(true, Relaxed);
+        helpers::start_watching();
         let polls_completions = options.poll_completions;
         Ok(Self { ring: Some(ring), buffer, polls_completions, _poller: poller })
     }
@@ -145,6 +144,12 @@ impl IoRing for NativeRing {
     }
 }
 
+impl Drop for NativeRing {
+    fn drop(&mut self) {
+        helpers::look_before_they_end();
+    }
+}
+
 impl fmt::Debug for NativeRing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("NativeRing").field("buffer", &self.buffer).finish_non_exhaustive()
@@ -190,18 +195,4 @@ fn can_be_polled(folder: &Path) -> bool {
     ["queue", "../queue"]
         .iter()
         .all(|queue| read(format!("{device}/{queue}/io_poll")).trim() != "0")
-}
-
-/// The processor time of this process's pollers and workers. A worker that has been idle for
-/// seconds ends, and takes its time with it.
-pub(crate) fn helpers_cpu() -> Option<Nanos> {
-    if !HAS_BEEN_USED.load(Relaxed) {
-        return Some(Nanos::ZERO);
-    }
-    let threads = fs::read_dir("/proc/self/task").ok()?.flatten().map(|thread| thread.path());
-    let helpers = threads.filter(|thread| read(thread.join("comm")).starts_with("iou-"));
-    let time =
-        |thread: &Path| read(thread.join("schedstat")).split(' ').next()?.parse::<u64>().ok();
-    time(Path::new("/proc/self"))?;
-    Some(Nanos(helpers.filter_map(|thread| time(&thread)).sum()))
 }

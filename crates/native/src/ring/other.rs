@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use flushlab_platform::sealed::Sealed;
-use flushlab_platform::{IoRing, Nanos, RingOptions, Source};
+use flushlab_platform::{IoRing, RingOptions, Source};
 
 use crate::{NativeFile, os};
 
@@ -35,8 +35,4 @@ impl IoRing for NativeRing {
     fn sync_data(&mut self, _: &NativeFile) -> io::Result<()> {
         match *self {}
     }
-}
-
-pub(crate) fn helpers_cpu() -> Option<Nanos> {
-    None
 }

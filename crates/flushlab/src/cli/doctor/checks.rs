@@ -104,7 +104,7 @@ pub(super) fn postgres(registry: &Registry, scratch: &Path) -> Finding {
     match target.prepare(&Settings::default()) {
         Ok(_) => {
             let builds =
-                target.host().into_iter().map(|(place, version)| format!("{place}: {version}"));
+                target.host().into_iter().filter(|(fact, _)| fact.starts_with("PostgreSQL")).map(|(place, version)| format!("{place}: {version}"));
             finding(NAME, Status::Yes, Vec::from_iter(builds).join(", "))
         }
         Err(Refusal::Invalid(error)) => finding(NAME, Status::No, error.cause),
