@@ -31,6 +31,8 @@ pub(super) enum Command {
     CrashTest(super::crash::Arguments),
     /// Say what this host supports, and why not
     Doctor(super::doctor::Doctor),
+    /// Measure this host with microbenchmarks, and write a machine file
+    Calibrate(super::calibrate::Calibrate),
     /// List the bundled experiments, machines, devices and published tables
     List {
         /// Print JSON

@@ -1,6 +1,7 @@
 //! The engine on each platform, as the harness sees it.
 
 mod native;
+mod others;
 mod postgres;
 mod sim;
 

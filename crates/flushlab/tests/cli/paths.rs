@@ -11,10 +11,16 @@ const APPEND: &str = "[base]\nworkload.script = 'wal-append'\nrun.transactions =
 fn status(desk: &Desk, flags: &str) -> (String, String) {
     desk.write("append.toml", APPEND);
     let (stdout, stderr) = desk.expect(0, &format!("run append.toml --out out {flags}"));
-    let table = desk.read("out/results.csv");
-    let mut cells = table.lines().next().unwrap().split(',').zip(table.lines().nth(1).unwrap().split(','));
+    let status = cell(desk, "status");
     std::fs::remove_dir_all(desk.path("out")).unwrap();
-    (cells.find(|(column, _)| *column == "status").unwrap().1.to_owned(), stdout + &stderr)
+    (status, stdout + &stderr)
+}
+
+fn cell(desk: &Desk, column: &str) -> String {
+    let table = desk.read("out/results.csv");
+    let rows: Vec<_> = table.lines().collect();
+    let mut cells = rows[0].split(',').zip(rows[1].split(','));
+    cells.find(|(name, _)| *name == column).unwrap().1.to_owned()
 }
 
 #[test]
@@ -30,14 +36,31 @@ fn pmem_on_a_block_device_is_unsupported_unless_emulated_and_then_said_not_to_be
 fn the_doctor_agrees_with_native_runs_and_leaves_nothing_behind() {
     let desk = Desk::new();
     std::fs::create_dir(desk.path("scratch")).unwrap();
-    let report: Json = serde_json::from_str(&desk.expect(0, "doctor --scratch scratch --json").0).unwrap();
+    let report: Json =
+        serde_json::from_str(&desk.expect(0, "doctor --scratch scratch --json").0).unwrap();
     assert_eq!(std::fs::read_dir(desk.path("scratch")).unwrap().count(), 0);
     for path in ["direct", "io-uring", "pmem"] {
         let mut checks = report["checks"].as_array().unwrap().iter();
         let check = checks.find(|check| check["name"] == format!("wal.io = {path}")).unwrap();
-        let (found, said) = status(&desk, &format!("--on native --scratch scratch --set wal.io={path}"));
+        let (found, said) =
+            status(&desk, &format!("--on native --scratch scratch --set wal.io={path}"));
         assert_eq!(found, if check["status"] == "yes" { "ok" } else { "unsupported" }, "{said}");
         assert!(said.contains(check["detail"].as_str().unwrap()), "{check}: {said}");
     }
     assert!(desk.expect(2, "doctor --scratch missing").1.contains("missing"));
+}
+
+#[test]
+fn the_stacked_layers_add_up_to_the_commit() {
+    const LAYERS: [&str; 6] =
+        ["device", "wakeup", "block_layer", "filesystem", "system_call", "log"];
+    let (desk, names) = (Desk::new(), LAYERS.map(|layer| format!("commit_{layer}_us")));
+    let figure = format!("[[figures]]\nname = 'layers'\nkind = 'stacked'\nmetrics = {names:?}");
+    desk.write("layers.toml", &format!("{APPEND}\nwal.io = 'io-uring'\n{figure}"));
+    desk.expect(0, "run layers.toml --out out");
+    let metric = |name: &str| cell(&desk, name).parse::<f64>().unwrap();
+    let parts = names.map(|name| metric(&name));
+    assert!(parts.iter().all(|&part| part > 0.0), "{parts:?}");
+    assert!((parts.iter().sum::<f64>() / metric("commit_us") - 1.0).abs() < 1e-3);
+    assert!(desk.read("out/layers.svg").contains("Interrupt and wake-up"));
 }

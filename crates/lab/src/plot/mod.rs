@@ -179,7 +179,7 @@ impl Plot {
         }
         warnings.append(&mut refusals);
         let names: Vec<_> = files.iter().map(|(name, _)| name.clone()).collect();
-        Folder::open(path, &names)?.update(&files, &|_, _| false)?;
+        Folder::open(path, &names)?.update(&files, &|_| false)?;
         Ok(names)
     }
 }

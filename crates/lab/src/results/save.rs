@@ -1,6 +1,5 @@
 //! Which files a run leaves.
 
-use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 
@@ -84,11 +83,11 @@ impl Folder {
         prune: bool,
     ) -> io::Result<Saved> {
         let (files, saved) = contents(results, record, json)?;
-        let is_of_figure = |name: &str, all: &BTreeSet<String>| {
+        let is_of_figure = |name: &str| {
             let stem = name.split('.').next().unwrap_or(name);
-            all.contains(&FigureFile::Caption.link(stem).path)
+            self.path().join(FigureFile::Caption.link(stem).path).is_file()
         };
-        self.update(&files, &|name, all| prune && is_of_figure(name, all))?;
+        self.update(&files, &|name| prune && is_of_figure(name))?;
         Ok(saved)
     }
 

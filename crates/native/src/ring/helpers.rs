@@ -33,7 +33,8 @@ impl Account {
         let threads = fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
         let helpers = (threads.map(|thread| thread.path()))
             .filter(|thread| read(thread.join("comm")).starts_with("iou-"));
-        let seen = BTreeMap::from_iter(helpers.filter_map(|at| time_of(&at).map(|time| (at, time))));
+        let seen =
+            BTreeMap::from_iter(helpers.filter_map(|at| time_of(&at).map(|time| (at, time))));
         for (thread, time) in &seen {
             self.total += time.saturating_sub(self.seen.get(thread).copied().unwrap_or(0));
         }
@@ -50,7 +51,8 @@ pub(super) fn start_watching() {
 }
 
 pub(super) fn look_before_they_end() {
-    let is_stale = |account: &&mut Account| account.looked.is_none_or(|at| at.elapsed() > FRESH_FOR);
+    let is_stale =
+        |account: &&mut Account| account.looked.is_none_or(|at| at.elapsed() > FRESH_FOR);
     if let Some(account) = lock(&ACCOUNT).as_mut().filter(is_stale) {
         account.look();
     }

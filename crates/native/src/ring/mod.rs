@@ -6,5 +6,5 @@ mod helpers;
 #[cfg_attr(not(target_os = "linux"), path = "other.rs")]
 mod system;
 
-pub use system::NativeRing;
 pub(crate) use helpers::cpu as helpers_cpu;
+pub use system::NativeRing;

@@ -103,8 +103,11 @@ pub(super) fn postgres(registry: &Registry, scratch: &Path) -> Finding {
     let target = registry.postgres_target(scratch);
     match target.prepare(&Settings::default()) {
         Ok(_) => {
-            let builds =
-                target.host().into_iter().filter(|(fact, _)| fact.starts_with("PostgreSQL")).map(|(place, version)| format!("{place}: {version}"));
+            let builds = target
+                .host()
+                .into_iter()
+                .filter(|(fact, _)| fact.starts_with("PostgreSQL"))
+                .map(|(place, version)| format!("{place}: {version}"));
             finding(NAME, Status::Yes, Vec::from_iter(builds).join(", "))
         }
         Err(Refusal::Invalid(error)) => finding(NAME, Status::No, error.cause),

@@ -86,7 +86,7 @@ fn as_json(facts: &BTreeMap<String, String>, sections: &[Section]) -> String {
 
 fn as_text(facts: &BTreeMap<String, String>, sections: &[Section]) -> String {
     let mut lines = vec!["This host".to_owned()];
-    lines.extend(facts.iter().map(|(name, fact)| format!("  {name:15}{fact}")));
+    lines.extend(facts.iter().map(|(name, fact)| format!("  {name:20}{fact}")));
     for (section, findings) in sections {
         lines.push(format!("\n{section}"));
         for Finding { name, status, detail } in findings {
