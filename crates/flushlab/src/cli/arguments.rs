@@ -25,6 +25,14 @@ pub(super) enum Command {
     Merge(super::merge::Merge),
     /// Derive an experiment's fitted parameters afresh
     Fit(Fit),
+    /// Say whether B is faster or slower than A, or that the repeats cannot tell
+    Compare(super::compare::Compare),
+    /// Say where a transaction's time went, what is saturated, and how the variants differ
+    Explain(super::explain::Explain),
+    /// Write a window of a simulated run for Perfetto, and draw a timeline of a few commits
+    Trace(super::trace::Trace),
+    /// Read the output of pgbench, psql, pg_waldump, pg_test_fsync or fio, or a table of results
+    Import(super::import::Arguments),
     /// Draw saved results again, at another size, with other axes, or several over each other
     Plot(Box<super::plot::Plot>),
     /// Cut the power at random, and check what recovery brings back

@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use flushlab_engine::{Clock, Plan, Room, Strategies};
 use flushlab_lab::{Measurement, Prepared, Refusal, Source, Target, disk_full};
 use flushlab_settings::{SettingError, Settings};
+use flushlab_sim::probe::{Findings, Probe};
 use flushlab_sim::{Machine, Sim, Simulation, Statistics};
 
 const RARE_COMMITS: &str = "On btrfs or ZFS, a periodic commit can't be shrunk as far as the run is. \
@@ -13,7 +14,7 @@ const RARE_COMMITS: &str = "On btrfs or ZFS, a periodic commit can't be shrunk a
 pub(crate) struct SimTarget(pub Strategies<Sim>);
 
 impl SimTarget {
-    fn plan(&self, settings: &Settings) -> Result<(Machine, Plan), SettingError> {
+    pub(super) fn plan(&self, settings: &Settings) -> Result<(Machine, Plan), SettingError> {
         self.0.check(settings)?;
         let machine = Machine::read(settings)?;
         let mut room = Room::new(Clock::Simulated);
@@ -34,6 +35,37 @@ impl SimTarget {
         }
         flushlab_crash::check_point(settings, &plan)?;
         Ok((machine, plan))
+    }
+
+    /// Runs a point. What a `probe` saw goes into `findings`, however the run ends.
+    pub(crate) fn simulate(
+        &self,
+        settings: &Settings,
+        seed: u64,
+        probe: Option<Probe>,
+        findings: &mut Option<Findings>,
+    ) -> Result<Measurement, String> {
+        let (machine, plan) = self.plan(settings).map_err(|error| error.to_string())?;
+        let (machine, strategies) = (machine.shrunk(plan.shrink()), self.0.clone());
+        let point = (machine.clone(), plan.clone());
+        let simulation = Simulation::new(machine).seed(seed).reserve_memory(plan.pool_size());
+        let outcome = simulation
+            .probe(probe)
+            .run(move |volumes| flushlab_engine::run(plan, &strategies, volumes));
+        *findings = outcome.findings;
+        let Statistics { data_device, wal_device, .. } = outcome.statistics;
+        let ran_out = data_device.refusals + wal_device.refusals > 0;
+        let explain = |reason: String| {
+            if ran_out || super::fills_namespace(&reason) { disk_full(&reason) } else { reason }
+        };
+        let report = outcome.result.map_err(|error| explain(error.to_string()))?;
+        let report = report.map_err(|error| explain(error.to_string()))?;
+        let mut measurement = super::measurement(report, true);
+        measurement.counters.insert("simulator_events".to_owned(), outcome.statistics.events);
+        // They belong under every figure, and not only among the notes.
+        measurement.warnings.extend(self.probe(point.0.clone(), settings)?);
+        flushlab_crash::cut_power((&point.0, &point.1), &self.0, settings, seed, &mut measurement)?;
+        Ok(measurement)
     }
 
     /// Tries the log's path on the machine. One that is merely full is left for the run to find.
@@ -61,25 +93,7 @@ impl Target for SimTarget {
     }
 
     fn run(&self, settings: &Settings, seed: u64) -> Result<Measurement, String> {
-        let (machine, plan) = self.plan(settings).map_err(|error| error.to_string())?;
-        let (machine, strategies) = (machine.shrunk(plan.shrink()), self.0.clone());
-        let point = (machine.clone(), plan.clone());
-        let simulation = Simulation::new(machine).seed(seed).reserve_memory(plan.pool_size());
-        let outcome =
-            simulation.run(move |volumes| flushlab_engine::run(plan, &strategies, volumes));
-        let Statistics { data_device, wal_device, .. } = outcome.statistics;
-        let ran_out = data_device.refusals + wal_device.refusals > 0;
-        let explain = |reason: String| {
-            if ran_out || super::fills_namespace(&reason) { disk_full(&reason) } else { reason }
-        };
-        let report = outcome.result.map_err(|error| explain(error.to_string()))?;
-        let report = report.map_err(|error| explain(error.to_string()))?;
-        let mut measurement = super::measurement(report, true);
-        measurement.counters.insert("simulator_events".to_owned(), outcome.statistics.events);
-        // They belong under every figure, and not only among the notes.
-        measurement.warnings.extend(self.probe(point.0.clone(), settings)?);
-        flushlab_crash::cut_power((&point.0, &point.1), &self.0, settings, seed, &mut measurement)?;
-        Ok(measurement)
+        self.simulate(settings, seed, None, &mut None)
     }
 
     fn metrics(&self) -> Vec<String> {

@@ -20,6 +20,7 @@ mod wait_tables;
 
 pub(crate) use parts::{Planner, with_defaults};
 pub(crate) use sheet::{INPUT, Origin, Sheet};
+pub(crate) use tables::table;
 pub(crate) use terminal::write_table;
 
 use crate::Source;
