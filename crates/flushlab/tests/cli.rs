@@ -4,6 +4,8 @@
 mod explain;
 #[path = "cli/nvme.rs"]
 mod nvme;
+#[path = "cli/paths.rs"]
+mod paths;
 #[path = "cli/sweeps.rs"]
 mod sweeps;
 
