@@ -1,7 +1,11 @@
 //! The real binary, end to end, on runs of a tiny size.
 
+#[path = "cli/explain.rs"]
+mod explain;
 #[path = "cli/nvme.rs"]
 mod nvme;
+#[path = "cli/paths.rs"]
+mod paths;
 #[path = "cli/sweeps.rs"]
 mod sweeps;
 

@@ -12,6 +12,8 @@ use rand::{Rng, SeedableRng};
 use crate::Machine;
 use crate::agenda::{Agenda, MOST_THREADS, Turn};
 use crate::layers::LayerLedger;
+use crate::prefetch::prefetch;
+use crate::probe::Watcher;
 use crate::semaphore::{Semaphores, SimSemaphore};
 
 pub(crate) struct Scheduler {
@@ -25,6 +27,9 @@ pub(crate) struct Scheduler {
     pub spinners: Vec<(usize, TaskId)>,
     /// Shared operations so far.
     pub events: u64,
+    /// Where each thread's stack was when it last stopped.
+    pub stack_tops: Vec<usize>,
+    pub watcher: Option<Box<Watcher>>,
     agenda: Agenda,
     run_queues: RunQueues,
     traffic: Traffic,
@@ -42,7 +47,7 @@ pub(crate) struct Scheduler {
 }
 
 /// The fields that every operation needs come first.
-#[repr(C)]
+#[repr(C, align(64))]
 pub(crate) struct Thread {
     pub clock: Nanos,
     /// When it must next offer its processor to others.
@@ -108,6 +113,8 @@ impl Scheduler {
             current: TaskId(0),
             spinners: Vec::new(),
             events: 0,
+            stack_tops: Vec::new(),
+            watcher: None,
             agenda: Agenda::new(),
             processes: Vec::new(),
             alarm: Turn::FIRST,
@@ -147,7 +154,8 @@ impl Scheduler {
             self.traffic = Traffic::new(&self.machine.cpu, &self.machine.memory, sockets);
         }
         self.processes[process.0 as usize].push(task);
-        self.agenda.add(task);
+        self.agenda.add();
+        self.stack_tops.push(0);
         self.threads.push(Thread {
             clock: now,
             slice_end: now,
@@ -205,7 +213,9 @@ impl Scheduler {
     /// Advances the current thread by work that takes `duration` on a core of its own.
     #[inline]
     pub(crate) fn run(&mut self, duration: Nanos) {
-        let duration = duration.scaled(self.slowdown());
+        let cpu = self.me().cpu;
+        let is_alone = self.run_queues.busy_siblings(cpu) == 0;
+        let duration = if is_alone { duration } else { duration.scaled(self.slowdown()) };
         self.me().clock += duration;
     }
 
@@ -297,7 +307,10 @@ impl Scheduler {
     }
 
     fn leave_cpu(&mut self, state: State) {
-        let me = self.me();
+        let me = &mut self.threads[self.current.0 as usize];
+        if let Some(watcher) = &mut self.watcher {
+            watcher.ran(self.current, me.cpu, me.since, me.clock);
+        }
         me.cpu_time += me.clock - me.since;
         (me.state, me.since) = (state, me.clock);
     }
@@ -344,8 +357,11 @@ impl Scheduler {
 
     /// Takes the processor from a thread that has run ahead of `now`. It does that stretch later.
     fn displace(&mut self, task: TaskId, now: Nanos) {
-        let thread = self.thread(task);
+        let thread = &mut self.threads[task.0 as usize];
         let (cpu, now) = (thread.cpu, now.max(thread.since));
+        if let Some(watcher) = &mut self.watcher {
+            watcher.ran(task, cpu, thread.since, now);
+        }
         thread.unfinished = thread.clock.saturating_sub(now);
         thread.cpu_time += now - thread.since;
         (thread.state, thread.since) = (State::Queued, now);
@@ -359,6 +375,10 @@ impl Scheduler {
         let thread = &mut self.threads[task.0 as usize];
         let start = now.max(thread.since);
         let switched = start + self.machine.scheduler.context_switch;
+        if let Some(watcher) = &mut self.watcher {
+            let delay = self.machine.scheduler.wakeup_latency + (switched - start);
+            watcher.dispatched(task, thread.since, switched, delay);
+        }
         thread.ledger.add_run_queue(switched - thread.since);
         thread.clock = switched + std::mem::take(&mut thread.unfinished);
         thread.slice_end = switched + self.machine.scheduler.time_slice;
@@ -422,7 +442,17 @@ impl Scheduler {
         }
         self.agenda.clear(task);
         self.current = task;
+        self.warm_next();
         true
+    }
+
+    #[inline]
+    fn warm_next(&self) {
+        let next = self.agenda.earliest().task().0 as usize;
+        if let (Some(thread), Some(top)) = (self.threads.get(next), self.stack_tops.get(next)) {
+            prefetch(std::ptr::from_ref(thread).addr());
+            (0..6).for_each(|line| prefetch((top + line * 64).wrapping_sub(64)));
+        }
     }
 
     pub(crate) fn alarm(&self) -> Turn {

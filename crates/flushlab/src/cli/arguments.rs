@@ -25,12 +25,20 @@ pub(super) enum Command {
     Merge(super::merge::Merge),
     /// Derive an experiment's fitted parameters afresh
     Fit(Fit),
+    /// Say whether B is faster or slower than A, or that the repeats cannot tell
+    Compare(super::compare::Compare),
+    /// Say where a transaction's time went, what is saturated, and how the variants differ
+    Explain(super::explain::Explain),
+    /// Write a window of a simulated run for Perfetto, and draw a timeline of a few commits
+    Trace(super::trace::Trace),
     /// Read the output of pgbench, psql, pg_waldump, pg_test_fsync or fio, or a table of results
     Import(super::import::Arguments),
     /// Draw saved results again, at another size, with other axes, or several over each other
     Plot(Box<super::plot::Plot>),
     /// Cut the power at random, and check what recovery brings back
     CrashTest(super::crash::Arguments),
+    /// Say what this host supports, and why not
+    Doctor(super::doctor::Doctor),
     /// Measure this host with microbenchmarks, and write a machine file
     Calibrate(super::calibrate::Calibrate),
     /// List the bundled experiments, machines, devices and published tables

@@ -4,14 +4,18 @@ mod arguments;
 mod browse;
 mod calibrate;
 mod cluster;
+mod compare;
 mod console;
 mod crash;
+mod doctor;
+mod explain;
 mod import;
 mod interrupt;
 mod merge;
 mod plot;
 mod run;
 mod sweep;
+mod trace;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -41,6 +45,10 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Import(arguments) => import::import(&lab, arguments),
         Command::Plot(arguments) => plot::plot(&lab, &arguments),
         Command::CrashTest(arguments) => crash::run(&lab, &registry, &arguments),
+        Command::Doctor(arguments) => doctor::doctor(&registry, &arguments),
+        Command::Compare(arguments) => compare::compare(arguments),
+        Command::Explain(arguments) => explain::explain(&lab, &registry, &arguments),
+        Command::Trace(arguments) => trace::trace(&lab, &registry, &arguments),
         Command::Calibrate(arguments) => calibrate::calibrate(&arguments),
         Command::List { json } => browse::list(&lab, json),
         Command::Show { name } => browse::show(&lab, &name),

@@ -128,7 +128,11 @@ impl Target for NativeTarget {
 
     fn run(&self, settings: &Settings, seed: u64) -> Result<Measurement, String> {
         self.warm_up.call_once(|| self.warm_up());
-        super::others::watched(|| self.measure(settings, seed))
+        // They belong under every figure, and not only among the notes.
+        let warnings = self.probe(settings)?;
+        let mut measurement = super::others::watched(|| self.measure(settings, seed))?;
+        measurement.warnings.extend(warnings);
+        Ok(measurement)
     }
 
     fn metrics(&self) -> Vec<String> {

@@ -11,6 +11,7 @@ mod parts;
 mod section;
 mod shades;
 mod sheet;
+mod stacked;
 mod stacks;
 mod sweep;
 mod tables;
@@ -19,6 +20,7 @@ mod wait_tables;
 
 pub(crate) use parts::{Planner, with_defaults};
 pub(crate) use sheet::{INPUT, Origin, Sheet};
+pub(crate) use tables::table;
 pub(crate) use terminal::write_table;
 
 use crate::Source;

@@ -9,29 +9,30 @@ use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 use std::{fmt, fs, io};
 
 use flushlab_platform::sealed::Sealed;
-use flushlab_platform::{IoRing, Nanos, RingOptions, Source};
+use flushlab_platform::{IoRing, RingOptions, Source};
 use io_uring::types::{Fd, FsyncFlags};
 use io_uring::{IoUring, opcode, squeue};
 use memmap2::MmapMut;
 use rustix::fs::{major, minor};
 
+use super::helpers;
 use crate::host::read;
 use crate::os::unsupported;
 use crate::{NativeFile, lock};
 
 /// A write and its sync.
 const LONGEST_CHAIN: usize = 2;
+/// A polling thread may complete a chain before it gives the chain's slots back.
+const QUEUE_SIZE: u32 = 2 * LONGEST_CHAIN as u32;
 const NO_POLLING: &str = "IOPOLL is refused, because the device has no polled queues; use an NVMe \
     drive with the kernel parameter nvme.poll_queues=N, or do without polling";
 
 /// An idle ring that owns the one polling thread, for as long as another ring is attached to it.
 static POLLER: Mutex<Weak<IoUring>> = Mutex::new(Weak::new());
-static HAS_BEEN_USED: AtomicBool = AtomicBool::new(false);
 
 /// An io_uring of [`Native`](crate::Native).
 pub struct NativeRing {
@@ -52,7 +53,7 @@ impl NativeRing {
         if options.poll_completions {
             builder.setup_iopoll();
         }
-        let ring: IoUring = builder.build(LONGEST_CHAIN as u32).map_err(explain_setup)?;
+        let ring: IoUring = builder.build(QUEUE_SIZE).map_err(explain_setup)?;
         // Some kernels accept such a ring on any device, and then take interrupts after all.
         if options.poll_completions && !can_be_polled(folder) {
             return Err(unsupported(NO_POLLING));
@@ -61,7 +62,7 @@ impl NativeRing {
         let whole = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
         // SAFETY: the buffer is a mapping, which does not move, and is dropped after the ring.
         unsafe { ring.submitter().register_buffers(&[whole]) }.map_err(explain_setup)?;
-        HAS_BEEN_USED.store(true, Relaxed);
+        helpers::start_watching();
         let polls_completions = options.poll_completions;
         Ok(Self { ring: Some(ring), buffer, polls_completions, _poller: poller })
     }
@@ -71,7 +72,8 @@ impl NativeRing {
         let mut ring = self.ring.take().ok_or_else(|| io::Error::other("its ring has failed"))?;
         // SAFETY: a request names only the registered buffer, whose pages the kernel has pinned,
         // and a file that is open until this call has seen it complete or has closed the ring.
-        unsafe { ring.submission().push_multiple(chain) }.expect("the queue was empty");
+        unsafe { ring.submission().push_multiple(chain) }
+            .expect("at most one chain is left in the queue");
         while ring.completion().len() < chain.len() {
             match ring.submit_and_wait(chain.len()) {
                 Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error),
@@ -142,6 +144,12 @@ impl IoRing for NativeRing {
     }
 }
 
+impl Drop for NativeRing {
+    fn drop(&mut self) {
+        helpers::look_before_they_end();
+    }
+}
+
 impl fmt::Debug for NativeRing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("NativeRing").field("buffer", &self.buffer).finish_non_exhaustive()
@@ -187,18 +195,4 @@ fn can_be_polled(folder: &Path) -> bool {
     ["queue", "../queue"]
         .iter()
         .all(|queue| read(format!("{device}/{queue}/io_poll")).trim() != "0")
-}
-
-/// The processor time of this process's pollers and workers. A worker that has been idle for
-/// seconds ends, and takes its time with it.
-pub(crate) fn helpers_cpu() -> Option<Nanos> {
-    if !HAS_BEEN_USED.load(Relaxed) {
-        return Some(Nanos::ZERO);
-    }
-    let threads = fs::read_dir("/proc/self/task").ok()?.flatten().map(|thread| thread.path());
-    let helpers = threads.filter(|thread| read(thread.join("comm")).starts_with("iou-"));
-    let time =
-        |thread: &Path| read(thread.join("schedstat")).split(' ').next()?.parse::<u64>().ok();
-    time(Path::new("/proc/self"))?;
-    Some(Nanos(helpers.filter_map(|thread| time(&thread)).sum()))
 }
