@@ -7,6 +7,7 @@ mod cluster;
 mod compare;
 mod console;
 mod crash;
+mod doctor;
 mod explain;
 mod import;
 mod interrupt;
@@ -44,6 +45,7 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Import(arguments) => import::import(&lab, arguments),
         Command::Plot(arguments) => plot::plot(&lab, &arguments),
         Command::CrashTest(arguments) => crash::run(&lab, &registry, &arguments),
+        Command::Doctor(arguments) => doctor::doctor(&registry, &arguments),
         Command::Compare(arguments) => compare::compare(arguments),
         Command::Explain(arguments) => explain::explain(&lab, &registry, &arguments),
         Command::Trace(arguments) => trace::trace(&lab, &registry, &arguments),
