@@ -62,6 +62,8 @@ impl SimTarget {
         let report = report.map_err(|error| explain(error.to_string()))?;
         let mut measurement = super::measurement(report, true);
         measurement.counters.insert("simulator_events".to_owned(), outcome.statistics.events);
+        // They belong under every figure, and not only among the notes.
+        measurement.warnings.extend(self.probe(point.0.clone(), settings)?);
         flushlab_crash::cut_power((&point.0, &point.1), &self.0, settings, seed, &mut measurement)?;
         Ok(measurement)
     }
