@@ -32,7 +32,6 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("trace mine.toml --only workload.clients=8 --out traces", "A trace for Perfetto"),
     ("import head=a.txt patched=b.txt --out theirs", "Two outputs of pgbench, as variants"),
     ("doctor --scratch /mnt/nvme", "What this host and that filesystem support"),
-    ("validate --scratch /mnt/nvme --out validation", "Simulated beside measured, on this host"),
     ("crash-test --runs 200 --set wal.io=mmap", "Power cuts on one I/O path"),
     ("calibrate --scratch /mnt/nvme --out mine.toml", "A machine file of this host, for --machine"),
     ("list", "Everything that is bundled"),
