@@ -27,6 +27,7 @@ mod record;
 mod report;
 mod results;
 mod runner;
+mod schema;
 mod statistics;
 mod sweep;
 mod target;
@@ -44,6 +45,7 @@ pub use plan::{Options, Plan, Study, quote};
 pub use plot::{Plot, PlotError, PlotOptions, Plotted};
 pub use record::{Record, RecordedFit, RecordedPoint};
 pub use results::{Folder, Results, Run, Saved, Status};
+pub use schema::FileKind;
 pub use statistics::Estimate;
 pub use sweep::{Capacity, Forecast, Shard, Sitting, Store, Sweep};
 pub use target::{

@@ -37,6 +37,8 @@ pub(super) enum Command {
     Plot(Box<super::plot::Plot>),
     /// Cut the power at random, and check what recovery brings back
     CrashTest(super::crash::Arguments),
+    /// Say what this host supports, and why not
+    Doctor(super::doctor::Doctor),
     /// Measure this host with microbenchmarks, and write a machine file
     Calibrate(super::calibrate::Calibrate),
     /// Hold the simulator to runs on this host
@@ -59,6 +61,9 @@ pub(super) enum Command {
         /// Print JSON
         #[arg(long)]
         json: bool,
+        /// Print the manual's key reference
+        #[arg(long, conflicts_with = "json")]
+        markdown: bool,
     },
     /// Write a commented experiment file to start from
     New {
@@ -68,6 +73,10 @@ pub(super) enum Command {
         #[arg(long, value_name = "NAME")]
         from: Option<String>,
     },
+    /// Print the JSON Schema of a kind of file, for editors
+    Schema(super::reference::Schema),
+    /// Print a shell's completions
+    Completions(super::reference::Completions),
 }
 
 #[derive(Args)]

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::Arc;
 
 use flushlab_settings::Value;
 use serde::de::DeserializeOwned;
@@ -111,7 +112,7 @@ impl Results {
                 "where": rows, "metrics": fit.metrics
             })
         });
-        pretty(&Document {
+        super::outline::outline(&Document {
             format: FORMAT,
             version: VERSION,
             name: &experiment.name,
@@ -185,13 +186,19 @@ impl Results {
     /// Each machine, with every value that a `hardware.*` key has at one of its normal points.
     pub(crate) fn machines(&self) -> Vec<(&crate::input::Machine, Vec<&Assignment>)> {
         let mut machines = BTreeMap::new();
-        let mut seen = BTreeSet::new();
+        let (mut seen, mut previous) = (BTreeSet::new(), BTreeMap::new());
         let points = &self.plan.study.points.list;
         let has_normal = points.iter().any(|point| point.ablation.is_none());
         for point in points.iter().filter(|point| point.ablation.is_none() || !has_normal) {
             let name = &point.machine.name;
             let (_, constants) = machines.entry(name).or_insert((&*point.machine, Vec::new()));
-            let hardware = point.assignments.iter().filter(|a| a.key.starts_with("hardware."));
+            // Points share nearly all their settings, so only what changed is looked at.
+            let before = previous.insert(name, &point.assignments);
+            let is_new = |(at, a): &(usize, &Arc<Assignment>)| {
+                before.and_then(|all| all.get(*at)).is_none_or(|old| !Arc::ptr_eq(old, a))
+            };
+            let changed = point.assignments.iter().enumerate().filter(is_new).map(|(_, a)| a);
+            let hardware = changed.filter(|a| a.key.starts_with("hardware."));
             let fresh = hardware.filter(|a| seen.insert((name, &a.key, a.value.to_string())));
             constants.extend(fresh.map(|constant| &**constant));
         }

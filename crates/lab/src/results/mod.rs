@@ -5,6 +5,7 @@ mod figure_file;
 mod folder;
 mod json;
 mod outcome;
+mod outline;
 mod save;
 mod shares;
 
