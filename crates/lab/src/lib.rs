@@ -31,6 +31,7 @@ mod schema;
 mod statistics;
 mod sweep;
 mod target;
+mod validation;
 mod waits;
 
 pub use compare::{CompareOptions, Comparison};
@@ -50,5 +51,6 @@ pub use sweep::{Capacity, Forecast, Shard, Sitting, Store, Sweep};
 pub use target::{
     Checkpoint, Measurement, Prepared, Refusal, Sample, Source, Target, Wait, disk_full,
 };
+pub use validation::Validation;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

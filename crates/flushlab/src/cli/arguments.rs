@@ -41,6 +41,8 @@ pub(super) enum Command {
     Doctor(super::doctor::Doctor),
     /// Measure this host with microbenchmarks, and write a machine file
     Calibrate(super::calibrate::Calibrate),
+    /// Hold the simulator to runs on this host
+    Validate(super::validate::Validate),
     /// List the bundled experiments, machines, devices and published tables
     List {
         /// Print JSON

@@ -18,6 +18,7 @@ mod reference;
 mod run;
 mod sweep;
 mod trace;
+mod validate;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -53,6 +54,7 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Explain(arguments) => explain::explain(&lab, &registry, &arguments),
         Command::Trace(arguments) => trace::trace(&lab, &registry, &arguments),
         Command::Calibrate(arguments) => calibrate::calibrate(&arguments),
+        Command::Validate(arguments) => validate::validate(&lab, &registry, &arguments),
         Command::List { json } => browse::list(&lab, json),
         Command::Show { name } => browse::show(&lab, &name),
         Command::Keys { prefix, markdown: true, .. } => reference::keys(&lab, prefix.as_deref()),

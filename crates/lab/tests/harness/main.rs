@@ -12,4 +12,5 @@ mod records;
 mod results;
 mod series;
 mod sweeps;
+mod validation;
 mod waits;
