@@ -18,8 +18,14 @@ _HERE = Path(_FOLDER.name)
 
 def flushlab(arguments: str, status: int = 0) -> str:
     """Runs a command, which must end with `status`, and returns what it printed."""
-    command = [_BINARY, *shlex.split(arguments)]
-    done = subprocess.run(command, cwd=_HERE, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        ["flushlab", *shlex.split(arguments)],
+        executable=_BINARY,
+        cwd=_HERE,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
     if done.returncode != status:
         raise RuntimeError(f"flushlab ended with status {done.returncode}:\n{done.stderr}")
     return done.stdout
