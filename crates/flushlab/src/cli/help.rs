@@ -34,6 +34,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("doctor --scratch /mnt/nvme", "What this host and that filesystem support"),
     ("crash-test --runs 200 --set wal.io=mmap", "Power cuts on one I/O path"),
     ("calibrate --scratch /mnt/nvme --out mine.toml", "A machine file of this host, for --machine"),
+    ("validate --scratch /mnt/nvme --out validation", "Simulated beside measured, on this host"),
     ("list", "Everything that is bundled"),
     ("show skylake-2s", "A machine, with the source of each constant"),
     ("keys wal.mmap", "The keys of one section"),
