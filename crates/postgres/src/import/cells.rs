@@ -52,6 +52,20 @@ pub(super) fn is_total(cell: &str) -> bool {
     ["total", "totals", "grand_total", "sum", "average", "mean"].contains(&&plain(cell)[..])
 }
 
+/// Whether a cell, where a run's number belongs, names a statistic of the runs.
+pub(super) fn is_statistic(cell: &str) -> bool {
+    let names = ["avg", "median", "stddev", "stdev", "std", "sd", "cv", "min", "max"];
+    is_total(cell) || names.contains(&&plain(cell)[..])
+}
+
+/// Whether a heading only numbers a repeat, as `Run 2:` does.
+pub(super) fn is_repeat(heading: &str) -> bool {
+    let heading = plain(heading);
+    let word = heading.trim_end_matches(|c: char| c.is_ascii_digit());
+    word.len() < heading.len()
+        && ["run", "rep", "repeat", "iteration"].contains(&word.trim_end_matches('_'))
+}
+
 /// A heading as a name: `Latency (µs)` is `latency_us`.
 pub(super) fn plain(heading: &str) -> String {
     let heading = heading.to_lowercase().replace(['µ', 'μ'], "u").replace('%', " pct ");

@@ -110,7 +110,8 @@ pub(super) fn name(runs: &mut [Run]) {
     let by_folder = BTreeSet::from_iter(stems.iter().map(|stem| last(stem))).len() < stems.len();
     for run in runs {
         let stem = stem(run);
-        let folder = stem.parent().filter(|_| by_folder).and_then(last);
+        let folders = stem.ancestors().skip(1).filter(|_| by_folder).filter_map(last);
+        let folder = folders.map(|name| without_settings(&name, run)).find(|name| !name.is_empty());
         let own = last(&stem).filter(|name| name != "-").map(|name| without_settings(&name, run));
         let found = run.named.clone().or(run.label.take()).or(folder).or(own);
         run.label =

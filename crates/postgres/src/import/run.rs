@@ -15,6 +15,8 @@ pub(super) type Settings = BTreeMap<String, Value>;
 
 /// A run that ends sooner than this part of its duration has lost all its clients.
 const SHORTEST_PART: f64 = 0.9;
+/// A throughput that has lost a digit makes a run seem at least ten times as long.
+const LONGEST_PART: f64 = 9.0;
 /// Parts of the name of each built-in script, in any version.
 const SCRIPTS: [(&str, &str); 4] = [
     ("tpc-b (sort of)", "tpcb-like"),
@@ -145,6 +147,9 @@ impl Run {
         let lasted = counts[0] as f64 / tps + summary.initial_connection_ms.unwrap_or(0.0) / 1e3;
         // At a low rate, the last transaction may come long before the end.
         let duration = summary.duration_s.filter(|_| summary.lag_avg_ms.is_none())?;
+        if lasted.is_finite() && lasted > LONGEST_PART * duration as f64 {
+            return Some(format!("{tps} tps is too little for its transactions, as if cut off"));
+        }
         (lasted < SHORTEST_PART * duration as f64)
             .then(|| format!("it lasted {lasted:.1} of its {duration} seconds"))
     }

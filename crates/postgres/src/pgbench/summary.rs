@@ -129,6 +129,12 @@ impl Summary {
             }
             "initial connection time" => self.put(|s| &mut s.initial_connection_ms, number()?),
             "average connection time" => self.put(|s| &mut s.average_connection_ms, number()?),
+            // pgbench prints six decimals, so somebody has typed this.
+            "tps" if word.split_once(',').is_some_and(|(_, rest)| rest.len() == 3) => {
+                return Err(format!(
+                    "`{word}` may have decimals or thousands; remove the comma, or write a point"
+                ));
+            }
             "tps" if lower.contains("including conn") => {
                 self.put(|s| &mut s.tps_including_connections, number()?)
             }

@@ -98,8 +98,8 @@ impl<'a> Point<'a> {
             return Ok(());
         }
         let cause = format!(
-            "stock PostgreSQL cannot run with `{value}`: {what_it_has}. Leave such points out with \
-             --only, or name a patched build in postgres.bin and this key in postgres.implements"
+            "stock PostgreSQL cannot run with `{value}`: {what_it_has}. Give it its default with --set, \
+             leave such points out with --only, or name a patched build in postgres.bin and this key in postgres.implements"
         );
         Err(SettingError::new(name, cause))
     }

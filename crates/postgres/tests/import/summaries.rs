@@ -94,3 +94,25 @@ fn damage_is_refused_at_its_line() {
     assert!(refusal(b"\x1f\x8b\x08\0\0").contains("not text"));
     assert!(refusal("").contains("no results"));
 }
+
+#[test]
+fn a_heading_keeps_its_name_beside_clients_and_numbered_runs() {
+    let run = |tps| format!("tps = {tps} (without initial connection time)\n");
+    let [a, b, c, d] = [600, 610, 900, 910].map(run);
+    let text = format!(
+        "master, 4 clients:\nrun 1\n{a}run 2\n{b}patched 4 clients:\nRun 1:\n{c}Run 2:\n{d}"
+    );
+    let expected = [point("master", 4, &[600.0, 610.0]), point("patched", 4, &[900.0, 910.0])];
+    assert_eq!(points(&import(text), "tps"), expected);
+
+    let files = [("old/run1/out.txt", a), ("old/run2/out.txt", b), ("new/run1/out.txt", c)];
+    let expected = [point("old", 0, &[600.0, 610.0]), point("new", 0, &[900.0])];
+    assert_eq!(points(&try_import(&files, |_| ()).unwrap(), "tps"), expected);
+}
+
+#[test]
+fn a_throughput_that_was_retyped_or_cut_off_is_not_believed() {
+    assert!(refusal("tps = 21,206 (excluding connections establishing)\n").contains("thousands"));
+    let cut = import("duration: 2 s\nnumber of transactions actually processed: 1339\ntps = 6");
+    assert!(warnings(&cut).contains("cut off") && points(&cut, "tps")[0].2.is_empty());
+}

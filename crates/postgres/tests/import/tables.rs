@@ -66,3 +66,36 @@ fn single_samples_of_wait_events_are_counted() {
     assert_eq!(points(&import, "wait_share.LWLock.WALWrite")[0].2, [0.25]);
     assert_eq!(points(&import, "wait_share.CPU.CPU")[0].2, [0.25]);
 }
+
+#[test]
+fn unlike_rows_are_never_averaged() {
+    assert!(refusal("variant,tps,status\nhead,100,ok\nhead,3,failed\n").contains("`status`"));
+    assert!(refusal("machine,clients,tps\nlaptop,8,10\nserver,8,500\n").contains("`machine`"));
+    assert!(refusal("variant,clients,tps\nhead,1,100\n,8,800\n").contains("run.txt:3"));
+    let summed = import("clients,run,tps\n8,1,1000\n8,2,1100\n8,avg,1050\n8,StdDev,70\n");
+    assert_eq!(points(&summed, "tps"), [point("run", 8, &[1000.0, 1100.0])]);
+}
+
+#[test]
+fn tables_under_headings_are_variants() {
+    let import = import("master:\nclients | tps\n8 | 800\n\npatched:\nclients | tps\n8 | 1200\n");
+    assert_eq!(
+        points(&import, "tps"),
+        [point("master", 8, &[800.0]), point("patched", 8, &[1200.0])]
+    );
+}
+
+#[test]
+fn a_pasted_throughput_may_have_points_between_its_thousands() {
+    assert!(refusal("clients\ttps\n1\t950\n8\t7.512\n").contains("--decimal"));
+    let latencies = import("clients\ttps\tlatency_ms\n8\t950\t7.512\n");
+    assert_eq!(points(&latencies, "latency_mean_ms")[0].2, [7.512]);
+}
+
+#[test]
+fn weighted_wait_events_are_not_single_samples() {
+    let table =
+        |column| format!("wait_event_type,wait_event,{column}\nIO,WalSync,0.75\nLock,tuple,0.25\n");
+    assert_eq!(points(&import(table("share")), "wait_share.IO.WalSync")[0].2, [0.75]);
+    assert!(refusal(table("total_ms")).contains("--column 'total_ms="));
+}

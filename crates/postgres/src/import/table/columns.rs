@@ -6,7 +6,7 @@ use crate::import::Context;
 use crate::import::cells::plain;
 
 /// Headings that people use, and flushlab's names for them.
-const ALIASES: [(&str, &str); 9] = [
+const ALIASES: [(&str, &str); 8] = [
     ("clients client client_count connections num_clients number_of_clients", "workload.clients"),
     ("scale scale_factor scaling_factor", "workload.scale"),
     ("jobs", "workload.jobs"),
@@ -15,7 +15,6 @@ const ALIASES: [(&str, &str); 9] = [
     ("throughput_tps transactions_per_second transactions_s", "tps"),
     ("build branch version", "variant"),
     ("seconds second elapsed_s", "time_s"),
-    ("run repeat iteration seed repeats machine source status", "ignore"),
 ];
 /// The words that choose a latency's metric. Without any, it is the mean.
 const LATENCIES: [(&str, &str); 6] = [
@@ -44,6 +43,8 @@ pub(super) enum Meaning<'a> {
         variant: Option<String>,
     },
     Ignored,
+    /// Needs no mention, unless it tells rows apart.
+    Remark,
     Unknown,
 }
 
@@ -65,7 +66,10 @@ pub(in crate::import) fn meaning_given<'a>(
 
 pub(super) fn is_known(heading: &str, context: &Context<'_>) -> bool {
     meaning_given(heading, context).is_some()
-        || !matches!(by_heading(heading, context), Ok(Meaning::Unknown | Meaning::Ignored))
+        || !matches!(
+            by_heading(heading, context),
+            Ok(Meaning::Unknown | Meaning::Ignored | Meaning::Remark)
+        )
 }
 
 pub(super) fn advice(heading: &str) -> String {
@@ -136,7 +140,8 @@ fn by_name<'a>(name: &str, context: &Context<'a>) -> Meaning<'a> {
         "variant" => Meaning::Variant,
         "case" => Meaning::Case,
         "time_s" => Meaning::Time,
-        "ignore" | "" => Meaning::Ignored,
+        "ignore" | "" | "run" | "repeat" | "iteration" | "seed" | "repeats" => Meaning::Ignored,
+        "machine" | "source" | "status" => Meaning::Remark,
         _ if name.contains("_ci95_") => Meaning::Ignored,
         _ => match context.metrics.iter().find(|metric| plain(metric) == name) {
             Some(name) => Meaning::Metric { name: name.clone(), factor: Factor(0), variant: None },
@@ -181,6 +186,14 @@ impl Column<'_> {
         }
     }
 
+    pub(super) fn is_throughput(&self) -> bool {
+        matches!(&self.meaning, Meaning::Metric { name, .. } if name == "tps")
+    }
+
+    pub(super) fn names_variant(&self) -> bool {
+        matches!(self.meaning, Meaning::Variant | Meaning::Metric { variant: Some(_), .. })
+    }
+
     pub(super) fn identifies(&self) -> bool {
         matches!(self.meaning, Meaning::Variant | Meaning::Case | Meaning::Time | Meaning::Key(_))
     }
@@ -193,7 +206,7 @@ impl Column<'_> {
             Meaning::Time => Some(("time_s", None)),
             Meaning::Key(key) => Some((key.name(), None)),
             Meaning::Metric { name, variant, .. } => Some((name, variant.as_deref())),
-            Meaning::Ignored | Meaning::Unknown => None,
+            Meaning::Ignored | Meaning::Remark | Meaning::Unknown => None,
         }
     }
 }

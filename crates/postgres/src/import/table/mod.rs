@@ -1,6 +1,7 @@
 //! Plain tables of results: CSV in any dialect, or columns as psql and mails lay them out.
 
 mod columns;
+mod rows;
 
 use std::collections::BTreeMap;
 
@@ -8,21 +9,17 @@ pub(super) use columns::meaning_given;
 use columns::{Column, Meaning};
 use flushlab_lab::{InputError, Measurement};
 use flushlab_settings::{Key, Kind, Value};
+use rows::Row;
 
-use super::cells::{self, DELIMITERS, Layout};
+use super::cells;
 use super::run::Run;
 use super::{Context, Input, Text};
 use crate::pgbench::{sample, steadiness};
 
-/// How far into a file its header is looked for.
-const HEAD: usize = 200;
-const MOST_ROWS: usize = 100_000;
-
 struct Table<'a> {
     file: &'a Text,
     columns: Vec<Column<'a>>,
-    /// Each with the index of its line.
-    rows: Vec<(usize, Vec<String>)>,
+    rows: Vec<Row>,
     decimal: char,
 }
 
@@ -32,135 +29,95 @@ pub(super) fn read(
     input: &Input,
     context: &mut Context<'_>,
 ) -> Result<Option<Vec<Run>>, InputError> {
-    let Some((start, layout)) = find_header(file, context) else { return Ok(None) };
+    let Some((start, layout)) = rows::find_header(file, context) else { return Ok(None) };
     let header = layout.split(&file.lines[start]);
-    let rows = rows(file, start, layout, &header, &mut context.warnings)?;
     let columns = columns::read(&header, context)
         .map_err(|(cause, help)| file.error(start, cause).with_help(help))?;
+    let rows = rows::read(file, (start, layout), &columns, &mut context.warnings)?;
     let mut table = Table { file, columns, rows, decimal: '.' };
     table.decimal = match context.options.decimal {
         Some(mark) => mark,
         None => table.decimal_mark(layout.delimiter)?,
     };
+    table.refuse_gaps()?;
     context.warnings.extend(table.check_unknown(start)?);
     table.runs(input).map(Some)
-}
-
-/// The first line that names a known column, or else the first of words above a row with a figure.
-fn find_header(file: &Text, context: &Context<'_>) -> Option<(usize, Layout)> {
-    let is_figure =
-        |cell: &String| ['.', ','].iter().any(|&mark| cells::figure(cell, mark).is_some());
-    let mut candidates = Vec::new();
-    for (index, line) in
-        file.lines.iter().enumerate().take(HEAD).filter(|(_, line)| !cells::is_filler(line))
-    {
-        let Some(next) = file.lines[index + 1..].iter().find(|line| !cells::is_filler(line)) else {
-            break;
-        };
-        let has = |delimiter: &char| line.trim().contains(*delimiter) || *delimiter == ' ';
-        for layout in
-            DELIMITERS.into_iter().filter(has).map(|delimiter| Layout::new(delimiter, line))
-        {
-            let (header, row) = (layout.split(line), layout.split(next));
-            let known = header.iter().filter(|heading| columns::is_known(heading, context)).count();
-            let is_aligned = layout.delimiter != ' ' || header.len() == row.len();
-            if is_aligned
-                && row.iter().any(is_figure)
-                && (known > 0 || header.len() > 1 && !header.iter().any(is_figure))
-            {
-                candidates.push((known == 0, index, layout));
-            }
-        }
-    }
-    candidates
-        .into_iter()
-        .min_by_key(|&(is_unknown, ..)| is_unknown)
-        .map(|(_, index, layout)| (index, layout))
-}
-
-fn rows(
-    file: &Text,
-    start: usize,
-    layout: Layout,
-    header: &[String],
-    warnings: &mut Vec<String>,
-) -> Result<Vec<(usize, Vec<String>)>, InputError> {
-    let mut rows = Vec::new();
-    for (index, line) in file.lines.iter().enumerate().skip(start + 1) {
-        let mut row = layout.split(line);
-        if cells::is_filler(line) || row == header {
-            continue;
-        }
-        let filled = row.iter().filter(|cell| !cell.is_empty()).count();
-        let has_figure = row.iter().any(|cell| cell.starts_with(|c: char| c.is_ascii_digit()));
-        if cells::is_total(&row[0]) || !has_figure && (filled == 1 || row.len() != header.len()) {
-            warnings.push(format!(
-                "{}:{}: this line is no run, and is left out.",
-                file.name,
-                index + 1
-            ));
-            continue;
-        }
-        let is_short = layout.delimiter == ' ' && row.len() < header.len();
-        if is_short || row.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
-            let cause =
-                format!("this row has {} cells, and the header {}", row.len(), header.len());
-            return Err(file.error(index, cause));
-        } else if rows.len() == MOST_ROWS {
-            return Err(file.error(index, format!("the limit is {MOST_ROWS} rows")));
-        }
-        row.resize(header.len(), String::new());
-        rows.push((index, row));
-    }
-    Ok(rows)
 }
 
 impl Table<'_> {
     /// One mark holds for the whole table, so any figure that proves it settles the others.
     fn decimal_mark(&self, delimiter: char) -> Result<char, InputError> {
         let figures = || {
-            self.rows.iter().flat_map(|(index, row)| {
-                let cells =
-                    row.iter().zip(&self.columns).filter(|(_, column)| column.holds_figures());
-                cells.map(move |(cell, _)| (*index, cell))
+            self.rows.iter().flat_map(|row| {
+                let cells = row
+                    .cells
+                    .iter()
+                    .zip(&self.columns)
+                    .filter(|(_, column)| column.holds_figures());
+                cells.map(move |(cell, column)| (row.index, cell, column))
             })
         };
-        if let Some(mark) = figures().find_map(|(_, cell)| cells::decimal_mark(cell)) {
+        if let Some(mark) = figures().find_map(|(_, cell, _)| cells::decimal_mark(cell)) {
             return Ok(mark);
         }
-        // Semicolons come from where a point may stand between thousands.
-        let is_open = |cell: &str| cell.contains(',') || delimiter == ';' && cell.contains('.');
-        match figures().find(|(_, cell)| is_open(cell)) {
+        // Semicolons come from where a point may stand between thousands, and so may what is pasted
+        // from a spreadsheet. There, three decimals are only usual in a latency.
+        let may_group =
+            |column: &Column<'_>| delimiter == ';' || delimiter == '\t' && column.is_throughput();
+        let is_open =
+            |cell: &str, column| cell.contains(',') || cell.contains('.') && may_group(column);
+        match figures().find(|&(_, cell, column)| is_open(cell, column)) {
             None => Ok('.'),
-            Some((index, cell)) => Err((self.file)
+            Some((index, cell, _)) => Err((self.file)
                 .error(index, format!("`{cell}` may have decimals or thousands"))
                 .with_help("add --decimal point or --decimal comma")),
         }
     }
 
+    /// A spreadsheet's merged cells are saved as blanks, and their rows would mix with others.
+    fn refuse_gaps(&self) -> Result<(), InputError> {
+        for (at, column) in self.columns.iter().enumerate().filter(|(_, c)| c.identifies()) {
+            let is_blank = |row: &&Row| row.cells[at].is_empty();
+            let is_used = !self.rows.iter().all(|row| is_blank(&row));
+            if let Some(row) = self.rows.iter().find(is_blank).filter(|_| is_used) {
+                let cause = format!("the column `{}` is blank in this row", column.heading);
+                return Err(self.file.error(row.index, cause).with_help("fill it in every row"));
+            }
+        }
+        Ok(())
+    }
+
     /// A column may be left out, unless it is all that tells two rows apart.
     fn check_unknown(&self, start: usize) -> Result<Vec<String>, InputError> {
-        let identity = |row: &[String]| {
-            let cells = row.iter().zip(&self.columns).filter(|(_, column)| column.identifies());
-            Vec::from_iter(cells.map(|(cell, _)| cell.clone()))
+        let identity = |row: &Row| {
+            let cells =
+                row.cells.iter().zip(&self.columns).filter(|(_, column)| column.identifies());
+            (row.title.clone(), Vec::from_iter(cells.map(|(cell, _)| cell.clone())))
         };
         let mut warnings = Vec::new();
-        let unknown =
-            self.columns.iter().enumerate().filter(|(_, c)| matches!(c.meaning, Meaning::Unknown));
-        for (at, Column { heading, .. }) in unknown {
+        let unknown = self
+            .columns
+            .iter()
+            .enumerate()
+            .filter(|(_, c)| matches!(c.meaning, Meaning::Unknown | Meaning::Remark));
+        for (at, Column { heading, meaning }) in unknown {
             let mut firsts = BTreeMap::new();
             let advice = columns::advice(heading);
             if self
                 .rows
                 .iter()
-                .any(|(_, row)| *firsts.entry(identity(row)).or_insert(&row[at]) != &row[at])
+                .any(|row| *firsts.entry(identity(row)).or_insert(&row.cells[at]) != &row.cells[at])
             {
                 let cause =
                     format!("rows differ in the column `{heading}`, whose meaning is unknown");
                 return Err(self.file.error(start, cause).with_help(advice));
             }
-            warnings
-                .push(format!("{}: the column `{heading}` is left out; {advice}.", self.file.name));
+            if matches!(meaning, Meaning::Unknown) {
+                warnings.push(format!(
+                    "{}: the column `{heading}` is left out; {advice}.",
+                    self.file.name
+                ));
+            }
         }
         Ok(warnings)
     }
@@ -168,8 +125,9 @@ impl Table<'_> {
     /// A run for each row and variant. With a column of times, a point's rows are one run's series.
     fn runs(&self, input: &Input) -> Result<Vec<Run>, InputError> {
         let (mut runs, mut open) = (Vec::<Run>::new(), BTreeMap::new());
-        for (index, row) in &self.rows {
-            let read = self.read_row(row, input).map_err(|cause| self.file.error(*index, cause))?;
+        for row in &self.rows {
+            let read =
+                self.read_row(row, input).map_err(|cause| self.file.error(row.index, cause))?;
             for (mut run, time_s) in read {
                 let Some(time_s) = time_s else {
                     runs.push(run);
@@ -191,12 +149,18 @@ impl Table<'_> {
         Ok(runs)
     }
 
-    fn read_row(&self, row: &[String], input: &Input) -> Result<Vec<(Run, Option<f64>)>, String> {
+    fn read_row(&self, row: &Row, input: &Input) -> Result<Vec<(Run, Option<f64>)>, String> {
         let (mut common, mut time_s) = (Run::new(input), None);
+        if self.columns.iter().any(Column::names_variant) {
+            common.case = row.title.clone().unwrap_or_default();
+        } else {
+            common.label.clone_from(&row.title);
+        }
         let mut variants: Vec<(Option<&String>, Measurement)> = Vec::new();
         let is_given =
             |cell: &str| !["", "na", "n_a", "nan", "null"].contains(&&cells::plain(cell)[..]);
-        for (cell, column) in row.iter().zip(&self.columns).filter(|(cell, _)| is_given(cell)) {
+        for (cell, column) in row.cells.iter().zip(&self.columns).filter(|(cell, _)| is_given(cell))
+        {
             let figure = || {
                 let figure = cells::figure(cell, self.decimal);
                 figure.ok_or_else(|| {
@@ -220,7 +184,7 @@ impl Table<'_> {
                         .extend((at == variants.len()).then(|| (variant, Measurement::default())));
                     variants[at].1.metrics.insert(name.clone(), factor.apply(figure()?));
                 }
-                Meaning::Ignored | Meaning::Unknown => {}
+                Meaning::Ignored | Meaning::Remark | Meaning::Unknown => {}
             }
         }
         let run = |(variant, measurement): (Option<&String>, _)| {

@@ -2,6 +2,7 @@
 
 use flushlab_settings::Value;
 
+use crate::import::cells;
 use crate::import::run::{Run, Settings};
 
 pub(super) const CLIENTS: &str = "workload.clients";
@@ -31,7 +32,11 @@ impl Headings {
     /// Takes a line that has no figures.
     pub(super) fn read(&mut self, line: &str) {
         let line = line.trim().trim_matches(['#', '=', '*', '-', ' ']);
-        if self.read_settings(&line.to_ascii_lowercase(), true) || line.contains("$ ") {
+        let has_settings = self.read_settings(&line.to_ascii_lowercase(), true);
+        if has_settings || line.contains("$ ") || cells::is_repeat(line) {
+            if let Some(name) = name_before_settings(line).filter(|_| has_settings) {
+                (self.pending, self.has_colons) = (Some(name.to_owned()), true);
+            }
             self.prose_lines = 0;
             return;
         }
@@ -114,4 +119,20 @@ impl Headings {
             runs.iter_mut().for_each(|run| run.label = None);
         }
     }
+}
+
+/// The variant in `master, 4 clients:` or `master 4 clients:`.
+fn name_before_settings(line: &str) -> Option<&str> {
+    let text = line.strip_suffix(':')?;
+    let before_number =
+        text.split_once(' ').filter(|(_, rest)| rest.starts_with(|c: char| c.is_ascii_digit()));
+    let name = text.split_once(',').or(before_number)?.0.trim();
+    let is_no_name = |word: &str| {
+        let others = ["at", "client", "clients", "for", "on", "scale", "scaling", "using", "with"];
+        others.contains(&&cells::plain(word)[..])
+    };
+    let words = name.split_whitespace();
+    let is_name =
+        (1..=NAME_WORDS).contains(&words.clone().count()) && !words.clone().any(is_no_name);
+    (is_name && !cells::is_repeat(name)).then_some(name)
 }

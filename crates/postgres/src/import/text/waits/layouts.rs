@@ -15,6 +15,7 @@ enum Column {
     Event,
     Count,
     Percent,
+    Share,
     Clients,
     Variant,
     Ignored,
@@ -52,6 +53,7 @@ fn column(heading: &str, context: &Context<'_>) -> Column {
         "wait_event" | "event" | "waitevent" => Column::Event,
         "count" | "wait_count" | "samples" | "cnt" | "n" | "waitcount" => Column::Count,
         "pct" | "wait_pct" | "percent" | "percentage" | "waitpct" => Column::Percent,
+        "share" | "fraction" => Column::Share,
         "clients" | "workload_clients" => Column::Clients,
         "variant" => Column::Variant,
         "ignore" | "pid" | "" => Column::Ignored,
@@ -66,7 +68,8 @@ fn with_header(
     columns: &[Column],
 ) -> Result<Found, InputError> {
     let header = layout.split(&file.lines[start]);
-    let is_counted = columns.contains(&Column::Count) || columns.contains(&Column::Percent);
+    let is_counted =
+        [Column::Count, Column::Percent, Column::Share].iter().any(|c| columns.contains(c));
     let (mut tables, mut end) = (Vec::<WaitTable>::new(), start + 1);
     for (index, line) in file.lines.iter().enumerate().skip(end) {
         let mut row = layout.split(line);
@@ -86,15 +89,21 @@ fn with_header(
         }
         end = index + 1;
         row.resize(columns.len(), String::new());
-        let is_figure =
-            |at: &usize| columns[*at] == Column::Unknown && cells::count(&row[*at]).is_some();
+        // Read as single samples, rows that have weights would all count alike.
+        let is_weight = |cell: &str| {
+            let is_fraction = || cells::figure(&cell.replace(',', "."), '.').is_some();
+            cells::count(cell).is_some() || !is_counted && is_fraction()
+        };
+        let is_figure = |at: &usize| columns[*at] == Column::Unknown && is_weight(&row[*at]);
         if let Some(at) =
             (0..row.len()).find(is_figure).filter(|_| !columns.contains(&Column::Count))
         {
             let name = &header[at];
             return Err(file
                 .error(index, format!("the column `{name}` may be the count of samples"))
-                .with_help(format!("add --column '{name}=count' or --column '{name}=ignore'")));
+                .with_help(format!(
+                    "add --column '{name}=count', or with percent, share or ignore"
+                )));
         }
         if !cells::is_total(&row[0]) {
             add_row(&mut tables, columns, &row).map_err(|cause| file.error(index, cause))?;
@@ -110,7 +119,14 @@ fn add_row(tables: &mut Vec<WaitTable>, columns: &[Column], row: &[String]) -> R
         let number = text.trim_end_matches(['%', ' ']).replace(',', ".");
         cells::figure(&number, '.').ok_or_else(|| format!("`{text}` is not a percentage"))
     });
-    let percent = percent.transpose()?;
+    let share = cell(Column::Share).map(|text| {
+        let share = cells::figure(&text.replace(',', "."), '.').filter(|&share| share <= 1.0);
+        let advice = "for percentages, add --column 'share=percent'";
+        share
+            .map(|share| share * 100.0)
+            .ok_or_else(|| format!("`{text}` is no share from 0 to 1; {advice}"))
+    });
+    let percent = percent.or(share).transpose()?;
     let event = Event::new(
         (cell(Column::Type).unwrap_or_default(), cell(Column::Event).unwrap_or_default()),
         cell(Column::Count).map(count).transpose()?.or(percent.is_none().then_some(1)),
