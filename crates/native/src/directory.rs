@@ -96,6 +96,16 @@ impl Directory for NativeDirectory {
         attempt("sync", &self.0, || fs::File::open(&self.0)?.sync_all())
     }
 
+    fn claim(&self) -> io::Result<Box<dyn Send + Sync>> {
+        attempt("claim", &self.0, || {
+            let folder = fs::File::open(&self.0)?;
+            if let Err(fs::TryLockError::WouldBlock) = folder.try_lock() {
+                return Err(io::Error::new(ErrorKind::ResourceBusy, "it is in use"));
+            }
+            Ok(Box::new(folder) as _)
+        })
+    }
+
     fn direct_alignment(&self) -> io::Result<usize> {
         // Only a regular file has one. This one has no name.
         attempt("write directly in", &self.0, || {

@@ -47,6 +47,10 @@ pub trait Directory: Sealed + Clone + Send + Sync + 'static {
     fn list(&self) -> io::Result<Vec<String>>;
     /// Makes the names durable.
     fn sync(&self) -> io::Result<()>;
+    /// Claims the folder until the result is dropped. Meanwhile another claim, by any process, is
+    /// [`ResourceBusy`](io::ErrorKind::ResourceBusy). The simulator, and a filesystem that has no
+    /// locks, grant every claim.
+    fn claim(&self) -> io::Result<Box<dyn Send + Sync>>;
 
     /// The multiple that the offsets and sizes of [direct](OpenOptions::direct) writes keep to here:
     /// a power of two. It is [`Unsupported`](io::ErrorKind::Unsupported) where there are none.

@@ -11,6 +11,7 @@
 
 mod bypass;
 mod bytes;
+#[doc(hidden)]
 pub mod conformance;
 mod files;
 mod layers;

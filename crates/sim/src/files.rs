@@ -75,6 +75,10 @@ impl Directory for SimDirectory {
         storage(None, |storage| storage.remove(self.0, name))?
     }
 
+    fn claim(&self) -> Result<Box<dyn Send + Sync>> {
+        Ok(Box::new(()))
+    }
+
     fn list(&self) -> Result<Vec<String>> {
         storage(None, |storage| storage.list(self.0))
     }

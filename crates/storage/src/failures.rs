@@ -1,7 +1,7 @@
 //! Injected faults, and how the kernel reports a write that failed behind the program's back.
 //!
 //! As in Linux, the failed pages stay clean and cached, and each open file hears of the error once.
-//! So a second sync succeeds, though it has written nothing.
+//! So a second sync succeeds, though it has written nothing, and eviction brings back the old bytes.
 //!
 //! Omitted: failed reads, and failed writes of the filesystem's own blocks. ZFS suspends a pool
 //! rather than fail a write, so a failed write passes it by.

@@ -28,7 +28,7 @@ pub(crate) type Block = Rc<[u8; PAGE]>;
 #[derive(Clone, Default)]
 pub(crate) struct Page {
     /// What a read returns. `None` is the file's initial contents. Eviction keeps it, since a
-    /// clean page equals what the device would return.
+    /// clean page equals what the device would return, unless its write has `failed`.
     pub current: Option<Block>,
     /// What a power cut leaves.
     pub durable: Option<Block>,
@@ -43,6 +43,8 @@ pub(crate) struct Page {
     pub referenced: bool,
     /// Whether the filesystem has given it a block, beyond the preloaded ones.
     pub allocated: bool,
+    /// Whether its last write failed, so that only the cache has `current`.
+    pub failed: bool,
 }
 
 /// One page's bytes on their way to the medium.

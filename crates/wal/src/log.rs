@@ -47,6 +47,8 @@ pub(crate) struct Log<P: Platform> {
     pub(crate) sessions: AtomicUsize,
     pub(crate) tally: Arc<Tally>,
     pub(crate) planted: Planted,
+    /// Keeps a second opener from erasing the end of a live log.
+    pub(crate) _claim: Box<dyn Send + Sync>,
 }
 
 impl<P: Platform> Log<P> {

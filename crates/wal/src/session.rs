@@ -78,7 +78,8 @@ impl<P: Platform> Session<P> {
         if waits { self.flush(end) } else { self.commit_async(end) }
     }
 
-    /// Leaves it to the WAL writer to flush up to `end`, which takes at most three of its delays.
+    /// Leaves it to the WAL writer to flush up to `end`, which takes up to three of its delays,
+    /// and the flush itself.
     pub fn commit_async(&mut self, end: Lsn) -> io::Result<()> {
         writer::request(&mut Flusher::new(&self.log, &mut self.local), end)
     }

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
-use flushlab_platform::Platform;
+use flushlab_platform::{Directory, Platform};
 use flushlab_sync::{LwLock, SpinLock};
 
 use crate::flights::Flights;
@@ -37,11 +37,15 @@ impl<P: Platform> Wal<P> {
     ///
     /// An existing log is read to its last intact record. All of that is made durable, and whatever
     /// follows is erased. To look without changing anything, use [`Reader::open`].
+    ///
+    /// A folder's log can be open only once. Until all its handles and sessions are dropped, opening
+    /// it again is [`ResourceBusy`](io::ErrorKind::ResourceBusy).
     pub fn open(
         strategies: &Strategies<P>,
         directory: P::Directory,
         options: Options,
     ) -> io::Result<Self> {
+        let claim = directory.claim()?;
         let mut setup = Setup::new(directory, &options.settings);
         setup.backends_are_threads = options.backends_are_threads;
         let medium = strategies.open_path(&setup)?;
@@ -87,6 +91,7 @@ impl<P: Platform> Wal<P> {
             committer,
             tally,
             planted,
+            _claim: claim,
         })))
     }
 
@@ -151,7 +156,12 @@ struct Tail {
 
 impl Tail {
     fn find<P: Platform>(segments: &Arc<dyn Segments>, geometry: Geometry) -> io::Result<Self> {
-        let mut reader = Reader::<P>::new(Arc::clone(segments), geometry, None)?;
+        let from_oldest = || Reader::<P>::new(Arc::clone(segments), geometry, None);
+        let mut reader = from_oldest()?;
+        if reader.format().is_some() {
+            segments.forget_cached()?;
+            reader = from_oldest()?;
+        }
         let mut last_record = None;
         while let Some(record) = reader.next_record()? {
             last_record = Some(record.span.start);

@@ -96,7 +96,11 @@ impl State {
         if mapped || inode.dirty.contains(index) {
             return false;
         }
-        inode.page(index).cached = false;
+        let page = inode.page(index);
+        page.cached = false;
+        if std::mem::take(&mut page.failed) {
+            page.current = page.durable.clone();
+        }
         self.residents.count -= 1;
         true
     }

@@ -187,7 +187,7 @@ impl<H: Host> Storage<H> {
         inode.writes_done = inode.writes_done.max(done);
         for write in &request {
             let page = inode.page(write.page);
-            (page.io_done, page.reading) = (done, false);
+            (page.io_done, page.reading, page.failed) = (done, false, fails);
         }
         if fails {
             inode.errors.count += 1;

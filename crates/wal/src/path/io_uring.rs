@@ -77,6 +77,12 @@ impl IoPath for IoUring {
             ring.stage(0, Source::Slice(&trial::PAGE));
             write_all(&mut ring, file, 0, PAGE_SIZE, switches.links_sync()).map(|()| Vec::new())
         })
+        .map_err(|error| match setup.directory.direct_alignment() {
+            Err(_) if switches.direct && error.kind() == io::ErrorKind::Unsupported => {
+                io::Error::new(error.kind(), format!("{error}, or turn wal.io_uring.direct off"))
+            }
+            _ => error,
+        })
     }
 
     fn open<P: Platform>(&self, setup: &Setup<'_, P>) -> io::Result<Medium> {

@@ -184,6 +184,12 @@ pub trait Segments: Send + Sync + 'static {
     /// zero, where the medium holds nothing. Stale pages may be returned as they are.
     fn read(&self, at: Lsn, pages: &mut [u8]) -> io::Result<usize>;
 
+    /// Makes later reads come from the device, wherever a cache takes its pages for written. After a
+    /// failed sync those may exist nowhere else, and a log continued behind them would have a hole.
+    fn forget_cached(&self) -> io::Result<()> {
+        Ok(())
+    }
+
     /// Makes all before `end` durable, and durably erases all that was ever written for a later
     /// place. It is called once, before any channel is made.
     ///

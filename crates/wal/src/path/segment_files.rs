@@ -104,6 +104,11 @@ impl<P: Platform> Segments for SegmentFiles<P> {
         }
     }
 
+    fn forget_cached(&self) -> io::Result<()> {
+        let forget = |segment| self.folder.open(segment, OpenOptions::default())?.drop_cache();
+        self.folder.list()?.into_iter().try_for_each(forget)
+    }
+
     fn truncate(&self, end: Lsn) -> io::Result<()> {
         let (folder, geometry) = (&self.folder, self.folder.geometry);
         let missing = end.0.div_ceil(geometry.segment_size().0);

@@ -65,8 +65,10 @@ fn cycles<P: Platform>(directory: &P::Directory, changes: &str) -> Counters {
     }
     let gone = read::<P>(directory, Some(written[0].span.start));
     assert_eq!(gone.unwrap_err().kind(), ErrorKind::NotFound);
-    assert_eq!(open::<P>(directory, changes).inserted(), wal.inserted());
-    wal.counters()
+    let (inserted, counters) = (wal.inserted(), wal.counters());
+    drop((session, wal));
+    assert_eq!(open::<P>(directory, changes).inserted(), inserted);
+    counters
 }
 
 #[test]
