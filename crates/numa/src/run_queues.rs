@@ -153,6 +153,7 @@ impl RunQueues {
                 self.tasks[task.0 as usize].next_balance = now + self.config.time_slice;
                 self.best_idle(mask, last_cpu)
             }
+            Affinity::Sockets(_) if self.is_idle(last_cpu) => Some(last_cpu),
             Affinity::Sockets(mask) => {
                 self.idle_near(last_cpu).or_else(|| self.idle_elsewhere(mask, last_cpu))
             }
@@ -185,7 +186,8 @@ impl RunQueues {
     #[inline]
     pub fn release(&mut self, cpu: Cpu, now: Nanos) -> Option<Dispatch> {
         self.stop(cpu, now);
-        let next = self.dequeue(cpu).or_else(|| self.steal(cpu));
+        let has_waiters = self.sockets[usize::from(cpu.socket)].waiters > 0;
+        let next = if has_waiters { self.dequeue(cpu).or_else(|| self.steal(cpu)) } else { None };
         if next.is_none() {
             self.cpus[usize::from(cpu.index)].idle_since = now;
             self.set_busy(cpu, false);
@@ -207,12 +209,19 @@ impl RunQueues {
         (self.busy[usize::from(cpu.core)] & !(1 << cpu.sibling)).count_ones()
     }
 
+    /// Whether no other hardware thread of this processor's core is busy.
+    #[inline]
+    pub fn is_alone(&self, cpu: Cpu) -> bool {
+        self.busy[usize::from(cpu.core)] & !(1 << cpu.sibling) == 0
+    }
+
     /// How many processors are busy.
     #[inline]
     pub fn busy_count(&self) -> u32 {
         self.busy_count
     }
 
+    #[inline(always)]
     fn start_or_queue(&mut self, task: TaskId, idle: Option<Cpu>, now: Nanos) -> Option<Dispatch> {
         let Some(cpu) = idle else {
             let Task { last_cpu: cpu, runtime, .. } = self.tasks[task.0 as usize];
@@ -228,15 +237,13 @@ impl RunQueues {
         Some(self.dispatch(task, cpu, now))
     }
 
+    #[inline]
     fn is_idle(&self, cpu: Cpu) -> bool {
         self.busy[usize::from(cpu.core)] >> cpu.sibling & 1 == 0
     }
 
-    /// What a wake-up's search finds in the socket of `last`.
+    /// What a wake-up's search finds in the socket of `last`, which is busy.
     fn idle_near(&self, last: Cpu) -> Option<Cpu> {
-        if self.is_idle(last) {
-            return Some(last);
-        }
         let Topology { cores_per_socket, threads_per_core, .. } = self.topology;
         let socket = &self.sockets[usize::from(last.socket)];
         if socket.open_cores.is_empty() {
@@ -299,6 +306,7 @@ impl RunQueues {
         (0..self.topology.sockets).filter(move |socket| mask >> socket & 1 == 1)
     }
 
+    #[inline(always)]
     fn set_busy(&mut self, cpu: Cpu, busy: bool) {
         self.busy_count = if busy { self.busy_count + 1 } else { self.busy_count - 1 };
         let siblings = &mut self.busy[usize::from(cpu.core)];
@@ -310,17 +318,20 @@ impl RunQueues {
         socket.open_cores.put(cpu.core_in_socket.into(), open);
     }
 
+    #[inline(always)]
     fn dispatch(&mut self, task: TaskId, cpu: Cpu, now: Nanos) -> Dispatch {
         let Task { last_cpu, runtime, .. } = &mut self.tasks[task.0 as usize];
+        let last = std::mem::replace(last_cpu, cpu);
+        let floor = |cpu: Cpu| self.cpus[usize::from(cpu.index)].queue.floor();
         // A thread that moves keeps its lead or its lag.
-        let [from, to] =
-            [*last_cpu, cpu].map(|cpu| self.cpus[usize::from(cpu.index)].queue.floor());
+        let has_moved = last.index != cpu.index;
+        let runtime = if has_moved { *runtime - floor(last) + floor(cpu) } else { *runtime };
         let processor = &mut self.cpus[usize::from(cpu.index)];
-        processor.queue.start(*runtime - from + to, now);
-        let has_moved = std::mem::replace(last_cpu, cpu) != cpu;
+        processor.queue.start(runtime, now);
         Dispatch { task, cpu, cold: (processor.last_task.replace(task) != Some(task)) | has_moved }
     }
 
+    #[inline(always)]
     fn stop(&mut self, cpu: Cpu, now: Nanos) {
         let processor = &mut self.cpus[usize::from(cpu.index)];
         let task = processor.last_task.expect("a thread is running");
@@ -337,7 +348,7 @@ impl RunQueues {
     fn steal(&mut self, cpu: Cpu) -> Option<TaskId> {
         let is_worth_it =
             self.cpus[usize::from(cpu.index)].usual_idle >= self.config.migration_cost;
-        if !is_worth_it || self.sockets[usize::from(cpu.socket)].waiters == 0 {
+        if !is_worth_it {
             return None;
         }
         let queue = |other: &Cpu| &self.cpus[usize::from(other.index)].queue;

@@ -10,6 +10,7 @@ const MOST_CPUS: u32 = 4096;
 
 /// A hardware thread, with the core and socket that it belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(align(8))]
 pub struct Cpu {
     /// Counted over the whole machine, siblings side by side.
     pub(crate) index: u16,

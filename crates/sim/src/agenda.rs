@@ -64,7 +64,7 @@ impl Agenda {
         Turn(self.nodes[1].0.min(self.held.0))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn set(&mut self, task: TaskId, time: Nanos) {
         let (turn, leaf) = (Turn::new(time, task), self.leaves[task.0 as usize] as usize);
         let may_hold = self.held == Turn::NEVER || self.held.task() == task;
@@ -75,7 +75,7 @@ impl Agenda {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn clear(&mut self, task: TaskId) {
         let held = std::mem::replace(&mut self.held, Turn::NEVER);
         let leaf = self.leaves[task.0 as usize] as usize;
@@ -91,11 +91,13 @@ impl Agenda {
     #[inline]
     fn put(&mut self, mut node: usize, mut turn: Turn) {
         let nodes = self.nodes.as_mut_slice();
-        nodes[node] = turn;
+        // The length is a power of two, so this changes no index, but spares their checks.
+        let Some(mask) = nodes.len().checked_sub(1) else { return };
+        nodes[node & mask] = turn;
         while node > 1 {
-            turn = Turn(turn.0.min(nodes[node ^ 1].0));
+            turn = Turn(turn.0.min(nodes[(node ^ 1) & mask].0));
             node /= 2;
-            nodes[node] = turn;
+            nodes[node & mask] = turn;
         }
     }
 }

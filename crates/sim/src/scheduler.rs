@@ -214,8 +214,8 @@ impl Scheduler {
     #[inline]
     pub(crate) fn run(&mut self, duration: Nanos) {
         let cpu = self.me().cpu;
-        let is_alone = self.run_queues.busy_siblings(cpu) == 0;
-        let duration = if is_alone { duration } else { duration.scaled(self.slowdown()) };
+        let duration =
+            if self.run_queues.is_alone(cpu) { duration } else { duration.scaled(self.slowdown()) };
         self.me().clock += duration;
     }
 
@@ -253,7 +253,7 @@ impl Scheduler {
 
     /// Whether the current thread must stop before a shared operation, because another is earlier
     /// or takes over its processor. If so, its next turn has been arranged.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn must_yield(&mut self) -> bool {
         let (task, clock) = (self.current, self.me().clock);
         if Turn::new(clock, task) > self.agenda.earliest().min(self.alarm) {
@@ -371,6 +371,7 @@ impl Scheduler {
         self.put_on_cpu(next, now + self.machine.scheduler.interrupt);
     }
 
+    #[inline(always)]
     fn put_on_cpu(&mut self, Dispatch { task, cpu, cold }: Dispatch, now: Nanos) {
         let thread = &mut self.threads[task.0 as usize];
         let start = now.max(thread.since);

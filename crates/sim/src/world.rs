@@ -127,7 +127,9 @@ impl World {
     }
 
     /// Lets every earlier thread run, so that the current one may touch shared state.
-    #[inline]
+    ///
+    /// After a switch the host mispredicts each return, so this has no frame of its own.
+    #[inline(always)]
     pub(crate) fn settle(&self) -> RefMut<'_, Scheduler> {
         let mut scheduler = self.scheduler();
         scheduler.begin_event();
@@ -144,14 +146,14 @@ impl World {
     }
 
     /// Sleeps until woken or until `deadline`. The caller is settled, and so it returns.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn block(&self, deadline: Option<Nanos>) {
         self.scheduler().block(deadline);
         self.switch();
     }
 
     /// Returns to the run loop, and comes back when the current thread is the earliest.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn switch(&self) {
         if self.is_dying() {
             return;
