@@ -49,6 +49,8 @@ const RULES: &[Rule] = &[
 
 /// A later constant has a small part in an earlier one's timing, so the rules are applied again.
 const PASSES: usize = 3;
+/// A simulated timing may be this many times longer or shorter than the measured one.
+const MISFIT: f64 = 1.5;
 
 pub(crate) fn derive(constants: &mut Constants, readings: &Readings) -> Result<(), String> {
     take_as_read(constants, readings);
@@ -134,9 +136,28 @@ fn compressors(constants: &mut Constants, readings: &Readings) {
     }
 }
 
+/// A warning for each timing of the device that no constants could give.
+pub(crate) fn misfits(measured: &Readings, simulated: &Readings) -> Vec<String> {
+    let misfit = |reading: Reading| {
+        let (&measured, &simulated) = measured.get(&reading).zip(simulated.get(&reading))?;
+        (measured <= 0.0 || !(1.0 / MISFIT..=MISFIT).contains(&(simulated / measured))).then(|| {
+            let (name, measured, simulated) = (reading.name(), measured / 1e3, simulated / 1e3);
+            format!(
+                "The new machine does not match one of its own timings ({name}): {simulated:.0} µs \
+                 simulated, {measured:.0} µs measured. Calibrate again on an idle host."
+            )
+        })
+    };
+    [syncs::OVERWRITE, syncs::DIRECT, syncs::MEGABYTE].into_iter().filter_map(misfit).collect()
+}
+
 /// Takes one step of the secant method, since timings are all but linear in each cost.
 fn solve(constants: &mut Constants, rule: Rule, measured: f64) -> Result<(), String> {
     let (key, probe, reading) = rule;
+    // A difference of two timings, which noise has swamped.
+    if measured < 0.0 {
+        return Ok(());
+    }
     // A rate's cost is the nanoseconds of a MiB, and the other way round.
     let cost = |value: f64| match key.ends_with("bandwidth") {
         true => Bytes::mib(1).0 as f64 * 1e9 / value.max(1.0),
@@ -202,6 +223,13 @@ fn note(reading: Reading, value: f64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_timing_that_the_machine_does_not_give_is_named() {
+        let timing = |nanos| Readings::from_iter([(syncs::OVERWRITE, nanos)]);
+        assert_eq!(misfits(&timing(139e3), &timing(150e3)), [""; 0]);
+        assert!(misfits(&timing(139e3), &timing(918e3))[0].contains("918 µs simulated"));
+    }
 
     /// The probes must tell the constants apart: no other mix of costs may explain their timings.
     #[test]

@@ -163,6 +163,7 @@ impl Calibration {
         let simulated = derive::replay(&constants).map_err(CalibrationError::Model)?;
         let mut warnings = self.warnings.clone();
         warnings.extend(self.rounds.unsteadiness());
+        warnings.extend(derive::misfits(&self.rounds.typical(), &simulated));
         warnings.extend((self.disturbed > 0).then(|| {
             format!(
                 "Other programs, or a hypervisor's other guests, took this host's processors in {} of \
