@@ -185,9 +185,7 @@ impl Swatch {
                 lines::width(kind),
                 look.pattern,
             );
-            if kind != Kind::TimeSeries {
-                look.solid_marker(canvas, (x, y));
-            }
+            look.solid_marker(canvas, (x, y));
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::{Kind, Series, Source};
 
 /// More markers than this on one line would hide it.
 const MAX_MARKERS: usize = 40;
-/// The distance between the markers along a distribution.
+/// The distance between the markers along a distribution or a time series.
 const MARKER_PITCH: f64 = 80.0;
 
 #[derive(Clone, Copy)]
@@ -39,10 +39,10 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Plot, styles: &Styles) {
             );
             if marked || run.len() == 1 {
                 run.iter().for_each(|point| look.solid_marker(canvas, point.at));
-            } else if kind == Kind::Distribution {
+            } else {
                 // Staggered, so that curves that coincide each show theirs.
                 let first = MARKER_PITCH * (nth as f64 + 0.5) / own.len() as f64;
-                spaced(run, first).for_each(|at| look.solid_marker(canvas, at));
+                spaced(run, first, kind).for_each(|at| look.solid_marker(canvas, at));
             }
         }
     }
@@ -60,13 +60,15 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Plot, styles: &Styles) {
 }
 
 /// Points about [`MARKER_PITCH`] apart along a line, from the distance `first` on.
-fn spaced(run: &[Placed], first: f64) -> impl Iterator<Item = Pixel> {
+fn spaced(run: &[Placed], first: f64, kind: Kind) -> impl Iterator<Item = Pixel> {
     let mut remaining = first;
     run.windows(2).filter_map(move |pair| {
-        remaining -= distance(pair[0].at, pair[1].at);
+        let [from, to] = [pair[0].at, pair[1].at];
+        // Along a jagged line, they would crowd.
+        remaining -= if kind == Kind::Distribution { distance(from, to) } else { to.0 - from.0 };
         (remaining <= 0.0).then(|| {
             remaining = MARKER_PITCH;
-            pair[1].at
+            to
         })
     })
 }

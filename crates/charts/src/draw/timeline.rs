@@ -1,11 +1,11 @@
 //! Lays a timeline out on a canvas: title, legend, lanes, the time axis, caption.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use plotters::style::{RGBColor, WHITE};
 
 use super::ruler::{Extent, Ruler};
-use super::style::{AXIS, CAPTION, GRID, INK, LABEL, TICK, TITLE, VALUE};
+use super::style::{AXIS, CAPTION, GRID, INK, LABEL, TICK, TITLE, VALUE, rgb};
 use crate::canvas::text::Font;
 use crate::canvas::{Anchor, Area, Canvas, PIXELS_PER_INCH, Pixel};
 use crate::{ChartError, Lane, Medium, Scale, Timeline, Tone};
@@ -17,16 +17,20 @@ const BAR: f64 = 15.0;
 const GROUP_GAP: f64 = 8.0;
 /// Anything shorter is drawn this wide, or a fault would not show.
 const THINNEST: f64 = 0.4;
-/// From Okabe and Ito's and Paul Tol's colour-blind-safe sets. The longest wait gets the first.
-const WAIT_COLORS: [RGBColor; 7] = [
-    RGBColor(0xe6, 0x9f, 0x00),
-    RGBColor(0x00, 0x72, 0xb2),
-    RGBColor(0xcc, 0x79, 0xa7),
-    RGBColor(0x56, 0xb4, 0xe9),
-    RGBColor(0x88, 0x22, 0x55),
-    RGBColor(0xf0, 0xe4, 0x42),
-    RGBColor(0xd5, 0x5e, 0x00),
+/// The usual waits of a commit keep their colours, so that timelines can be laid side by side. All
+/// are from Okabe and Ito's and Paul Tol's colour-blind-safe sets.
+const USUAL_WAITS: [(&str, u32); 8] = [
+    ("LWLock:WALWrite", 0xe69f00),
+    ("IO:WalSync", 0x0072b2),
+    ("IO:WalWrite", 0x56b4e9),
+    ("Lock:transactionid", 0xcc79a7),
+    ("Lock:tuple", 0xffccdd),
+    ("LWLock:WALInsert", 0x882255),
+    ("Kernel:PageFault", 0xf0e442),
+    ("Kernel:PageLock", 0xd55e00),
 ];
+/// For the others. The longest gets the first.
+const WAIT_COLORS: [u32; 4] = [0xaa4499, 0x999933, 0xee8866, 0x99ddff];
 const OTHER_WAITS: (&str, RGBColor) = ("Other waits", RGBColor(0x66, 0x33, 0x33));
 
 pub(crate) fn draw(timeline: &Timeline) -> Result<Canvas, ChartError> {
@@ -173,12 +177,19 @@ impl<'a> Palette<'a> {
             Tone::Work => (state, RGBColor(0x00, 0x9e, 0x73)),
             Tone::Ready => (state, RGBColor(0x99, 0x99, 0x99)),
             Tone::Idle => (state, RGBColor(0xe8, 0xe8, 0xe8)),
-            Tone::Wait => wait_colors.next().map_or(OTHER_WAITS, |color| (state, color)),
+            Tone::Wait => {
+                let usual =
+                    USUAL_WAITS.iter().find(|(name, _)| *name == state).map(|(_, color)| *color);
+                usual
+                    .or_else(|| wait_colors.next())
+                    .map_or(OTHER_WAITS, |color| (state, rgb(color)))
+            }
             Tone::Held => (state, RGBColor(0x33, 0x33, 0x33)),
             Tone::Shared => (state, RGBColor(0xdd, 0xcc, 0x77)),
             Tone::Device => (state, RGBColor(0x33, 0x22, 0x88)),
         }));
-        entries.dedup();
+        let mut seen = BTreeSet::new();
+        entries.retain(|&(state, _)| seen.insert(state));
         Self { entries, has_commits: timeline.lanes().any(|lane| !lane.commits.is_empty()) }
     }
 

@@ -20,10 +20,10 @@ fn names_stay_text_and_what_has_no_room_is_left_to_the_csv() {
     let (svg, csv) = (timeline(1).svg().unwrap(), timeline(1).csv().unwrap());
     let document = roxmltree::Document::parse(&svg).unwrap();
     let texts = Vec::from_iter(document.descendants().filter_map(|n| Some(n.text()?.trim())));
-    for shown in [NAME, "<title>", "wide", "w6", "Other waits", "Commit", "Simulated time (µs)"] {
+    for shown in [NAME, "<title>", "wide", "w3", "Other waits", "Commit", "Simulated time (µs)"] {
         assert!(texts.contains(&shown), "{shown}");
     }
-    assert!(!texts.contains(&"narrow") && !texts.contains(&"w7"));
+    assert!(!texts.contains(&"narrow") && !texts.contains(&"w4"));
     assert!(csv.contains("\"'=<a> & \"\"b\"\"\",Held,60,60.1,narrow\n"), "{csv}");
     assert!(csv.ends_with(",Commit,90,90,\n"), "{csv}");
 }
