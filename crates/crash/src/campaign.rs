@@ -99,9 +99,10 @@ impl<'a> CrashTest<'a> {
             (room.threads_per_core, room.ghz) = (machine.threads_per_core(), machine.ghz());
             let plan = Plan::new(settings, room)?;
             let machine = machine.shrunk(plan.shrink());
-            probe(&machine, strategies, settings).map_err(Refused::Unsupported)?;
+            let warnings = probe(&machine, strategies, settings).map_err(Refused::Unsupported)?;
             let mut rig = Simulated::new(&machine, &plan, strategies, settings);
-            Ok(live(&mut rig, MayLose::under(settings), seed, crashes))
+            let life = live(&mut rig, MayLose::under(settings), seed, crashes);
+            Ok(Summary { warnings: warnings.into_iter().collect(), ..life })
         })
     }
 
@@ -128,8 +129,9 @@ impl<'a> CrashTest<'a> {
                     format!("cannot make a folder there: {error}"),
                 ))
             })?;
-            (host.probe)(settings).map_err(Refused::Unsupported)?;
-            Ok(live(&mut rig, MayLose::under(settings), seed, crashes))
+            let warnings = (host.probe)(settings).map_err(Refused::Unsupported)?;
+            let life = live(&mut rig, MayLose::under(settings), seed, crashes);
+            Ok(Summary { warnings: warnings.into_iter().collect(), ..life })
         })
     }
 

@@ -6,7 +6,7 @@ use flushlab_settings::{Section, SettingError, Settings};
 use flushlab_sim::{Machine, Sim};
 use rand::{RngExt, SeedableRng};
 
-use crate::config::{Config, MayLose, check_script};
+use crate::config::{Config, Faults, MayLose, check_script};
 use crate::life::live;
 use crate::simulated::Simulated;
 use crate::{CRASHES_PER_SEED, Random, Summary};
@@ -17,7 +17,12 @@ pub const METRICS: [&str; 4] =
 
 /// Refuses `crash.power_cuts` at a point that can't have them.
 pub fn check_point(settings: &Settings, plan: &Plan) -> Result<(), SettingError> {
-    if Config::read(settings).power_cuts == 0 {
+    let Config { power_cuts, faults, .. } = Config::read(settings);
+    if power_cuts == 0 && faults != Faults::None {
+        let cause =
+            "faults only come before power cuts, not in the measured run; set crash.power_cuts too";
+        return Err(SettingError::new("crash.faults", cause));
+    } else if power_cuts == 0 {
         return Ok(());
     }
     check_script(settings)?;

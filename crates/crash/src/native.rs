@@ -36,17 +36,17 @@ pub struct Host {
     pub(crate) probe: Probe,
 }
 
-type Probe = Box<dyn Fn(&Settings) -> Result<(), String> + Sync>;
+type Probe = Box<dyn Fn(&Settings) -> Result<Vec<String>, String> + Sync>;
 
 impl Host {
     /// Each database gets a fresh folder under `scratch`. `child` makes the command for a process
-    /// that calls [`serve_child`] with the same `strategies`. `probe` says why this machine can't
-    /// run some settings.
+    /// that calls [`serve_child`] with the same `strategies`. `probe` returns the warnings about
+    /// some settings, or why this machine can't run them.
     pub fn new(
         strategies: Strategies<Native>,
         scratch: &Path,
         child: impl Fn() -> Command + Sync + 'static,
-        probe: impl Fn(&Settings) -> Result<(), String> + Sync + 'static,
+        probe: impl Fn(&Settings) -> Result<Vec<String>, String> + Sync + 'static,
     ) -> Self {
         Self {
             strategies,

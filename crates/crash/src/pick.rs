@@ -105,6 +105,11 @@ impl<'a> Picks<'a> {
     /// Picks the rest. `devices` are the bundled ones, or none on real hardware.
     pub(crate) fn complete(mut self, devices: &[String], random: &mut Random) -> Self {
         ENGINE.iter().for_each(|(key, values)| self.among(key, values, random));
+        // Nothing else suits a polled ring, and chance would seldom draw both.
+        if self.value("wal.io_uring.iopoll") == Some(Value::Bool(true)) {
+            self.among("wal.io_uring.direct", &["on"], random);
+            self.among("wal.io_uring.linked_sync", &["off"], random);
+        }
         for (strategy, key, values) in OWN_KEYS {
             if STRATEGIES.iter().any(|&name| self.values[name] == *strategy) {
                 self.among(key, values, random);
@@ -144,9 +149,12 @@ impl<'a> Picks<'a> {
         self.values.entry(key.to_owned()).or_insert_with(|| value.to_string());
     }
 
+    fn value(&self, name: &str) -> Option<Value> {
+        self.keys.iter().find(|key| key.name() == name)?.parse(self.values.get(name)?).ok()
+    }
+
     fn number(&self, name: &str) -> u64 {
-        let key = self.keys.iter().find(|key| key.name() == name);
-        let value = key.and_then(|key| key.parse(&self.values[name]).ok()?.as_number());
+        let value = self.value(name).and_then(|value| value.as_number());
         value.expect("it was picked or checked") as u64
     }
 }

@@ -144,16 +144,16 @@ impl Rig for Simulated<'_> {
     }
 }
 
-/// Fails, with the reason, if the machine does not suit the log's path.
+/// Returns the log's path's warnings, or why the machine does not suit it.
 pub(crate) fn probe(
     machine: &Machine,
     strategies: &Strategies<Sim>,
     settings: &Settings,
-) -> Result<(), String> {
+) -> Result<Vec<String>, String> {
     let (wal, settings) = (strategies.wal.clone(), settings.clone());
     let tried =
         Simulation::new(machine.clone()).run(move |volumes| wal.probe(volumes.wal, &settings));
-    tried.result.map_err(|error| error.to_string())?.map(drop).map_err(|error| error.to_string())
+    tried.result.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
 }
 
 fn counter(fault: Fault) -> &'static str {

@@ -1,6 +1,6 @@
 //! What some crashes came to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -37,6 +37,8 @@ pub struct Summary {
     pub coverage: BTreeMap<String, u64>,
     /// For the main keys, the crashes under each value.
     pub crashes_by: BTreeMap<String, BTreeMap<String, u64>>,
+    /// What the I/O paths warn of, such as not being durable at all.
+    pub warnings: BTreeSet<String>,
 }
 
 /// A broken promise.
@@ -79,6 +81,7 @@ impl Summary {
         self.oldest_lost_ns = self.oldest_lost_ns.max(other.oldest_lost_ns);
         self.databases_corrupted += other.databases_corrupted;
         self.failed_seeds += other.failed_seeds;
+        self.warnings.extend(other.warnings);
         self.failures.extend(other.failures);
         self.failures.truncate(FAILURES_KEPT);
         self.flipped_bits.harmless += other.flipped_bits.harmless;

@@ -67,6 +67,13 @@ pub(super) fn run(lab: &Lab, registry: &Registry, arguments: &Arguments) -> Resu
         On::Sim => simulate(&test, registry, arguments)?,
         On::Native => kill(&test, registry, arguments)?,
     };
+    if let Some(failure) =
+        summary.failures.first().filter(|_| summary.crashes == 0 && !arguments.set.is_empty())
+    {
+        let cause = format!("no database started with these settings: {}", failure.cause);
+        return Err(InputError::new("--set", cause).into());
+    }
+    summary.warnings.iter().for_each(|warning| console::say(format_args!("warning: {warning}")));
     let report = Report { summary, unsupported, seconds: start.elapsed().as_secs_f64(), arguments };
     if arguments.common.json {
         console::print(format_args!("{:#}\n", report.json()))?;
@@ -92,10 +99,18 @@ fn simulate(
     }
     let (runs, jobs) = (arguments.runs.unwrap_or(1000), arguments.common.jobs());
     let life = |seed, crashes| test.simulate(&registry.sim, seed, crashes);
-    Ok((
-        with_progress("crash-test", arguments, runs, jobs, life).map_err(refusal)?,
-        BTreeMap::new(),
-    ))
+    let sum = with_progress("crash-test", arguments, runs, jobs, life).map_err(refusal)?;
+    // Seeds pass over a path that the pinned keys rule out, which must not go unsaid.
+    let is_covered =
+        |path: &str| sum.crashes_by.get("wal.io").is_some_and(|by| by.contains_key(path));
+    let others = test.by_path().into_iter().filter(|(path, _)| !is_covered(path));
+    let unsupported = others.filter_map(|(path, test)| match test.simulate(&registry.sim, 1, 0) {
+        Err(Refused::Unsupported(reason)) => Some((path, reason)),
+        Err(Refused::Input(error)) => Some((path, error.to_string())),
+        _ => None,
+    });
+    let unsupported = unsupported.collect();
+    Ok((sum, unsupported))
 }
 
 fn kill(
@@ -113,7 +128,11 @@ fn kill(
     };
     // No controller is given up to it, so a path that needs a raw device is unsupported.
     let target = NativeTarget::new(registry.native.clone(), scratch, None);
-    let probe = move |settings: &Settings| target.probe(settings).map(drop);
+    let probe = move |settings: &Settings| {
+        let is_raw = |reason: &String| reason.contains("--destroy-nvme");
+        let raw = || "it needs a raw device, and crash-test takes none".to_owned();
+        target.probe(settings).map_err(|reason| if is_raw(&reason) { raw() } else { reason })
+    };
     let host = Host::new(registry.native.clone(), scratch, child, probe);
     let (mut sum, mut unsupported) = Tested::default();
     for (path, test) in test.by_path() {

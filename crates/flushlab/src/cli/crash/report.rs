@@ -97,7 +97,7 @@ impl Display for Report<'_> {
             writeln!(f, "  {key}: {}", values.join(", "))?;
         }
         for (path, reason) in &self.unsupported {
-            writeln!(f, "  Not tested, since this host does not support it: {path}: {reason}")?;
+            writeln!(f, "  Not tested: {path}: {reason}")?;
         }
         let flips = summary.flipped_bits;
         if flips != Default::default() {
