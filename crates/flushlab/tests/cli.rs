@@ -2,6 +2,8 @@
 
 #[path = "cli/explain.rs"]
 mod explain;
+#[path = "cli/folders.rs"]
+mod folders;
 #[path = "cli/nvme.rs"]
 mod nvme;
 #[path = "cli/paths.rs"]

@@ -103,7 +103,7 @@ impl Subject {
         let results = self.results(lab).map(|path| path.display().to_string());
         let plan =
             lab.study(results.as_ref().unwrap_or(&self.experiment), &options)?.prepare(target)?;
-        super::run::say_notes(&plan);
+        super::ending::say_notes(&plan);
         interrupt::install();
         Ok(plan)
     }

@@ -73,7 +73,7 @@ pub(super) fn import(lab: &Lab, arguments: Arguments) -> Result<(), Failure> {
     let out = arguments.out.unwrap_or_else(|| Path::new("results").join(import.folder_name()));
     let mut further = vec![("import.json".to_owned(), details.clone().into_bytes())];
     further.extend(import.machine().map(|text| ("machine.toml".to_owned(), text.into())));
-    let folder = Folder::for_record(&out)?;
+    let folder = Folder::for_record(&out, &record, &further)?;
     interrupt::install();
     interrupt::uninterrupted(|| folder.save_record(&record, &further)).map_err(|error| {
         Failure::Run(vec![format!("cannot write results to {}: {error}", out.display())])

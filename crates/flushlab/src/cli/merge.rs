@@ -6,7 +6,7 @@ use std::slice;
 use clap::Args;
 use flushlab_lab::{Folder, Lab};
 
-use super::run::{out_folder, report, say_notes};
+use super::ending::{out_folder, report, say_notes};
 use super::{Failure, interrupt, sweep};
 
 #[derive(Args)]

@@ -8,13 +8,16 @@ mod compare;
 mod console;
 mod crash;
 mod doctor;
+mod ending;
 mod explain;
+mod fit;
 mod help;
 mod import;
 mod interrupt;
 mod merge;
 mod plot;
 mod reference;
+mod reproduce;
 mod run;
 mod sweep;
 mod trace;
@@ -42,10 +45,10 @@ pub fn main(registry: Registry) -> ExitCode {
     let metrics = targets.iter().flat_map(|target| target.metrics()).collect();
     let lab = Lab::new(registry.keys(), metrics, bundled::files());
     let outcome = match command {
-        Command::Reproduce(arguments) => run::reproduce(&lab, &registry, &arguments),
+        Command::Reproduce(arguments) => reproduce::reproduce(&lab, &registry, &arguments),
         Command::Run(arguments) => run::run(&lab, &registry, &arguments),
         Command::Merge(arguments) => merge::merge(&lab, &arguments),
-        Command::Fit(arguments) => run::fit(&lab, &registry, &arguments),
+        Command::Fit(arguments) => fit::fit(&lab, &registry, &arguments),
         Command::Import(arguments) => import::import(&lab, arguments),
         Command::Plot(arguments) => plot::plot(&lab, &arguments),
         Command::CrashTest(arguments) => crash::run(&lab, &registry, &arguments),

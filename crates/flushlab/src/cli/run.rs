@@ -1,17 +1,19 @@
-//! The commands that run points: `reproduce`, `run` and `fit`.
+//! `flushlab run`.
 
-use std::path::{Path, PathBuf};
-use std::{fs, io, slice};
+use std::path::Path;
+use std::{fs, slice};
 
-use flushlab_lab::{
-    FitError, Folder, InputError, Lab, Options, Plan, Results, Saved, Source, Store, Sweep, Target,
-};
+use flushlab_lab::{Folder, InputError, Lab, Options, Source, Sweep, Target};
 
-use super::arguments::{self, Common, On};
-use super::console::{print, say};
-use super::sweep::{self, Keeping};
-use super::{Failure, cluster, interrupt};
+use super::arguments::{self, On};
+use super::console::say;
+use super::ending::{execute, out_folder, report, say_notes};
+use super::{Failure, cluster, interrupt, sweep};
 use crate::Registry;
+
+/// PostgreSQL can't be shrunk, so only a short run on small tables is quick.
+const QUICK_ON_POSTGRES: [(&str, &str); 4] =
+    [("run.duration", "2s"), ("run.warmup", "0"), ("run.shrink", "1"), ("workload.scale", "5")];
 
 pub(super) fn run(
     lab: &Lab,
@@ -30,9 +32,13 @@ pub(super) fn run(
     options.machine = arguments.machine.clone();
     (options.seed, options.quick) = (arguments.common.seed, arguments.quick);
     if options.quick && options.on == Some(Source::Postgres) {
-        // PostgreSQL can't be shrunk, so only a short run is quick.
-        for (key, value) in [("run.duration", "2s"), ("run.warmup", "0")] {
-            if !options.set.iter().any(|flag| flag.to_ascii_lowercase().contains(key)) {
+        for (key, value) in QUICK_ON_POSTGRES {
+            if !options
+                .set
+                .iter()
+                .chain(&options.only)
+                .any(|flag| flag.to_ascii_lowercase().contains(key))
+            {
                 options.set.push(format!("{key}={value}"));
             }
         }
@@ -72,7 +78,7 @@ pub(super) fn run(
         return sweep::foretell(&sweep, common, &out);
     }
     if let Some(shard) = cluster.shard {
-        let folder = Folder::for_shard(&out, shard)?;
+        let folder = Folder::for_shard(&out, shard, sweep.plan())?;
         keeping.run(&mut sweep, &store, &*target, common)?;
         return cluster::hand_in(&sweep, shard, &folder, common.json);
     }
@@ -88,150 +94,6 @@ pub(super) fn run(
         execute(sweep, &store, &*target, &folder, (common, keeping))?
     };
     finished.announce(&out)
-}
-
-pub(super) fn reproduce(
-    lab: &Lab,
-    registry: &Registry,
-    arguments: &arguments::Reproduce,
-) -> Result<(), Failure> {
-    let target = registry.sim_target();
-    let plans = plan_all(lab, &*target, arguments)?;
-    let out = out_folder(arguments.out.as_ref(), "reproduce", &plans);
-    let arguments::Reproduce { common, keeping, .. } = arguments;
-    let store = keeping.store(arguments.out.as_deref(), None)?;
-    let index = Folder::for_index(&out)?;
-    let folders = plans.iter().map(|plan| Folder::for_plan(&out.join(plan.name()), plan));
-    let folders = folders.collect::<Result<Vec<_>, _>>()?;
-    if arguments.check && arguments.quick {
-        say("warning: --quick judges no claim, so --check has nothing to check");
-    }
-    interrupt::install();
-    let (mut saved, mut documents, mut failures) = (Vec::new(), Vec::new(), Vec::new());
-    for (plan, folder) in plans.into_iter().zip(&folders) {
-        let name = plan.name().to_owned();
-        if !saved.is_empty() && !arguments.common.json {
-            print("\n")?;
-        }
-        say_notes(&plan);
-        let mut sweep = Sweep::new(plan, None, store.clone());
-        keeping.take_up(&mut sweep);
-        let finished = execute(sweep, &store, &*target, folder, (common, keeping))?;
-        let claims = finished.failed_claims.iter().filter(|_| arguments.check);
-        let claims = claims.map(|id| format!("claim `{id}` failed"));
-        let all = finished.failed_points.into_iter().chain(claims);
-        failures.extend(all.map(|failure| format!("{name}: {failure}")));
-        documents.push(finished.json);
-        saved.push(finished.saved);
-        // After each experiment, so that an interrupted run still has a report of those that ended.
-        interrupt::uninterrupted(|| index.save_index(&saved)).map_err(|e| unwritten(&index, &e))?;
-    }
-    if arguments.common.json {
-        print(format_args!("[{}]\n", documents.join(",")))?;
-    }
-    say(format_args!("The report is {}", out.join("index.html").display()));
-    conclude(failures)
-}
-
-pub(super) fn fit(
-    lab: &Lab,
-    registry: &Registry,
-    arguments: &arguments::Fit,
-) -> Result<(), Failure> {
-    let mut options = Options::default();
-    options.seed = arguments.common.seed;
-    let study = lab.study(&arguments.experiment, &options)?;
-    interrupt::install();
-    let on_trial = |trial: &str| say(format_args!("{}: {trial}", study.name()));
-    let derived = match study.fit(&*registry.sim_target(), arguments.common.jobs(), &on_trial) {
-        Ok(derived) => derived,
-        Err(FitError::Input(error)) => return Err(error.into()),
-        Err(error) => return Err(Failure::Run(vec![error.to_string()])),
-    };
-    print(if arguments.common.json { derived.to_json() } else { derived.to_string() })?;
-    derived.warnings().iter().for_each(|warning| say(format_args!("warning: {warning}")));
-    Ok(())
-}
-
-/// Checks every experiment before the first one runs.
-fn plan_all(
-    lab: &Lab,
-    target: &dyn Target,
-    arguments: &arguments::Reproduce,
-) -> Result<Vec<Plan>, InputError> {
-    let mut references = arguments.experiments.clone();
-    if references.is_empty() {
-        let mut bundled = lab.list()?;
-        bundled.retain(|file| file.kind == "experiment" && (arguments.all || file.headline));
-        bundled.sort_by_key(|file| !file.headline);
-        references.extend(bundled.into_iter().map(|file| file.name));
-    }
-    let mut options = Options::default();
-    (options.on, options.seed) = (Some(Source::Sim), arguments.common.seed);
-    options.quick = arguments.quick;
-    let mut plans: Vec<Plan> = Vec::new();
-    for reference in &references {
-        let plan = lab.study(reference, &options)?.prepare(target)?;
-        let others = plans.iter().map(Plan::name).chain(["index.html", ".", ".."]);
-        if others.into_iter().any(|other| other.eq_ignore_ascii_case(plan.name())) {
-            let cause =
-                format!("its results need a folder called `{}`, which is taken", plan.name());
-            return Err(InputError::new(reference, cause).with_help("rename the file"));
-        }
-        plans.push(plan);
-    }
-    Ok(plans)
-}
-
-pub(super) struct Finished {
-    saved: Saved,
-    /// Empty without `--json`.
-    json: String,
-    failed_points: Vec<String>,
-    failed_claims: Vec<String>,
-}
-
-impl Finished {
-    /// Ends a command that wrote one experiment's results to `out`.
-    pub(super) fn announce(self, out: &Path) -> Result<(), Failure> {
-        print(self.json)?;
-        say(format_args!("Results are in {}; open index.html there.", out.display()));
-        conclude(self.failed_points)
-    }
-}
-
-/// Runs what is left of a sweep on this host, and saves its results.
-fn execute(
-    mut sweep: Sweep,
-    store: &Store,
-    target: &dyn Target,
-    folder: &Folder,
-    (common, keeping): (&Common, &Keeping),
-) -> Result<Finished, Failure> {
-    keeping.run(&mut sweep, store, target, common)?;
-    let (results, saved) = interrupt::uninterrupted(|| sweep.finish(|all| folder.save(all)));
-    report(&results, saved, folder, common.json)
-}
-
-/// Prints the tables unless JSON is wanted.
-pub(super) fn report(
-    results: &Results,
-    saved: io::Result<Saved>,
-    folder: &Folder,
-    json: bool,
-) -> Result<Finished, Failure> {
-    // The tables are printed even if the disk is full: they may be all that is left of the run.
-    if !json || saved.is_err() {
-        print(if json { results.to_json() } else { results.to_string() })?;
-    }
-    let saved = saved.map_err(|error| unwritten(folder, &error))?;
-    saved.warnings().iter().for_each(|warning| say(format_args!("warning: {warning}")));
-    Ok(Finished {
-        saved,
-        json: if json { results.to_json() } else { String::new() },
-        failed_points: results.failed_points(),
-        failed_claims: results.failed_claims(),
-    })
 }
 
 fn real_target(
@@ -253,20 +115,4 @@ fn real_target(
         })?;
     }
     Ok(Box::new(interrupt::Tidy(make(scratch))))
-}
-
-pub(super) fn out_folder(flag: Option<&PathBuf>, name: &str, plans: &[Plan]) -> PathBuf {
-    flag.cloned().unwrap_or_else(|| Path::new("results").join(Plan::folder_name(name, plans)))
-}
-
-pub(super) fn say_notes(plan: &Plan) {
-    plan.notes().iter().for_each(|note| say(format_args!("note: {note}")));
-}
-
-pub(super) fn unwritten(folder: &Folder, error: &io::Error) -> Failure {
-    Failure::Run(vec![format!("cannot write results to {}: {error}", folder.path().display())])
-}
-
-pub(super) fn conclude(failures: Vec<String>) -> Result<(), Failure> {
-    if failures.is_empty() { Ok(()) } else { Err(Failure::Run(failures)) }
 }

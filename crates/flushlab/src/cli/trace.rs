@@ -11,6 +11,7 @@ use flushlab_sim::probe::{Extent, Probe, Window};
 use serde_json::json;
 
 use super::console::{Progress, print, say};
+use super::ending::{conclude, unwritten};
 use super::explain::Subject;
 use super::{Failure, interrupt};
 use crate::Registry;
@@ -29,7 +30,7 @@ pub(super) struct Trace {
     #[command(flatten)]
     subject: Subject,
     /// When the window opens, as `time_s` in series.csv counts, such as 90s (default: after 50
-    /// transactions a client)
+    /// transactions a client, or at once in a shorter run)
     #[arg(long, value_name = "TIME", value_parser = time)]
     at: Option<Nanos>,
     /// How long it is, such as 20ms (default: 20 transactions a client)
@@ -87,7 +88,11 @@ pub(super) fn trace(lab: &Lab, registry: &Registry, arguments: &Trace) -> Result
     let progress = Progress::start(&focus.record().name, points.len() as u64);
     let (mut files, mut told, mut failures) = (Vec::new(), Vec::new(), Vec::new());
     for (point, stem) in points.into_iter().zip(&stems) {
-        let traced = arguments.simulate(&target, &focus, point);
+        let mut traced = arguments.simulate(&target, &focus, point, TRANSACTIONS_BEFORE);
+        if traced.is_err() && arguments.at.is_none() {
+            // The run may be shorter than that.
+            traced = arguments.simulate(&target, &focus, point, 0);
+        }
         match traced.and_then(|traced| Ok((traced.files(arguments.view())?, traced))) {
             Ok((contents, traced)) => {
                 files.extend(
@@ -103,7 +108,7 @@ pub(super) fn trace(lab: &Lab, registry: &Registry, arguments: &Trace) -> Result
     drop(progress);
     if !files.is_empty() {
         let saved = interrupt::uninterrupted(|| folder.save_files(&files));
-        saved.map_err(|error| super::run::unwritten(&folder, &error))?;
+        saved.map_err(|error| unwritten(&folder, &error))?;
     }
     if arguments.json {
         let traces = told.iter().map(|(variant, _, window, trace, timeline)| {
@@ -120,7 +125,7 @@ pub(super) fn trace(lab: &Lab, registry: &Registry, arguments: &Trace) -> Result
             ))?;
         }
     }
-    super::run::conclude(failures)
+    conclude(failures)
 }
 
 impl Trace {
@@ -129,6 +134,7 @@ impl Trace {
         target: &SimTarget,
         focus: &Focus,
         point: &RecordedPoint,
+        before: u64,
     ) -> Result<Traced, String> {
         let (record, shrink) = (focus.record(), point.shrink.unwrap_or(1));
         let clients = record.setting(point, "workload.clients").and_then(Value::as_number);
@@ -136,7 +142,7 @@ impl Trace {
         let mut probe = Probe::default();
         probe.stops = true;
         probe.window = Some(Window::new(
-            self.at.map_or(each(TRANSACTIONS_BEFORE), |at| Extent::Time(at / shrink)),
+            self.at.map_or(each(before), |at| Extent::Time(at / shrink)),
             self.length.map_or(each(TRANSACTIONS_WITHIN), Extent::Time),
         ));
         let mut findings = None;

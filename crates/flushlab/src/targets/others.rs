@@ -5,8 +5,8 @@ use flushlab_native::LoadWatch;
 
 /// It holds no figure, so that it is said once for all the points that it concerns.
 pub(crate) const DISTURBED: &str = "Other programs, or a hypervisor's other guests, took this host's \
-    processors during a run; other_load_percent says how much of one. Stop them, or keep flushlab to \
-    idle processors with taskset, and run again.";
+    processors during a run; other_load_percent in results.json says how much of one. Stop them, or \
+    keep flushlab to idle processors with taskset, and run again.";
 
 /// Carries out `run`, and adds what else ran meanwhile to its measurement.
 pub(super) fn watched(

@@ -85,7 +85,7 @@ fn variants<'a>(
         }
         return Ok(pairs);
     }
-    let namesakes = Vec::from_iter(chosen.iter().filter(|v| of_a.contains(v)).map(|&v| (v, v)));
+    let namesakes = Vec::from_iter(chosen.iter().filter_map(|&v| Some((namesake(v, &of_a)?, v))));
     match (baseline, &of_a[..], &chosen[..]) {
         (Some(baseline), ..) => Ok(chosen.iter().map(|&name| (baseline, name)).collect()),
         _ if !namesakes.is_empty() => Ok(namesakes),
@@ -100,9 +100,13 @@ fn variants<'a>(
     }
 }
 
-fn find<'a>(flag: &str, written: &str, known: &[&'a str]) -> Result<&'a str, InputError> {
+fn namesake<'a>(written: &str, known: &[&'a str]) -> Option<&'a str> {
     let exact = known.iter().find(|name| **name == written);
-    exact.or_else(|| known.iter().find(|name| same_name(name, written))).copied().ok_or_else(|| {
+    exact.or_else(|| known.iter().find(|name| same_name(name, written))).copied()
+}
+
+fn find<'a>(flag: &str, written: &str, known: &[&'a str]) -> Result<&'a str, InputError> {
+    namesake(written, known).ok_or_else(|| {
         InputError::new(format!("{flag} {written}"), "there is no such variant")
             .suggesting(written, known)
     })

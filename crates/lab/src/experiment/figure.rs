@@ -241,7 +241,7 @@ fn refuse_idle_fields(
 ) -> Result<(), InputError> {
     let idle: &[&str] = match kind {
         Some(FigureKind::Waits) => &["metrics", "x_metric", "zoom_y"],
-        Some(FigureKind::Bars) => &["x_metric", "zoom_y"],
+        Some(FigureKind::Bars) => &["x_metric", "log_y", "zoom_y"],
         Some(FigureKind::Series) if metrics > 1 => {
             &["x", "x_metric", "relative_to", "log_x", "y_label"]
         }

@@ -42,6 +42,14 @@ impl Dimension {
         }
     }
 
+    /// A flag is split at its commas, which a name may have too.
+    fn rejoined(&self, list: &Node, names: &Names<'_>) -> Option<Vec<Value>> {
+        let parts = list.items().iter().map(|node| node.text().ok()).collect::<Option<Vec<_>>>()?;
+        let whole = |comma| self.value(&Node::scalar(&parts.join(comma), &list.place), names).ok();
+        let is_named = !matches!(self, Self::Key(_));
+        whole(",").or_else(|| whole(", ")).filter(|_| is_named).map(|name| vec![name])
+    }
+
     fn value(&self, node: &Node, names: &Names<'_>) -> Result<Value, InputError> {
         let known = match self {
             Self::Variant => &names.variants,
@@ -74,7 +82,9 @@ impl Selector {
         for entry in entries {
             let dimension = Dimension::read(&entry.name, &entry.place, names)?;
             let values = entry.node.items().iter().map(|node| dimension.value(node, names));
-            let values = values.collect::<Result<Vec<_>, _>>()?;
+            let values = values.collect::<Result<Vec<_>, _>>();
+            let values =
+                values.or_else(|error| dimension.rejoined(&entry.node, names).ok_or(error))?;
             if values.is_empty() {
                 return Err(entry.node.place.error("an empty list selects nothing"));
             }

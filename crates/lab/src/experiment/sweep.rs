@@ -56,8 +56,18 @@ impl Group {
             settings.retain(|setting| !same_name(&setting.name, "label"));
             Self::named(entry, vocabulary.assign_all(&settings)?)
         };
-        let mut groups =
-            named_tables(table, what)?.iter().map(read).collect::<Result<Vec<_>, _>>()?;
+        let mut groups: Vec<Self> = Vec::new();
+        for entry in named_tables(table, what)?.iter() {
+            let group = read(entry)?;
+            if let Some(twin) = groups.iter().find(|other| other.label == group.label) {
+                let cause = format!("`{}` has the label `{}` too", twin.name, twin.label);
+                return Err(entry
+                    .place
+                    .error(cause)
+                    .with_help("figures tell them apart by their labels"));
+            }
+            groups.push(group);
+        }
         if groups.is_empty() {
             groups.push(Self { name: otherwise.into(), label: otherwise.into(), settings: vec![] });
         }

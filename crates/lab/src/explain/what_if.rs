@@ -77,7 +77,11 @@ impl Explanation {
             let set =
                 trial.lever.changes.iter().map(|(key, value)| (key.clone(), value.to_string()));
             let mut change = Change::new(metric, [point, &tried], true);
-            if point.values(metric) == tried.values(metric) {
+            let ratio = change.as_ref().and_then(|change| change.contrast.ratio);
+            // It would be printed as 0.0%.
+            let is_tiny = ratio.is_some_and(|ratio| (ratio - 1.0).abs() < 0.0005);
+            let is_told = change.as_ref().is_some_and(|c| c.contrast.is_higher().is_some());
+            if is_tiny && is_told || point.values(metric) == tried.values(metric) {
                 change.iter_mut().for_each(|change| change.verdict = "no effect");
             }
             Gain { cost: trial.lever.name.clone(), set: set.collect(), change, reason }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::error::InputError;
-use crate::experiment::{Experiment, Fit, Profile, Published, Selector};
+use crate::experiment::{Dimension, Experiment, Fit, Profile, Published, Selector};
 use crate::metrics;
 use crate::plan::Points;
 use crate::statistics::tidy;
@@ -150,6 +150,17 @@ impl Evidence {
         }
         if !is_used {
             self.notes.push(format!("No row by {} matches a point.", table.credit.author));
+            return Ok(());
+        }
+        let conditions = table.rows.iter().flat_map(|row| &row.selector.0);
+        let variants = conditions.filter(|(dimension, _)| *dimension == Dimension::Variant);
+        let names = variants.flat_map(|(_, names)| names).map(ToString::to_string);
+        let strangers = names.filter(|name| whole.list.iter().all(|point| point.variant != *name));
+        for name in BTreeSet::from_iter(strangers) {
+            let author = &table.credit.author;
+            self.notes.push(format!(
+                "The rows by {author} for `{name}` are not used: no variant has that name."
+            ));
         }
         Ok(())
     }

@@ -45,7 +45,10 @@ impl Study {
 
     /// Traces a refused key back to where it was set.
     pub(crate) fn blame(&self, points: &Points, index: usize, error: &SettingError) -> InputError {
-        let point = format!("at the point {}", points.describe(index));
+        let mut point = format!("at the point {}", points.describe(index));
+        if points.list[index].ablation.is_some() && self.source() != Source::Sim {
+            point += ", which --only ablation=none leaves out";
+        }
         match points.list[index].get(&error.key) {
             Some(default) if matches!(default.place, Place::Nowhere) => {
                 let help =

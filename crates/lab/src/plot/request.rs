@@ -186,9 +186,15 @@ fn nothing_to_draw(spec: &FigureSpec, input: &Input) -> InputError {
         _ => wanted,
     };
     let measured = Vec::from_iter(input.record.metrics());
-    let help = match measured.is_empty() {
-        true => "no point of these results was measured; results.csv has the reasons".to_owned(),
-        false => format!("{} has {}", input.path.display(), measured.join(", ")),
+    let help = match spec.kind {
+        _ if measured.is_empty() => {
+            "no point of these results was measured; results.csv has the reasons".to_owned()
+        }
+        Some(FigureKind::Series) if input.record.lacks_series() => {
+            "the runs were too short for a sample; shorten run.sample_interval".to_owned()
+        }
+        Some(FigureKind::Parity) => "name simulated and measured results together".to_owned(),
+        _ => format!("{} has {}", input.path.display(), measured.join(", ")),
     };
     let cause = format!("there is nothing to draw: the figure `{}` needs {needs}", spec.name);
     Place::Nowhere.error(cause).with_help(help)

@@ -12,7 +12,12 @@ const NAMED_DIFFERENCES: usize = 8;
 
 impl Sheet<'_> {
     /// The lines of the caption of a figure of these points.
-    pub(super) fn caption(&self, selected: &[usize], has_published: bool) -> Vec<String> {
+    pub(super) fn caption(
+        &self,
+        selected: &[usize],
+        has_published: bool,
+        has_means: bool,
+    ) -> Vec<String> {
         let mut lines: Vec<String> = Vec::new();
         for (origin, own) in self.involved(selected) {
             let warnings = origin.results.map_or_else(
@@ -23,7 +28,7 @@ impl Sheet<'_> {
                 Some(results) => results.caption(&own),
                 None => origin.record.caption(),
             };
-            let circumstances = self.introduced(origin, origin.record.circumstances());
+            let circumstances = self.introduced(origin, origin.record.circumstances(has_means));
             let credits = origin.credits().filter(|_| has_published);
             let credits = credits.map(|credit| format!("Published: {credit}."));
             let warnings = warnings.into_iter().map(|warning| self.introduced(origin, warning));
@@ -37,9 +42,14 @@ impl Sheet<'_> {
     }
 
     /// The caption in a line or two, for a slide.
-    pub(super) fn footnote(&self, selected: &[usize], has_published: bool) -> String {
+    pub(super) fn footnote(
+        &self,
+        selected: &[usize],
+        has_published: bool,
+        has_means: bool,
+    ) -> String {
         let line = |(origin, own): (Origin, Vec<usize>)| {
-            let mut parts = vec![self.introduced(origin, origin.record.circumstances())];
+            let mut parts = vec![self.introduced(origin, origin.record.circumstances(has_means))];
             let credits = origin.credits().filter(|_| has_published);
             parts.extend(credits.map(|credit| format!("Published: {}.", credit.author)));
             if let Some(results) = origin.results {
@@ -150,23 +160,31 @@ impl Results {
 
 impl Record {
     /// One sentence on where the numbers come from.
-    pub(super) fn circumstances(&self) -> String {
+    pub(super) fn circumstances(&self, has_means: bool) -> String {
         let points = || self.points.iter().chain(&self.ablations);
         let machines = if self.points.is_empty() { &self.ablations } else { &self.points };
         let machines: BTreeSet<_> = machines.iter().map(|point| &point.machine[..]).collect();
         let repeats = points().map(|point| point.runs.len() as u64).filter(|&runs| runs > 0);
         let is_extrapolated = points().any(|point| point.is_extrapolated() == Some(true));
-        let place = self.source.place(&Vec::from_iter(machines));
-        let repeats = match (repeats.clone().min().unwrap_or(1), repeats.max().unwrap_or(1)) {
-            (1, 1) => "one run a point".to_owned(),
-            (least, most) if least == most => format!("means of {most} repeats with 95% intervals"),
-            (least, most) => format!("means of {least} to {most} repeats with 95% intervals"),
+        let place = self.whereabouts(&Vec::from_iter(machines));
+        let (least, most) = (repeats.clone().min().unwrap_or(1), repeats.max().unwrap_or(1));
+        let count = if least == most { most.to_string() } else { format!("{least} to {most}") };
+        let repeats = match most {
+            1 => "one run a point".to_owned(),
+            _ if has_means => format!("means of {count} repeats with 95% intervals"),
+            _ => format!("{count} repeats"),
         };
         let extrapolated =
             if is_extrapolated { ", extrapolated from whole checkpoint cycles" } else { "" };
         let seed = (self.source != Source::Imported).then(|| format!(" seed {};", self.seed));
         let seed = seed.unwrap_or_default();
         format!("{place}{extrapolated}; {repeats};{seed} flushlab {}.", self.version)
+    }
+
+    /// Whether runs were measured, but none long enough for a sample over time.
+    pub(crate) fn lacks_series(&self) -> bool {
+        let runs = || self.points.iter().flat_map(RecordedPoint::measurements);
+        runs().next().is_some() && runs().all(|run| run.series.is_empty())
     }
 
     fn caption(&self) -> Vec<String> {
@@ -180,15 +198,19 @@ impl Record {
         let runs = points.iter().flat_map(|&index| all[index].measurements());
         BTreeSet::from_iter(runs.flat_map(|run| run.warnings.iter().cloned())).into_iter().collect()
     }
-}
 
-impl Source {
-    fn place(self, machines: &[&str]) -> String {
-        match self {
-            Self::Sim => format!("Simulated on {}", machines.join(", ")),
-            Self::Native => "Measured on this host".to_owned(),
-            Self::Postgres => "Measured with PostgreSQL on this host".to_owned(),
-            Self::Imported => "Imported".to_owned(),
+    fn whereabouts(&self, machines: &[&str]) -> String {
+        let facts = [("cpu", ""), ("processors", ""), ("filesystem", ""), ("kernel", "kernel ")];
+        let facts = facts
+            .iter()
+            .filter_map(|(name, word)| Some(format!("{word}{}", self.host.get(*name)?)));
+        let host = Some(Vec::from_iter(facts).join(", ")).filter(|facts| !facts.is_empty());
+        let host = host.as_deref().unwrap_or("this host");
+        match self.source {
+            Source::Sim => format!("Simulated on {}", machines.join(", ")),
+            Source::Native => format!("Measured on {host}"),
+            Source::Postgres => format!("Measured with PostgreSQL on {host}"),
+            Source::Imported => "Imported".to_owned(),
         }
     }
 }

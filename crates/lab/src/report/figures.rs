@@ -74,13 +74,14 @@ impl Drawing<'_> {
         let Layout { spec, selected, part, note, .. } = self.layout;
         notes.extend(note.clone());
         notes.extend(self.constants());
-        notes.extend(self.sheet.caption(selected, has_published));
+        let has_means = !matches!(spec.kind, Some(FigureKind::Latency | FigureKind::Series));
+        notes.extend(self.sheet.caption(selected, has_published, has_means));
         let mut title = spec.title.as_ref().unwrap_or(&self.sheet.origins[0].record.title).clone();
         if !part.is_empty() {
             title += &format!(" ({})", self.label(selected[0], part));
         }
         let mut figure = Figure::new(title, panels).caption(notes.join("\n"));
-        figure.footnote = self.sheet.footnote(selected, has_published);
+        figure.footnote = self.sheet.footnote(selected, has_published, has_means);
         match spec.size {
             Size::Pixels(width, height) => figure.size = Some((width, height)),
             Size::For(medium) => figure.medium = medium,

@@ -17,7 +17,7 @@ impl Results {
             experiment.published.iter().map(|table| table.credit.to_string()).collect();
         let remarks =
             self.credits().map(|credit| credit.note.clone()).filter(|note| !note.is_empty());
-        section.notes = [record.circumstances()].into_iter().chain(remarks).collect();
+        section.notes = [record.circumstances(true)].into_iter().chain(remarks).collect();
         section.notes.extend(self.plan.target_notes());
         section.warnings = [study.caveats(), self.failed_points()].concat();
         if !study.request.quick {

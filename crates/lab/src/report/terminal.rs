@@ -12,7 +12,7 @@ use crate::{Plan, Results};
 
 impl fmt::Display for Results {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let circumstances = self.to_record().circumstances();
+        let circumstances = self.to_record().circumstances(true);
         writeln!(f, "{}\n{}", heading(&self.plan.study.experiment), circumstances)?;
         for credit in self.credits() {
             writeln!(f, "Published by {credit}.")?;

@@ -1,15 +1,12 @@
 //! An output folder, in which flushlab replaces its own files and nobody else's.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use super::manifest::{MANIFEST, Manifest};
 use crate::error::InputError;
 
-/// Lists the files that flushlab wrote, a name a line, under a line that gives the format.
-const MANIFEST: &str = ".flushlab-files";
-const MANIFEST_HEADING: &str = "flushlab files, format 1";
 /// Locked while files are replaced, so that of two runs one leaves all its files.
 const LOCK: &str = ".flushlab-lock";
 
@@ -39,18 +36,22 @@ impl Folder {
     /// As [`Folder::for_plan`], and if it holds results, which the files would replace.
     pub fn for_files(path: &Path, names: &[String]) -> Result<Self, InputError> {
         if ["results.json", "index.html"].iter().any(|name| path.join(name).exists()) {
-            let error = InputError::new(format!("--out {}", path.display()), "it holds results");
-            return Err(error.with_help("name another folder, such as one inside it"));
+            return Err(Self::taken(path, "it holds results"));
         }
         Self::open(path, names)
     }
 
-    /// Makes these, by name, flushlab's only files in the folder.
+    /// Adds these files, by name.
     ///
     /// # Errors
     /// Those of the filesystem.
     pub fn save_files(&self, files: &[(String, Vec<u8>)]) -> io::Result<()> {
-        self.replace(files)
+        self.update(files, &|_| false)
+    }
+
+    pub(crate) fn taken(path: &Path, cause: &str) -> InputError {
+        let error = InputError::new(format!("--out {}", path.display()), cause);
+        error.with_help("name another folder, such as one inside it")
     }
 
     pub(crate) fn unfit(path: &Path, error: &io::Error) -> InputError {
@@ -87,23 +88,21 @@ impl Folder {
         fs::create_dir_all(&self.path)?;
         let _lock = self.lock()?;
         let old = self.refuse_foreign(files.iter().map(|(name, _)| name))?;
-        let new: BTreeSet<String> = files.iter().map(|(name, _)| name.clone()).collect();
+        let new = Manifest::of(files);
         let publish = || {
             files.iter().try_for_each(|(name, bytes)| self.stage(name, bytes))?;
-            self.write_manifest(old.union(&new))?;
-            new.iter().try_for_each(|name| fs::rename(self.temporary(name), self.path.join(name)))
+            // After a kill, each file is the old one or the new one.
+            self.write_manifest(&old.and(&new))?;
+            new.names().try_for_each(|name| fs::rename(self.temporary(name), self.path.join(name)))
         };
         publish().inspect_err(|_| {
-            for name in new.iter().map(String::as_str).chain([MANIFEST]) {
+            for name in new.names().chain([MANIFEST]) {
                 fs::remove_file(self.temporary(name)).ok();
             }
         })?;
-        let (stale, kept): (Vec<_>, Vec<_>) =
-            old.difference(&new).partition(|old| is_outdated(old));
-        for stale in stale.into_iter().map(|name| self.path.join(name)).filter(|p| p.is_file()) {
-            fs::remove_file(stale)?;
-        }
-        self.write_manifest(new.iter().chain(kept))
+        let stale = Vec::from_iter(old.names().filter(|name| !new.has(name) && is_outdated(name)));
+        stale.iter().try_for_each(|name| fs::remove_file(self.path.join(name)))?;
+        self.write_manifest(&old.only(|name| !new.has(name) && !stale.contains(&name)).and(&new))
     }
 
     /// Writes one file, whole or not at all, that is not listed among the results.
@@ -122,42 +121,23 @@ impl Folder {
         Ok(file)
     }
 
-    /// Returns the names that are flushlab's.
-    fn refuse_foreign<'a>(
-        &self,
-        names: impl Iterator<Item = &'a String>,
-    ) -> io::Result<BTreeSet<String>> {
-        let ours = self.read_manifest()?;
-        for name in names {
-            let existing = self.path.join(name).symlink_metadata();
-            if existing.is_ok_and(|metadata| !metadata.is_file() || !ours.contains(name)) {
-                return Err(io::Error::other(format!(
-                    "{name} is there, and flushlab did not write it"
-                )));
+    /// Returns the files that are as flushlab wrote them.
+    fn refuse_foreign<'a>(&self, names: impl Iterator<Item = &'a String>) -> io::Result<Manifest> {
+        let listed = Manifest::read(&self.path)?;
+        let ours = listed.unchanged(&self.path);
+        for name in names.filter(|name| !ours.has(name)) {
+            if self.path.join(name).symlink_metadata().is_ok() {
+                return Err(io::Error::other(match listed.has(name) {
+                    true => format!("{name} has changed since flushlab wrote it; move it away"),
+                    false => format!("{name} is there, and flushlab did not write it"),
+                }));
             }
         }
         Ok(ours)
     }
 
-    fn read_manifest(&self) -> io::Result<BTreeSet<String>> {
-        let text = match fs::read_to_string(self.path.join(MANIFEST)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(BTreeSet::new()),
-            text => text?,
-        };
-        let mut lines = text.lines();
-        if lines.next() != Some(MANIFEST_HEADING) {
-            return Err(io::Error::other(format!(
-                "{MANIFEST} is damaged, or from a newer flushlab"
-            )));
-        }
-        let is_in_folder =
-            |name: &&str| Path::new(name).file_name().is_some_and(|last| last == *name);
-        Ok(lines.filter(is_in_folder).map(str::to_owned).collect())
-    }
-
-    fn write_manifest<'a>(&self, names: impl Iterator<Item = &'a String>) -> io::Result<()> {
-        let text = names.fold(format!("{MANIFEST_HEADING}\n"), |text, name| text + name + "\n");
-        self.stage(MANIFEST, text.as_bytes())?;
+    fn write_manifest(&self, manifest: &Manifest) -> io::Result<()> {
+        self.stage(MANIFEST, manifest.to_string().as_bytes())?;
         fs::rename(self.temporary(MANIFEST), self.path.join(MANIFEST))
     }
 

@@ -4,6 +4,7 @@ mod csv;
 mod figure_file;
 mod folder;
 mod json;
+mod manifest;
 mod outcome;
 mod outline;
 mod save;

@@ -1,13 +1,15 @@
 //! Which files a run leaves.
 
-use std::io;
 use std::path::Path;
+use std::{fs, io};
 
 use flushlab_charts::{Link, Report, ReportFigure, Section};
+use serde::Deserialize;
 
 use super::{FigureFile, Folder, Results};
 use crate::error::InputError;
-use crate::{Plan, Record, VERSION};
+use crate::experiment::FigureKind;
+use crate::{Plan, Record, Source, VERSION};
 
 const INDEX: &str = "index.html";
 pub(crate) const RESULTS: &str = "results.json";
@@ -46,8 +48,10 @@ impl Folder {
     /// Makes a folder ready for a plan's results.
     ///
     /// # Errors
-    /// If it cannot be written, or if a file of somebody else's is in the way.
+    /// If it cannot be written, or if a file of somebody else's is in the way, or measurements of
+    /// another source.
     pub fn for_plan(path: &Path, plan: &Plan) -> Result<Self, InputError> {
+        spare_measurements(path, plan.source())?;
         let mut names: Vec<String> = TABLES.into_iter().chain([INDEX]).map(str::to_owned).collect();
         names.extend((!plan.study.experiment.ablations.is_empty()).then(|| ABLATIONS.to_owned()));
         for layout in plan.study.layouts() {
@@ -61,6 +65,9 @@ impl Folder {
     /// # Errors
     /// As [`Folder::for_plan`].
     pub fn for_index(path: &Path) -> Result<Self, InputError> {
+        if path.join(RESULTS).exists() {
+            return Err(Self::taken(path, "it holds one run's results"));
+        }
         Self::open(path, &[INDEX.to_owned()])
     }
 
@@ -91,12 +98,18 @@ impl Folder {
         Ok(saved)
     }
 
-    /// Makes a folder ready for a record that belongs to no experiment.
+    /// Makes a folder ready for a record that belongs to no experiment, and for `further` files.
     ///
     /// # Errors
     /// As [`Folder::for_plan`].
-    pub fn for_record(path: &Path) -> Result<Self, InputError> {
-        Self::open(path, &TABLES.map(str::to_owned))
+    pub fn for_record(
+        path: &Path,
+        record: &Record,
+        further: &[(String, Vec<u8>)],
+    ) -> Result<Self, InputError> {
+        spare_measurements(path, record.source)?;
+        let names = TABLES.into_iter().chain(further.iter().map(|(name, _)| &name[..]));
+        Self::open(path, &Vec::from_iter(names.map(str::to_owned)))
     }
 
     /// Writes a record as `results.json`, `results.csv`, `runs.csv`, `waits.csv` and `series.csv`,
@@ -137,6 +150,24 @@ impl Folder {
     }
 }
 
+/// Real runs can't be had again, so only others of their kind replace them.
+fn spare_measurements(path: &Path, new: Source) -> Result<(), InputError> {
+    #[derive(Deserialize)]
+    struct Head {
+        source: Source,
+    }
+    let json = fs::read(path.join(RESULTS)).unwrap_or_default();
+    match serde_json::from_slice(&json) {
+        Ok(Head { source: old @ (Source::Native | Source::Postgres) }) if old != new => {
+            Err(Folder::taken(
+                path,
+                "it holds measurements, which results of another source would replace",
+            ))
+        }
+        _ => Ok(()),
+    }
+}
+
 type Files = Vec<(String, Vec<u8>)>;
 
 /// Every file of a run. `record` and `json` are those of `results`.
@@ -165,6 +196,10 @@ fn contents(results: &Results, record: &Record, json: Vec<u8>) -> io::Result<(Fi
             }
             Err(warning) => warnings.push(warning),
         }
+    }
+    let mut asked = results.plan.study.experiment.figures.iter();
+    if asked.any(|figure| figure.kind == Some(FigureKind::Series)) && record.lacks_series() {
+        warnings.push("No figure over time is drawn: the runs were too short for a sample. Shorten run.sample_interval.".to_owned());
     }
     section.warnings.extend(warnings.iter().cloned());
     files.push(page(&section.title, vec![section.clone()])?);

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::{fmt, fs};
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -158,9 +159,22 @@ impl Folder {
     /// Makes a folder ready for a shard's file. Other shards and their results may share it.
     ///
     /// # Errors
-    /// As [`Folder::for_plan`].
-    pub fn for_shard(path: &Path, shard: Shard) -> Result<Self, InputError> {
-        refuse_foreign(&path.join(shard.file_name())).map_err(|e| Self::unfit(path, &e))?;
+    /// As [`Folder::for_plan`], and if another sweep's shard would be lost.
+    pub fn for_shard(path: &Path, shard: Shard, plan: &Plan) -> Result<Self, InputError> {
+        let file = path.join(shard.file_name());
+        refuse_foreign(&file).map_err(|e| Self::unfit(path, &e))?;
+        let old = fs::read(&file)
+            .ok()
+            .and_then(|json| serde_json::from_slice::<Part<IgnoredAny>>(&json).ok());
+        // An edited experiment may replace its own simulated shard, which can be had again.
+        let is_kept = |old: &Part<_>| {
+            old.sitting.is_some() || old.request.experiment != plan.study.request.experiment
+        };
+        if let Some(old) = old.filter(|old| old.sweep != plan.study.identity() && is_kept(old)) {
+            let cause = format!("it is a shard of another sweep, of {}", old.request.experiment);
+            return Err(InputError::new(file.display(), cause)
+                .with_help("remove it, or name another folder with --out"));
+        }
         Self::open(path, &[])
     }
 }

@@ -66,9 +66,12 @@ impl Store {
         let create = || {
             fs::create_dir_all(self.folder())?;
             // Results are often committed, and these files are of no use to anybody else.
-            match fs::File::create_new(self.folder().join(".gitignore")) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
-                file => file?.write_all(b"*\n"),
+            let ignore = self.folder().join(".gitignore");
+            // A full disk leaves it empty.
+            if fs::metadata(&ignore).is_ok_and(|file| file.len() > 0) {
+                Ok(())
+            } else {
+                fs::write(ignore, "*\n")
             }
         };
         create().map_err(|error| {

@@ -29,7 +29,10 @@ fn an_imported_record_is_saved_with_its_tables_and_cannot_be_run() {
     record.push(point);
     record.push(RecordedPoint::new("patch", [Err("aborted".to_owned())]));
     record.axes.push("workload.clients".to_owned());
-    Folder::for_record(&bench.path("out")).unwrap().save_record(&record, &[]).unwrap();
+    Folder::for_record(&bench.path("out"), &record, &[])
+        .unwrap()
+        .save_record(&record, &[])
+        .unwrap();
     assert_eq!(Record::read(&bench.path("out")).unwrap(), record);
     assert_eq!((&record.baseline[..], record.points[1].status), ("=head", Status::Failed));
     let table = bench.read("out/results.csv");

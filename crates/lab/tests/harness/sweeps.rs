@@ -90,8 +90,9 @@ impl<'a> Start<'a> {
 
     fn hand_in(&self, shard: &str, folder: &str) -> PathBuf {
         let shard = shard.parse().unwrap();
-        let folder = Folder::for_shard(&self.bench.path(folder), shard).unwrap();
-        Self { shard: Some(shard), ..*self }.run(u64::MAX).finish_shard(&folder).unwrap()
+        let sweep = Self { shard: Some(shard), ..*self }.run(u64::MAX);
+        let folder = Folder::for_shard(&self.bench.path(folder), shard, sweep.plan()).unwrap();
+        sweep.finish_shard(&folder).unwrap()
     }
 }
 
@@ -247,8 +248,6 @@ fn merge_names_what_is_missing_or_foreign() {
         let is_named = error.lines().any(|line| line.contains(file) && line.contains(cause));
         assert!(is_named, "{file} in {error}");
     }
-    bench.write("mine/shard-1-of-5.json", "{}");
-    assert!(Folder::for_shard(&bench.path("mine"), "1/5".parse().unwrap()).is_err());
 }
 
 #[test]

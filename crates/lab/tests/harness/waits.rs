@@ -83,7 +83,8 @@ fn run(bench: &Bench, flags: &str) -> Results {
 
 fn save(bench: &Bench, flags: &str) -> Results {
     let results = run(bench, flags);
-    let saved = Folder::for_index(&bench.path("out")).unwrap().save(&results).unwrap();
+    let saved =
+        Folder::for_plan(&bench.path("out"), results.plan()).unwrap().save(&results).unwrap();
     assert_eq!(saved.warnings(), [""; 0]);
     results
 }

@@ -10,7 +10,7 @@ use serde_json::json;
 pub(super) use watch::run_on_slurm;
 
 use super::console::{print, say};
-use super::run::{conclude, unwritten};
+use super::ending::{conclude, unwritten};
 use super::{Failure, interrupt};
 
 /// Slurm's default `MaxArraySize` allows indexes up to this.

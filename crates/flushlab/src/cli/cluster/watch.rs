@@ -12,7 +12,7 @@ use super::MOST_TASKS;
 use super::jobs::Jobs;
 use super::slurm::{self, Queued, Slurm, ranges};
 use crate::cli::console::{Progress, say};
-use crate::cli::run::unwritten;
+use crate::cli::ending::unwritten;
 use crate::cli::{Failure, arguments, interrupt, sweep};
 
 /// The work that a task is meant to have, which makes its start and its wait worth while.

@@ -11,7 +11,7 @@ use simulate::Simulator;
 
 use super::arguments::Common;
 use super::console::{print, say};
-use super::run::{conclude, unwritten};
+use super::ending::{conclude, unwritten};
 use super::{Failure, calibrate, interrupt};
 use crate::Registry;
 

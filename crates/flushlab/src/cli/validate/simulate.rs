@@ -49,7 +49,7 @@ impl Simulator<'_> {
         for _ in 0..FIT_STEPS {
             let plan = self.plan(Some(&as_value(cost)), only.clone())?;
             let results = plan.run(&*self.registry.sim_target(), self.jobs, &|| ());
-            crate::cli::run::conclude(results.failed_points())?;
+            crate::cli::ending::conclude(results.failed_points())?;
             cost = (cost + wanted - latency(&results.to_record())?).max(0.0);
         }
         Ok(as_value(cost))

@@ -1,0 +1,88 @@
+//! `flushlab reproduce`.
+
+use std::fs;
+
+use flushlab_lab::{Folder, InputError, Lab, Options, Plan, Source, Sweep, Target, quote};
+
+use super::console::{print, say};
+use super::ending::{conclude, execute, out_folder, say_notes, unwritten};
+use super::{Failure, arguments, interrupt};
+use crate::Registry;
+
+pub(super) fn reproduce(
+    lab: &Lab,
+    registry: &Registry,
+    arguments: &arguments::Reproduce,
+) -> Result<(), Failure> {
+    let target = registry.sim_target();
+    let plans = plan_all(lab, &*target, arguments)?;
+    let out = out_folder(arguments.out.as_ref(), "reproduce", &plans);
+    let arguments::Reproduce { common, keeping, .. } = arguments;
+    let store = keeping.store(arguments.out.as_deref(), None)?;
+    let index = Folder::for_index(&out)?;
+    let folders = plans.iter().map(|plan| Folder::for_plan(&out.join(plan.name()), plan));
+    let folders = folders.collect::<Result<Vec<_>, _>>()?;
+    if arguments.check && arguments.quick {
+        say("warning: --quick judges no claim, so --check has nothing to check");
+    }
+    interrupt::install();
+    let (mut saved, mut documents, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+    for (plan, folder) in plans.into_iter().zip(&folders) {
+        let name = plan.name().to_owned();
+        if !saved.is_empty() && !arguments.common.json {
+            print("\n")?;
+        }
+        say_notes(&plan);
+        let mut sweep = Sweep::new(plan, None, store.clone());
+        keeping.take_up(&mut sweep);
+        let finished = execute(sweep, &store, &*target, folder, (common, keeping))?;
+        let claims = finished.failed_claims.iter().filter(|_| arguments.check);
+        let claims = claims.map(|id| format!("claim `{id}` failed"));
+        let all = finished.failed_points.into_iter().chain(claims);
+        failures.extend(all.map(|failure| format!("{name}: {failure}")));
+        documents.push(finished.json);
+        saved.push(finished.saved);
+        // After each experiment, so that an interrupted run still has a report of those that ended.
+        interrupt::uninterrupted(|| index.save_index(&saved)).map_err(|e| unwritten(&index, &e))?;
+    }
+    if arguments.common.json {
+        print(format_args!("[{}]\n", documents.join(",")))?;
+    }
+    let folders = fs::read_dir(&out).into_iter().flatten().flatten();
+    if folders.filter(|entry| entry.path().join("results.json").is_file()).count() > saved.len() {
+        let command = format!("flushlab plot {}", quote(&out.to_string_lossy()));
+        say(format_args!("note: earlier experiments are there too; `{command}` reports on all"));
+    }
+    say(format_args!("The report is {}", out.join("index.html").display()));
+    conclude(failures)
+}
+
+/// Checks every experiment before the first one runs.
+fn plan_all(
+    lab: &Lab,
+    target: &dyn Target,
+    arguments: &arguments::Reproduce,
+) -> Result<Vec<Plan>, InputError> {
+    let mut references = arguments.experiments.clone();
+    if references.is_empty() {
+        let mut bundled = lab.list()?;
+        bundled.retain(|file| file.kind == "experiment" && (arguments.all || file.headline));
+        bundled.sort_by_key(|file| !file.headline);
+        references.extend(bundled.into_iter().map(|file| file.name));
+    }
+    let mut options = Options::default();
+    (options.on, options.seed) = (Some(Source::Sim), arguments.common.seed);
+    options.quick = arguments.quick;
+    let mut plans: Vec<Plan> = Vec::new();
+    for reference in &references {
+        let plan = lab.study(reference, &options)?.prepare(target)?;
+        let others = plans.iter().map(Plan::name).chain(["index.html", ".", ".."]);
+        if others.into_iter().any(|other| other.eq_ignore_ascii_case(plan.name())) {
+            let cause =
+                format!("its results need a folder called `{}`, which is taken", plan.name());
+            return Err(InputError::new(reference, cause).with_help("rename the file"));
+        }
+        plans.push(plan);
+    }
+    Ok(plans)
+}

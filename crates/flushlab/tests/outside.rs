@@ -1,0 +1,103 @@
+//! A commit protocol, a clog lock and a catalog cache, written with only what `flushlab` exports.
+
+use std::process::{Command, ExitCode};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::{env, fs, io};
+
+use flushlab::cache::design::{self, Design, Local, Store};
+use flushlab::clog::locking::{self, Locking, Pages, Update, Updater};
+use flushlab::platform::{Platform, Threads};
+use flushlab::wal::protocol::{CommitProtocol, Committer, Flusher};
+use flushlab::wal::{self, Lsn};
+
+const AS_COMMAND: &str = "BE_THE_COMMAND";
+const EXPERIMENT: &str = r#"
+[base]
+workload = { scale = 1, accounts = 2000, clients = 3 }
+run = { transactions = 100, shrink = 1, repeats = 1 }
+buffers.size = "4MiB"
+wal.segment_size = "1MiB"
+wal.commit_protocol = "mine"
+clog.locking = "mine"
+catalog.cache = "mine"
+"#;
+
+static FLUSHES: AtomicU64 = AtomicU64::new(0);
+static UPDATES: AtomicU64 = AtomicU64::new(0);
+static CACHES: AtomicU64 = AtomicU64::new(0);
+
+fn main() -> ExitCode {
+    if env::var_os(AS_COMMAND).is_some() {
+        return command();
+    }
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    fs::write(folder.path().join("mine.toml"), EXPERIMENT).unwrap();
+    for platform in ["sim", "native"] {
+        let mut command = Command::new(env::current_exe().unwrap());
+        command.args(["run", "mine.toml", "--on", platform]).env(AS_COMMAND, "");
+        let output = command.current_dir(folder.path()).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+    ExitCode::SUCCESS
+}
+
+fn command() -> ExitCode {
+    let mut registry = flushlab::Registry::standard();
+    registry.register_commit_protocol(Mine).unwrap();
+    registry.register_clog_locking(Mine).unwrap();
+    registry.register_catalog_cache(Mine).unwrap();
+    let status = flushlab::main(registry);
+    let counts = [&FLUSHES, &UPDATES, &CACHES].map(|count| count.load(Relaxed));
+    assert!(counts[0] >= 50 && counts[1] >= 100 && counts[2] >= 1, "{counts:?}");
+    status
+}
+
+#[derive(Clone)]
+struct Mine;
+
+impl CommitProtocol for Mine {
+    fn name(&self) -> &str {
+        "mine"
+    }
+
+    fn open<P: Platform>(&self, _: &wal::Setup<'_, P>) -> io::Result<Box<dyn Committer<P>>> {
+        Ok(Box::new(Self))
+    }
+}
+
+impl<P: Platform> Committer<P> for Mine {
+    fn flush(&self, flusher: &mut Flusher<'_, P>, end: Lsn) -> io::Result<()> {
+        FLUSHES.fetch_add(1, Relaxed);
+        let copied = flusher.wait_until_copied(end);
+        let mut lock = flusher.lock();
+        flusher.write_and_sync(&mut lock, copied)
+    }
+}
+
+impl Locking for Mine {
+    fn name(&self) -> &str {
+        "mine"
+    }
+
+    fn open<P: Platform>(&self, _: &locking::Setup<'_>) -> io::Result<Box<dyn Updater<P>>> {
+        Ok(Box::new(Self))
+    }
+}
+
+impl<P: Platform> Updater<P> for Mine {
+    fn update(&self, pages: &mut Pages<'_, P>, update: &Update) -> io::Result<()> {
+        UPDATES.fetch_add(1, Relaxed);
+        pages.apply(&mut pages.lock(update), update)
+    }
+}
+
+impl Design for Mine {
+    fn name(&self) -> &str {
+        "mine"
+    }
+
+    fn open<P: Threads>(&self, setup: &design::Setup<'_>) -> Box<dyn Store> {
+        CACHES.fetch_add(1, Relaxed);
+        Local.open::<P>(setup)
+    }
+}
