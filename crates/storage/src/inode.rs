@@ -47,6 +47,15 @@ pub(crate) struct Page {
     pub failed: bool,
 }
 
+impl Page {
+    /// Without a cached copy, nothing is left of a write that the device refused.
+    pub(crate) fn forget_failed_write(&mut self) {
+        if std::mem::take(&mut self.failed) {
+            self.current = self.durable.clone();
+        }
+    }
+}
+
 /// One page's bytes on their way to the medium.
 pub(crate) struct PageWrite {
     pub inode: InodeId,

@@ -98,9 +98,7 @@ impl State {
         }
         let page = inode.page(index);
         page.cached = false;
-        if std::mem::take(&mut page.failed) {
-            page.current = page.durable.clone();
-        }
+        page.forget_failed_write();
         self.residents.count -= 1;
         true
     }

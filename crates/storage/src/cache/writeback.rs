@@ -188,6 +188,9 @@ impl<H: Host> Storage<H> {
         for write in &request {
             let page = inode.page(write.page);
             (page.io_done, page.reading, page.failed) = (done, false, fails);
+            if !page.cached {
+                page.forget_failed_write();
+            }
         }
         if fails {
             inode.errors.count += 1;
