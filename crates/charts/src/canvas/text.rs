@@ -58,16 +58,22 @@ impl Font {
     }
 
     fn line_end(self, text: &str, width: f64) -> usize {
-        let mut last_break = None;
+        let (mut last_break, mut word) = (None, 0);
         for ((offset, character), (_, _, end)) in text.char_indices().zip(self.glyphs(text)) {
             if character == '\n' {
                 return offset;
             }
             if end > width && offset > 0 && character != ' ' {
-                return last_break.unwrap_or(offset);
+                // A short word moves down whole, and a long one breaks at its joints.
+                let whole = text[word..].split([' ', '\n']).next().unwrap_or_default();
+                let is_short = word > 0 && self.width(whole) < width / 2.0;
+                return if is_short { word } else { last_break.unwrap_or(offset) };
             }
             if breaks_after(character) {
                 last_break = Some(offset + character.len_utf8());
+            }
+            if character == ' ' {
+                word = offset + 1;
             }
         }
         text.len()
@@ -142,6 +148,13 @@ mod tests {
             FONT.wrap("group-update locks\nnow", 45.0, 9),
             ["group-", "update", "locks", "now"]
         );
+    }
+
+    #[test]
+    fn a_short_key_is_not_split() {
+        let width = FONT.width("a caption that names the key wal.init_z");
+        let lines = FONT.wrap("a caption that names the key wal.init_zero", width, 9);
+        assert_eq!(lines, ["a caption that names the key", "wal.init_zero"]);
     }
 
     #[test]

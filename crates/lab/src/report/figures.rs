@@ -6,7 +6,7 @@ use flushlab_settings::Value;
 use super::layout::Layout;
 use super::sheet::{Origin, Sheet};
 use super::tables::short_name;
-use crate::experiment::{Dimension, FigureKind, Size};
+use crate::experiment::{Dimension, FigureKind, FigureSpec, Size};
 use crate::input::{MACHINE, REPEATS};
 use crate::plan::{Counterparts, Points};
 use crate::results::Shares;
@@ -117,10 +117,16 @@ impl Drawing<'_> {
 
     pub(super) fn x_axis(&self) -> Axis {
         let Layout { spec, x, selected, .. } = self.layout;
-        let name = x.as_ref().map_or("", |dimension| short_name(self.points, dimension));
+        let name = match x {
+            Some(Dimension::Variant) => "Variant",
+            Some(Dimension::Case) => "Case",
+            _ => x.as_ref().map_or("", |dimension| short_name(self.points, dimension)),
+        };
         let name = spec.x_metric.as_deref().map_or(name.to_owned(), metrics::label);
-        let mut axis = Axis::new(spec.x_label.clone().or(self.usual_x_label()).unwrap_or(name));
-        axis.scale = if spec.log_x { Scale::Log } else { Scale::Linear };
+        let usual_label = self.along_same_x().find_map(|other| other.x_label.clone());
+        let mut axis = Axis::new(spec.x_label.clone().or(usual_label).unwrap_or(name));
+        let is_log = spec.log_x || spec.is_default && self.along_same_x().any(|other| other.log_x);
+        axis.scale = if is_log { Scale::Log } else { Scale::Linear };
         if let Some(x) = x {
             axis.order =
                 self.ordered(selected, x).iter().map(|&i| self.sheet.label(i, x)).collect();
@@ -128,14 +134,12 @@ impl Drawing<'_> {
         axis
     }
 
-    /// What another figure of the experiment calls the same axis.
-    fn usual_x_label(&self) -> Option<String> {
-        let x = self.layout.x.as_ref().filter(|_| self.layout.spec.x_metric.is_none())?;
+    /// The experiment's figures that have this one's x axis, and so lend it their label and scale.
+    fn along_same_x(&self) -> impl Iterator<Item = &FigureSpec> {
+        let x = self.layout.x.as_ref().filter(|_| self.layout.spec.x_metric.is_none());
         let results = self.sheet.origins.iter().filter_map(|origin| origin.results);
         let figures = results.flat_map(|own| &own.plan.study.experiment.figures);
-        let mut alike =
-            figures.filter(|spec| spec.x.as_ref() == Some(x) && spec.x_metric.is_none());
-        alike.find_map(|spec| spec.x_label.clone())
+        figures.filter(move |spec| x.is_some() && spec.x.as_ref() == x && spec.x_metric.is_none())
     }
 
     /// What an axis adds to its label if these runs were shrunk, since a caption is easily cut off.

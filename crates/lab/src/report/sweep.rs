@@ -8,6 +8,9 @@ use crate::metrics;
 impl Drawing<'_> {
     pub(super) fn sweep_figure(&self) -> Option<Figure> {
         let all = &self.layout.spec.metrics;
+        if self.layout.spec.is_default && self.lacks_most_spreads() {
+            return None;
+        }
         let together = if self.layout.x.is_some() { 1 } else { all.len() };
         let mut panels = Vec::new();
         for metrics in all.chunks(together) {
@@ -21,6 +24,14 @@ impl Drawing<'_> {
         figure.columns =
             Some(per_metric).filter(|columns| (2..=4).contains(columns) && all.len() > together);
         Some(figure)
+    }
+
+    /// Short runs have no spread, and a figure of the few others would be mostly gaps.
+    fn lacks_most_spreads(&self) -> bool {
+        let has =
+            |index: usize, metric| self.point(index, metric, self.sheet.source(index)).y.is_some();
+        let count = |metric| self.layout.selected.iter().filter(|&&i| has(i, metric)).count();
+        self.layout.spec.metrics == [metrics::SPREAD] && 2 * count(metrics::SPREAD) < count("tps")
     }
 
     pub(super) fn panel(&self, members: &[usize], metrics: &[String]) -> Panel {
