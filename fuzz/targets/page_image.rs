@@ -18,6 +18,6 @@ libfuzzer_sys::fuzz_target!(|input: (u8, Vec<(u16, u8)>, &[u8])| {
             image[at] = byte;
         }
     }
-    let memory = allocation_counter::measure(|| drop(std::hint::black_box(restore_image(&image))));
+    let memory = allocation_counter::measure(|| _ = std::hint::black_box(restore_image(&image)));
     assert!(memory.bytes_max <= 64 << 10, "{memory:?}");
 });
