@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use flushlab_native::Host;
 use flushlab_platform::Bytes;
 use rustix::fs::{major, minor};
-use rustix::time::{ClockId, clock_getres};
 
 use crate::constants::Constants;
 
@@ -75,6 +74,7 @@ fn kernel(constants: &mut Constants) {
     }
     #[cfg(target_os = "linux")]
     {
+        use rustix::time::{ClockId, clock_getres};
         let tick = clock_getres(ClockId::RealtimeCoarse).tv_nsec;
         constants.measured("kernel.timer_tick", tick as f64, "the coarse clock's resolution");
     }
