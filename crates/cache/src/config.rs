@@ -1,5 +1,6 @@
 //! The `catalog.*` keys.
 
+use flushlab_settings::condition::on;
 use flushlab_settings::{Bytes, Nanos, section};
 
 section! {
@@ -12,10 +13,10 @@ section! {
         /// limit, as in PostgreSQL.
         size_limit: Bytes = "0", within "0" to "1024TiB";
         /// The computing for a miss on one catalog row: a scan of the catalog's index.
-        cpu_per_row: Nanos = "1us", within "0" to "1s";
+        cpu_per_row: Nanos = "1us", within "0" to "1s", when on(["sim", "native"]);
         /// The computing for a miss on a relation's descriptor. A partitioned table's takes a row's
         /// more for each partition.
-        cpu_per_descriptor: Nanos = "8us", within "0" to "1s";
+        cpu_per_descriptor: Nanos = "8us", within "0" to "1s", when on(["sim", "native"]);
     }
 }
 

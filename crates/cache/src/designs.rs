@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flushlab_platform::Threads;
-use flushlab_settings::{Key, Section, SettingError, Settings};
+use flushlab_settings::{Key, Section, SettingError, Settings, strategy_keys};
 
 use crate::Config;
 use crate::design::{
@@ -41,7 +41,8 @@ impl<P: Threads> Designs<P> {
         if self.names().any(|known| plain(known) == plain(name)) {
             return Err(SettingError::new(KEY, format!("`{name}` is already registered")));
         }
-        let known = self.keys();
+        let others = self.registered.iter().flat_map(|design| design.keys());
+        let known: Vec<_> = Config::keys().into_iter().chain(others).collect();
         let clashes = |key: &Key| known.iter().any(|old| old.name() == key.name() && old != key);
         if let Some(key) = Design::keys(&design).into_iter().find(clashes) {
             return Err(SettingError::new(key.name(), "this key is already registered"));
@@ -58,13 +59,11 @@ impl<P: Threads> Designs<P> {
     /// The keys of [`Config`], with the registered names as choices, and every design's own keys.
     pub fn keys(&self) -> Vec<Key> {
         let offer = |key: Key| if key.name() == KEY { key.with_choices(self.names()) } else { key };
-        let mut keys: Vec<_> = Config::keys().into_iter().map(offer).collect();
-        for key in self.registered.iter().flat_map(|design| design.keys()) {
-            if !keys.contains(&key) {
-                keys.push(key);
-            }
-        }
-        keys
+        let common: Vec<_> = Config::keys().into_iter().map(offer).collect();
+        let mut own =
+            strategy_keys(KEY, self.registered.iter().map(|design| (design.name(), design.keys())));
+        own.retain(|key| common.iter().all(|common| common.name() != key.name()));
+        [common, own].concat()
     }
 
     /// Checks the settings together, without touching anything.

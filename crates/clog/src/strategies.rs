@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use flushlab_platform::Platform;
-use flushlab_settings::{Key, Section, SettingError, Settings};
+use flushlab_settings::{Key, Section, SettingError, Settings, strategy_keys};
 
 use crate::Config;
 use crate::locking::{Atomic, Banked, Exclusive, Granular, GroupUpdate, Locking, Setup, Updater};
@@ -40,7 +40,8 @@ impl<P: Platform> Strategies<P> {
         if self.names().any(|known| plain(known) == plain(name)) {
             return Err(SettingError::new(KEY, format!("`{name}` is already registered")));
         }
-        let known = self.keys();
+        let others = self.entries.iter().flat_map(|entry| entry.keys());
+        let known: Vec<_> = Config::keys().into_iter().chain(others).collect();
         let clashes = |key: &Key| known.iter().any(|old| old.name() == key.name() && old != key);
         if let Some(key) = Locking::keys(&locking).into_iter().find(clashes) {
             return Err(SettingError::new(key.name(), "this key is already registered"));
@@ -52,13 +53,11 @@ impl<P: Platform> Strategies<P> {
     /// The keys of [`Config`], with the registered names as choices, and every strategy's own keys.
     pub fn keys(&self) -> Vec<Key> {
         let offer = |key: Key| if key.name() == KEY { key.with_choices(self.names()) } else { key };
-        let mut keys: Vec<_> = Config::keys().into_iter().map(offer).collect();
-        for key in self.entries.iter().flat_map(|entry| entry.keys()) {
-            if !keys.contains(&key) {
-                keys.push(key);
-            }
-        }
-        keys
+        let common: Vec<_> = Config::keys().into_iter().map(offer).collect();
+        let mut own =
+            strategy_keys(KEY, self.entries.iter().map(|entry| (entry.name(), entry.keys())));
+        own.retain(|key| common.iter().all(|common| common.name() != key.name()));
+        [common, own].concat()
     }
 
     /// Checks the settings together, without touching anything.

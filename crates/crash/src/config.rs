@@ -1,5 +1,6 @@
 //! The `crash.*` keys.
 
+use flushlab_settings::condition::{above, is, on};
 use flushlab_settings::{Key, Nanos, Section, SettingError, Settings, Value, choice, section};
 
 /// The `crash.*` keys.
@@ -9,21 +10,24 @@ pub fn keys() -> Vec<Key> {
 
 section! {
     pub(crate) struct Config in "crash" {
+        when on(["sim"]);
+
         /// In an experiment: how often the power is cut after each measured run, on databases of
         /// the same settings, to count what is lost.
         power_cuts: u64 = "0", within "0" to "1000000";
         /// A crash comes after a random number of commits, up to about this many.
-        commits: u64 = "80", within "1" to "1000000";
+        commits: u64 = "80", within "1" to "1000000",
+            when above(".power_cuts", "0") & is(".uptime", ["auto"]);
         /// A power cut comes at a random time up to this long after the clients start. `auto`
         /// follows `crash.commits` instead, and also cuts the power during recovery.
-        uptime: Option<Nanos> = "auto", within "1us" to "1h";
+        uptime: Option<Nanos> = "auto", within "1us" to "1h", when above(".power_cuts", "0");
         /// Whether any part of the unsynced data may survive a power cut. Otherwise none does.
-        torn: bool = "on";
+        torn: bool = "on", when above(".power_cuts", "0");
         /// What goes wrong on a device before a power cut. `mixed` is each of them now and then,
         /// and is what `crash-test` takes unless told otherwise.
-        faults: Faults = "none";
+        faults: Faults = "none", when above(".power_cuts", "0");
         /// The longest random delay of a shared operation, which varies the schedule.
-        jitter: Nanos = "0", within "0" to "1ms";
+        jitter: Nanos = "0", within "0" to "1ms", when above(".power_cuts", "0");
     }
 }
 

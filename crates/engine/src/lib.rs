@@ -16,6 +16,7 @@ mod backend;
 mod buffers;
 mod catalog;
 mod checkpointer;
+pub mod conditions;
 mod config;
 mod database;
 mod events;

@@ -1,7 +1,9 @@
 //! Every strategy that settings can choose by name, on one platform.
 
 use flushlab_platform::Platform;
-use flushlab_settings::{Key, SettingError, Settings};
+use flushlab_settings::{Condition, Key, SettingError, Settings};
+
+use crate::conditions;
 
 /// The strategies of the engine's parts.
 #[non_exhaustive]
@@ -26,7 +28,16 @@ impl<P: Platform> Strategies<P> {
 
     /// The keys of the engine, its parts and their strategies.
     pub fn keys(&self) -> Vec<Key> {
-        [crate::config::keys(), self.wal.keys(), self.clog.keys(), self.cache.keys()].concat()
+        let used = |keys: Vec<Key>, condition: fn(&str) -> Condition| {
+            keys.iter().map(|key| key.clone().only_when(condition(key.name()))).collect()
+        };
+        [
+            crate::config::keys(),
+            used(self.wal.keys(), conditions::of_wal),
+            used(self.clog.keys(), conditions::of_clog),
+            used(self.cache.keys(), conditions::of_cache),
+        ]
+        .concat()
     }
 
     /// Checks the parts' settings, without touching anything.

@@ -3,7 +3,16 @@
 //! The defaults describe a small, generic two-socket server. Every bundled machine overrides them,
 //! and says where each of its constants comes from.
 
-use flushlab_settings::{Bytes, Nanos, choice, section};
+use flushlab_settings::condition::{above, is_not};
+use flushlab_settings::{Bytes, Condition, Nanos, choice, section};
+
+fn has_links() -> Condition {
+    above("hardware.cpu.sockets", "1")
+}
+
+fn loads_links() -> Condition {
+    has_links() & above("hardware.memory.stall_share", "0")
+}
 
 section! {
     /// The processors.
@@ -15,11 +24,11 @@ section! {
         /// Hardware threads in each core. A machine has at most 4,096 in all.
         threads_per_core: u32 = "2", within "1" to "8";
         /// How the sockets are linked, which decides the hops between two of them.
-        interconnect: Interconnect = "full";
+        interconnect: Interconnect = "full", when above(".sockets", "2");
         /// The clock rate, in GHz.
         ghz: f64 = "3", within "0.1" to "20";
         /// How many times longer work takes while one other thread of the core is busy.
-        smt_slowdown: f64 = "1.6", within "1" to "4";
+        smt_slowdown: f64 = "1.6", within "1" to "4", when above(".threads_per_core", "1");
         /// The extra time that a thread's next piece of computing takes after it moved to another
         /// processor, or another thread ran on its own: refilling caches, TLB and branch predictors.
         cache_refill: Nanos = "5us", within "0" to "1ms";
@@ -30,12 +39,13 @@ section! {
         /// Taking a cache line from another core of the same socket.
         line_same_socket: Nanos = "50ns", within "0" to "100us";
         /// Taking a cache line from a neighbouring socket.
-        line_other_socket: Nanos = "130ns", within "0" to "100us";
+        line_other_socket: Nanos = "130ns", within "0" to "100us", when has_links();
         /// What each further hop adds to a line transfer or a memory access.
-        extra_hop: Nanos = "50ns", within "0" to "100us";
+        extra_hop: Nanos = "50ns", within "0" to "100us",
+            when above(".sockets", "2") & is_not(".interconnect", ["full"]);
         /// The part of the queueing on loaded links that a transfer between two caches meets. It
         /// needs only a message from the memory's socket, where an ordinary miss needs the data.
-        line_load_share: f64 = "0.1", within "0" to "1";
+        line_load_share: f64 = "0.1", within "0" to "1", when loads_links();
         /// Bytes that one core copies in a second.
         copy_bandwidth: Bytes = "10GiB", within "1MiB" to "10TiB";
         /// Bytes that one core passes through CRC-32C in a second.
@@ -78,16 +88,16 @@ section! {
         /// Loading a line from the socket's own memory.
         local_latency: Nanos = "80ns", within "0" to "100us";
         /// Loading a line from a neighbouring socket's memory.
-        remote_latency: Nanos = "140ns", within "0" to "100us";
+        remote_latency: Nanos = "140ns", within "0" to "100us", when has_links();
         /// How long an untouched line stays in a cache before other data pushes it out.
         cache_residency: Nanos = "2ms", within "0" to "1h";
         /// Which socket's memory holds shared data.
-        placement: MemoryPlacement = "first-touch";
+        placement: MemoryPlacement = "first-touch", when has_links();
         /// The part of the executor's computing that is spent waiting for memory, when all of that
         /// is local. Remote memory and loaded links lengthen it. With 0, the links are never loaded.
-        stall_share: f64 = "0", within "0" to "1";
+        stall_share: f64 = "0", within "0" to "1", when has_links();
         /// Bytes that one socket can serve to the others in a second.
-        remote_bandwidth: Bytes = "30GiB", within "1MiB" to "100TiB";
+        remote_bandwidth: Bytes = "30GiB", within "1MiB" to "100TiB", when loads_links();
     }
 }
 

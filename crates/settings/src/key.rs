@@ -1,6 +1,6 @@
-//! What a key is called, what it means, and which values it takes.
+//! What a key is called, what it means, which values it takes, and when it applies.
 
-use crate::{SettingError, Value};
+use crate::{Condition, SettingError, Value};
 
 /// One setting's declaration. [`section!`](crate::section) writes these.
 #[derive(Clone, Debug, PartialEq)]
@@ -11,6 +11,7 @@ pub struct Key {
     allows_auto: bool,
     limits: Option<(Value, Value)>,
     default: Value,
+    condition: Condition,
 }
 
 /// The type of a key's values.
@@ -49,8 +50,15 @@ impl Key {
         limits: Option<(&str, &str)>,
     ) -> Self {
         let help = help.split_whitespace().collect::<Vec<_>>().join(" ");
-        let mut key =
-            Self { name: name.into(), help, kind, allows_auto, limits: None, default: Value::Auto };
+        let mut key = Self {
+            name: name.into(),
+            help,
+            kind,
+            allows_auto,
+            limits: None,
+            default: Value::Auto,
+            condition: Condition::ALWAYS,
+        };
         let parse = |key: &Self, text| key.parse(text).unwrap_or_else(|error| panic!("{error}"));
         key.limits = limits.map(|(low, high)| (parse(&key, low), parse(&key, high)));
         key.default = parse(&key, default);
@@ -61,6 +69,18 @@ impl Key {
     #[must_use]
     pub fn with_choices(self, choices: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { kind: Kind::Choice(choices.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// Lets it apply only where `condition` holds too.
+    #[must_use]
+    pub fn only_when(self, condition: Condition) -> Self {
+        Self { condition: condition & self.condition, ..self }
+    }
+
+    /// Where it applies for some of the strategies that `chooser` chooses between, lets it apply for
+    /// these too, which its author could not know. A strategy's own key stays its own.
+    pub fn admit_strategies(&mut self, chooser: &str, names: &[String]) {
+        self.condition.admit(chooser, names);
     }
 
     /// A key whose name ends in `.*` stands for a family, whose members users name themselves.
@@ -109,6 +129,11 @@ impl Key {
         &self.default
     }
 
+    /// When it has any effect.
+    pub fn condition(&self) -> &Condition {
+        &self.condition
+    }
+
     /// Reads a value as a user writes it, and checks it against the limits.
     pub fn parse(&self, text: &str) -> Result<Value, SettingError> {
         if self.allows_auto && text.trim().eq_ignore_ascii_case("auto") {
@@ -128,7 +153,7 @@ impl Key {
 }
 
 impl Kind {
-    fn parse(&self, original: &str) -> Result<Value, String> {
+    pub(crate) fn parse(&self, original: &str) -> Result<Value, String> {
         let text = original.trim();
         match self {
             Self::Bool => match text.to_ascii_lowercase().as_str() {

@@ -5,13 +5,16 @@
 //! [`Settings`]. This crate knows no particular key, and reads no file.
 //!
 //! ```
+//! use flushlab_settings::condition::is;
 //! use flushlab_settings::{Nanos, Section, Settings, section};
 //!
 //! section! {
 //!     /// How the lock backs off.
 //!     pub struct Backoff in "ext.backoff" {
+//!         /// Whether a waiter sleeps. Otherwise it spins.
+//!         sleeps: bool = "on";
 //!         /// The first sleep.
-//!         first_sleep: Nanos = "1ms", within "1us" to "1s";
+//!         first_sleep: Nanos = "1ms", within "1us" to "1s", when is(".sleeps", ["on"]);
 //!     }
 //! }
 //!
@@ -23,16 +26,20 @@
 
 #![forbid(unsafe_code)]
 
+pub mod condition;
 mod key;
 mod section;
+mod strategy;
 mod value;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
+pub use condition::Condition;
 pub use flushlab_platform::{Bytes, Nanos};
 pub use key::{Key, Kind};
 pub use section::{Section, Setting};
+pub use strategy::strategy_keys;
 pub use value::Value;
 
 /// The values of keys, by dotted name. A key that is absent has its default.

@@ -83,14 +83,21 @@ impl<T: Setting> Setting for Option<T> {
 ///
 /// Each field is a key: its doc comment is the help text, and its default and optional limits are
 /// written as a user would write them. The crate's front page has an example.
+///
+/// A key that has an effect only under some [condition](crate::condition) ends in `, when CONDITION`.
+/// A line `when CONDITION;` before the first field holds for all of them. A registered strategy's
+/// keys need not name their strategy.
 #[macro_export]
 macro_rules! section {
     (
         $(#[$meta:meta])*
         $vis:vis struct $name:ident in $prefix:literal {
+            $(when $shared:expr;)?
             $(
                 $(#[doc = $help:literal])+
-                $field:ident: $type:ty = $default:literal $(, within $low:literal to $high:literal)?;
+                $field:ident: $type:ty = $default:literal
+                    $(, within $low:literal to $high:literal)?
+                    $(, when $condition:expr)?;
             )+
         }
     ) => {
@@ -105,13 +112,15 @@ macro_rules! section {
             const PREFIX: &'static str = $prefix;
 
             fn keys_under(prefix: &str) -> Vec<$crate::Key> {
-                vec![$($crate::Key::new(
+                let keys = [$($crate::Key::new(
                     format!("{prefix}.{}", stringify!($field)),
                     concat!($($help),+),
                     <$type as $crate::Setting>::kind(),
                     $default,
                     None$(.or(Some(($low, $high))))?,
-                )),+]
+                )$(.only_when($crate::Condition::under($condition, prefix)))?),+];
+                let shared = $crate::Condition::ALWAYS $(& $crate::Condition::under($shared, prefix))?;
+                keys.into_iter().map(|key| key.only_when(shared.clone())).collect()
             }
 
             fn read_under(prefix: &str, settings: &$crate::Settings) -> Self {

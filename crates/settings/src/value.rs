@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Bytes, Nanos};
+use crate::{Bytes, Kind, Nanos};
 
 /// The value of a key. It prints in a form that the key reads back exactly.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +34,21 @@ impl Value {
             Self::Number(number) => Some(number),
             _ => None,
         }
+    }
+
+    /// Reads `text` as a value of the same kind as this one.
+    pub(crate) fn parse_alike(&self, text: &str) -> Option<Self> {
+        let kind = match self {
+            Self::Auto => return text.eq_ignore_ascii_case("auto").then_some(Self::Auto),
+            Self::Bool(_) => Kind::Bool,
+            Self::Count(_) => Kind::Count,
+            Self::Number(_) => Kind::Number,
+            Self::Size(_) => Kind::Size,
+            Self::Time(_) => Kind::Time,
+            Self::Text(own) => Kind::Choice(vec![own.clone()]),
+            Self::List(_) => Kind::List,
+        };
+        kind.parse(text).ok()
     }
 }
 

@@ -1,6 +1,7 @@
 //! A machine to simulate: the `hardware.*` keys, read and checked.
 
 use flushlab_numa::{CpuConfig, MemoryConfig, SchedulerConfig, Topology, Traffic};
+use flushlab_settings::condition::on;
 use flushlab_settings::{Bytes, Key, Nanos, Section, SettingError, Settings};
 use flushlab_storage::{Storage, StorageConfig};
 
@@ -20,8 +21,13 @@ pub struct Machine {
 impl Machine {
     /// Every `hardware.*` key.
     pub fn keys() -> Vec<Key> {
-        [CpuConfig::keys(), MemoryConfig::keys(), SchedulerConfig::keys(), StorageConfig::keys()]
-            .concat()
+        let models = [
+            CpuConfig::keys(),
+            MemoryConfig::keys(),
+            SchedulerConfig::keys(),
+            StorageConfig::keys(),
+        ];
+        models.into_iter().flatten().map(|key| key.only_when(on(["sim"]))).collect()
     }
 
     /// Reads the `hardware.*` keys, and checks them against each other and the models' limits.

@@ -1,6 +1,9 @@
 //! The machine file's keys for the page cache, the filesystem and the devices.
 
-use flushlab_settings::{Bytes, Key, Nanos, Section, SettingError, Settings, choice, section};
+use flushlab_settings::condition::{above, is, is_not};
+use flushlab_settings::{
+    Bytes, Condition, Key, Nanos, Section, SettingError, Settings, choice, section,
+};
 
 use crate::NvmeConfig;
 
@@ -26,7 +29,7 @@ pub struct StorageConfig {
 impl StorageConfig {
     /// The keys of all parts.
     pub fn keys() -> Vec<Key> {
-        let devices = [DATA_DEVICE, WAL_DEVICE].map(DeviceConfig::keys_under);
+        let devices = [DATA_DEVICE, WAL_DEVICE].map(device_keys);
         [CacheConfig::keys(), FilesystemConfig::keys(), devices.concat(), NvmeConfig::keys()]
             .concat()
     }
@@ -80,6 +83,28 @@ impl StorageConfig {
     }
 }
 
+fn device_keys(prefix: &str) -> Vec<Key> {
+    let model = format!("{WAL_DEVICE}.model");
+    let by_role = |key: Key| {
+        let condition = match (prefix, &key.name()[prefix.len()..]) {
+            (DATA_DEVICE, ".nvme") => {
+                Condition::Never("a user-space driver takes only the log's own device".to_owned())
+            }
+            // Only the log is ever polled.
+            (DATA_DEVICE, ".polled_queues") => is(&model, ["shared"]),
+            (DATA_DEVICE, _) | (_, ".model" | ".capacity") => Condition::ALWAYS,
+            _ => is_not(&model, ["shared"]),
+        };
+        key.only_when(condition)
+    };
+    DeviceConfig::keys_under(prefix).into_iter().map(by_role).collect()
+}
+
+/// ZFS has a cache, thresholds and writeback of its own.
+fn uses_flusher() -> Condition {
+    is_not("hardware.filesystem.kind", ["zfs"])
+}
+
 section! {
     /// The page cache, mappings and the block layer.
     pub struct CacheConfig in "hardware.kernel" {
@@ -91,10 +116,11 @@ section! {
         /// With 0 a store's fault is free, and does not queue for the page's lock either.
         write_protect_fault: Nanos = "3us", within "0" to "1ms";
         /// The part of a write-protect fault during which it holds the page's lock.
-        page_lock_share: f64 = "0.6", within "0" to "1";
+        page_lock_share: f64 = "0.6", within "0" to "1", when above(".write_protect_fault", "0");
         /// What a store's fault adds, under the page's lock, when the page is not mapped yet, as a
         /// part of `write_protect_fault`.
-        first_store_extra: f64 = "0.17", within "0" to "10";
+        first_store_extra: f64 = "0.17", within "0" to "10",
+            when above(".write_protect_fault", "0");
         /// A load's fault on a cached page, without the entries that it sets.
         read_fault: Nanos = "700ns", within "0" to "1ms";
         /// Setting, clearing or visiting one page-table entry.
@@ -132,17 +158,19 @@ section! {
         timer_tick: Nanos = "4ms", within "1ns" to "1s";
         /// The most dirty data, in percent of the memory that the buffer pool leaves. Writers are
         /// slowed from midway between the background threshold and this. ZFS has limits of its own.
-        dirty_ratio: f64 = "20", within "0" to "100";
+        dirty_ratio: f64 = "20", within "0" to "100",
+            when uses_flusher() & is(".dirty_bytes", ["0"]);
         /// The same limit as a size. Unless it is 0, it replaces `dirty_ratio`.
-        dirty_bytes: Bytes = "0", within "0" to "1024TiB";
+        dirty_bytes: Bytes = "0", within "0" to "1024TiB", when uses_flusher();
         /// The dirty data above which the flusher writes, in percent as `dirty_ratio`.
-        dirty_background_ratio: f64 = "10", within "0" to "100";
+        dirty_background_ratio: f64 = "10", within "0" to "100",
+            when uses_flusher() & is(".dirty_background_bytes", ["0"]);
         /// The same threshold as a size. Unless it is 0, it replaces `dirty_background_ratio`.
-        dirty_background_bytes: Bytes = "0", within "0" to "1024TiB";
+        dirty_background_bytes: Bytes = "0", within "0" to "1024TiB", when uses_flusher();
         /// How long a file stays dirty before the flusher writes all of it.
-        dirty_expiry: Nanos = "30s", within "0" to "1d";
+        dirty_expiry: Nanos = "30s", within "0" to "1d", when uses_flusher();
         /// How often the flusher looks for such files.
-        flusher_interval: Nanos = "5s", within "1ms" to "1d";
+        flusher_interval: Nanos = "5s", within "1ms" to "1d", when uses_flusher();
     }
 }
 
@@ -154,37 +182,39 @@ section! {
         /// The filesystem's own computing in a sync, without pages and requests.
         sync_call: Nanos = "4us", within "0" to "10ms";
         /// Its own computing in a write that skips the page cache, without pages and requests.
-        direct_call: Nanos = "1.5us", within "0" to "10ms";
+        direct_call: Nanos = "1.5us", within "0" to "10ms", when is_not(".kind", ["zfs"]);
         /// Opening, creating, renaming or removing a file.
         name_call: Nanos = "10us", within "0" to "10ms";
         /// Computing in one journal commit, with the hand-over to the journal's thread and back.
-        journal_commit: Nanos = "20us", within "0" to "100ms";
+        journal_commit: Nanos = "20us", within "0" to "100ms",
+            when is_not(".kind", ["ext4"]) | is(".journal", ["on"]);
         /// ext4 and XFS: what a sync adds if it gives pages their first blocks: choosing them, and
         /// the hand-over to a worker that marks them as written.
-        new_blocks_sync: Nanos = "0", within "0" to "1s";
+        new_blocks_sync: Nanos = "0", within "0" to "1s", when is(".kind", ["ext4", "xfs"]);
         /// How long changes wait for a commit that nobody asks for; on ZFS, for a transaction
         /// group. `auto` is 5 s on ext4 and ZFS, and 30 s on XFS and btrfs.
         commit_interval: Option<Nanos> = "auto", within "1ms" to "1d";
         /// ext4: whether blocks are chosen at writeback. Otherwise each write chooses them.
-        delayed_allocation: bool = "on";
+        delayed_allocation: bool = "on", when is(".kind", ["ext4"]);
         /// ext4: choosing one block, without delayed allocation.
-        block_allocation: Nanos = "1us", within "0" to "1ms";
+        block_allocation: Nanos = "1us", within "0" to "1ms",
+            when is(".kind", ["ext4"]) & is(".delayed_allocation", ["off"]);
         /// ext4: whether it has a journal.
-        journal: bool = "on";
+        journal: bool = "on", when is(".kind", ["ext4"]);
         /// ext4: whether new blocks are unwritten extents until their data has arrived, so that no
         /// commit waits for that data. It needs delayed allocation.
-        dioread_nolock: bool = "on";
+        dioread_nolock: bool = "on", when is(".kind", ["ext4"]) & is(".delayed_allocation", ["on"]);
         /// btrfs and ZFS: computing to give one request its new place and record that.
-        extent_update: Nanos = "15us", within "0" to "10ms";
+        extent_update: Nanos = "15us", within "0" to "10ms", when is(".kind", ["btrfs", "zfs"]);
         /// btrfs: computing in one sync of the log tree, with its locks and hand-overs to workers.
-        log_tree_sync: Nanos = "100us", within "0" to "100ms";
+        log_tree_sync: Nanos = "100us", within "0" to "100ms", when is(".kind", ["btrfs"]);
         /// btrfs: how many times each tree node is written. 2 is the DUP profile.
-        metadata_copies: u64 = "2", within "1" to "4";
+        metadata_copies: u64 = "2", within "1" to "4", when is(".kind", ["btrfs"]);
         /// ZFS: the unit in which files are read, cached and rewritten. A power of two.
-        record_size: Bytes = "128KiB", within "4KiB" to "16MiB";
+        record_size: Bytes = "128KiB", within "4KiB" to "16MiB", when is(".kind", ["zfs"]);
         /// ZFS: the size of its cache. `auto` is half of memory. It gets no more than the buffer
         /// pool leaves.
-        arc_size: Option<Bytes> = "auto", within "1MiB" to "1024TiB";
+        arc_size: Option<Bytes> = "auto", within "1MiB" to "1024TiB", when is(".kind", ["zfs"]);
     }
 }
 
@@ -221,7 +251,7 @@ section! {
         /// Whether it is an NVMe drive, which `wal.io = "userspace-nvme"` needs.
         nvme: bool = "on";
         /// The socket that the device is attached to.
-        socket: u32 = "0", within "0" to "31";
+        socket: u32 = "0", within "0" to "31", when above("hardware.cpu.sockets", "1");
         /// How much its files may hold. `auto` never fills. A shared device has the smaller of the
         /// two capacities.
         capacity: Option<Bytes> = "auto", within "4KiB" to "1024TiB";
@@ -234,10 +264,10 @@ section! {
         /// The most that a power cut leaves whole of a write. A power of two.
         atomic_write: Bytes = "512B", within "8B" to "4KiB";
         /// Flushing the volatile cache. Without one, no flush reaches the device.
-        flush_latency: Nanos = "0", within "0" to "10s";
+        flush_latency: Nanos = "0", within "0" to "10s", when is(".volatile_cache", ["on"]);
         /// How long a flush keeps the device from starting any other request, as when one thread of
         /// a hypervisor serves them all. With 0, writes go on beside it.
-        flush_occupancy: Nanos = "0", within "0" to "10s";
+        flush_occupancy: Nanos = "0", within "0" to "10s", when is(".volatile_cache", ["on"]);
         /// The part of each latency that is drawn from an exponential distribution. The mean stays.
         latency_spread: f64 = "0.1", within "0" to "1";
         /// Bytes read in a second.
@@ -255,16 +285,17 @@ section! {
         /// A protected cache that takes writes faster than the medium does. 0 is one that never fills.
         write_cache: Bytes = "0", within "0" to "1TiB";
         /// Bytes that leave `write_cache` for the medium in a second.
-        drain_bandwidth: Bytes = "1GiB", within "1KiB" to "1TiB";
+        drain_bandwidth: Bytes = "1GiB", within "1KiB" to "1TiB", when above(".write_cache", "0");
         /// Whether the kernel can poll it for completions, as an NVMe drive with `poll_queues`.
         polled_queues: bool = "on";
         /// Whether it is on the memory bus, where processors make the transfers. ext4 and XFS then
         /// use DAX, and more than `parallelism` writers at once waste its bandwidth.
         persistent_memory: bool = "off";
         /// Persistent memory: the unit in which the medium is read and written.
-        media_block: Bytes = "256B", within "64B" to "4KiB";
+        media_block: Bytes = "256B", within "64B" to "4KiB", when is(".persistent_memory", ["on"]);
         /// Persistent memory: how many times longer a write's transfer takes from another socket.
-        remote_slowdown: f64 = "1", within "1" to "100";
+        remote_slowdown: f64 = "1", within "1" to "100",
+            when is(".persistent_memory", ["on"]) & above("hardware.cpu.sockets", "1");
     }
 }
 

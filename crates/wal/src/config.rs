@@ -1,6 +1,7 @@
 //! The `wal.*` keys.
 
-use flushlab_settings::{Bytes, Nanos, SettingError, section};
+use flushlab_settings::condition::{above, is, is_not};
+use flushlab_settings::{Bytes, Condition, Nanos, SettingError, section};
 
 use crate::PAGE_SIZE;
 
@@ -14,18 +15,19 @@ section! {
         /// flushes only as far as its own record.
         commit_protocol: String = "group";
         /// How long a group's leader sleeps before its flush, so that more commits join it.
-        commit_delay: Nanos = "0", within "0" to "100ms";
+        commit_delay: Nanos = "0", within "0" to "100ms", when may_delay();
         /// How many other transactions must be active for the commit delay to apply.
-        commit_siblings: u32 = "5", within "0" to "1000";
+        commit_siblings: u32 = "5", within "0" to "1000",
+            when may_delay() & above(".commit_delay", "0");
         /// How many backends can copy records into the log at once.
         insert_locks: usize = "8", within "1" to "1024";
         /// The size of the buffer ring. `auto` is 1/32 of the buffer pool, between 64 KiB and one
         /// segment. A mapped log has no ring.
-        buffers: Option<Bytes> = "auto", within "32KiB" to "1GiB";
+        buffers: Option<Bytes> = "auto", within "32KiB" to "1GiB", when has_ring();
         /// Whether old segments are renamed for reuse. Otherwise they are removed.
-        recycle: bool = "on";
+        recycle: bool = "on", when is_not(".io", ["userspace-nvme"]);
         /// Whether new segments are filled with zeros. Otherwise they are sparse.
-        init_zero: bool = "on";
+        init_zero: bool = "on", when is_not(".io", ["userspace-nvme"]);
         /// Whether a commit waits until its record is durable.
         synchronous_commit: bool = "on";
         /// Whether anything is ever synced. Without it a power cut can corrupt the database.
@@ -37,6 +39,14 @@ section! {
         /// How much unsynced log makes the WAL writer sync early. With 0 it syncs in every round.
         writer_flush_after: Bytes = "1MiB", within "0" to "1GiB";
     }
+}
+
+fn may_delay() -> Condition {
+    is("wal.commit_protocol", ["group"]) & is("wal.fsync", ["on"])
+}
+
+fn has_ring() -> Condition {
+    is_not("wal.io", ["mmap", "pmem"]) | is("wal.io", ["pmem"]) & is("wal.pmem.design", ["copy"])
 }
 
 impl Config {

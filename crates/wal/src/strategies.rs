@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use flushlab_platform::Platform;
-use flushlab_settings::{Key, Section, SettingError, Settings};
+use flushlab_settings::{Key, Section, SettingError, Settings, strategy_keys};
 
 use crate::options::refused;
 use crate::path::{
@@ -164,7 +164,8 @@ impl<P: Platform, T> Table<P, T> {
         self.entries.iter().map(|entry| entry.name.as_str())
     }
 
-    fn keys(&self) -> impl Iterator<Item = Key> {
-        self.entries.iter().flat_map(|entry| entry.keys.clone())
+    fn keys(&self) -> Vec<Key> {
+        let own = self.entries.iter().map(|entry| (entry.name.as_str(), entry.keys.clone()));
+        strategy_keys(self.key, own)
     }
 }

@@ -10,10 +10,12 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use flushlab_platform::{Atomic, Bytes, Nanos, Platform, Semaphore};
+use flushlab_settings::condition::{above, is};
 use flushlab_settings::section;
 use flushlab_wal::{Session, Wal};
 
 use super::{Pool, Writeback};
+use crate::conditions::changes_pages;
 use crate::events;
 
 /// The guess rises at once, and falls by one part in this many each round.
@@ -25,14 +27,17 @@ const SHORTEST_DELAY: Nanos = Nanos::millis(5);
 
 section! {
     pub(crate) struct CleanerConfig in "bgwriter" {
+        when changes_pages();
+
         /// The sleep between the background writer's rounds.
-        delay: Nanos = "200ms", within "10ms" to "10s";
+        delay: Nanos = "200ms", within "10ms" to "10s", when above(".lru_maxpages", "0");
         /// The most pages that it writes in a round. With 0, backends write every page that they evict.
         lru_maxpages: u32 = "100", within "0" to "1000000000";
         /// It keeps this many times a round's recent need for buffers clean.
-        lru_multiplier: f64 = "2", within "0" to "10";
+        lru_multiplier: f64 = "2", within "0" to "10", when above(".lru_maxpages", "0");
         /// It starts kernel writeback each time it has written this much. 0 is never.
-        flush_after: Bytes = "512KiB", within "0" to "2MiB";
+        flush_after: Bytes = "512KiB", within "0" to "2MiB",
+            when above(".lru_maxpages", "0") & is("wal.fsync", ["on"]);
     }
 }
 

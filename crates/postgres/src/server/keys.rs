@@ -1,5 +1,6 @@
 //! The keys under `postgres`, and what becomes of all the others on a real server.
 
+use flushlab_settings::condition::on;
 use flushlab_settings::{Key, Kind, Nanos, Section, SettingError, Settings, Value, section};
 
 pub(super) const BIN: &str = "postgres.bin";
@@ -7,24 +8,26 @@ pub(super) const SETTINGS: &str = "postgres.settings.";
 
 section! {
     pub(super) struct Config in "postgres" {
-        /// For `--on postgres`: the folder with a build's programs, or the one above it. `auto`
+        when on(["postgres"]);
+
+        /// The folder with a build's programs, or the one above it. `auto`
         /// searches the PATH, and then takes the newest that the system's packages installed.
         bin: String = "auto";
-        /// For `--on postgres`: keys that stock PostgreSQL lacks, but that this build obeys by
+        /// Keys that stock PostgreSQL lacks, but that this build obeys by
         /// itself or through `postgres.settings`, such as "wal.io wal.mmap". They are not refused.
         implements: String = "";
-        /// For `--on postgres`: whether the cluster has data checksums, in every version alike.
+        /// Whether the cluster has data checksums, in every version alike.
         data_checksums: bool = "off";
-        /// For `--on postgres`: the time between two looks at the backends' wait events.
+        /// The time between two looks at the backends' wait events.
         wait_interval: Nanos = "50ms", within "10ms" to "10s";
     }
 }
 
 pub(super) fn own() -> Vec<Key> {
-    let help = "For `--on postgres`: any parameter of the server, as in postgresql.conf but \
+    let help = "Any parameter of the server, as in postgresql.conf but \
                 without quotes. An empty value leaves it at the server's default.";
     let settings = Key::new(format!("{SETTINGS}*"), help, (Kind::Text, false), "", None);
-    Config::keys().into_iter().chain([settings]).collect()
+    Config::keys().into_iter().chain([settings.only_when(on(["postgres"]))]).collect()
 }
 
 /// Keys that steer only the simulator or flushlab's own engine.

@@ -12,6 +12,7 @@ use std::io;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use flushlab_platform::{Atomic, Nanos, Platform, Semaphore};
+use flushlab_settings::condition::is;
 use flushlab_settings::{Key, Section, section};
 use flushlab_sync::{SpinGuard, SpinLock};
 
@@ -29,7 +30,8 @@ section! {
     /// The protocol's own settings.
     pub(crate) struct Tuning in "wal.pipelined" {
         /// How many flushes may be under way at once, on a path whose syncs can overlap.
-        depth: u32 = "2", within "1" to "64";
+        depth: u32 = "2", within "1" to "64",
+            when is("wal.io", ["fdatasync", "fsync", "userspace-nvme"]) & is("wal.fsync", ["on"]);
         /// While flushes take less than this, committers spin before they sleep.
         spin_below: Nanos = "15us", within "0" to "1ms";
         /// Whether a committer lets the threads that were just woken run before it starts a flush.

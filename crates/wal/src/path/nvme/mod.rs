@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use flushlab_nvme::{Durability, Namespace};
 use flushlab_platform::{Directory, Nanos, PciAddress, Platform, Source};
+use flushlab_settings::condition::{is, on};
 use flushlab_settings::{Key, Section, SettingError, Settings, section};
 
 use crate::options::refused;
@@ -24,14 +25,14 @@ section! {
     pub(crate) struct Switches in "wal.nvme" {
         /// The PCI address of the controller that a native run takes, such as 0000:5e:00.0. The
         /// command line must confirm it with --destroy-nvme. A simulated run takes the log's device.
-        address: String = "none";
+        address: String = "none", when on(["native"]);
         /// The namespace that holds the log.
         namespace: u32 = "1", within "1" to "4294967294";
         /// How many queue pairs to ask for, and so how many sessions can do I/O at once.
         queues: u32 = "8", within "1" to "64";
         /// Whether every write bypasses the volatile cache (force unit access). Otherwise a sync
         /// sends a flush.
-        fua: bool = "off";
+        fua: bool = "off", when is("wal.fsync", ["on"]);
         /// How long a command may take before the controller is given up.
         timeout: Nanos = "30s", within "1us" to "1h";
     }

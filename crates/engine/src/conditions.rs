@@ -1,0 +1,122 @@
+//! The parts of the engine that a script uses, as conditions under which keys apply.
+
+use flushlab_settings::Condition;
+use flushlab_settings::condition::{above, exceeds, is, is_not, on};
+
+const SCRIPT: &str = "workload.script";
+
+pub(crate) fn script(name: &str) -> Condition {
+    is(SCRIPT, [name])
+}
+
+/// flushlab's engine runs, and not real PostgreSQL.
+pub(crate) fn on_engine() -> Condition {
+    on(["sim", "native"])
+}
+
+/// There are backends, a log and a checkpointer.
+pub(crate) fn runs_server() -> Condition {
+    is_not(SCRIPT, ["mmap-faults"])
+}
+
+/// pgbench sends statements.
+pub(crate) fn runs_statements() -> Condition {
+    is_not(SCRIPT, ["wal-append", "mmap-faults"])
+}
+
+pub(crate) fn reads_tables() -> Condition {
+    is(SCRIPT, ["tpcb-like", "simple-update", "select-only", "savepoints"])
+}
+
+pub(crate) fn writes_tables() -> Condition {
+    is(SCRIPT, ["tpcb-like", "simple-update", "savepoints"])
+}
+
+/// A reader of aged tables looks xids up, sets hint bits and prunes.
+fn reads_aged_tables() -> Condition {
+    script("select-only") & is("workload.table_state", ["aged"])
+}
+
+pub(crate) fn changes_pages() -> Condition {
+    writes_tables() | reads_aged_tables()
+}
+
+/// Changes to pages are logged, with their images.
+pub fn logs_pages() -> Condition {
+    changes_pages() & is("workload.logged", ["on"])
+}
+
+/// The clients write to the log.
+pub fn writes_log() -> Condition {
+    is(SCRIPT, ["tpcb-like", "simple-update", "savepoints", "wal-append"]) | reads_aged_tables()
+}
+
+/// A checkpoint's limits decide how many segments there are ahead of the log's end.
+pub(crate) fn keeps_spare_segments() -> Condition {
+    writes_log() & (is("wal.recycle", ["on"]) | is("wal.io", ["mmap", "pmem"]))
+}
+
+/// The pool holds tables, or else sizes the log's buffer.
+pub(crate) fn uses_pool_size() -> Condition {
+    reads_tables() | script("wal-append") & is("wal.buffers", ["auto"])
+}
+
+pub(crate) fn maps_log() -> Condition {
+    writes_log() & is("wal.io", ["mmap", "pmem"])
+}
+
+/// Real filesystems and drives may compress too.
+pub(crate) fn compresses_rows() -> Condition {
+    let images = is_not("wal.compression", ["off"]) & is("workload.logged", ["on"]);
+    reads_tables() & (images | on(["native", "postgres"]))
+}
+
+pub(crate) fn has_several_clients() -> Condition {
+    above("workload.clients", "1")
+}
+
+pub(crate) fn may_shrink() -> Condition {
+    runs_server() & is_not("run.shrink", ["1"])
+}
+
+/// The catalog has tables besides pgbench's.
+pub(crate) fn has_relations() -> Condition {
+    script("touch-relations") | alters_relations()
+}
+
+pub(crate) fn alters_relations() -> Condition {
+    runs_server() & above("workload.ddl_rate", "0")
+}
+
+/// What the engine must do for a key of the log to apply, besides what the log itself asks.
+pub(crate) fn of_wal(key: &str) -> Condition {
+    match key {
+        // Commits of unlogged changes never wait.
+        "wal.synchronous_commit" => {
+            writes_tables() & is("workload.logged", ["on"]) | script("wal-append")
+        }
+        "wal.commit_delay" => writes_log() & exceeds("workload.clients", "wal.commit_siblings"),
+        _ => writes_log(),
+    }
+}
+
+/// The same for the commit log.
+pub(crate) fn of_clog(key: &str) -> Condition {
+    match key {
+        "clog.group.most_subtransactions" => script("savepoints"),
+        _ => changes_pages(),
+    }
+}
+
+/// The same for the catalog caches.
+pub(crate) fn of_cache(key: &str) -> Condition {
+    let misses = is("catalog.prewarm", ["off"])
+        | is("workload.reconnect", ["on"])
+        | above("workload.ddl_rate", "0")
+        | above("catalog.size_limit", "0");
+    match key {
+        "catalog.cpu_per_row" | "catalog.cpu_per_descriptor" => runs_statements() & misses,
+        "catalog.ring_size" => alters_relations(),
+        _ => runs_statements() | alters_relations(),
+    }
+}
