@@ -141,6 +141,20 @@ pub(crate) fn is_share(metric: &str) -> bool {
     ratio_of(metric).is_none() && metric.split(PLUS).all(|part| part.starts_with(waits::PREFIX))
 }
 
+/// The metrics that are differences, and so may be negative.
+const SIGNED: [&str; 1] = ["checkpoint_latency_rise_ms"];
+
+/// The least and the most that a metric can be. Another crate's metric may be negative too, which
+/// only its `values` can show.
+pub(crate) fn limits(metric: &str, values: &[f64]) -> (f64, f64) {
+    let is_signed = metric.split(PLUS).any(|part| SIGNED.contains(&part))
+        || values.iter().any(|&value| value < 0.0);
+    let is_fraction = is_share(metric) || matches!(over_time(metric), Some((_, Unit::Share)));
+    let least = if is_signed { f64::NEG_INFINITY } else { 0.0 };
+    let most = if is_fraction { values.iter().copied().fold(1.0, f64::max) } else { f64::INFINITY };
+    (least, most)
+}
+
 pub(crate) fn label(metric: &str) -> String {
     if let Some(stem) = ratio_of(metric) {
         return format!("{} relative to the baseline", quantity(stem));

@@ -3,7 +3,7 @@
 use crate::metrics;
 use crate::waits::EventSet;
 
-pub(super) const CANNOT_TELL: &str = "cannot tell";
+pub(crate) const CANNOT_TELL: &str = "cannot tell";
 
 /// What a metric measures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

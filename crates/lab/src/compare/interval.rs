@@ -108,24 +108,9 @@ fn variance(values: &[f64]) -> Option<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::runner::seed_of;
+    use crate::statistics::Dice;
 
     const TRIALS: u64 = 2000;
-
-    /// Seeded draws.
-    struct Dice(u64);
-
-    impl Dice {
-        fn uniform(&mut self) -> f64 {
-            self.0 += 1;
-            (seed_of(7, self.0) as f64 + 0.5) / (1u64 << 48) as f64
-        }
-
-        fn normal(&mut self) -> f64 {
-            let radius = (-2.0 * libm::log(self.uniform())).sqrt();
-            radius * libm::cos(std::f64::consts::TAU * self.uniform())
-        }
-    }
 
     /// How often the 95% interval holds the true ratio. Each trial gives the host's speed in
     /// successive runs, which go to the two sides in turn, or else to one side after the other.

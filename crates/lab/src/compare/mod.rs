@@ -11,7 +11,7 @@ mod print;
 
 use std::collections::BTreeSet;
 
-pub(crate) use direction::Direction;
+pub(crate) use direction::{CANNOT_TELL, Direction};
 pub(crate) use interval::Contrast;
 
 use crate::error::same_name;
@@ -89,11 +89,7 @@ impl Comparison {
         }
         let (a, second) = (&a, b.as_ref());
         let (b, matches) = (second.unwrap_or(a), matching::matches(a, second, options)?);
-        // Real runs of one record were made in turn, and simulated ones may share their seeds.
-        let may_pair = match (a.source, b.source) {
-            (Source::Sim, Source::Sim) => true,
-            (source, _) => second.is_none() && source != Source::Imported,
-        };
+        let may_pair = may_pair([a.source, b.source], second.is_none());
         let mut rows = Vec::new();
         for metric in chosen_metrics(&options.metrics, [a, b])? {
             for &(one, other) in &matches.pairs {
@@ -154,9 +150,14 @@ impl Contrast {
         confidence: f64,
     ) -> Option<Self> {
         let [a, b] = points.map(|point| point.values(metric));
-        let [seeds_a, seeds_b] = points.map(|p| Vec::from_iter(p.runs.iter().map(|run| run.seed)));
-        Self::new(&a, &b, may && seeds_a == seeds_b && a.len() == seeds_a.len(), confidence)
+        let paired = may && points[0].has_seeds_of(points[1]) && a.len() == points[0].runs.len();
+        Self::new(&a, &b, paired, confidence)
     }
+}
+
+/// Real runs of one record were made in turn, and simulated ones may share their seeds.
+pub(crate) fn may_pair(sources: [Source; 2], are_of_one_record: bool) -> bool {
+    sources == [Source::Sim; 2] || (are_of_one_record && sources[0] != Source::Imported)
 }
 
 fn check(options: &CompareOptions) -> Result<(), InputError> {

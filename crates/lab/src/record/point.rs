@@ -89,7 +89,11 @@ impl RecordedPoint {
 
     /// A metric's mean over the repeats, unless it was not measured.
     pub fn estimate(&self, metric: &str) -> Option<Estimate> {
-        Estimate::of(&self.values(metric))
+        Estimate::of(metric, &self.values(metric))
+    }
+
+    pub(crate) fn has_seeds_of(&self, other: &Self) -> bool {
+        self.runs.iter().map(|run| run.seed).eq(other.runs.iter().map(|run| run.seed))
     }
 
     /// Each wait event's mean over the repeats.

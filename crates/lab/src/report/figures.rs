@@ -10,7 +10,7 @@ use crate::experiment::{Dimension, FigureKind, FigureSpec, Size};
 use crate::input::{MACHINE, REPEATS};
 use crate::plan::{Counterparts, Points};
 use crate::results::Shares;
-use crate::statistics::tidy;
+use crate::statistics::{Estimate, tidy};
 use crate::{Record, Results, metrics};
 
 impl Results {
@@ -72,6 +72,7 @@ impl Drawing<'_> {
         has_published: bool,
     ) -> Figure {
         let Layout { spec, selected, part, note, .. } = self.layout;
+        notes.extend(ratios_within_noise(&panels));
         notes.extend(note.clone());
         notes.extend(self.constants());
         let has_means = !matches!(spec.kind, Some(FigureKind::Latency | FigureKind::Series));
@@ -242,4 +243,16 @@ impl Drawing<'_> {
         });
         parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
     }
+}
+
+/// Says how many of the ratios that are drawn are no finding.
+fn ratios_within_noise(panels: &[Panel]) -> Option<String> {
+    let of_ratios = panels.iter().filter(|panel| panel.reference == Some(1.0));
+    let points = of_ratios.flat_map(|panel| &panel.series).flat_map(|series| &series.points);
+    let ratios = points.filter_map(|p| Some(Estimate { mean: p.y?, ci95: Some(p.interval?) }));
+    let (open, told): (Vec<_>, Vec<_>) = ratios.partition(Estimate::is_within_noise);
+    let (open, all) = (open.len(), open.len() + told.len());
+    (open > 0).then(|| {
+        format!("{open} of {all} ratios cannot be told from noise: their 95% intervals include 1.")
+    })
 }

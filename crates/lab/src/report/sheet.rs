@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use flushlab_charts::{Shade, Source};
 
+use crate::compare::may_pair;
 use crate::experiment::{Dimension, Profile};
 use crate::plan::Points;
 use crate::results::Shares;
-use crate::statistics::{Estimate, tidy};
+use crate::statistics::Estimate;
 use crate::{PublishedFigure, Record, RecordedPoint, Results, metrics};
 
 /// The key that tells the results of an overlay apart.
@@ -82,17 +83,23 @@ impl<'a> Sheet<'a> {
         }
     }
 
-    /// The ratio of two points' means. Its interval is that of the residuals of the repeats, taken
-    /// in pairs: those share a seed, or on real hardware a stretch of time.
+    /// The ratio of two points' means. Their repeats are paired where `compare` pairs them.
     pub(super) fn ratio(&self, index: usize, other: usize, metric: &str) -> Option<Estimate> {
-        let reference = self.estimate(other, metric)?.mean;
-        let mean =
-            Some(self.estimate(index, metric)?.mean / reference).filter(|r| r.is_finite())?;
-        let [above, below] = [index, other].map(|index| self.point(index).values(metric));
-        let residuals = above.iter().zip(&below).map(|(a, b)| mean + (a - mean * b) / reference);
-        let is_paired = above.len() == below.len() && index != other;
-        let ci95 = Estimate::of(&Vec::from_iter(residuals)).and_then(|estimate| estimate.ci95);
-        Some(Estimate { mean: tidy(mean), ci95: ci95.filter(|_| is_paired) })
+        let [own, theirs] = [index, other].map(|index| self.origin_of(index));
+        let sources = [own, theirs].map(|origin| self.origins[origin].record.source);
+        let points = [index, other].map(|index| self.point(index));
+        let paired = may_pair(sources, own == theirs) && points[0].has_seeds_of(points[1]);
+        let [samples, reference] = [index, other].map(|index| self.values(index, metric));
+        let ratio = Estimate::ratio(metric, &samples, &reference, paired)?;
+        Some(Estimate { ci95: ratio.ci95.filter(|_| index != other), ..ratio })
+    }
+
+    /// A metric in each repeat. A ratio to the baseline is one of means, and so has a single value.
+    fn values(&self, index: usize, metric: &str) -> Vec<f64> {
+        match metrics::ratio_of(metric) {
+            Some(_) => Vec::from_iter(self.estimate(index, metric).map(|ratio| ratio.mean)),
+            None => self.point(index).values(metric),
+        }
     }
 
     pub(super) fn published(&self, index: usize, metric: &str) -> Option<&'a PublishedFigure> {

@@ -2,6 +2,7 @@
 
 use flushlab_charts::Table;
 
+use crate::compare::CANNOT_TELL;
 use crate::experiment::Dimension;
 use crate::input::{MACHINE, REPEATS};
 use crate::judge::Errors;
@@ -9,6 +10,8 @@ use crate::plan::Points;
 use crate::results::Status;
 use crate::statistics::{Estimate, percent, readable, signed_percent};
 use crate::{Results, metrics};
+
+const UNTESTED: &str = "A change in brackets rests on one run, so it may be noise.";
 
 /// A heading, and a cell for each row.
 pub(crate) type Column = (String, Vec<String>);
@@ -53,18 +56,18 @@ impl Results {
         };
         let mut columns = identity(&self.plan.study.points, rows);
         columns.push(column("published", rows, |index| published(index).map(readable)));
-        columns.extend((!is_ratio).then(|| self.against_baseline(rows, published)));
+        columns.extend((!is_ratio).then(|| self.published_changes(rows, published)));
         columns.push(column("simulated", rows, |index| simulated(index).map(readable)));
-        columns.push(column("±95%", rows, |index| margin(self.estimate(index, metric)?)));
-        columns.extend((!is_ratio).then(|| self.against_baseline(rows, simulated)));
+        columns.push(column("±95%", rows, |index| self.estimate(index, metric)?.margin()));
+        columns.extend(self.changes(rows, metric));
         columns.push(column("error", rows, error));
         columns.push(column("", rows, remark));
         let mut table =
             table(format!("{}, published and simulated", metrics::label(metric)), columns);
         let mut disputes: Vec<_> = rows.iter().filter_map(|&index| disputed(index)).collect();
         disputes.dedup();
-        table.note =
-            Vec::from_iter(disputes.iter().map(|why| format!("Disputed: {why}"))).join(" ");
+        let disputes = disputes.iter().map(|why| format!("Disputed: {why}"));
+        table.note = Vec::from_iter(disputes.chain(self.untested_note(rows, metric))).join(" ");
         table
     }
 
@@ -73,17 +76,51 @@ impl Results {
         for (nth, metric) in metrics.iter().enumerate() {
             let mean = |index| self.estimate(index, metric).map(|estimate| estimate.mean);
             columns.push(column(metric, rows, |index| mean(index).map(readable)));
+            if nth == 0 || metrics::ratio_of(metric).is_some() {
+                columns.push(column("±95%", rows, |index| self.estimate(index, metric)?.margin()));
+            }
             if nth == 0 {
-                columns.push(column("±95%", rows, |index| margin(self.estimate(index, metric)?)));
-                columns.push(self.against_baseline(rows, mean));
+                columns.extend(self.changes(rows, metric));
             }
         }
         let status = |index: usize| Some(self.outcomes[index].status).filter(|s| *s != Status::Ok);
         columns.push(column("status", rows, |index| Some(status(index)?.name().to_owned())));
-        table(caption, columns)
+        let mut table = table(caption, columns);
+        table.note.extend(metrics.first().and_then(|metric| self.untested_note(rows, metric)));
+        table
     }
 
-    fn against_baseline(&self, rows: &[usize], value: impl Fn(usize) -> Option<f64>) -> Column {
+    /// Each point's change from the baseline, if the repeats tell it from noise, and its interval.
+    fn changes(&self, rows: &[usize], metric: &str) -> [Column; 2] {
+        let verdict = |index| {
+            let ratio = self.variants_ratio(index, metric)?;
+            let change = signed_percent(ratio.mean - 1.0);
+            Some(match ratio.ci95 {
+                None => format!("({change})"),
+                Some(_) if ratio.is_within_noise() => CANNOT_TELL.to_owned(),
+                Some(_) => change,
+            })
+        };
+        let interval = |index| {
+            let (low, high) = self.variants_ratio(index, metric)?.ci95?;
+            Some(format!("{} to {}", signed_percent(low - 1.0), signed_percent(high - 1.0)))
+        };
+        let heading = format!("vs {}", self.plan.study.experiment.baseline);
+        [column(&heading, rows, verdict), column("95% interval", rows, interval)]
+    }
+
+    fn untested_note(&self, rows: &[usize], metric: &str) -> Option<String> {
+        let mut ratios = rows.iter().filter_map(|&index| self.variants_ratio(index, metric));
+        ratios.any(|ratio| ratio.ci95.is_none()).then(|| UNTESTED.to_owned())
+    }
+
+    /// The ratio to the baseline, of a point that is not the baseline's own.
+    fn variants_ratio(&self, index: usize, metric: &str) -> Option<Estimate> {
+        self.baselines[index].filter(|&baseline| baseline != index)?;
+        self.relative_to_baseline(index, metrics::ratio_of(metric).unwrap_or(metric))
+    }
+
+    fn published_changes(&self, rows: &[usize], value: impl Fn(usize) -> Option<f64>) -> Column {
         column(&format!("vs {}", self.plan.study.experiment.baseline), rows, |index| {
             let baseline = self.baselines[index].filter(|&baseline| baseline != index)?;
             change(value(index)?, value(baseline)?)
@@ -151,10 +188,4 @@ pub(crate) fn table(caption: String, mut columns: Vec<Column>) -> Table {
 
 fn change(value: f64, reference: f64) -> Option<String> {
     (reference != 0.0).then(|| signed_percent(value / reference - 1.0))
-}
-
-/// Half the confidence interval, as a share of the mean.
-fn margin(estimate: Estimate) -> Option<String> {
-    let (_, high) = estimate.ci95.filter(|_| estimate.mean != 0.0)?;
-    Some(percent((high / estimate.mean - 1.0).abs()))
 }

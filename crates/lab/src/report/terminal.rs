@@ -5,6 +5,7 @@ use std::fmt;
 use flushlab_charts::Table;
 
 use super::tables::{column, identity, table};
+use crate::compare::CANNOT_TELL;
 use crate::experiment::Experiment;
 use crate::input::{MACHINE, REPEATS};
 use crate::judge::Verdict;
@@ -82,7 +83,7 @@ fn counted(count: u64, noun: &str) -> String {
 pub(crate) fn write_table(f: &mut fmt::Formatter<'_>, table: &Table) -> fmt::Result {
     let cells = |column: usize| table.rows.iter().map(move |row| &row[column]);
     let is_number = |cell: &String| {
-        cell.trim_start_matches(['+', '-']).starts_with(|c: char| c.is_ascii_digit())
+        cell.trim_start_matches(['(', '+', '-']).starts_with(|c: char| c.is_ascii_digit())
     };
     let layout: Vec<(usize, bool)> = (table.header.iter().enumerate())
         .map(|(column, heading)| {
@@ -90,7 +91,8 @@ pub(crate) fn write_table(f: &mut fmt::Formatter<'_>, table: &Table) -> fmt::Res
             // The formatter refuses to pad beyond 16 bits.
             (
                 width.unwrap_or(0).min(200),
-                cells(column).all(|cell| cell.is_empty() || is_number(cell)),
+                cells(column).any(is_number)
+                    && cells(column).all(|c| c.is_empty() || is_number(c) || c == CANNOT_TELL),
             )
         })
         .collect();

@@ -22,7 +22,7 @@ pub use save::Saved;
 pub(crate) use shares::Shares;
 
 use crate::judge::{Accuracy, Judgement, PublishedFigure, Verdict};
-use crate::statistics::{Estimate, tidy};
+use crate::statistics::Estimate;
 use crate::waits::EventSet;
 use crate::{Plan, metrics};
 
@@ -126,14 +126,24 @@ impl Results {
 
     /// A point's mean over its repeats, unless the metric was not measured.
     pub(crate) fn estimate(&self, point: usize, metric: &str) -> Option<Estimate> {
-        if let Some(stem) = metrics::ratio_of(metric) {
-            let baseline = self.estimate(self.baselines[point]?, stem).filter(|b| b.mean != 0.0)?;
-            // A ratio's interval would need both points' errors.
-            let mean = tidy(self.estimate(point, stem)?.mean / baseline.mean);
-            return Some(Estimate { mean, ci95: None });
+        match metrics::ratio_of(metric) {
+            Some(stem) => self.relative_to_baseline(point, stem),
+            None => Estimate::of(metric, &self.values(point, metric)),
         }
+    }
+
+    /// A point's mean over the baseline's. Their repeats are paired, since those share a seed, or on
+    /// real hardware a stretch of time.
+    pub(crate) fn relative_to_baseline(&self, point: usize, metric: &str) -> Option<Estimate> {
+        let baseline = self.baselines[point]?;
+        let [own, reference] = [point, baseline].map(|index| self.values(index, metric));
+        let ratio = Estimate::ratio(metric, &own, &reference, true)?;
+        Some(Estimate { ci95: ratio.ci95.filter(|_| point != baseline), ..ratio })
+    }
+
+    fn values(&self, point: usize, metric: &str) -> Vec<f64> {
         let profile = self.plan.study.profile(point);
-        self.outcomes[point].estimate(metric, profile.map_or(&EventSet::blank(), |p| &p.blank))
+        self.outcomes[point].values(metric, profile.map_or(&EventSet::blank(), |p| &p.blank))
     }
 
     /// The published figure for a point, if it was simulated with the experiment's own settings.

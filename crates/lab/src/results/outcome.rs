@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::error::same_name;
-use crate::statistics::{Estimate, tidy};
+use crate::statistics::tidy;
 use crate::target::DISK_FULL;
 use crate::waits::{self, EventSet};
 use crate::{Measurement, Prepared, Wait, metrics};
@@ -90,10 +90,8 @@ impl Outcome {
         self.measurements().flat_map(|run| run.metrics.keys().map(String::as_str)).collect()
     }
 
-    pub(crate) fn estimate(&self, metric: &str, blank: &EventSet) -> Option<Estimate> {
-        Estimate::of(
-            &self.measurements().filter_map(|run| run.value(metric, blank)).collect::<Vec<_>>(),
-        )
+    pub(crate) fn values(&self, metric: &str, blank: &EventSet) -> Vec<f64> {
+        self.measurements().filter_map(|run| run.value(metric, blank)).collect()
     }
 
     pub(crate) fn waits(&self) -> Vec<Wait> {

@@ -67,8 +67,7 @@ impl Validation {
                 let [measured, simulated] = row.estimates(metric);
                 cells.push(measured.map(|it| readable(it.mean)).unwrap_or_default());
                 if metric == TPS {
-                    let half = measured.and_then(|it| Some(it.ci95?.1 / it.mean - 1.0));
-                    cells.push(half.map(percent).unwrap_or_default());
+                    cells.push(measured.and_then(|it| it.margin()).unwrap_or_default());
                 }
                 cells.push(simulated.map(|it| readable(it.mean)).unwrap_or_default());
                 cells.push(row.error(metric).map(signed_percent).unwrap_or_default());

@@ -6,6 +6,7 @@ mod comparisons;
 mod fits;
 mod mock;
 mod native;
+mod noise;
 mod plots;
 mod precedence;
 mod records;
