@@ -83,6 +83,14 @@ impl Thread {
     pub(crate) fn cpu_so_far(&self) -> Nanos {
         self.cpu_time + (self.clock - self.since)
     }
+
+    /// Its time on a processor up to `now`, in any state.
+    pub(crate) fn cpu_until(&self, now: Nanos) -> Nanos {
+        match self.state {
+            State::Running | State::Spinning => self.cpu_time + now.saturating_sub(self.since),
+            _ => self.cpu_time,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -14,8 +14,9 @@ use crate::agenda::{END_OF_TIME, Turn};
 use crate::files::SimDirectory;
 use crate::probe::{Findings, Probe, Watcher};
 use crate::scheduler::Scheduler;
+use crate::stall::{self, Watchdog};
 use crate::world::{Fiber, Halt, World, with_world};
-use crate::{Machine, Sim, stall};
+use crate::{Machine, Sim};
 
 /// One run on one simulated machine.
 #[derive(Debug)]
@@ -131,7 +132,8 @@ impl Simulation {
         Self { fault: Some((fault, volume, from)), ..self }
     }
 
-    /// Calls it a stall when one sleep for a lock or another thread lasts this long. The default is a minute.
+    /// Calls it a stall when one sleep for a lock or another thread lasts this long, not counting
+    /// the time in which devices or processors work or its queue moves. The default is a minute.
     pub fn stall_limit(self, limit: Nanos) -> Self {
         Self { stall_limit: limit.max(Nanos(1)), ..self }
     }
@@ -210,12 +212,18 @@ impl Simulation {
         fibers: &mut Vec<Option<Fiber>>,
         statistics: &mut Statistics,
     ) -> Result<(), SimError> {
+        let mut watchdog = Watchdog::new(self.stall_limit);
         loop {
             let mut scheduler = world.scheduler();
             let turn = scheduler.next_turn();
             if turn >= scheduler.alarm() {
-                let alarm = self.look_up(&scheduler, turn, &mut statistics.elapsed)?;
-                scheduler.set_alarm(alarm);
+                self.check_end(&scheduler, turn, &mut statistics.elapsed)?;
+                let devices_busy = world.storage.busy_time(turn.time());
+                if let Some(stuck) = watchdog.look(&scheduler, devices_busy, turn.time()) {
+                    return Err(SimError::Stalled(stuck));
+                }
+                scheduler
+                    .set_alarm(watchdog.next_look().min(self.power_cut.unwrap_or(END_OF_TIME)));
             }
             statistics.elapsed = turn.time();
             if !scheduler.take_turn(turn) {
@@ -249,14 +257,14 @@ impl Simulation {
         scheduler.me().clock.min(limit)
     }
 
-    /// Checks whether the run ends before `turn`, and returns when to check again.
+    /// Checks whether the run ends before `turn`.
     #[cold]
-    fn look_up(
+    fn check_end(
         &self,
         scheduler: &Scheduler,
         turn: Turn,
         now: &mut Nanos,
-    ) -> Result<Nanos, SimError> {
+    ) -> Result<(), SimError> {
         if turn == Turn::NEVER {
             return Err(SimError::Stalled(stall::describe_deadlock(scheduler)));
         }
@@ -271,10 +279,7 @@ impl Simulation {
                 || SimError::Halted("simulated time has run out, after 13 days".to_owned());
             return Err(self.power_cut.map_or_else(too_long, |_| SimError::PowerCut));
         }
-        if let Some(stuck) = stall::find_stuck(scheduler, turn.time(), self.stall_limit) {
-            return Err(SimError::Stalled(stuck));
-        }
-        Ok(power_cut.min(turn.time() + self.stall_limit / 4 + Nanos(1)))
+        Ok(())
     }
 }
 

@@ -41,6 +41,7 @@ pub use host::{FaultKind, Host, ProcessId, WaiterId};
 pub use inode::InodeId;
 pub use kernel_threads::KernelThread;
 pub use nvme::NvmeConfig;
+pub use pages::PAGE;
 pub use tearing::Chance;
 pub use watch::Request;
 
@@ -129,6 +130,11 @@ impl<H: Host> Storage<H> {
         load.busy = Some(device.busy(H::now()));
         load.ring_cpu = Some(state.rings.cpu);
         load
+    }
+
+    /// The sum, over the devices, of the time up to `now` in which each had a request in flight.
+    pub fn busy_time(&self, now: Nanos) -> Nanos {
+        Nanos(self.state().devices.iter().map(|device| device.busy(now).0).sum())
     }
 
     fn state(&self) -> RefMut<'_, State> {

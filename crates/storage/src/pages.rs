@@ -6,7 +6,7 @@ use std::ops::Range;
 use flushlab_platform::Bytes;
 
 /// The kernel's page size, and the filesystem's block size.
-pub(crate) const PAGE: usize = 4096;
+pub const PAGE: usize = 4096;
 
 /// The aligned window of `size` pages around `page`, cut off at `limit`.
 pub(crate) fn window(page: u64, size: u64, limit: u64) -> Range<u64> {
