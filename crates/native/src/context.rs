@@ -129,6 +129,13 @@ pub(crate) fn unwind_if_halted() -> bool {
     halted
 }
 
+/// Tells the caller's run, if it is in one, that a call was refused for lack of space.
+pub(crate) fn note_full_disk() {
+    if let Some(team) = Context::with(|context| context.team.clone()) {
+        team.found_disk_full.store(true, Relaxed);
+    }
+}
+
 /// Ends the caller's run for `reason`, unless it is over already, and never returns.
 pub(crate) fn halt(reason: &str) -> ! {
     let Some(team) = Context::with(|context| context.team.clone()) else { panic!("{reason}") };

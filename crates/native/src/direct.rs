@@ -1,15 +1,28 @@
 //! Direct I/O: whether a filesystem really does it, and at what alignment.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
+use flushlab_platform::Source;
 use memmap2::MmapMut;
 
 use crate::os;
 
 pub(crate) const REFUSED: &str =
-    "its filesystem does no direct I/O; use a folder on ext4, XFS or btrfs, without data=journal";
+    "its filesystem does no direct I/O; use a folder on XFS, or on ext4 without data=journal";
+const BUFFERED_BY_BTRFS: &str = "btrfs passes direct writes through the page cache here, because it \
+    checksums or compresses them; use a folder that `chattr +C` has exempted, or ext4 or XFS";
+
+/// A thread keeps its staging buffer up to this size. Mapping a new one costs page faults.
+const LARGEST_KEPT_BUFFER: usize = 1 << 20;
+
+thread_local! {
+    static STAGING: Cell<Option<MmapMut>> = const { Cell::new(None) };
+}
 
 /// The multiples that direct I/O on one file must keep to.
 #[derive(Clone, Copy, Debug)]
@@ -22,9 +35,37 @@ pub(crate) struct Alignment {
 
 impl Alignment {
     /// Refuses filesystems that accept `O_DIRECT` and then cache all the same.
-    pub(crate) fn of(file: &File) -> io::Result<Self> {
+    pub(crate) fn of(file: &File, trial: &DirectTrial) -> io::Result<Self> {
         let (block, memory) = os::direct_alignment(file)?;
+        if os::btrfs::is_copied_on_write(file)? && trial.is_buffered()? {
+            return Err(os::unsupported(BUFFERED_BY_BTRFS));
+        }
         Ok(Self { block, memory })
+    }
+
+    /// Lends `write` the source's bytes at an aligned address, where no other thread can change them.
+    ///
+    /// btrfs, RAID 5 and drives with integrity metadata checksum a direct write before the device
+    /// reads it. A byte that changed in between would leave the whole block unreadable.
+    pub(crate) fn with_stable_bytes(
+        self,
+        source: &Source<'_>,
+        write: impl FnOnce(&[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        if let Source::Slice(bytes) = source
+            && bytes.as_ptr().addr().is_multiple_of(self.memory)
+        {
+            return write(bytes);
+        }
+        let size = source.size();
+        let mut buffer = match STAGING.take() {
+            Some(buffer) if buffer.len() >= size => buffer,
+            _ => MmapMut::map_anon(size.next_power_of_two())?,
+        };
+        source.copy_to(0, &mut buffer[..size]);
+        let written = write(&buffer[..size]);
+        STAGING.set((buffer.len() <= LARGEST_KEPT_BUFFER).then_some(buffer));
+        written
     }
 
     /// Some filesystems would fall back on the page cache, and not fail.
@@ -51,5 +92,50 @@ impl Alignment {
         let count = filled.saturating_sub(lead).min(buffer.len());
         buffer[..count].copy_from_slice(&blocks[lead..][..count]);
         Ok(count)
+    }
+}
+
+/// Finds out, once for a folder on btrfs, what becomes of direct writes to its copy-on-write files.
+#[derive(Debug)]
+pub(crate) struct DirectTrial {
+    folder: PathBuf,
+    is_buffered: OnceLock<bool>,
+}
+
+impl DirectTrial {
+    pub(crate) fn new(folder: &Path) -> Self {
+        Self { folder: folder.to_owned(), is_buffered: OnceLock::new() }
+    }
+
+    fn is_buffered(&self) -> io::Result<bool> {
+        if let Some(&known) = self.is_buffered.get() {
+            return Ok(known);
+        }
+        let found = os::btrfs::buffers_direct_writes(&self.folder)?;
+        Ok(*self.is_buffered.get_or_init(|| found))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use flushlab_platform::SharedBytes;
+
+    use super::*;
+
+    #[test]
+    fn the_kernel_never_gets_bytes_that_an_inserter_can_change() {
+        let alignment = Alignment { block: 512, memory: 512 };
+        // The buffer is made, reused, outgrown, and made again.
+        for size in [8192, 512, 2 * LARGEST_KEPT_BUFFER, 4096] {
+            let ring = SharedBytes::new(size);
+            ring.store(0, &vec![1; size]);
+            let write = |bytes: &[u8]| {
+                ring.store(size - 8, &[2; 8]);
+                assert!(bytes == vec![1; size]);
+                assert!(bytes.as_ptr().addr().is_multiple_of(alignment.memory));
+                Ok(())
+            };
+            alignment.with_stable_bytes(&Source::Shared(&ring, 0..size), write).unwrap();
+        }
     }
 }

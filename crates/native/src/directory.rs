@@ -10,7 +10,7 @@ use flushlab_platform::{
     Directory, File, Fill, Load, OpenOptions, PciAddress, PciController, RingOptions, Source,
 };
 
-use crate::direct::Alignment;
+use crate::direct::{Alignment, DirectTrial};
 use crate::file::attempt;
 use crate::pci::{self, Consent, PciBus};
 use crate::{NativeFile, NativeRing};
@@ -20,7 +20,11 @@ const PRELOAD_PIECE: usize = 8192;
 
 /// A folder of [`Native`](crate::Native).
 #[derive(Clone, Debug)]
-pub struct NativeDirectory(Arc<Path>, pub(crate) Option<Consent>);
+pub struct NativeDirectory {
+    path: Arc<Path>,
+    direct_trial: Arc<DirectTrial>,
+    pub(crate) consent: Option<Consent>,
+}
 
 impl NativeDirectory {
     /// Opens a folder that exists, for use outside a [`NativeRun`](crate::NativeRun).
@@ -28,11 +32,11 @@ impl NativeDirectory {
         let path = path.as_ref();
         attempt("open the folder", path, || {
             let path = path.canonicalize()?;
-            if path.is_dir() {
-                Ok(Self(path.into(), None))
-            } else {
-                Err(ErrorKind::NotADirectory.into())
+            if !path.is_dir() {
+                return Err(ErrorKind::NotADirectory.into());
             }
+            let direct_trial = Arc::new(DirectTrial::new(&path));
+            Ok(Self { path: path.into(), direct_trial, consent: None })
         })
     }
 
@@ -40,20 +44,20 @@ impl NativeDirectory {
     /// its contents**. A log that was left there in this way is continued.
     #[must_use]
     pub fn destroying_nvme(self, address: PciAddress) -> Self {
-        Self(self.0, Some(Consent { address, owner: 0 }))
+        Self { consent: Some(Consent { address, owner: 0 }), ..self }
     }
 
     /// Where it is.
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
     }
 
     fn path_of(&self, name: &str) -> io::Result<PathBuf> {
         if matches!(name, "" | "." | "..") || name.contains(['/', '\\', '\0']) {
-            let cause = format!("{name:?} cannot name a file in {}", self.0.display());
+            let cause = format!("{name:?} cannot name a file in {}", self.path.display());
             return Err(io::Error::new(ErrorKind::InvalidInput, cause));
         }
-        Ok(self.0.join(name))
+        Ok(self.path.join(name))
     }
 }
 
@@ -64,7 +68,7 @@ impl Directory for NativeDirectory {
     type Ring = NativeRing;
 
     fn open(&self, name: &str, options: OpenOptions) -> io::Result<NativeFile> {
-        NativeFile::open(self.path_of(name)?, options)
+        NativeFile::open(self.path_of(name)?, options, &self.direct_trial)
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
@@ -78,9 +82,9 @@ impl Directory for NativeDirectory {
     }
 
     fn list(&self) -> io::Result<Vec<String>> {
-        attempt("list", &self.0, || {
+        attempt("list", &self.path, || {
             let mut names = Vec::new();
-            for entry in fs::read_dir(&self.0)? {
+            for entry in fs::read_dir(&self.path)? {
                 let entry = entry?;
                 // The root of a filesystem holds `lost+found`, which is no file.
                 if !entry.file_type()?.is_dir() {
@@ -93,12 +97,12 @@ impl Directory for NativeDirectory {
     }
 
     fn sync(&self) -> io::Result<()> {
-        attempt("sync", &self.0, || fs::File::open(&self.0)?.sync_all())
+        attempt("sync", &self.path, || fs::File::open(&self.path)?.sync_all())
     }
 
     fn claim(&self) -> io::Result<Box<dyn Send + Sync>> {
-        attempt("claim", &self.0, || {
-            let folder = fs::File::open(&self.0)?;
+        attempt("claim", &self.path, || {
+            let folder = fs::File::open(&self.path)?;
             if let Err(fs::TryLockError::WouldBlock) = folder.try_lock() {
                 return Err(io::Error::new(ErrorKind::ResourceBusy, "it is in use"));
             }
@@ -108,13 +112,13 @@ impl Directory for NativeDirectory {
 
     fn direct_alignment(&self) -> io::Result<usize> {
         // Only a regular file has one. This one has no name.
-        attempt("write directly in", &self.0, || {
-            Ok(Alignment::of(&tempfile::tempfile_in(&self.0)?)?.block)
+        attempt("write directly in", &self.path, || {
+            Ok(Alignment::of(&tempfile::tempfile_in(&self.path)?, &self.direct_trial)?.block)
         })
     }
 
     fn open_ring(&self, options: RingOptions) -> io::Result<NativeRing> {
-        attempt("set up a ring for", &self.0, || NativeRing::new(&self.0, options))
+        attempt("set up a ring for", &self.path, || NativeRing::new(&self.path, options))
     }
 
     fn preload(&self, name: &str, len: u64, fill: Fill) -> io::Result<()> {
@@ -135,14 +139,14 @@ impl Directory for NativeDirectory {
     }
 
     fn load(&self) -> Load {
-        crate::load::of(&self.0)
+        crate::load::of(&self.path)
     }
 
     fn controller(&self, address: Option<PciAddress>) -> io::Result<Box<dyn PciController>> {
-        pci::open(address, self.1)
+        pci::open(address, self.consent)
     }
 
     fn check_controller(&self, address: Option<PciAddress>) -> io::Result<()> {
-        PciBus::of_host().admit(address, self.1.map(|consent| consent.address)).map(drop)
+        PciBus::of_host().admit(address, self.consent.map(|consent| consent.address)).map(drop)
     }
 }

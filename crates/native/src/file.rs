@@ -8,9 +8,8 @@ use std::path::{Path, PathBuf};
 
 use flushlab_platform::sealed::Sealed;
 use flushlab_platform::{File, MapOptions, OpenOptions, PersistentOptions, Source};
-use memmap2::MmapMut;
 
-use crate::direct::{self, Alignment};
+use crate::direct::{self, Alignment, DirectTrial};
 use crate::mapping::WORD;
 use crate::{NativeMapping, NativePersistent, context, os};
 
@@ -25,7 +24,11 @@ pub struct NativeFile {
 }
 
 impl NativeFile {
-    pub(crate) fn open(path: PathBuf, options: OpenOptions) -> io::Result<Self> {
+    pub(crate) fn open(
+        path: PathBuf,
+        options: OpenOptions,
+        trial: &DirectTrial,
+    ) -> io::Result<Self> {
         let (file, alignment) = attempt("open", &path, || {
             let mut flags = 0;
             if options.data_sync {
@@ -42,7 +45,7 @@ impl NativeFile {
                 Some(libc::EINVAL) if options.direct => os::unsupported(direct::REFUSED),
                 _ => error,
             })?;
-            let alignment = options.direct.then(|| Alignment::of(&file)).transpose()?;
+            let alignment = options.direct.then(|| Alignment::of(&file, trial)).transpose()?;
             Ok((file, alignment))
         })?;
         Ok(Self { file, path, alignment })
@@ -70,16 +73,6 @@ impl NativeFile {
         self.alignment.map_or(Ok(()), |alignment| alignment.check(offset, size))
     }
 
-    /// Whether the kernel can take the bytes from where they are.
-    fn takes_in_place(&self, source: &Source<'_>) -> bool {
-        let address = match source {
-            Source::Shared(shared, range) => shared.words(0..0).as_ptr().addr() + range.start,
-            Source::Slice(bytes) => bytes.as_ptr().addr(),
-            _ => return false,
-        };
-        self.alignment.is_none_or(|alignment| address.is_multiple_of(alignment.memory))
-    }
-
     fn mappable_size(&self) -> io::Result<usize> {
         let size = self.file.metadata()?.len();
         if size == 0 || !size.is_multiple_of(WORD as u64) {
@@ -93,7 +86,10 @@ impl NativeFile {
         while !bytes.is_empty() {
             match os::write_at(&self.file, memory, bytes.clone(), at) {
                 Ok(0) => return Err(ErrorKind::WriteZero.into()),
-                Ok(count) => (bytes.start, at) = (bytes.start + count, at + count as u64),
+                Ok(count) => {
+                    bytes.start += count;
+                    at += count as u64;
+                }
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
             }
@@ -133,18 +129,15 @@ impl File for NativeFile {
     fn write_at(&self, offset: u64, source: Source<'_>) -> io::Result<()> {
         self.attempt("write", || {
             self.check_alignment(offset, source.size())?;
-            match source {
-                Source::Slice(bytes) if self.takes_in_place(&source) => {
+            match (self.alignment, &source) {
+                (Some(alignment), _) => alignment.with_stable_bytes(&source, |bytes| {
                     self.write_all(bytes, 0..bytes.len(), offset)
+                }),
+                (None, Source::Slice(bytes)) => self.write_all(bytes, 0..bytes.len(), offset),
+                (None, Source::Shared(shared, range)) => {
+                    self.write_all(shared.words(0..shared.size()), range.clone(), offset)
                 }
-                Source::Shared(shared, range) if self.takes_in_place(&source) => {
-                    self.write_all(shared.words(0..shared.size()), range, offset)
-                }
-                _ => {
-                    let mut aligned = MmapMut::map_anon(source.size())?;
-                    source.copy_to(0, &mut aligned);
-                    self.write_all(&aligned, 0..aligned.len(), offset)
-                }
+                _ => unreachable!("unknown kind of source"),
             }
         })
     }
@@ -178,7 +171,9 @@ impl File for NativeFile {
     }
 
     fn map_persistent(&self, options: PersistentOptions) -> io::Result<NativePersistent> {
-        self.attempt("map", || NativePersistent::new(&self.file, self.mappable_size()?, options))
+        self.attempt("map", || {
+            NativePersistent::new(&self.file, &self.path, self.mappable_size()?, options)
+        })
     }
 }
 
@@ -190,6 +185,14 @@ pub(crate) fn attempt<T>(
 ) -> io::Result<T> {
     context::unwind_if_halted();
     call().map_err(|cause| {
+        if is_full(&cause) {
+            context::note_full_disk();
+        }
         io::Error::new(cause.kind(), format!("cannot {action} {}: {cause}", path.display()))
     })
+}
+
+/// Whether the filesystem, or the user's quota on it, has no space left.
+pub(crate) fn is_full(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
 }

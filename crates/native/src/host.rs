@@ -6,8 +6,9 @@ use std::{fs, io};
 use flushlab_platform::Bytes;
 use rustix::fs::Access;
 
+use crate::cgroup::Groups;
 use crate::topology::Topology;
-use crate::{NativeError, os};
+use crate::{CpuQuota, NativeError, os};
 
 /// This machine, as far as this process may use it. What the host does not tell is `None`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,6 +22,8 @@ pub struct Host {
     pub cores: usize,
     /// The kernel's numbers of the processors that this process may use, in pinning order.
     pub allowed_cpus: Vec<usize>,
+    /// The lowest limit that a control group puts on this process's CPU time.
+    pub cpu_quota: Option<CpuQuota>,
     /// What sets the first one's clock rate, such as `performance`.
     pub governor: Option<String>,
     /// All memory, or the limit of this process's control group if that is lower.
@@ -49,7 +52,7 @@ impl Host {
             .map_err(|cause| NativeError::Scratch { path: scratch.to_owned(), cause })?;
         let (filesystem, mount_options) = mount_of(&read("/proc/self/mounts"), &resolved).unzip();
         let (topology, meminfo) = (Topology::get(), read("/proc/meminfo"));
-        let limit = group_memory_limit(Path::new("/sys/fs/cgroup"), &read("/proc/self/cgroup"));
+        let limit = Groups::of_process().memory_limit();
         let memory = |name| {
             let size: Bytes = field(&meminfo, name)?.parse().ok()?;
             Some(limit.map_or(size, |limit| limit.min(size)))
@@ -59,6 +62,7 @@ impl Host {
             sockets: topology.sockets(),
             cores: topology.cores(),
             allowed_cpus: topology.processors(&[]),
+            cpu_quota: CpuQuota::of_process(),
             governor: topology.processors(&[]).first().and_then(|&first| governor(first)),
             memory: memory("MemTotal"),
             available_memory: memory("MemAvailable"),
@@ -105,29 +109,17 @@ fn mount_of(mounts: &str, path: &Path) -> Option<(String, String)> {
         let [_, point, kind, options, ..] = line.split(' ').collect::<Vec<_>>()[..] else {
             return None;
         };
-        let escapes = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")];
-        let point =
-            escapes.iter().fold(point.to_owned(), |text, (from, to)| text.replace(from, to));
+        let point = unescape(point);
         path.starts_with(&point).then_some((point.len(), kind, options))
     });
     let (_, kind, options) = above.max_by_key(|(depth, ..)| *depth)?;
     Some((kind.to_owned(), options.to_owned()))
 }
 
-/// The lowest memory limit on this process's control group or any above it, in either version of
-/// the hierarchy. In a container `/proc/meminfo` shows the whole machine.
-fn group_memory_limit(root: &Path, groups: &str) -> Option<Bytes> {
-    let limits = groups.lines().filter_map(|line| {
-        let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
-        let (hierarchy, file) = match controllers {
-            "" => (root.to_owned(), "memory.max"),
-            "memory" => (root.join("memory"), "memory.limit_in_bytes"),
-            _ => return None,
-        };
-        let limit = |group| read(hierarchy.join::<&Path>(group).join(file)).trim().parse().ok();
-        Path::new(group).ancestors().filter_map(limit).min()
-    });
-    limits.min().map(Bytes)
+/// A path as the kernel's lists of mounts write it.
+pub(crate) fn unescape(path: &str) -> String {
+    let escapes = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")];
+    escapes.iter().fold(path.to_owned(), |text, (from, to)| text.replace(from, to))
 }
 
 #[cfg(test)]
@@ -148,15 +140,5 @@ mod tests {
     fn reads_sizes_as_the_kernel_prints_them() {
         let size = field("MemTotal:    2048 kB\nMemFree:   1024 kB\n", "MemFree");
         assert_eq!(size.unwrap().parse(), Ok(Bytes::mib(1)));
-    }
-
-    #[test]
-    fn a_parent_group_limits_memory_too() {
-        let root = tempfile::tempdir().unwrap();
-        fs::create_dir_all(root.path().join("box/job")).unwrap();
-        fs::write(root.path().join("box/memory.max"), "1048576\n").unwrap();
-        fs::write(root.path().join("box/job/memory.max"), "max\n").unwrap();
-        assert_eq!(group_memory_limit(root.path(), "0::/box/job\n"), Some(Bytes::mib(1)));
-        assert_eq!(group_memory_limit(root.path(), "0::/other\n"), None);
     }
 }

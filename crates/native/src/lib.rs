@@ -24,6 +24,9 @@
 //!
 //! The platform also works on ordinary threads outside a run, with [`NativeDirectory::open`].
 //!
+//! The first mapping installs a handler for `SIGBUS`, which turns a refused page fault in one of
+//! this crate's mappings into an error. Any other `SIGBUS` goes to the handler that was there before.
+//!
 //! # Other systems than Linux
 //!
 //! `O_DSYNC`, `O_DIRECT`, `MAP_POPULATE`, `MAP_SYNC` and io_uring are
@@ -38,6 +41,8 @@
 )]
 
 mod atomic;
+mod bus_error;
+mod cgroup;
 mod compute;
 mod context;
 mod direct;
@@ -59,6 +64,7 @@ mod team;
 mod topology;
 
 pub use atomic::{NativeAtomic, NativeFootprint};
+pub use cgroup::CpuQuota;
 pub use directory::NativeDirectory;
 pub use file::NativeFile;
 pub use host::Host;

@@ -3,7 +3,7 @@
 #![allow(unsafe_code, reason = "mapped memory is reached through a pointer")]
 
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{fs, io};
 
@@ -11,20 +11,17 @@ use flushlab_platform::sealed::Sealed;
 use flushlab_platform::{MapOptions, Mapping};
 use memmap2::{MmapOptions, MmapRaw};
 
+use crate::bus_error::FaultGuard;
 use crate::file::attempt;
 use crate::os;
 
 pub(crate) const WORD: usize = size_of::<AtomicU64>();
 
 /// A shared mapping of [`Native`](crate::Native).
-///
-/// As with any mapping, the kernel answers with `SIGBUS` if another program truncates the file, or
-/// if a store into a hole finds the disk full. Write a file out before mapping it.
 #[derive(Debug)]
 pub struct NativeMapping {
     memory: MmapRaw,
-    /// Where the file was opened, for errors.
-    path: PathBuf,
+    guard: FaultGuard,
     /// Kept where `msync` stops at the drive's cache, which the file must then flush.
     flusher: Option<fs::File>,
 }
@@ -42,7 +39,10 @@ impl NativeMapping {
             how.populate();
         }
         let flusher = if os::IS_LINUX { None } else { Some(file.try_clone()?) };
-        Ok(Self { memory: how.len(size).map_raw(file)?, path: path.to_owned(), flusher })
+        let memory = how.len(size).map_raw(file)?;
+        // SAFETY: `self` owns both, and reaches the memory only through `words`.
+        let guard = unsafe { FaultGuard::new(memory.as_mut_ptr(), size, path) };
+        Ok(Self { memory, guard, flusher })
     }
 
     #[inline]
@@ -76,30 +76,41 @@ impl Mapping for NativeMapping {
     #[inline]
     fn load(&self, offset: usize, buffer: &mut [u8]) {
         let words = self.words(offset, buffer.len());
-        for (word, chunk) in words.iter().zip(buffer.as_chunks_mut::<WORD>().0) {
-            *chunk = word.load(Relaxed).to_ne_bytes();
-        }
+        self.guard.access(|| {
+            for (word, chunk) in words.iter().zip(buffer.as_chunks_mut::<WORD>().0) {
+                *chunk = word.load(Relaxed).to_ne_bytes();
+            }
+        });
     }
 
     #[inline]
     fn store(&self, offset: usize, bytes: &[u8]) {
         let words = self.words(offset, bytes.len());
-        for (word, chunk) in words.iter().zip(bytes.as_chunks::<WORD>().0) {
-            word.store(u64::from_ne_bytes(*chunk), Relaxed);
-        }
+        self.guard.access(|| {
+            for (word, chunk) in words.iter().zip(bytes.as_chunks::<WORD>().0) {
+                word.store(u64::from_ne_bytes(*chunk), Relaxed);
+            }
+        });
+    }
+
+    #[inline]
+    fn check(&self) -> io::Result<()> {
+        self.guard.check()
     }
 
     fn sync(&self, range: Range<usize>) -> io::Result<()> {
         if range.is_empty() {
-            return Ok(());
+            return self.check();
         }
-        attempt("sync the mapping of", &self.path, || {
+        attempt("sync the mapping of", self.guard.path(), || {
             if range.end > self.size() {
                 let cause = format!("{range:?} runs past its {} bytes", self.size());
                 return Err(io::Error::new(io::ErrorKind::InvalidInput, cause));
             }
             self.memory.flush_range(range.start, range.len())?;
             self.flusher.as_ref().map_or(Ok(()), fs::File::sync_data)
-        })
+        })?;
+        // Only now, since another thread's fault may have broken the mapping during the call.
+        self.check()
     }
 }

@@ -30,6 +30,10 @@ impl Platform for Native {
     type Mapping = NativeMapping;
     type Ring = NativeRing;
     type Persistent = NativePersistent;
+
+    fn page_size() -> usize {
+        rustix::param::page_size()
+    }
 }
 
 impl Threads for Native {

@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{fs, io};
 
 use flushlab_platform::{Directory, PciAddress, ThreadSpec, Volumes};
 use tempfile::TempDir;
 
+use crate::file::is_full;
 use crate::pci::Consent;
 use crate::team::{Ending, Team};
 use crate::{NativeDirectory, Pinning, compute, lock, os, spawn};
@@ -19,6 +21,7 @@ pub struct NativeRun {
     seed: u64,
     doomed: Option<PciAddress>,
     pinning: Pinning,
+    found_disk_full: bool,
 }
 
 /// Why a run gave no result.
@@ -54,7 +57,13 @@ pub enum NativeError {
 impl NativeRun {
     /// A run whose folder will be made under `scratch`, which must exist.
     pub fn new(scratch: &Path) -> Self {
-        Self { scratch: scratch.to_owned(), seed: 0, doomed: None, pinning: Pinning::default() }
+        Self {
+            scratch: scratch.to_owned(),
+            seed: 0,
+            doomed: None,
+            pinning: Pinning::default(),
+            found_disk_full: false,
+        }
     }
 
     /// Seeds the threads' generators. The schedule stays the kernel's.
@@ -80,16 +89,19 @@ impl NativeRun {
         body: impl FnOnce(Volumes<NativeDirectory>) -> T + Send + 'static,
     ) -> Result<T, NativeError> {
         self.pinning = Pinning::default();
+        self.found_disk_full = false;
         let team = Team::register().ok_or(NativeError::Interrupted)?;
         let (folder, mut volumes) = make_folder(&self.scratch)
+            .inspect_err(|cause| self.found_disk_full = is_full(cause))
             .map_err(|cause| NativeError::Scratch { path: self.scratch.clone(), cause })?;
-        volumes.wal.1 = self.doomed.map(Consent::for_one_run);
+        volumes.wal.consent = self.doomed.map(Consent::for_one_run);
         os::raise_open_file_limit();
         // Calibrated now, before the run's own threads compete with it.
         compute::steps_per_nanosecond();
 
         let result = run_threads(&team, self.seed, move || body(volumes));
         self.pinning = lock(&team.pinning).clone();
+        self.found_disk_full = team.found_disk_full.load(Relaxed);
         let path = folder.path().to_owned();
         let removed = folder.close().map_err(|cause| NativeError::Cleanup { path, cause });
         result.and_then(|value| removed.map(|()| value))
@@ -98,6 +110,11 @@ impl NativeRun {
     /// Whether the threads of the last [`run`](Self::run) got their placements.
     pub fn pinning(&self) -> &Pinning {
         &self.pinning
+    }
+
+    /// Whether the last [`run`](Self::run) was refused space, by the filesystem or by a quota.
+    pub fn found_disk_full(&self) -> bool {
+        self.found_disk_full
     }
 }
 

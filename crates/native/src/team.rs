@@ -15,6 +15,7 @@ pub(crate) struct Team {
     state: Mutex<State>,
     emptied: Condvar,
     pub(crate) pinning: Mutex<Pinning>,
+    pub(crate) found_disk_full: AtomicBool,
 }
 
 /// Every thread keeps reading this, so it shares no cache line with anything that is written.

@@ -51,6 +51,15 @@ impl Command {
         Self::new("create a submission queue", 0x01, 0, [address, 0], words)
     }
 
+    pub(crate) fn delete_submission_queue(id: u16) -> Self {
+        Self::new("delete a submission queue", 0x00, 0, [0; 2], [id.into(), 0, 0])
+    }
+
+    /// Its submission queue must go first.
+    pub(crate) fn delete_completion_queue(id: u16) -> Self {
+        Self::new("delete a completion queue", 0x04, 0, [0; 2], [id.into(), 0, 0])
+    }
+
     pub(crate) fn flush(namespace: u32) -> Self {
         Self::new("flush", 0x00, namespace, [0; 2], [0; 3])
     }

@@ -1,4 +1,4 @@
-//! The controller's registers: resetting it, starting it, and giving it up for lost.
+//! The controller's registers: resetting it, starting it, shutting it down, and giving it up for lost.
 
 use std::io;
 use std::sync::{Arc, OnceLock};
@@ -13,12 +13,19 @@ const STATUS: usize = 0x1c;
 const ADMIN_QUEUE_SIZES: usize = 0x24;
 const ADMIN_SUBMISSION_QUEUE: usize = 0x28;
 const ADMIN_COMPLETION_QUEUE: usize = 0x30;
+const READY_TIMEOUTS: usize = 0x68;
 const DOORBELLS: usize = 0x1000;
 
 /// Enabled, with the NVM command set, pages of 4 KiB, and entries of 2⁶ and 2⁴ bytes.
 const ENABLED: u32 = 1 | 6 << 16 | 4 << 20;
+const NORMAL_SHUTDOWN: u32 = 1 << 14;
+
+/// Bits of the status register. A controller that is gone reads as all ones.
 const READY: u32 = 1;
 const FATAL: u32 = 2;
+const SHUTDOWN_STATUS: u32 = 3 << 2;
+const SHUTDOWN_COMPLETE: u32 = 2 << 2;
+const GONE: u32 = u32::MAX;
 
 /// As many commands as fill a page.
 const DEEPEST_QUEUE: u64 = 64;
@@ -59,17 +66,28 @@ impl Controller {
             let cause = "the NVMe controller lacks queues, the NVM command set or pages of 4 KiB";
             return Err(io::Error::new(io::ErrorKind::Unsupported, cause));
         }
+        // CAP.TO stops at 127.5 s. From NVMe 2.0, CRTO has the whole time until the media are ready.
+        let has_ready_timeouts = field(59, 1) == 1;
+        let with_media =
+            if has_ready_timeouts { pci.read_register(READY_TIMEOUTS) & 0xffff } else { 0 };
+        let half_seconds = field(24, 8).max(with_media.into()).max(1);
         let controller = Self {
             pci,
             timeout,
             depth: (largest_index + 1).min(DEEPEST_QUEUE) as u16,
             doorbell_stride: 4 << field(32, 4),
-            patience: Nanos::millis(500) * field(24, 8).max(1),
+            patience: Nanos::millis(500) * half_seconds,
             failure: OnceLock::new(),
         };
-        controller.disable();
-        controller.await_status::<P>("stop", 0)?;
-        Ok(controller)
+        match controller.disable::<P>() {
+            Wait::Done => Ok(controller),
+            Wait::Failed => Err(io::Error::other("the NVMe controller is gone")),
+            Wait::TimedOut => {
+                let cause =
+                    format!("the NVMe controller did not stop within {}", controller.patience);
+                Err(io::Error::new(io::ErrorKind::TimedOut, cause))
+            }
+        }
     }
 
     /// Starts it, with the admin queues at these addresses.
@@ -83,11 +101,20 @@ impl Controller {
             self.pci.write_register(register + 4, (address >> 32) as u32);
         }
         self.pci.write_register(CONFIGURATION, ENABLED);
-        self.await_status::<P>("start", READY)
+        self.expect_status::<P>("start", self.patience, READY, READY)
     }
 
+    /// Tells it that the power may go, and waits until it has saved its cache and its own state.
+    pub(crate) fn shut_down<P: Threads>(&self, limit: Nanos) -> io::Result<()> {
+        self.pci.write_register(CONFIGURATION, ENABLED | NORMAL_SHUTDOWN);
+        self.expect_status::<P>("shut down", limit, SHUTDOWN_STATUS, SHUTDOWN_COMPLETE)
+    }
+
+    /// At least so many of the controller's pages. The host's, in which memory is shared, may be larger.
     pub(crate) fn allocate(&self, pages: usize) -> io::Result<Dma> {
-        let bytes = Arc::new(SharedBytes::new(pages * PAGE));
+        let host_page = self.pci.page_size();
+        let size = (pages * PAGE).next_multiple_of(host_page);
+        let bytes = Arc::new(SharedBytes::aligned(size, host_page));
         Ok(Dma { address: self.pci.share(&bytes)?, bytes })
     }
 
@@ -106,44 +133,78 @@ impl Controller {
         self.failure.get().map_or(Ok(()), |cause| Err(io::Error::other(cause.clone())))
     }
 
-    /// Disables it for good. A command that is still out could otherwise write a buffer's later
-    /// contents to the medium.
-    pub(crate) fn give_up(&self, kind: io::ErrorKind, what: &str) -> io::Error {
-        let state = match self.pci.read_register(STATUS) {
-            u32::MAX => "is gone",
-            status if status & FATAL != 0 => "reports a fatal error",
-            _ => "has been disabled",
+    /// Disables it for good, and waits until it has stopped. Until then, a command that is still
+    /// out may read or write its buffer and the medium.
+    pub(crate) fn give_up<P: Threads>(&self, kind: io::ErrorKind, what: &str) -> io::Error {
+        // Read first, since disabling clears it.
+        let is_fatal = self.pci.read_register(STATUS) & FATAL != 0;
+        let failure = self.failure.get_or_init(|| format!("the NVMe controller {what}"));
+        let state = match self.disable::<P>() {
+            Wait::Done if is_fatal => "reported a fatal error".to_owned(),
+            Wait::Done => "has been disabled".to_owned(),
+            Wait::Failed => "is gone".to_owned(),
+            Wait::TimedOut => format!("did not stop within {}", self.patience),
         };
-        let cause = self.failure.get_or_init(|| format!("the NVMe controller {what}, and {state}"));
-        self.disable();
-        io::Error::new(kind, cause.clone())
+        io::Error::new(kind, format!("{failure}, and {state}"))
     }
 
     fn ring(&self, doorbell: usize, index: u16) {
         self.pci.write_register(DOORBELLS + doorbell * self.doorbell_stride, index.into());
     }
 
-    fn disable(&self) {
+    fn disable<P: Threads>(&self) -> Wait {
         self.pci.write_register(CONFIGURATION, 0);
+        // A fatal error is no reason to stop waiting: stopping is what clears it.
+        self.await_status::<P>(self.patience, |status| (status & READY == 0).then_some(Wait::Done))
     }
 
-    fn await_status<P: Threads>(&self, verb: &str, ready: u32) -> io::Result<()> {
-        let deadline = P::now() + self.patience;
-        loop {
-            // In this order, so that a thread that was held up still looks once more.
-            let (is_late, status) = (P::now() > deadline, self.pci.read_register(STATUS));
-            // Stopping is what clears a fatal error.
-            if status == u32::MAX || ready == READY && status & FATAL != 0 {
-                return Err(self.give_up(io::ErrorKind::Other, &format!("did not {verb}")));
+    /// Gives the controller up unless its status has `wanted` under `mask` within `limit`.
+    fn expect_status<P: Threads>(
+        &self,
+        verb: &str,
+        limit: Nanos,
+        mask: u32,
+        wanted: u32,
+    ) -> io::Result<()> {
+        let judge = |status| match status & FATAL {
+            0 => (status & mask == wanted).then_some(Wait::Done),
+            _ => Some(Wait::Failed),
+        };
+        match self.await_status::<P>(limit, judge) {
+            Wait::Done => Ok(()),
+            Wait::Failed => {
+                Err(self.give_up::<P>(io::ErrorKind::Other, &format!("did not {verb}")))
             }
-            if status & READY == ready {
-                return Ok(());
+            Wait::TimedOut => {
+                let what = format!("did not {verb} within {limit}");
+                Err(self.give_up::<P>(io::ErrorKind::TimedOut, &what))
+            }
+        }
+    }
+
+    fn await_status<P: Threads>(&self, limit: Nanos, judge: impl Fn(u32) -> Option<Wait>) -> Wait {
+        let deadline = P::now() + limit;
+        loop {
+            // Before the register is read, so that a thread that was held up still looks once more.
+            let is_late = P::now() > deadline;
+            let status = self.pci.read_register(STATUS);
+            if status == GONE {
+                return Wait::Failed;
+            }
+            if let Some(outcome) = judge(status) {
+                return outcome;
             }
             if is_late {
-                let what = format!("did not {verb} within {}", self.patience);
-                return Err(self.give_up(io::ErrorKind::TimedOut, &what));
+                return Wait::TimedOut;
             }
             P::sleep(BETWEEN_LOOKS);
         }
     }
+}
+
+/// How a wait for the status register ended.
+enum Wait {
+    Done,
+    Failed,
+    TimedOut,
 }

@@ -19,8 +19,12 @@ use crate::{Options, PAGE, QUEUE_LOCK};
 ///
 /// Each call takes a queue pair to itself and spins until the controller is done. An error status
 /// fails only its own call. After a time-out the controller is disabled, and every call fails.
+///
+/// Dropping it [shuts the controller down](Self::shut_down), unless the run has been halted.
 pub struct Namespace<P: Threads> {
     controller: Controller,
+    /// `None` once the shutdown has begun.
+    admin: Option<QueuePair>,
     identity: Identity,
     number: u32,
     lanes: Box<[LwLock<P, Lane>]>,
@@ -67,6 +71,7 @@ impl<P: Threads> Namespace<P> {
         let batch_size = BUFFER_SIZE.min(command_size * usize::from(controller.depth - 1));
         Ok(Self {
             controller,
+            admin: Some(admin),
             identity,
             number: options.namespace,
             lanes,
@@ -85,6 +90,12 @@ impl<P: Threads> Namespace<P> {
         self.identity.block_size
     }
 
+    /// The unit in which to write: a power of two, and at least a block. The drive may have to read
+    /// before it can write less, and may promise nothing about more that a power cut interrupts.
+    pub fn physical_block_size(&self) -> usize {
+        self.identity.physical_block_size
+    }
+
     /// Whether a completed write can still be lost, until a [`flush`](Self::flush).
     pub fn has_volatile_cache(&self) -> bool {
         self.identity.volatile_cache
@@ -100,7 +111,8 @@ impl<P: Threads> Namespace<P> {
         mut fill: impl FnMut(usize, &mut [u8]),
     ) -> io::Result<()> {
         self.check(offset, size as u64)?;
-        let (mut lane, mut page) = (self.lane(), [0; PAGE]);
+        let mut lane = self.lane()?;
+        let mut page = [0; PAGE];
         let forced = durability == Durability::Forced;
         for batch in pieces(size, self.batch_size) {
             for piece in pieces(batch.len(), PAGE) {
@@ -118,7 +130,7 @@ impl<P: Threads> Namespace<P> {
     /// Fills `buffer` from `offset`.
     pub fn read(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         self.check(offset, buffer.len() as u64)?;
-        let mut lane = self.lane();
+        let mut lane = self.lane()?;
         for batch in pieces(buffer.len(), self.batch_size) {
             self.transfer(&mut lane, offset + batch.start as u64, batch.len(), |blocks, pages| {
                 Command::read(self.number, blocks, pages)
@@ -135,7 +147,7 @@ impl<P: Threads> Namespace<P> {
         if !self.identity.volatile_cache {
             return self.controller.check();
         }
-        self.lane().queue.execute::<P>(&self.controller, &[Command::flush(self.number)]).map(drop)
+        self.lane()?.queue.execute::<P>(&self.controller, &[Command::flush(self.number)]).map(drop)
     }
 
     /// Says that a range is no longer needed, if the controller takes such hints. What it then
@@ -148,16 +160,37 @@ impl<P: Threads> Namespace<P> {
         let (blocks, mut range) = (self.blocks(offset, size as usize), [0; 16]);
         range[4..8].copy_from_slice(&((blocks.end - blocks.start) as u32).to_le_bytes());
         range[8..].copy_from_slice(&blocks.start.to_le_bytes());
-        let mut lane = self.lane();
+        let mut lane = self.lane()?;
         lane.memory.bytes.store(0, &range);
         let command = Command::deallocate(self.number, lane.memory.address);
         lane.queue.execute::<P>(&self.controller, &[command]).map(drop)
     }
 
-    /// The first free lane, so that a lone writer keeps to one warm buffer.
-    fn lane(&self) -> ExclusiveGuard<'_, P, Lane> {
+    /// Deletes the queues and tells the controller that the power may go, which flushes its cache.
+    /// Without that notice a drive counts an unsafe shutdown, and may have to rebuild its tables.
+    pub fn shut_down(mut self) -> io::Result<()> {
+        self.send_shutdown()
+    }
+
+    fn send_shutdown(&mut self) -> io::Result<()> {
+        let Some(mut admin) = self.admin.take() else { return Ok(()) };
+        let mut commands = (1..=self.lanes.len() as u16).flat_map(|id| {
+            [Command::delete_submission_queue(id), Command::delete_completion_queue(id)]
+        });
+        let deleted = commands
+            .try_for_each(|command| admin.execute::<P>(&self.controller, &[command]).map(drop));
+        // A controller that has only refused to delete a queue still gets the notice.
+        self.controller.check()?;
+        self.controller.shut_down::<P>(self.identity.shutdown_limit).and(deleted)
+    }
+
+    /// The first free lane, so that a lone writer keeps to one warm buffer. It is checked before
+    /// that buffer is touched, which a command that timed out may still be using.
+    fn lane(&self) -> io::Result<ExclusiveGuard<'_, P, Lane>> {
         let any = || self.lanes[P::random() as usize % self.lanes.len()].exclusive();
-        self.lanes.iter().find_map(LwLock::try_exclusive).unwrap_or_else(any)
+        let lane = self.lanes.iter().find_map(LwLock::try_exclusive).unwrap_or_else(any);
+        lane.queue.check_idle(&self.controller)?;
+        Ok(lane)
     }
 
     /// Moves the first `size` bytes of the lane's buffer, in as few commands as will take them.
@@ -190,6 +223,15 @@ impl<P: Threads> Namespace<P> {
             "{size} bytes at {offset} are not whole blocks of {block} within the namespace's {limit}"
         );
         Err(io::Error::new(ErrorKind::InvalidInput, cause))
+    }
+}
+
+impl<P: Threads> Drop for Namespace<P> {
+    fn drop(&mut self) {
+        if !P::is_halted() {
+            // What was flushed is durable either way. `shut_down` reports the error.
+            drop(self.send_shutdown());
+        }
     }
 }
 

@@ -21,6 +21,8 @@ pub(crate) struct QueuePair {
     tail: u16,
     head: u16,
     phase: bool,
+    /// Stays set if a thread leaves commands behind, by an error or by unwinding.
+    has_commands_out: bool,
 }
 
 struct Completion {
@@ -32,7 +34,23 @@ struct Completion {
 impl QueuePair {
     /// Only allocates. The controller has yet to be told.
     pub(crate) fn new(controller: &Controller, id: u16) -> io::Result<Self> {
-        Ok(Self { id, rings: controller.allocate(2)?, tail: 0, head: 0, phase: true })
+        Ok(Self {
+            id,
+            rings: controller.allocate(2)?,
+            tail: 0,
+            head: 0,
+            phase: true,
+            has_commands_out: false,
+        })
+    }
+
+    /// Fails unless the controller works, and is done with the memory that earlier commands named.
+    pub(crate) fn check_idle(&self, controller: &Controller) -> io::Result<()> {
+        controller.check()?;
+        if self.has_commands_out {
+            return Err(io::Error::other("an NVMe command was abandoned before it completed"));
+        }
+        Ok(())
     }
 
     /// The addresses of the submission queue and the completion queue.
@@ -48,7 +66,8 @@ impl QueuePair {
         commands: &[Command],
     ) -> io::Result<u32> {
         assert!(commands.len() < controller.depth.into(), "one entry stays empty");
-        controller.check()?;
+        self.check_idle(controller)?;
+        self.has_commands_out = true;
         for (id, command) in (0..).zip(commands) {
             self.rings.bytes.store(usize::from(self.tail) * COMMAND_SIZE, &command.encode(id));
             self.tail = (self.tail + 1) % controller.depth;
@@ -62,12 +81,12 @@ impl QueuePair {
             let Some(Completion { id, status, result }) = self.next(controller, deadline) else {
                 let late = commands[outstanding.trailing_zeros() as usize];
                 let what = format!("did not {late} within {}", controller.timeout);
-                return Err(controller.give_up(ErrorKind::TimedOut, &what));
+                return Err(controller.give_up::<P>(ErrorKind::TimedOut, &what));
             };
             let bit = 1u64.unbounded_shl(id.into());
             if outstanding & bit == 0 {
                 let what = "completed a command that it was not given";
-                return Err(controller.give_up(ErrorKind::InvalidData, what));
+                return Err(controller.give_up::<P>(ErrorKind::InvalidData, what));
             }
             outstanding &= !bit;
             outcome = outcome.and_then(|_| match status.is_success() {
@@ -75,6 +94,7 @@ impl QueuePair {
                 false => Err(failed(&commands[usize::from(id)], status)),
             });
         }
+        self.has_commands_out = false;
         controller.acknowledge(self.id, self.head);
         outcome
     }

@@ -36,6 +36,14 @@ fn drive<T: Send + 'static>(
     (outcome.result.unwrap(), outcome.disks)
 }
 
+/// Holds the namespace until the run ends, so that the power goes without a shutdown.
+fn keep_running(namespace: Namespace<Sim>) {
+    Sim::spawn(ThreadSpec::new("holder"), move || {
+        let _held = namespace;
+        Sim::sleep(Nanos::seconds(3600));
+    });
+}
+
 /// Each 512 bytes get a value of their own.
 fn pattern(seed: u8, size: usize) -> Vec<u8> {
     (0..size / 512).flat_map(|sector| [seed ^ (sector % 251) as u8; 512]).collect()
@@ -114,6 +122,7 @@ fn a_power_cut_spares_what_was_flushed_or_forced() {
         namespace.flush().unwrap();
         put(2, 4, Cached);
         put(3, 5, Forced);
+        keep_running(namespace);
     });
     let (found, _) = drive(machine("").disks(disks), |namespace| read(&namespace, 0, 4 * 4096));
     assert_eq!(found.into_iter().step_by(4096).collect::<Vec<_>>(), [1, 3, 0, 5]);
@@ -123,7 +132,10 @@ fn a_power_cut_spares_what_was_flushed_or_forced() {
 fn an_unflushed_write_tears() {
     let is_torn = |seed| {
         let simulation = machine(VOLATILE).seed(seed).torn(true);
-        let ((), disks) = drive(simulation, |it| write(&it, 0, &[1; 8192], Cached).unwrap());
+        let ((), disks) = drive(simulation, |namespace| {
+            write(&namespace, 0, &[1; 8192], Cached).unwrap();
+            keep_running(namespace);
+        });
         let (found, _) = drive(machine("").disks(disks), |namespace| read(&namespace, 0, 8192));
         found.windows(2).any(|pair| pair == [0, 1])
     };
@@ -162,19 +174,59 @@ fn an_error_status_fails_only_its_own_call() {
     });
 }
 
-#[test]
-fn after_a_time_out_every_call_fails() {
-    let outcome = machine("wal_device.write_latency=1s").run(|volumes| {
+/// Lets a write time out after 5 ms. Returns its error, and when the call returned.
+fn time_out(write_latency: &str) -> (String, Nanos) {
+    let outcome = machine(&format!("wal_device.write_latency={write_latency}")).run(|volumes| {
         let mut options = Options::default();
         options.timeout = Nanos::millis(5);
         let namespace = open(&volumes.wal, &options).unwrap();
         let first = write(&namespace, 0, &[1; 512], Cached).unwrap_err();
+        let returned = Sim::now();
         assert_eq!(first.kind(), ErrorKind::TimedOut);
-        assert!(Sim::now() < Nanos::millis(6));
-        assert_eq!(namespace.read(0, &mut [0; 512]).unwrap_err().to_string(), first.to_string());
-        assert!(namespace.flush().is_err());
+
+        let refilled = namespace.write(0, 512, Cached, |_, _| panic!("the buffer is refilled"));
+        let later = [refilled, namespace.read(0, &mut [0; 512]), namespace.flush()];
+        for error in later.map(Result::unwrap_err) {
+            assert!(error.to_string().contains("did not write at block 0 within 5ms"), "{error}");
+        }
+        assert!(namespace.shut_down().is_err());
+        (first.to_string(), returned)
     });
-    outcome.result.unwrap();
+    outcome.result.unwrap()
+}
+
+#[test]
+fn a_time_out_waits_until_the_controller_has_stopped_and_then_every_call_fails() {
+    let (error, returned) = time_out("200ms");
+    assert!(error.ends_with("has been disabled"), "{error}");
+    assert!((Nanos::millis(200)..Nanos::millis(201)).contains(&returned), "{returned}");
+}
+
+#[test]
+fn a_controller_that_does_not_stop_in_its_stated_time_keeps_its_buffer() {
+    let (error, returned) = time_out("1s");
+    assert!(error.ends_with("did not stop within 500ms"), "{error}");
+    assert!((Nanos::millis(505)..Nanos::millis(506)).contains(&returned), "{returned}");
+}
+
+#[test]
+fn a_shutdown_saves_the_volatile_cache() {
+    let endings: [fn(Namespace<Sim>); 2] = [drop, |namespace| namespace.shut_down().unwrap()];
+    for end in endings {
+        let ((), disks) = drive(machine(VOLATILE), move |namespace| {
+            write(&namespace, 0, &[1; 512], Cached).unwrap();
+            end(namespace);
+        });
+        assert_eq!(drive(machine("").disks(disks), |it| read(&it, 0, 512)).0, [1; 512]);
+    }
+}
+
+#[test]
+fn the_physical_block_follows_the_devices_atomic_size() {
+    let size = |changes| drive(machine(changes), |namespace| namespace.physical_block_size()).0;
+    assert_eq!(size(""), 512);
+    assert_eq!(size("wal_device.atomic_write=4KiB"), 4096);
+    assert_eq!(size("nvme.block_size=4KiB"), 4096);
 }
 
 #[test]

@@ -83,6 +83,9 @@ pub trait PersistentMemory: Sealed + Send + Sync + 'static {
     fn write_back(&self, range: Range<usize>);
     /// Waits for all that this thread has streamed or written back, in any mapping (`sfence`).
     fn fence(&self);
+    /// As [`Mapping::check`](crate::Mapping::check). Nothing is durable unless this succeeds after
+    /// the fence.
+    fn check(&self) -> io::Result<()>;
     /// Whether the file is really on persistent memory. If not, a fence makes nothing durable.
     fn is_durable(&self) -> bool;
 }

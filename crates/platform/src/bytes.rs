@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 const WORD: usize = 8;
 const ALIGNMENT: usize = 4096;
 
-/// Zeroed, page-aligned memory made of atomic words.
+/// Zeroed, aligned memory made of atomic words.
 ///
 /// A flusher reads a log page while inserters fill its tail, so lending a `&[u8]` would be
 /// undefined. Bytes are copied in and out instead, in whole words: offsets and lengths are
@@ -18,12 +18,21 @@ pub struct SharedBytes {
 }
 
 impl SharedBytes {
-    /// Allocates `size` bytes.
+    /// Allocates `size` bytes, at a multiple of 4 KiB.
     pub fn new(size: usize) -> Self {
+        Self::aligned(size, ALIGNMENT)
+    }
+
+    /// Allocates `size` bytes, at a multiple of `alignment`.
+    ///
+    /// # Panics
+    /// Unless `alignment` is a power of two, and at least 8.
+    pub fn aligned(size: usize, alignment: usize) -> Self {
+        assert!(alignment.is_power_of_two() && alignment >= WORD);
         let words = words_of(0..size).end;
         let allocation: Box<[_]> =
-            (0..words + ALIGNMENT / WORD).map(|_| AtomicU64::new(0)).collect();
-        let first = allocation.as_ptr().addr().wrapping_neg() % ALIGNMENT / WORD;
+            (0..words + alignment / WORD).map(|_| AtomicU64::new(0)).collect();
+        let first = allocation.as_ptr().addr().wrapping_neg() % alignment / WORD;
         Self { allocation, aligned: first..first + words }
     }
 

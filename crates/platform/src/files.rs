@@ -105,6 +105,7 @@ pub struct OpenOptions {
     pub data_sync: bool,
     /// Write past the page cache (`O_DIRECT`), which alone makes nothing durable. A write that is
     /// not [aligned](Directory::direct_alignment) is [`InvalidInput`](io::ErrorKind::InvalidInput).
+    /// [Shared](Source::Shared) bytes are copied first, so that they can't change under the device.
     pub direct: bool,
 }
 
@@ -191,6 +192,11 @@ pub trait Mapping: Sealed + Send + Sync + 'static {
     fn load(&self, offset: usize, buffer: &mut [u8]);
     /// Copies bytes in, taking any page faults. The simulator charges for the copy.
     fn store(&self, offset: usize, bytes: &[u8]);
-    /// Makes the pages that the range touches durable (`msync`), whoever dirtied them.
+    /// Fails from the first page fault that the kernel refuses (`SIGBUS`), as it does on a full
+    /// disk. That access and all later ones miss the file, so ask before relying on a load or a store.
+    /// The simulator halts the run at the fault instead.
+    fn check(&self) -> io::Result<()>;
+    /// Makes the pages that the range touches durable (`msync`), whoever dirtied them. It fails
+    /// whenever [`check`](Self::check) does.
     fn sync(&self, range: Range<usize>) -> io::Result<()>;
 }

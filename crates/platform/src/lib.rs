@@ -45,6 +45,9 @@ pub trait Platform: Threads {
     type Ring: IoRing<File = Self::File>;
     /// A mapping of a file on persistent memory.
     type Persistent: PersistentMemory;
+
+    /// The size of the kernel's memory pages: a power of two, and at least 4 KiB.
+    fn page_size() -> usize;
 }
 
 /// Only flushlab's own platforms implement the traits, so that methods can be added to them.

@@ -18,8 +18,12 @@ pub trait PciController: Sealed + Send + Sync + 'static {
     /// Writes a register. The controller sees the caller's earlier stores to shared memory first.
     fn write_register(&self, offset: usize, value: u32);
 
+    /// The unit in which memory is [shared](Self::share): a power of two, and at least 4 KiB.
+    fn page_size(&self) -> usize;
+
     /// Lets the controller read and write `memory` from now on, and returns the address by which
-    /// it knows the first byte. The rest follows without gaps. The size is a multiple of 4 KiB.
+    /// it knows the first byte. The rest follows without gaps. The memory's own address and its size
+    /// must be multiples of the [page size](Self::page_size).
     fn share(&self, memory: &Arc<SharedBytes>) -> io::Result<u64>;
 
     /// Spins on the processor until the word at `offset` of shared `memory` has the bits `wanted`

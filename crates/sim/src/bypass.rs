@@ -154,6 +154,10 @@ impl PersistentMemory for SimPersistent {
         drop(storage(Some(self.world), Storage::fence));
     }
 
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn is_durable(&self) -> bool {
         matches!(self.backing, Backing::Dax(_))
     }

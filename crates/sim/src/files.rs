@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use flushlab_platform::sealed::Sealed;
 use flushlab_platform::{
     Directory, File, Fill, Layer, Load, MapOptions, Mapping, OpenOptions, PciAddress,
-    PciController, PersistentOptions, Platform, RingOptions, Source, Threads,
+    PciController, PersistentOptions, Platform, RingOptions, Source, Threads, Work,
 };
 use flushlab_storage::{Heard, Host, InodeId, MappingId, Storage, Volume};
 
@@ -29,6 +29,10 @@ impl Platform for Sim {
     type Mapping = SimMapping;
     type Ring = SimRing;
     type Persistent = SimPersistent;
+
+    fn page_size() -> usize {
+        flushlab_storage::PAGE
+    }
 }
 
 /// Calls the storage model, unless the world is dead or is not the handle's `owner`.
@@ -198,6 +202,9 @@ impl File for SimFile {
     fn write_at(&self, offset: u64, source: Source<'_>) -> Result<()> {
         let unit = self.check_write(offset, source.size())?;
         let OpenOptions { direct, data_sync, .. } = self.options;
+        if direct && matches!(source, Source::Shared(..)) {
+            Sim::charge(Work::Copy(source.size()));
+        }
         let write = if direct { Storage::write_direct } else { Storage::write };
         self.call(|storage, inode| {
             let mut done = 0;
@@ -289,6 +296,10 @@ impl Mapping for SimMapping {
         if let Ok(Err(error)) = stored {
             Sim::halt(&format!("bus error in a store to a mapped file: {error}"));
         }
+    }
+
+    fn check(&self) -> Result<()> {
+        Ok(())
     }
 
     fn sync(&self, range: Range<usize>) -> Result<()> {

@@ -39,6 +39,10 @@ impl PciController for SimController {
         drop(self.call(|storage| storage.write_register(offset, value)));
     }
 
+    fn page_size(&self) -> usize {
+        flushlab_storage::PAGE
+    }
+
     fn share(&self, memory: &Arc<SharedBytes>) -> Result<u64> {
         self.call(|storage| storage.share_memory(memory))
     }

@@ -7,8 +7,6 @@ use flushlab_platform::{Directory, File, MapOptions, Mapping, OpenOptions, Platf
 use crate::config::Workload;
 use crate::measure::Report;
 
-const KERNEL_PAGE: usize = 4096;
-
 /// Maps a file, loads from every page, stores to every page twice, syncs, and stores once more.
 pub(crate) fn count_faults<P: Platform>(
     workload: &Workload,
@@ -27,8 +25,8 @@ pub(crate) fn count_faults<P: Platform>(
 
     let mut report = Report::default();
     let options = MapOptions::default().populate(workload.populate);
-    let pages = || (0..size).step_by(KERNEL_PAGE);
-    let count = size / KERNEL_PAGE;
+    let pages = || (0..size).step_by(P::page_size());
+    let count = pages().len();
     let mapping = measure::<P, _>(&mut report, "map", count, || file.map(options))?;
     let store = || pages().for_each(|offset| mapping.store(offset, &[2; 8]));
     measure::<P, _>(&mut report, "load", count, || {
@@ -38,6 +36,7 @@ pub(crate) fn count_faults<P: Platform>(
     measure::<P, _>(&mut report, "second_store", count, store);
     mapping.sync(0..size)?;
     measure::<P, _>(&mut report, "store_after_msync", count, store);
+    mapping.check()?;
     Ok(report)
 }
 

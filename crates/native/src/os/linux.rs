@@ -1,5 +1,8 @@
 //! The calls that only Linux has.
 
+#[path = "btrfs.rs"]
+pub(crate) mod btrfs;
+
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;

@@ -14,7 +14,7 @@ use flushlab_platform::{Nanos, Usage};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::time::{ClockId, clock_gettime};
 pub(crate) use system::{
-    O_DIRECT, SYNCHRONOUS_MAPPING, direct_alignment, drop_cache, pin_to, restrict_to,
+    O_DIRECT, SYNCHRONOUS_MAPPING, btrfs, direct_alignment, drop_cache, pin_to, restrict_to,
     start_writeback,
 };
 

@@ -33,3 +33,18 @@ pub(crate) fn drop_cache(_: &File) -> io::Result<()> {
 pub(crate) fn direct_alignment(_: &File) -> io::Result<(usize, usize)> {
     Err(super::unsupported("O_DIRECT needs Linux"))
 }
+
+/// Only Linux has btrfs.
+pub(crate) mod btrfs {
+    use std::fs::File;
+    use std::io;
+    use std::path::Path;
+
+    pub(crate) fn is_copied_on_write(_: &File) -> io::Result<bool> {
+        Ok(false)
+    }
+
+    pub(crate) fn buffers_direct_writes(_: &Path) -> io::Result<bool> {
+        Ok(false)
+    }
+}

@@ -181,6 +181,11 @@ impl PciController for VfioController {
         }
     }
 
+    /// VFIO pins and maps whole pages of the host, whatever the device's own page size.
+    fn page_size(&self) -> usize {
+        rustix::param::page_size()
+    }
+
     fn share(&self, memory: &Arc<SharedBytes>) -> io::Result<u64> {
         let mut shared = lock(&self.shared);
         let mut map = DmaMap {

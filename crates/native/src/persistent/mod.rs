@@ -7,6 +7,7 @@
 mod processor;
 
 use std::ops::Range;
+use std::path::Path;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{fs, io};
@@ -16,6 +17,7 @@ use flushlab_platform::{PersistentMemory, PersistentOptions, Source};
 use processor::Instructions;
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 
+use crate::bus_error::FaultGuard;
 use crate::mapping::{WORD, check_words};
 use crate::os;
 
@@ -26,6 +28,7 @@ const NO_DAX: &str = "it is not on persistent memory; use ext4 or XFS on /dev/pm
 #[derive(Debug)]
 pub struct NativePersistent {
     words: NonNull<[AtomicU64]>,
+    guard: FaultGuard,
     instructions: Instructions,
     is_durable: bool,
 }
@@ -38,6 +41,7 @@ unsafe impl Sync for NativePersistent {}
 impl NativePersistent {
     pub(crate) fn new(
         file: &fs::File,
+        path: &Path,
         size: usize,
         options: PersistentOptions,
     ) -> io::Result<Self> {
@@ -54,9 +58,11 @@ impl NativePersistent {
             None if options.emulate => map(MapFlags::SHARED)?,
             None => return Err(os::unsupported(NO_DAX)),
         };
+        // SAFETY: `self` owns both, and reaches the memory only through `words`.
+        let guard = unsafe { FaultGuard::new(start.cast(), size, path) };
         let start = NonNull::new(start.cast()).expect("a mapping is not at address 0");
         let words = NonNull::slice_from_raw_parts(start, size / WORD);
-        Ok(Self { words, instructions, is_durable: synchronous.is_some() })
+        Ok(Self { words, guard, instructions, is_durable: synchronous.is_some() })
     }
 
     #[inline]
@@ -70,13 +76,13 @@ impl NativePersistent {
     #[inline]
     fn copy_in(&self, offset: usize, source: Source<'_>, put: impl Fn(&AtomicU64, u64)) {
         let words = self.words(offset, source.size()).iter();
-        match source {
+        self.guard.access(|| match source {
             Source::Slice(bytes) => (words.zip(bytes.as_chunks::<WORD>().0))
                 .for_each(|(word, chunk)| put(word, u64::from_ne_bytes(*chunk))),
             Source::Shared(shared, range) => (words.zip(shared.words(range)))
                 .for_each(|(word, from)| put(word, from.load(Relaxed))),
             _ => unreachable!("unknown kind of source"),
-        }
+        });
     }
 }
 
@@ -90,9 +96,11 @@ impl PersistentMemory for NativePersistent {
 
     fn load(&self, offset: usize, buffer: &mut [u8]) {
         let words = self.words(offset, buffer.len());
-        for (word, chunk) in words.iter().zip(buffer.as_chunks_mut::<WORD>().0) {
-            *chunk = word.load(Relaxed).to_ne_bytes();
-        }
+        self.guard.access(|| {
+            for (word, chunk) in words.iter().zip(buffer.as_chunks_mut::<WORD>().0) {
+                *chunk = word.load(Relaxed).to_ne_bytes();
+            }
+        });
     }
 
     #[inline]
@@ -107,12 +115,18 @@ impl PersistentMemory for NativePersistent {
 
     #[inline]
     fn write_back(&self, range: Range<usize>) {
-        self.instructions.write_back(self.words(range.start, range.len()));
+        let words = self.words(range.start, range.len());
+        self.guard.access(|| self.instructions.write_back(words));
     }
 
     #[inline]
     fn fence(&self) {
         self.instructions.fence();
+    }
+
+    #[inline]
+    fn check(&self) -> io::Result<()> {
+        self.guard.check()
     }
 
     fn is_durable(&self) -> bool {

@@ -107,7 +107,10 @@ impl IoRing for NativeRing {
     type File = NativeFile;
 
     fn stage(&mut self, offset: usize, source: Source<'_>) {
-        source.copy_to(0, &mut self.buffer[offset..offset + source.size()]);
+        // After a failed call the kernel may still be reading the buffer, and no write can follow.
+        if self.ring.is_some() {
+            source.copy_to(0, &mut self.buffer[offset..offset + source.size()]);
+        }
     }
 
     fn write(

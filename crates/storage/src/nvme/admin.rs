@@ -1,4 +1,4 @@
-//! The commands of the admin queue. They come before any measurement, and take no time.
+//! The commands of the admin queue. They come before or after any measurement, and take no time.
 
 use flushlab_platform::Nanos;
 
@@ -11,7 +11,9 @@ const NUMBER_OF_QUEUES: u8 = 7;
 
 pub(super) fn execute(controller: &mut Controller, command: &Command, now: Nanos) -> Outcome {
     let result = match command.opcode() {
+        0x00 => delete_submissions(controller, command),
         0x01 => create_submissions(controller, command),
+        0x04 => delete_completions(controller, command),
         0x05 => create_completions(controller, command),
         0x06 => identify(controller, command),
         0x09 if command.0[10] as u8 == NUMBER_OF_QUEUES => {
@@ -46,6 +48,20 @@ fn create_submissions(controller: &mut Controller, command: &Command) -> Result<
     Ok(0)
 }
 
+fn delete_submissions(controller: &mut Controller, command: &Command) -> Result<u32, Status> {
+    let id = command.0[10] as u16;
+    let is_deleted = id != 0 && controller.submissions.remove(&id).is_some();
+    if is_deleted { Ok(0) } else { Err(Status::INVALID_QUEUE_ID) }
+}
+
+fn delete_completions(controller: &mut Controller, command: &Command) -> Result<u32, Status> {
+    let id = command.0[10] as u16;
+    if controller.submissions.values().any(|queue| queue.completes_into == id) {
+        return Err(Status::INVALID_QUEUE_DELETION);
+    }
+    controller.completions.remove(&id).map(|_| 0).ok_or(Status::INVALID_QUEUE_ID)
+}
+
 fn new_queue(controller: &Controller, command: &Command) -> Result<(u16, Ring), Status> {
     let (id, entries, [address, _]) =
         (command.0[10] as u16, (command.0[10] >> 16) + 1, command.pages());
@@ -71,6 +87,11 @@ fn identify(controller: &Controller, command: &Command) -> Result<u32, Status> {
             // Its size and its capacity, and the one format.
             put(0, [controller.blocks.to_le_bytes(); 2].as_flattened());
             put(130, &[controller.config.block_size.0.ilog2() as u8]);
+            // It states its atomic size, and prefers the whole pages that the device keeps.
+            let page_blocks = PAGE as u64 / controller.config.block_size.0;
+            put(24, &[1 << 1 | 1 << 4]);
+            put(36, &(controller.atomic_blocks as u16 - 1).to_le_bytes());
+            put(64, [(page_blocks as u16 - 1).to_le_bytes(); 2].as_flattened());
         }
         0 => return Err(Status::INVALID_NAMESPACE),
         1 => {

@@ -5,7 +5,9 @@
 //! cache and its fate in a power cut are theirs. A command takes effect at its doorbell, and its
 //! completion is posted once the device is done.
 //!
-//! Omitted: interrupts, arbitration between queues, deleting queues, and the time of a reset. The
+//! A reset takes until the commands in flight are done, and a shutdown until the cache is flushed.
+//!
+//! Omitted: interrupts, arbitration between queues, aborting commands, and the time to start. The
 //! kernel does not lose the device meanwhile: the log's folder goes on working beside the namespace.
 
 mod admin;
@@ -22,7 +24,7 @@ use flushlab_settings::{Bytes, SettingError, section};
 
 use crate::inode::InodeId;
 use crate::{Host, Storage, StorageConfig};
-use registers::Controller;
+use registers::{Controller, Request};
 
 /// The one namespace's number.
 const NAMESPACE: u32 = 1;
@@ -134,7 +136,7 @@ impl<H: Host> Storage<H> {
         let cost = self.state().nvme.config.register_read;
         H::run_in(Layer::Block, cost);
         H::settle();
-        self.state().nvme.controller().read(offset)
+        self.state().nvme.controller().read(offset, H::now())
     }
 
     /// Writes a register. If it is a doorbell, the controller starts the new commands.
@@ -142,9 +144,25 @@ impl<H: Host> Storage<H> {
         let cost = self.state().nvme.config.register_write;
         H::run_in(Layer::Block, cost);
         H::settle();
-        let Some((queue, count)) = self.state().nvme.controller().write(offset, value) else {
-            return;
-        };
+        let request = self.state().nvme.controller().write(offset, value);
+        match request {
+            Some(Request::Commands { queue, count }) => self.execute_commands(queue, count),
+            Some(Request::Shutdown) => self.shut_controller_down(),
+            None => {}
+        }
+    }
+
+    fn shut_controller_down(&self) {
+        let state = &mut *self.state();
+        let controller = state.nvme.controller();
+        let mut done = H::now();
+        if controller.volatile_cache {
+            done = state.devices[DEVICE].flush(H::now(), H::uniform());
+        }
+        controller.shut_down_at = Some(done.max(controller.idle_at));
+    }
+
+    fn execute_commands(&self, queue: u16, count: u32) {
         // Only now is it known how many commands the driver has built.
         let cost = self.state().nvme.config.command * u64::from(count);
         H::run_in(Layer::Block, cost);

@@ -21,6 +21,7 @@ impl Status {
     pub(super) const INVALID_COMPLETION_QUEUE: Self = Self(0x100);
     pub(super) const INVALID_QUEUE_ID: Self = Self(0x101);
     pub(super) const INVALID_QUEUE_SIZE: Self = Self(0x102);
+    pub(super) const INVALID_QUEUE_DELETION: Self = Self(0x10c);
     pub(super) const WRITE_FAULT: Self = Self(0x280);
 }
 
@@ -98,6 +99,7 @@ impl Controller {
     }
 
     pub(super) fn schedule(&mut self, queue: u16, command: &Command, outcome: Outcome) {
+        self.idle_at = self.idle_at.max(outcome.done);
         let Submissions { ring, completes_into } = &self.submissions[&queue];
         let status = outcome.result.err().map_or(0, |status| u32::from(status.0));
         let source = ring.head | u32::from(queue) << 16;

@@ -1,5 +1,6 @@
-//! Writes with `O_DIRECT | O_DSYNC`, which go from the ring to the device without the page cache.
+//! Writes with `O_DIRECT | O_DSYNC`, which go to the device without the page cache.
 //!
+//! Inserters keep filling the last page during its write, so the platform sends a copy of the ring's pages.
 //! `O_DIRECT` alone is not durable: the device may cache the write, and new blocks need a commit.
 
 use std::io;

@@ -69,7 +69,7 @@ impl<P: Platform> Window for MappedWindow<P> {
     fn store(&mut self, at: Lsn, bytes: &[u8]) -> io::Result<()> {
         let (mapping, offset) = self.view.seek(at, |file| map(file, self.switches.populate))?;
         mapping.store(offset, bytes);
-        Ok(())
+        mapping.check()
     }
 
     fn submit_sync(&mut self, range: Range<Lsn>) -> io::Result<()> {

@@ -141,14 +141,14 @@ impl<P: Platform> Channel<P> {
         } else {
             memory.store(offset, bytes);
             if !writes_back {
-                return Ok(());
+                return memory.check();
             }
             memory.write_back(range);
         }
         if fences {
             memory.fence();
         }
-        Ok(())
+        memory.check()
     }
 }
 
@@ -186,7 +186,8 @@ impl<P: Platform> Window for Channel<P> {
             if fences {
                 memory.fence();
             }
-        })
+            memory.check()
+        })?
     }
 
     fn tidy(&mut self) {
