@@ -46,10 +46,12 @@ struct Change {
     to: Option<String>,
 }
 
-/// A folder's names at one moment, on their way to the medium. It holds their files.
+/// The names that were not durable at one moment, on their way to the medium. It holds their files.
+/// Copying all of a folder's names would make filling it take quadratic time.
 pub(crate) struct Listing {
     folder: usize,
-    names: Names,
+    /// `None` for a name that is gone.
+    names: BTreeMap<String, Option<InodeId>>,
     version: u64,
 }
 
@@ -197,24 +199,33 @@ impl State {
         id
     }
 
-    /// A folder's names, unless they are durable as they are.
+    /// A folder's changed names, unless it is durable as it is.
     pub(crate) fn take_listing(&mut self, folder: usize) -> Option<Listing> {
-        let Folder { names, version, durable_version, .. } = &self.folders[folder];
+        let Folder { names, version, durable_version, unsynced, .. } = &self.folders[folder];
         (version > durable_version).then(|| {
-            names.values().for_each(|&id| self.inodes.retain(id));
-            Listing { folder, names: names.clone(), version: *version }
+            let changed = unsynced.iter().flat_map(|change| change.from.iter().chain(&change.to));
+            let names: BTreeMap<_, _> =
+                changed.map(|name| (name.clone(), names.get(name).copied())).collect();
+            names.values().flatten().for_each(|&id| self.inodes.retain(id));
+            Listing { folder, names, version: *version }
         })
     }
 
-    pub(crate) fn publish_listing(&mut self, Listing { folder, mut names, version }: Listing) {
-        let folder = &mut self.folders[folder];
+    pub(crate) fn publish_listing(&mut self, Listing { folder, names, version }: Listing) {
         // A sync that started later may have finished first, with newer names.
-        if version > folder.durable_version {
-            folder.durable_version = version;
-            folder.unsynced.retain(|change| change.version > version);
-            std::mem::swap(&mut folder.durable_names, &mut names);
+        if version <= self.folders[folder].durable_version {
+            return names.into_values().flatten().for_each(|id| self.release(id));
         }
-        names.into_values().for_each(|id| self.release(id));
+        self.folders[folder].durable_version = version;
+        self.folders[folder].unsynced.retain(|change| change.version > version);
+        for (name, file) in names {
+            let durable_names = &mut self.folders[folder].durable_names;
+            let replaced = match file {
+                Some(id) => durable_names.insert(name, id),
+                None => durable_names.remove(&name),
+            };
+            replaced.into_iter().for_each(|id| self.release(id));
+        }
     }
 }
 
