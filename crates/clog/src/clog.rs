@@ -28,13 +28,13 @@ impl<P: Platform> Clog<P> {
     /// `subtrans-`, and it leaves all others alone.
     ///
     /// Every id from [`Options::next_xid`] on starts afresh, whatever an earlier run wrote, and
-    /// all parents are forgotten.
+    /// all parents are forgotten. Files of format version 1 are rewritten in the present one.
     pub fn open(
         strategies: &Strategies<P>,
         directory: P::Directory,
         options: Options,
     ) -> io::Result<Self> {
-        let Options { settings, buffer_pool, sessions, next_xid, fsync } = options;
+        let Options { settings, buffer_pool, sessions, next_xid, replay_from, fsync } = options;
         let next_xid = next_xid.max(Xid::FIRST);
         let refused = |error| io::Error::new(io::ErrorKind::InvalidInput, error);
         let locking = strategies.choose(&settings).map_err(refused)?;
@@ -43,7 +43,7 @@ impl<P: Platform> Clog<P> {
         let setup = Setup { settings: &settings, sessions, buffers: shape.buffers() };
         Ok(Self(Arc::new(Shared {
             updater: locking.open(&setup)?,
-            statuses: statuses::open(directory.clone(), shape, fsync, next_xid)?,
+            statuses: statuses::open(directory.clone(), shape, fsync, replay_from, next_xid)?,
             parents: Parents::open(directory, parent_shape(buffer_pool, banked), next_xid)?,
             tallies: (0..sessions).map(|_| Tally::default()).collect(),
         })))

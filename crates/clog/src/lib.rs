@@ -30,6 +30,7 @@
 mod clog;
 mod config;
 mod counters;
+mod damage;
 pub mod events;
 pub mod locking;
 mod options;
@@ -43,6 +44,7 @@ mod xid;
 pub use clog::Clog;
 pub use config::Config;
 pub use counters::Counters;
+pub use damage::Damage;
 pub use options::Options;
 pub use session::Session;
 pub use slru::FORMAT_VERSION;

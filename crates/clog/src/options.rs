@@ -16,6 +16,10 @@ pub struct Options {
     pub sessions: usize,
     /// The id that will be assigned next. The default is [`Xid::FIRST`].
     pub next_xid: Xid,
+    /// After a crash: the first id whose status no checkpoint is sure to have written, and which the
+    /// caller will replay. Blank statuses before it are [`Damage`](crate::Damage). By default it is
+    /// the first id on the page of `next_xid`.
+    pub replay_from: Option<Xid>,
     /// Whether written statuses are made durable. The default is that they are.
     pub fsync: bool,
 }
@@ -24,6 +28,13 @@ impl Options {
     /// Takes the values of [`Strategies::keys`](crate::Strategies::keys) from `settings`.
     pub fn new(settings: Settings) -> Self {
         let buffer_pool = Bytes::mib(128);
-        Self { settings, buffer_pool, sessions: 100, next_xid: Xid::FIRST, fsync: true }
+        Self {
+            settings,
+            buffer_pool,
+            sessions: 100,
+            next_xid: Xid::FIRST,
+            replay_from: None,
+            fsync: true,
+        }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use flushlab_platform::Platform;
 
-use crate::slru::{Busy, Kind, PAGE_SIZE, Shape, Slru, no_log};
+use crate::slru::{Busy, Kind, Layout, PAGE_SIZE, Shape, Slru, no_log};
 use crate::{Xid, events};
 
 const XIDS_PER_PAGE: u32 = PAGE_SIZE as u32 / 4;
@@ -17,6 +17,7 @@ const KIND: Kind = Kind {
     control_event: events::SUBTRANS_SLRU,
     buffer_event: events::SUBTRANS_BUFFER,
     has_lsns: false,
+    layout: Layout::Plain,
 };
 
 pub(crate) struct Parents<P: Platform> {

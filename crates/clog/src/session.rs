@@ -9,7 +9,7 @@ use crate::clog::Shared;
 use crate::locking::{Pages, Update};
 use crate::slru::Busy;
 use crate::statuses::{self, Entry, XIDS_PER_PAGE, page_of};
-use crate::{FlushLog, Status, Xid};
+use crate::{Damage, FlushLog, Status, Xid};
 
 /// One thread's access to a [`Clog`](crate::Clog), with what a PostgreSQL backend keeps privately.
 pub struct Session<P: Platform> {
@@ -148,7 +148,13 @@ impl<P: Platform> Session<P> {
             _ => {}
         }
         let page = self.shared.statuses.find(page_of(xid), Busy::Use, flush).map_err(|error| {
-            io::Error::new(error.kind(), format!("no status for transaction {xid}: {error}"))
+            match Damage::of(&error) {
+                Some(_) => error,
+                None => io::Error::new(
+                    error.kind(),
+                    format!("no status for transaction {xid}: {error}"),
+                ),
+            }
         })?;
         let (entry, missed) = (statuses::get(page.frame(), xid), page.missed());
         drop(page);

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use flushlab_platform::{Platform, Work};
 
 use crate::locking::Update;
-use crate::slru::{Busy, Files, Frame, Kind, PAGE_SIZE, Shape, Slru, no_log};
+use crate::slru::{Files, Frame, Kind, Layout, PAGE_SIZE, Shape, Slru, no_log};
 use crate::{Status, Xid, events};
 
 const XIDS_PER_BYTE: u32 = 4;
@@ -23,6 +23,7 @@ const KIND: Kind = Kind {
     control_event: events::XACT_SLRU,
     buffer_event: events::XACT_BUFFER,
     has_lsns: true,
+    layout: Layout::Packed,
 };
 
 /// What a page says of one transaction.
@@ -99,21 +100,26 @@ pub(crate) fn open<P: Platform>(
     directory: P::Directory,
     shape: Shape,
     fsync: bool,
+    replay_from: Option<Xid>,
     next_xid: Xid,
 ) -> io::Result<Slru<P>> {
-    let page = page_of(next_xid);
-    let slru = Slru::open(directory, KIND, shape, fsync, page)?;
-    if !slru.files.holds(page)? {
-        slru.extend(page, &mut no_log)?;
-        return Ok(slru);
+    let newest = page_of(next_xid);
+    let slru = Slru::open(directory, KIND, shape, fsync, newest)?;
+    // A crash may have cut short the first write of these pages, or come before it.
+    let replay_from = replay_from.unwrap_or(Xid(newest * XIDS_PER_PAGE)).min(next_xid);
+    let mut written_words = match replay_from > Xid::FIRST {
+        true => (replay_from.0 % XIDS_PER_PAGE).div_ceil(XIDS_PER_WORD) as usize,
+        false => 0,
+    };
+    for page in page_of(replay_from)..newest {
+        slru.lock(page).read_unfinished(page, std::mem::take(&mut written_words), &mut no_log)?;
     }
-    let mut control = slru.lock(page);
-    let slot = control.read(page, Busy::Wait, &mut no_log)?;
+    let mut control = slru.lock(newest);
+    let slot = control.read_unfinished(newest, written_words, &mut no_log)?;
     let (first, shift) = place_of(next_xid);
     let frame = control.table().frame(slot);
     frame.word_to_change(first).fetch_and((1 << shift) - 1, Relaxed);
     frame.zero_from(first + 1);
-    control.table().mark_dirty(slot);
     drop(control);
     Ok(slru)
 }
@@ -132,6 +138,6 @@ pub(crate) fn preload_committed<P: Platform>(
             *byte = FOUR_COMMITS & ((1 << (committed % XIDS_PER_BYTE * 2)) - 1);
         }
     };
-    let files = Files::<P>::open(directory.clone(), KIND.name, false)?;
+    let files = Files::<P>::open(directory.clone(), KIND.name, KIND.layout, false)?;
     files.preload(next_xid.0.div_ceil(XIDS_PER_PAGE), Arc::new(fill))
 }

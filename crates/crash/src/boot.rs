@@ -76,6 +76,9 @@ impl Boot {
         };
         let contents = match server.contents() {
             Ok(contents) => contents,
+            Err(error) if flushlab_clog::Damage::of(&error).is_some() => {
+                return tell(Event::Stopped(Stop::Refused(error.to_string())));
+            }
             Err(error) => return tell(Event::Stopped(Stop::Unreadable(error.to_string()))),
         };
         let rows = contents.balances.each_ref().map(|rows| rows.len() as u32);

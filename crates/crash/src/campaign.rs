@@ -100,7 +100,7 @@ impl<'a> CrashTest<'a> {
             let plan = Plan::new(settings, room)?;
             let machine = machine.shrunk(plan.shrink());
             let warnings = probe(&machine, strategies, settings).map_err(Refused::Unsupported)?;
-            let mut rig = Simulated::new(&machine, &plan, strategies, settings);
+            let mut rig = Simulated::new(&machine, &plan, strategies, settings).damaging_logs();
             let life = live(&mut rig, MayLose::under(settings), seed, crashes);
             Ok(Summary { warnings: warnings.into_iter().collect(), ..life })
         })

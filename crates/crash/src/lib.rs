@@ -5,6 +5,7 @@
 //! what the clients were told and what the rows hold: it knows no page, no record and no xid.
 //!
 //! In the simulator a crash is a power cut. On real hardware it is `SIGKILL` for a child process.
+//! Once in a simulated life, a copy of the disks also has its log damaged in the middle.
 
 #![forbid(unsafe_code)]
 
@@ -12,6 +13,7 @@ mod boot;
 mod campaign;
 mod checker;
 mod config;
+mod damage;
 mod experiment;
 mod life;
 mod native;

@@ -21,6 +21,16 @@ pub(crate) trait Rig {
     fn flips_a_bit(&self, _random: &mut Random) -> bool {
         false
     }
+
+    /// Damages the log in a copy of what the last boot left, and checks that this is refused and can
+    /// be salvaged. Returns the counter of the damage, if it did any.
+    fn damage_log(
+        &self,
+        _aftermath: &Aftermath,
+        _random: &mut Random,
+    ) -> Result<Option<&'static str>, String> {
+        Ok(None)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,6 +53,16 @@ pub(crate) struct Aftermath {
     /// Whether that fault is one that the engine may give up on.
     pub may_stop: bool,
     pub sync_failed_at: Option<Nanos>,
+    pub exposure: Exposure,
+}
+
+/// The places on a faulty device in which a flipped bit can go unnoticed.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Exposure {
+    /// The log, in its last flush.
+    pub log: bool,
+    /// Tables whose pages have no checksums.
+    pub unchecked_tables: bool,
 }
 
 /// Takes a new database through `crashes` crashes, or to its first failure.
@@ -51,16 +71,25 @@ pub(crate) fn live(rig: &mut impl Rig, may_lose: MayLose, seed: u64, crashes: u6
     let mut life = Life { may_lose, checker: None, summary: Summary::default() };
     life.summary.seeds = 1;
     let flips = rig.flips_a_bit(&mut random);
-    let mut boot = |number, fate| {
-        let (seed, holds_snapshot) = (random.random(), random.random_ratio(1, 16));
-        rig.boot(Boot { number, seed, holds_snapshot, load: None }, fate, &mut random)
-    };
+    // The damage is done to a copy, so it has numbers of its own and leaves the life as it is.
+    let mut damage_random = Random::seed_from_u64(seed.rotate_left(32));
+    let mut damage_from = Some(damage_random.random_range(0..crashes.max(1)));
     for number in 0..=crashes {
         let last = if flips { Fate::CrashAfterFlip } else { Fate::Survive };
-        let aftermath = boot(number, if number < crashes { Fate::Crash } else { last });
+        let aftermath =
+            boot(rig, number, if number < crashes { Fate::Crash } else { last }, &mut random);
         let mut verdict = life.judge(&aftermath, number < crashes);
+        if verdict.is_ok() && number < crashes && damage_from.is_some_and(|from| number >= from) {
+            verdict = rig.damage_log(&aftermath, &mut damage_random).map(|counter| {
+                if let Some(counter) = counter {
+                    life.summary.cover(counter, 1);
+                    damage_from = None;
+                }
+            });
+        }
         if verdict.is_ok() && number == crashes && aftermath.fault.is_some() {
-            verdict = life.judge_flip(&boot(number + 1, Fate::Survive));
+            verdict =
+                life.judge_flip(&aftermath, &boot(rig, number + 1, Fate::Survive, &mut random));
         }
         if let Err(cause) = verdict {
             let crash = life.summary.crashes;
@@ -76,6 +105,11 @@ pub(crate) fn live(rig: &mut impl Rig, may_lose: MayLose, seed: u64, crashes: u6
         }
     }
     life.summary
+}
+
+fn boot(rig: &mut impl Rig, number: u64, fate: Fate, random: &mut Random) -> Aftermath {
+    let (seed, holds_snapshot) = (random.random(), random.random_ratio(1, 16));
+    rig.boot(Boot { number, seed, holds_snapshot, load: None }, fate, random)
 }
 
 impl Aftermath {
@@ -97,6 +131,18 @@ impl Aftermath {
             Event::Acknowledged { id, at_ns } => Some((id, Nanos(at_ns))),
             _ => None,
         })
+    }
+
+    /// The transfers that were acknowledged before another acknowledged one began. None of them is in
+    /// the log's last flush.
+    fn before_last_flush(&self) -> BTreeSet<u64> {
+        let acknowledged: BTreeSet<_> = self.acknowledgements().map(|(id, _)| id).collect();
+        let beginnings = self.events.iter().filter_map(|event| match event {
+            Event::Begun { transfer, at_ns } if acknowledged.contains(&transfer.id) => Some(*at_ns),
+            _ => None,
+        });
+        let latest = Nanos(beginnings.max().unwrap_or(0));
+        self.acknowledgements().filter(|&(_, at)| at <= latest).map(|(id, _)| id).collect()
     }
 
     /// A commit that was durable before the failure may still get its answer. No later one may.
@@ -170,20 +216,34 @@ impl Life {
         format!("the database is corrupt: {cause}")
     }
 
-    /// Nothing here keeps a second copy, so a flipped bit may lose data. It must not cause a panic.
-    fn judge_flip(&mut self, aftermath: &Aftermath) -> Result<(), String> {
+    /// Nothing here keeps a second copy, so a bit that flips in the boot `flipped` may lose data. The
+    /// next boot must notice that, wherever the bit's [`Exposure`] does not excuse it.
+    fn judge_flip(&mut self, flipped: &Aftermath, aftermath: &Aftermath) -> Result<(), String> {
         let finding = aftermath.contents().zip(self.checker.as_mut());
         let is_harmless =
             finding.map(|(contents, checker)| checker.check(contents)).is_some_and(|found| {
                 let is_allowed = self.may_lose != MayLose::Nothing;
                 found.corruption.is_none() && (is_allowed || found.lost + found.lost_again == 0)
             });
+        let mut lost_earlier = flipped.before_last_flush();
+        for row in aftermath.contents().iter().flat_map(|contents| &contents.history) {
+            lost_earlier.remove(&row.id);
+        }
+        // Rows that can't be read don't tell what is lost.
+        let fits_last_flush = lost_earlier.is_empty()
+            || self.may_lose != MayLose::Nothing
+            || aftermath.contents().is_none();
         let flips = &mut self.summary.flipped_bits;
         match aftermath.stop() {
             Some(Stop::Broken(cause)) => return Err(format!("after a flipped bit, {cause}")),
             Some(Stop::Refused(_)) => flips.refused += 1,
             _ if is_harmless => flips.harmless += 1,
-            _ => flips.unnoticed += 1,
+            _ if flipped.exposure.unchecked_tables => {
+                flips.unnoticed += 1;
+                flips.unnoticed_without_checksums += 1;
+            }
+            _ if flipped.exposure.log && fits_last_flush => flips.unnoticed += 1,
+            _ => return Err("a flipped bit went unnoticed outside the log's last flush".to_owned()),
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::sync::mpsc;
 
 use flushlab_engine::{Plan, Strategies};
 use flushlab_platform::Nanos;
-use flushlab_settings::{Section, Settings};
+use flushlab_settings::{Section, Settings, Value};
 use flushlab_sim::{Disks, Fault, Machine, Sim, SimError, Simulation, Volume};
 use rand::RngExt;
 use rand::seq::IndexedRandom;
@@ -12,7 +12,8 @@ use rand::seq::IndexedRandom;
 use crate::Random;
 use crate::boot::{Boot, Event, Load, Stop};
 use crate::config::{Config, Faults};
-use crate::life::{Aftermath, Fate, Rig};
+use crate::damage::Subject;
+use crate::life::{Aftermath, Exposure, Fate, Rig};
 
 /// A cut may wait this many durable writes after a commit, to fall anywhere in the I/O that follows.
 const LINGERING_WRITES: u64 = 4;
@@ -21,7 +22,9 @@ pub(crate) struct Simulated<'a> {
     machine: &'a Machine,
     plan: &'a Plan,
     strategies: &'a Strategies<Sim>,
+    settings: &'a Settings,
     config: Config,
+    damages_logs: bool,
     disks: Disks,
     /// How long the last recovery took, and the last boot that ran its course. Cuts and faults are
     /// aimed by these.
@@ -35,7 +38,7 @@ impl<'a> Simulated<'a> {
         machine: &'a Machine,
         plan: &'a Plan,
         strategies: &'a Strategies<Sim>,
-        settings: &Settings,
+        settings: &'a Settings,
     ) -> Self {
         let (config, disks) = (Config::read(settings), Disks::default());
         let recovery_time = machine.slowest_write() * 20;
@@ -43,11 +46,30 @@ impl<'a> Simulated<'a> {
             machine,
             plan,
             strategies,
+            settings,
             config,
+            damages_logs: false,
             disks,
             recovery_time,
             boot_time: recovery_time,
             boot_events: 0,
+        }
+    }
+
+    /// Has each life's log damaged once, if the faults include damage and the log is ever durable.
+    pub(crate) fn damaging_logs(self) -> Self {
+        let has_damage = matches!(self.config.faults, Faults::Mixed | Faults::FlippedBit);
+        Self { damages_logs: has_damage && flushlab_wal::Config::read(self.settings).fsync, ..self }
+    }
+
+    /// What a bit that is flipped on its way to the device under `volume` may land in.
+    fn exposure(&self, volume: Volume) -> Exposure {
+        let model = self.settings.get("hardware.wal_device.model");
+        let is_shared = model.is_some_and(|model| model.to_string() == "shared");
+        let has_checksums = self.settings.get("buffers.checksums") == Some(&Value::Bool(true));
+        Exposure {
+            log: volume == Volume::Wal || is_shared,
+            unchecked_tables: (volume == Volume::Data || is_shared) && !has_checksums,
         }
     }
 
@@ -108,8 +130,10 @@ impl Rig for Simulated<'_> {
             Fate::CrashAfterFlip => Some(Fault::FlippedBit),
             _ => self.choose_fault(random).filter(|_| is_fair_game),
         };
+        let mut exposure = Exposure::default();
         if let Some(fault) = fault {
             let volume = if random.random() { Volume::Wal } else { Volume::Data };
+            exposure = self.exposure(volume);
             simulation = simulation.fault(fault, volume, self.boot_time.scaled(random.random()));
         }
 
@@ -135,7 +159,29 @@ impl Rig for Simulated<'_> {
             fault: struck.map(counter),
             may_stop: matches!(struck, Some(Fault::FailedWrite | Fault::Full)),
             sync_failed_at: statistics.fault.reported,
+            exposure,
         }
+    }
+
+    fn damage_log(
+        &self,
+        aftermath: &Aftermath,
+        random: &mut Random,
+    ) -> Result<Option<&'static str>, String> {
+        let seen = aftermath.events.iter().filter_map(|event| match *event {
+            Event::Progress(activity) => Some(activity),
+            _ => None,
+        });
+        let seen: Vec<_> = seen.collect();
+        if !self.damages_logs || seen.is_empty() {
+            return Ok(None);
+        }
+        let subject = Subject {
+            plan: Box::new(self.plan.clone()),
+            strategies: self.strategies.clone(),
+            settings: self.settings.clone(),
+        };
+        subject.check(self.machine, self.disks.clone(), seen, random)
     }
 
     fn flips_a_bit(&self, random: &mut Random) -> bool {

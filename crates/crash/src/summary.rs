@@ -67,6 +67,9 @@ pub struct FlippedBits {
     pub refused: u64,
     /// The engine went on with lost commits or wrong rows.
     pub unnoticed: u64,
+    /// Those of the unnoticed that met a device with tables while `buffers.checksums` was off. The
+    /// others were in the log's last flush.
+    pub unnoticed_without_checksums: u64,
 }
 
 impl Summary {
@@ -87,6 +90,8 @@ impl Summary {
         self.flipped_bits.harmless += other.flipped_bits.harmless;
         self.flipped_bits.refused += other.flipped_bits.refused;
         self.flipped_bits.unnoticed += other.flipped_bits.unnoticed;
+        self.flipped_bits.unnoticed_without_checksums +=
+            other.flipped_bits.unnoticed_without_checksums;
         other.coverage.iter().for_each(|(what, &count)| self.cover(what, count));
         for (key, values) in other.crashes_by {
             let sums = self.crashes_by.entry(key).or_default();

@@ -67,6 +67,11 @@ fn safe_configurations_lose_nothing() {
         "dirty pages evicted",
         "failed syncs",
         "full disks",
+        "logs with a blank segment",
+        "logs with a flipped bit",
+        "logs with a missing segment",
+        "logs with a short segment",
+        "logs with a zeroed sector",
         "segments recycled",
         "torn pages repaired",
     ] {
@@ -123,7 +128,7 @@ fn a_flipped_bit_is_counted_apart() {
             .unwrap()
     };
     assert_eq!((failures, commits_lost), (Vec::new(), 0));
-    assert!(flips.harmless > 0 && flips.refused + flips.unnoticed > 0, "{flips:?}");
+    assert!(flips.harmless > 0 && flips.refused > flips.unnoticed, "{flips:?}");
 }
 
 #[test]
@@ -134,6 +139,11 @@ fn catches_an_acknowledgement_before_the_flush() {
 #[test]
 fn catches_a_missing_directory_sync() {
     assert_caught("wal.planted_bug=missing-directory-sync", &[LOST]);
+}
+
+#[test]
+fn catches_damage_that_is_taken_for_the_end_of_the_log() {
+    assert_caught("wal.planted_bug=ignored-marks", &["went unnoticed by Reader::open"]);
 }
 
 #[test]

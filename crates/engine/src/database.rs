@@ -1,6 +1,7 @@
 //! What all the server's threads share.
 
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 
 use flushlab_cache::Cache;
@@ -43,7 +44,7 @@ impl<P: Platform> Database<P> {
         if next_xid > Xid::FIRST {
             Clog::<P>::preload_committed(&volumes.data, next_xid)?;
         }
-        let clog = log.open_clog(&plan, strategies, &volumes.data, next_xid)?;
+        let clog = log.open_clog(&plan, strategies, &volumes.data, next_xid..next_xid)?;
         if is_aged {
             clog.warm()?;
         }
@@ -111,18 +112,20 @@ impl<P: Platform> Log<P> {
         Ok(Self { wal, transactions, checkpoints })
     }
 
+    /// `replayed` runs from the first xid that may not be in the files yet to the next one to assign.
     pub(crate) fn open_clog(
         &self,
         plan: &Plan,
         strategies: &Strategies<P>,
         directory: &P::Directory,
-        next_xid: Xid,
+        replayed: Range<Xid>,
     ) -> io::Result<Clog<P>> {
         let mut options = flushlab_clog::Options::new(plan.settings.clone());
         options.buffer_pool = plan.full_pool_size;
         // The last session is the checkpointer's.
         options.sessions = plan.workload.clients + 1;
-        options.next_xid = next_xid;
+        options.replay_from = Some(replayed.start);
+        options.next_xid = replayed.end;
         options.fsync = self.wal.config().fsync;
         Clog::open(&strategies.clog, directory.clone(), options)
     }

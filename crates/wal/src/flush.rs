@@ -2,6 +2,7 @@
 
 use std::io;
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use flushlab_platform::Platform;
 use flushlab_sync::ExclusiveGuard;
@@ -211,6 +212,7 @@ impl<'a, P: Platform> Flusher<'a, P> {
         status.progress.written = status.progress.written.max(written);
         status.progress.flushed = status.progress.flushed.max(flushed);
         status.requested = status.requested.max(written);
+        self.log.durable.store(status.progress.flushed.0, Relaxed);
     }
 
     fn enter(&mut self, mut guard: ExclusiveGuard<'a, P, Progress>) -> WriteLock<'a, P> {
@@ -226,7 +228,7 @@ impl<'a, P: Platform> Flusher<'a, P> {
         while progress.written < goal.end.0 {
             let segment_end = self.log.format.geometry.segment_end(progress.written);
             let range = progress.written..goal.end.0.min(segment_end);
-            progress.written = self.write(range, goal.unit as u64)?;
+            progress.written = self.write(range, goal.unit as u64, progress.flushed)?;
             in_flight = true;
             if progress.written == segment_end {
                 // Syncing now means that no later flush has to come back to this segment.
@@ -248,9 +250,12 @@ impl<'a, P: Platform> Flusher<'a, P> {
 
     /// Submits as much of a range as one write can take, and returns how far that is. Writes are
     /// whole units, so the last, partial one is written again by the next flush.
-    fn write(&mut self, range: Range<Lsn>, unit: u64) -> io::Result<Lsn> {
+    fn write(&mut self, range: Range<Lsn>, unit: u64, flushed: Lsn) -> io::Result<Lsn> {
         let Channel::Ring(ring, writer) = &mut self.local.channel else { return Ok(range.end) };
         let end = range.end.min(ring.wrap_after(range.start));
+        if self.log.config.fsync {
+            ring.refresh_marks(self.log.format.geometry, end, flushed);
+        }
         let unit = if self.log.pads { unit } else { self.log.granularity as u64 };
         let enters_page = self.log.pads && end.0 > range.start.0.next_multiple_of(CACHE_PAGE);
         let first = Lsn(range.start.0 & !(unit - 1));

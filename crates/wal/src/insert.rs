@@ -11,10 +11,12 @@ use flushlab_platform::{Platform, Work};
 use flushlab_sync::{ProgressGuard, ProgressLock, SpinLock};
 
 use crate::flush::Flusher;
-use crate::format::{ALIGNMENT, Format, LONGEST_BODY, PAGE_SIZE, RECORD_HEADER, RecordHeader};
+use crate::format::{
+    ALIGNMENT, Format, LONGEST_BODY, Link, PAGE_SIZE, RECORD_HEADER, RecordHeader,
+};
 use crate::log::{Channel, Padded};
 use crate::lsn::{Geometry, Position};
-use crate::{Lsn, Span, events, ring};
+use crate::{Lsn, Span, events, mark, ring};
 
 /// One session's side of insertion.
 pub(crate) struct Inserter {
@@ -50,11 +52,15 @@ impl Inserter {
         if expected_redo.is_some_and(|redo| redo != log.inserts.redo()) {
             return Ok(None);
         }
-        let (span, previous) = log.inserts.reserve(self.record.len());
+        let Reserved { span, mark_place, previous } = log.inserts.reserve(self.record.len());
+        let geometry = log.format.geometry;
+        let previous = Link::to(geometry, previous);
         let header = RecordHeader { length, xid, previous, kind, checksum: 0 };
         let checksum = log.format.record_checksum(body_checksum, &header, span.start);
         P::charge(Work::Checksum(Format::CHECKSUMMED_AFTER_BODY));
         self.record[..RECORD_HEADER].copy_from_slice(&RecordHeader { checksum, ..header }.encode());
+        let mark = mark::encode(geometry, mark_place, log.durable());
+        self.record[mark::OFFSET..][..mark::SIZE].copy_from_slice(&mark);
         // A failure leaves a hole. It must be known before the lock tells flushers to go ahead.
         copy(flusher, &lock, span, &self.record).inspect_err(|error| log.poison(error))?;
         drop(lock);
@@ -147,6 +153,14 @@ struct Reservation {
     records: u64,
 }
 
+/// One record's share of the log.
+struct Reserved {
+    span: Span,
+    mark_place: Lsn,
+    /// The previous record's start, or zero.
+    previous: Lsn,
+}
+
 impl<P: Platform> Inserts<P> {
     pub(crate) fn new(
         locks: usize,
@@ -164,8 +178,8 @@ impl<P: Platform> Inserts<P> {
         }
     }
 
-    /// The log's one serial step. Returns the new record's place, and the previous record's start.
-    fn reserve(&self, size: usize) -> (Span, Lsn) {
+    /// The log's one serial step.
+    fn reserve(&self, size: usize) -> Reserved {
         let mut reservation = self.reservation.lock();
         let (start, previous) = (reservation.next, reservation.previous);
         let end = Position(start.0 + size as u64);
@@ -175,7 +189,8 @@ impl<P: Platform> Inserts<P> {
 
         // The divisions that place the page headers are kept out of the lock.
         let span = Span { start: self.geometry.start_at(start), end: self.geometry.end_at(end) };
-        (span, previous.map_or(Lsn::ZERO, |previous| self.geometry.start_at(previous)))
+        let previous = previous.map_or(Lsn::ZERO, |previous| self.geometry.start_at(previous));
+        Reserved { span, mark_place: mark::place(self.geometry, start), previous }
     }
 
     /// The end of the reserved space, and the number of records since the log was opened.

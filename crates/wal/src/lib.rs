@@ -28,6 +28,9 @@
 //! To give old records up, call [`Session::begin_checkpoint`], save your own state, and call
 //! [`Session::end_checkpoint`].
 //!
+//! A log that a power cut tore opens by itself. One that is damaged where it was durable fails to
+//! open with a [`Damage`], and stays as it is until [`Wal::salvage`] is called.
+//!
 //! To follow one commit through the source, read `session`, `insert`, `ring`, `protocol/group` and
 //! `flush`, in that order. [`path`] and [`protocol`] say how to add a strategy.
 
@@ -35,6 +38,8 @@
 
 mod config;
 mod counters;
+mod cursor;
+mod damage;
 pub mod events;
 mod flights;
 mod flush;
@@ -42,7 +47,9 @@ mod format;
 mod insert;
 mod log;
 mod lsn;
+mod mark;
 mod options;
+mod pages;
 pub mod path;
 #[cfg(feature = "planted-bugs")]
 pub mod planted;
@@ -50,20 +57,25 @@ pub mod planted;
 mod planted;
 pub mod protocol;
 mod reader;
+mod remains;
 mod retention;
 mod ring;
 mod session;
+mod set_aside;
 mod strategies;
+mod survey;
 mod wal;
 mod writer;
 
 pub use config::Config;
 pub use counters::Counters;
+pub use damage::{Cause, Damage};
 pub use format::{FORMAT_VERSION, LONGEST_BODY, PAGE_SIZE};
 pub use lsn::{Lsn, Span};
 pub use options::{Options, Setup};
 pub use reader::{Reader, Record};
 pub use session::Session;
+pub use set_aside::SetAside;
 pub use strategies::Strategies;
 pub use wal::Wal;
 

@@ -1,7 +1,7 @@
 //! The state that all sessions share, and the part that each keeps for itself.
 
 use std::io;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use flushlab_platform::Platform;
@@ -17,7 +17,7 @@ use crate::protocol::Committer;
 use crate::retention::Distance;
 use crate::ring::Ring;
 use crate::writer::Latch;
-use crate::{Config, Lsn, Options};
+use crate::{Config, Lsn, Options, SetAside};
 
 /// Locks are taken in this order: an insert lock, the write lock, the segments' lock. The ring's
 /// mapping lock comes after an insert lock, and is never held with the write lock.
@@ -26,6 +26,10 @@ pub(crate) struct Log<P: Platform> {
     pub(crate) options: Options,
     pub(crate) format: Format,
     pub(crate) opened_at: Lsn,
+    pub(crate) set_aside: Option<SetAside>,
+    /// A copy of the status's `flushed`, for inserters' marks. PostgreSQL has no such thing, so it is
+    /// not one of the platform's atomics, and costs no simulated time.
+    pub(crate) durable: Padded<AtomicU64>,
     pub(crate) inserts: Inserts<P>,
     pub(crate) buffer: Buffer<P>,
     /// Held across the write, and across the sync unless that is one of the `flights`.
@@ -62,6 +66,11 @@ impl<P: Platform> Log<P> {
     /// a second try could succeed without having saved them.
     pub(crate) fn poison(&self, error: &io::Error) {
         self.failure.get_or_init(|| (error.kind(), error.to_string()));
+    }
+
+    /// What a record that is inserted now can say of the log. Without syncs that is nothing.
+    pub(crate) fn durable(&self) -> Lsn {
+        if self.config.fsync { Lsn(self.durable.load(Relaxed)) } else { Lsn::ZERO }
     }
 
     pub(crate) fn connect(&self) -> io::Result<Local<P>> {

@@ -22,6 +22,8 @@ choice! {
         RetriedSync = "retried-sync",
         /// Nothing ties a page or a record to its segment's present life.
         StaleRecord = "stale-record",
+        /// Damage is taken for the end of the log.
+        IgnoredMarks = "ignored-marks",
     }
 }
 

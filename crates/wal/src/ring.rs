@@ -3,15 +3,18 @@
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use flushlab_platform::{Atomic, Platform, SharedBytes, Source, Work};
 use flushlab_sync::{LwLock, ProgressGuard};
 
 use crate::flush::Flusher;
+use crate::format::{ALIGNMENT, RecordHeader};
 use crate::log::Channel;
+use crate::lsn::{Geometry, Position};
 use crate::path::Segments;
-use crate::{Lsn, PAGE_SIZE, events};
+use crate::{Lsn, PAGE_SIZE, events, mark};
 
 pub(crate) struct Ring<P: Platform> {
     bytes: SharedBytes,
@@ -19,15 +22,23 @@ pub(crate) struct Ring<P: Platform> {
     page_ends: Box<[P::Atomic]>,
     /// The start of the first page that has had no slot yet.
     next_page: LwLock<P, Lsn>,
+    /// The position of the first record whose length is not written yet. The write lock guards it.
+    unwritten: AtomicU64,
 }
 
 impl<P: Platform> Ring<P> {
     /// A ring for a log that ends at `end`. The next flush rewrites the last page, so it is loaded.
-    pub(crate) fn new(pages: usize, end: Lsn, segments: &dyn Segments) -> io::Result<Self> {
+    pub(crate) fn new(
+        pages: usize,
+        geometry: Geometry,
+        end: Lsn,
+        segments: &dyn Segments,
+    ) -> io::Result<Self> {
         let ring = Self {
             bytes: SharedBytes::new(pages * PAGE_SIZE),
             page_ends: (0..pages).map(|_| P::Atomic::new(0)).collect(),
             next_page: LwLock::new(events::BUFFER_MAPPING_LOCK, end.page_ceiling()),
+            unwritten: AtomicU64::new(geometry.position_of(end).0),
         };
         if end.page_offset() != 0 {
             let mut page = vec![0; PAGE_SIZE];
@@ -44,6 +55,25 @@ impl<P: Platform> Ring<P> {
     pub(crate) fn store(&self, at: Lsn, bytes: &[u8]) {
         self.bytes.store(self.offset(at), bytes);
         P::charge(Work::Copy(bytes.len()));
+    }
+
+    /// Brings up to date the marks of the records that a write up to `end` is about to take out.
+    /// Many were inserted while the last flush was under way, and could not vouch for it then.
+    pub(crate) fn refresh_marks(&self, geometry: Geometry, end: Lsn, durable: Lsn) {
+        let mut record = Position(self.unwritten.load(Relaxed));
+        loop {
+            let start = geometry.start_at(record);
+            if start.after(ALIGNMENT) > end {
+                return self.unwritten.store(record.0, Relaxed);
+            }
+            let place = mark::place(geometry, record);
+            if place.after(mark::SIZE) <= end {
+                self.bytes.store(self.offset(place), &mark::encode(geometry, place, durable));
+            }
+            let mut first_word = [0; ALIGNMENT];
+            self.bytes.load(self.offset(start), &mut first_word);
+            record.0 += RecordHeader::padded_length(&first_word).expect("it is copied") as u64;
+        }
     }
 
     /// The place after `at` at which the ring wraps around.

@@ -5,16 +5,19 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use flushlab_platform::{Directory, Platform};
+use flushlab_settings::Settings;
 use flushlab_sync::{LwLock, SpinLock};
 
+use crate::cursor::Cursor;
 use crate::flights::Flights;
 use crate::format::{Format, Identity};
 use crate::insert::Inserts;
 use crate::log::{Buffer, Log, Padded, Progress, Status};
-use crate::lsn::Geometry;
-use crate::path::{Access, Segments};
+use crate::path::Access;
 use crate::retention::Distance;
 use crate::ring::Ring;
+use crate::set_aside::{self, SetAside};
+use crate::survey::Survey;
 use crate::writer::{self, Latch};
 use crate::{Config, Counters, Lsn, Options, Reader, Session, Setup, Strategies, events};
 
@@ -35,8 +38,10 @@ impl<P: Platform> Clone for Wal<P> {
 impl<P: Platform> Wal<P> {
     /// Starts a log in `directory`, or continues the one that is there.
     ///
-    /// An existing log is read to its last intact record. All of that is made durable, and whatever
-    /// follows is erased. To look without changing anything, use [`Reader::open`].
+    /// An existing log is read to its last intact record, and all of that is made durable. A torn
+    /// tail is [set aside](Self::set_aside). If the log was durable further than it can be read,
+    /// opening fails with a [`Damage`](crate::Damage) and changes nothing. To look at a log without
+    /// continuing it, use [`Reader::open`].
     ///
     /// A folder's log can be open only once. Until all its handles and sessions are dropped, opening
     /// it again is [`ResourceBusy`](io::ErrorKind::ResourceBusy).
@@ -51,14 +56,17 @@ impl<P: Platform> Wal<P> {
         let medium = strategies.open_path(&setup)?;
         let committer = strategies.open_protocol(&setup)?;
         let geometry = setup.geometry();
-        let Setup { config, tally, planted, .. } = setup;
 
-        let Tail { format, last_record, end } = Tail::find::<P>(&medium.segments, geometry)?;
-        medium.segments.truncate(end)?;
+        let survey = Survey::take(&setup, &medium)?.undamaged()?;
+        let set_aside =
+            set_aside::cut::<P>(&setup.directory, &*medium.segments, geometry, &survey)?;
+        let Survey { format, last_record, end, .. } = survey;
+        let format = format.unwrap_or_else(|| Format { geometry, identity: Identity(P::random()) });
+        let Setup { config, tally, planted, .. } = setup;
         let buffer = match medium.access {
             Access::Buffered(connect) => {
                 let pages = config.ring_pages(options.buffer_pool);
-                Buffer::Ring(Arc::new(Ring::new(pages, end, &*medium.segments)?), connect)
+                Buffer::Ring(Arc::new(Ring::new(pages, geometry, end, &*medium.segments)?), connect)
             }
             Access::InPlace(connect) => Buffer::InPlace(connect),
         };
@@ -81,6 +89,8 @@ impl<P: Platform> Wal<P> {
             overlaps: medium.overlaps,
             segments: medium.segments,
             opened_at: end,
+            set_aside,
+            durable: Padded(AtomicU64::new(end.0)),
             failure: OnceLock::new(),
             newest_segment: AtomicU64::new(geometry.segment_of(end)),
             sessions: AtomicUsize::new(0),
@@ -95,6 +105,29 @@ impl<P: Platform> Wal<P> {
         })))
     }
 
+    /// Makes a damaged log fit to open: keeps the records before the damage, and moves all that
+    /// follows into a file in `directory`. **Acknowledged commits may be among what is moved.**
+    ///
+    /// It returns `None` if nothing lay past the last record. If it is interrupted, call it again.
+    pub fn salvage(
+        strategies: &Strategies<P>,
+        directory: P::Directory,
+        settings: &Settings,
+    ) -> io::Result<Option<SetAside>> {
+        let _claim = directory.claim()?;
+        let mut setup = Setup::new(directory, settings);
+        // If the erasure were lost, the old marks would come back and condemn the new records.
+        setup.config.fsync = true;
+        let medium = strategies.open_path(&setup)?;
+        let survey = Survey::take(&setup, &medium)?;
+        set_aside::cut::<P>(&setup.directory, &*medium.segments, setup.geometry(), &survey)
+    }
+
+    /// The torn tail that opening took off the log, if there was one.
+    pub fn set_aside(&self) -> Option<&SetAside> {
+        self.0.set_aside.as_ref()
+    }
+
     /// A backend's handle. Make, use and drop it on that backend's thread, since it holds the
     /// backend's own files and mappings.
     pub fn session(&self) -> io::Result<Session<P>> {
@@ -104,7 +137,9 @@ impl<P: Platform> Wal<P> {
     /// Reads from the record that starts at `from`, or from the oldest one. Flush first: what is
     /// not flushed may be missing.
     pub fn reader(&self, from: Option<Lsn>) -> io::Result<Reader<P>> {
-        Reader::new(Arc::clone(&self.0.segments), self.0.format.geometry, from)
+        let flushed = self.flushed();
+        let cursor = Cursor::new(Arc::clone(&self.0.segments), self.0.format.geometry, from)?;
+        Ok(Reader::new(cursor, self.0.opened_at, flushed))
     }
 
     /// Is the WAL writer until [`stop_writer`](Self::stop_writer) is called; then flushes everything
@@ -144,29 +179,5 @@ impl<P: Platform> Wal<P> {
     pub fn counters(&self) -> Counters {
         let (end, records) = self.0.inserts.reserved();
         self.0.tally.read((end - self.0.opened_at).0, records)
-    }
-}
-
-/// Where an existing log leaves off.
-struct Tail {
-    format: Format,
-    last_record: Option<Lsn>,
-    end: Lsn,
-}
-
-impl Tail {
-    fn find<P: Platform>(segments: &Arc<dyn Segments>, geometry: Geometry) -> io::Result<Self> {
-        let from_oldest = || Reader::<P>::new(Arc::clone(segments), geometry, None);
-        let mut reader = from_oldest()?;
-        if reader.format().is_some() {
-            segments.forget_cached()?;
-            reader = from_oldest()?;
-        }
-        let mut last_record = None;
-        while let Some(record) = reader.next_record()? {
-            last_record = Some(record.span.start);
-        }
-        let fresh = || Format { geometry, identity: Identity(P::random()) };
-        Ok(Self { format: reader.format().unwrap_or_else(fresh), last_record, end: reader.end() })
     }
 }

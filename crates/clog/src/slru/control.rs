@@ -55,16 +55,37 @@ impl<'a, P: Platform> Control<'a, P> {
         Ok(slot)
     }
 
+    /// Takes in, as the newest, a page of which only the first `written_words` are sure to be in its
+    /// file. It is left dirty, so that the next checkpoint completes it. Nobody else may be running.
+    pub(crate) fn read_unfinished(
+        &mut self,
+        page: u32,
+        written_words: usize,
+        flush: FlushLog<'_>,
+    ) -> io::Result<usize> {
+        let bytes = self.slru.files.read_unfinished(page, written_words)?;
+        self.add(page, flush, |has_lsns| Frame::from_bytes(&bytes, has_lsns))
+    }
+
     pub(super) fn zero(&mut self, page: u32, flush: FlushLog<'_>) -> io::Result<()> {
+        self.add(page, flush, Frame::zeroed).map(drop)
+    }
+
+    fn add(
+        &mut self,
+        page: u32,
+        flush: FlushLog<'_>,
+        make: impl FnOnce(bool) -> Frame<P>,
+    ) -> io::Result<usize> {
         let (Choice::Holds(slot) | Choice::Free(slot)) = self.choose(page, Busy::Wait, flush)?;
-        let frame = Frame::zeroed(self.slru.has_lsns);
+        let frame = make(self.slru.has_lsns);
         let table = self.table_mut();
         table.claim(slot, page);
         table.fill(slot, frame);
         table.mark_dirty(slot);
         table.touch(slot);
         self.slru.newest.store(page, Relaxed);
-        Ok(())
+        Ok(slot)
     }
 
     /// Writes the slot's page if it is dirty, and then returns its number.

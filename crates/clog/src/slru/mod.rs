@@ -8,6 +8,7 @@
 mod control;
 mod files;
 mod frame;
+mod packing;
 mod table;
 
 use std::collections::BTreeSet;
@@ -20,8 +21,8 @@ use flushlab_sync::{LwLock, SharedGuard};
 use crate::FlushLog;
 pub(crate) use control::Control;
 pub use files::FORMAT_VERSION;
-pub(crate) use files::Files;
 use files::{Durability, Segment};
+pub(crate) use files::{Files, Layout};
 pub(crate) use frame::{Frame, PAGE_SIZE};
 use table::{State, Table};
 
@@ -48,6 +49,7 @@ pub(crate) struct Kind {
     pub(crate) buffer_event: WaitEvent,
     /// Whether its pages must wait for the write-ahead log.
     pub(crate) has_lsns: bool,
+    pub(crate) layout: Layout,
 }
 
 #[derive(Clone, Copy)]
@@ -89,7 +91,7 @@ impl<P: Platform> Slru<P> {
             io_locks: (0..shape.bank_size).map(|_| LwLock::new(kind.buffer_event, ())).collect(),
         };
         Ok(Self {
-            files: Files::open(directory, kind.name, fsync)?,
+            files: Files::open(directory, kind.name, kind.layout, fsync)?,
             banks: (0..shape.banks).map(bank).collect(),
             shape,
             has_lsns: kind.has_lsns,

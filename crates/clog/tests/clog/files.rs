@@ -77,11 +77,11 @@ fn truncation_spares_the_newest_file_and_other_peoples() {
         let mut session = aged::<Sim>(&folder, &[], at(70, 1)).session(0);
         session.status(at(1, 0), &mut no_flush).unwrap();
         session.truncate(at(500, 0), &mut no_flush).unwrap();
-        assert_eq!(folder.list().unwrap(), ["accounts", "xact-v1-0002"]);
+        assert_eq!(folder.list().unwrap(), ["accounts", "xact-v2-0002"]);
 
         let error = session.status(at(1, 1), &mut no_flush).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::NotFound);
-        assert!(error.to_string().starts_with("no status for transaction 32769: xact-v1-0000: "));
+        assert!(error.to_string().starts_with("no status for transaction 32769: xact-v2-0000: "));
         let error = session.status(at(71, 0), &mut no_flush).unwrap_err();
         assert!(error.to_string().ends_with("the file has no whole page at offset 57344"));
         assert_eq!(session.status(at(64, 0), &mut no_flush).unwrap(), Committed);
@@ -91,13 +91,13 @@ fn truncation_spares_the_newest_file_and_other_peoples() {
 #[test]
 fn a_newer_format_is_refused_and_left_alone() {
     simulate(|folder| {
-        folder.open("xact-v2-0000", OpenOptions::default().create(true)).unwrap();
+        folder.open("xact-v3-0000", OpenOptions::default().create(true)).unwrap();
         let options = Options::new(settings(&[]));
         let error = Clog::<Sim>::open(&Strategies::built_in(), folder.clone(), options).err();
         assert_eq!(
             error.unwrap().to_string(),
-            "xact-v2-0000: the commit log is in format 2, and this flushlab reads only format 1"
+            "xact-v3-0000: the commit log is in format 3, and this flushlab reads only up to format 2"
         );
-        assert_eq!(folder.list().unwrap(), ["xact-v2-0000"]);
+        assert_eq!(folder.list().unwrap(), ["xact-v3-0000"]);
     });
 }

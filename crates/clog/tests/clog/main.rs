@@ -1,6 +1,7 @@
 //! The commit log through its public interface, in the simulator and on real threads.
 
 mod buffers;
+mod damage;
 mod files;
 mod groups;
 mod reference;
@@ -61,12 +62,15 @@ fn no_flush(lsn: u64) -> io::Result<()> {
 
 /// Decodes a status straight from the files, as the manual describes them.
 fn on_disk<P: Platform>(folder: &P::Directory, xid: Xid) -> Status {
-    let per_file = 32 * XIDS_PER_PAGE;
-    let mut byte = [0];
-    let name = format!("xact-v1-{:04X}", xid.0 / per_file);
+    let (per_file, place) = (32 * XIDS_PER_PAGE, xid.0 % 32);
+    let mut word = [0; 8];
+    let name = format!("xact-v2-{:04X}", xid.0 / per_file);
     if let Ok(file) = folder.open(&name, OpenOptions::default()) {
-        file.read_at((xid.0 % per_file / 4).into(), &mut byte).unwrap();
+        file.read_at((xid.0 % per_file / 32 * 8).into(), &mut word).unwrap();
     }
-    let statuses = [Status::InProgress, Status::Committed, Status::Aborted, Status::SubCommitted];
-    statuses[usize::from(byte[0] >> (xid.0 % 4 * 2) & 3)]
+    let status = match place {
+        ..30 => word[place as usize / 5] / 3u8.pow(place % 5) % 3,
+        _ => word[6] >> ((place - 30) * 2) & 3,
+    };
+    [Status::InProgress, Status::Committed, Status::Aborted][usize::from(status)]
 }

@@ -144,7 +144,7 @@ fn exercise<P: Platform>(folder: P::Directory, locking: &str, transactions: usiz
     assert!(session.status(OLDEST_READ, &mut no_flush).is_err());
     let names = folder.list().unwrap();
     let first = names.iter().find(|name| name.starts_with("xact")).unwrap();
-    assert_eq!(*first, format!("xact-v1-{:04X}", oldest.0 / XIDS_PER_PAGE / 32));
+    assert_eq!(*first, format!("xact-v2-{:04X}", oldest.0 / XIDS_PER_PAGE / 32));
     counters
 }
 

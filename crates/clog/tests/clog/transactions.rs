@@ -55,7 +55,7 @@ fn a_commit_that_stopped_halfway_is_in_progress_and_after_a_restart_aborted() {
         session.finish(TREE[0], &[TREE[2], at(3, 0)], Committed, None, &mut no_flush).unwrap_err();
         assert_eq!(session.status(TREE[2], &mut no_flush).unwrap(), InProgress);
         session.checkpoint(&mut no_flush).unwrap();
-        assert_eq!(on_disk::<Sim>(&folder, TREE[2]), SubCommitted);
+        assert_eq!(on_disk::<Sim>(&folder, TREE[2]), Aborted);
 
         let mut session = open::<Sim>(&folder, &[], at(2, 1)).session(0);
         assert_eq!(session.status(TREE[2], &mut no_flush).unwrap(), Aborted);

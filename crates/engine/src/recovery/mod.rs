@@ -51,7 +51,7 @@ pub(crate) fn recover<P: Platform>(
 
     let replay = Replay::pages(&log.wal, &pool, &control)?;
     log.transactions.skip_to(replay.next_xid);
-    let clog = log.open_clog(&plan, strategies, &volumes.data, replay.next_xid)?;
+    let clog = log.open_clog(&plan, strategies, &volumes.data, replay.unwritten_xids(&control))?;
     let recovery = replay.statuses(&clog)?;
 
     let database = Database::assemble(plan, strategies, volumes.data, log, clog, pool)?;
@@ -59,21 +59,16 @@ pub(crate) fn recover<P: Platform>(
     Ok((database, recovery))
 }
 
-/// Opening the log erases all after the first damage. If that lies before the checkpoint's record,
-/// which was durable, no crash caused it, and the log is left as it is.
+/// Refuses a damaged log before anything is changed. The control file adds to what the log knows of
+/// itself: the checkpoint's record was durable, and the log must reach back to the redo pointer.
 fn check_log<P: Platform>(
     plan: &Plan,
     strategies: &Strategies<P>,
     volumes: &Volumes<P::Directory>,
     control: &Control,
 ) -> io::Result<()> {
-    let mut reader = Reader::open(&strategies.wal, volumes.wal.clone(), &plan.settings, None)?;
-    while reader.end() < control.checkpoint_end {
-        if reader.next_record()?.is_none() {
-            let (end, needed) = (reader.end(), control.checkpoint_end);
-            let cause = format!("the log ends at {end}, before its last checkpoint at {needed}");
-            return Err(io::Error::new(io::ErrorKind::InvalidData, cause));
-        }
-    }
-    Ok(())
+    let Control { redo, checkpoint_end, .. } = *control;
+    let directory = volumes.wal.clone();
+    Reader::open_durable(&strategies.wal, directory, &plan.settings, Some(redo), checkpoint_end)
+        .map(drop)
 }

@@ -1,6 +1,7 @@
 //! Redoing the log: first on the pages, and then in the commit log, which must know the last xid.
 
 use std::io;
+use std::ops::Range;
 
 use flushlab_clog::{Clog, Status, Xid};
 use flushlab_platform::{Platform, Work};
@@ -58,6 +59,13 @@ impl Replay {
             }
         }
         Ok(replay)
+    }
+
+    /// The xids that the last checkpoint may not have written to the commit log: those assigned
+    /// since, and all on a page that was added while it ran.
+    pub(super) fn unwritten_xids(&self, control: &Control) -> Range<Xid> {
+        let first_added = self.clog_pages.first().copied();
+        first_added.map_or(control.next_xid, |first| first.min(control.next_xid))..self.next_xid
     }
 
     /// A page that was added after the redo pointer starts afresh, since all its commits follow.

@@ -36,6 +36,10 @@ pub struct Activity {
     pub segments_created: u64,
     /// Dirty pages written to free their buffers, by backends or the background writer.
     pub pages_evicted: u64,
+    /// The LSN up to which the log was flushed.
+    pub wal_flushed: u64,
+    /// The LSN up to which records had been inserted just after that.
+    pub wal_inserted: u64,
 }
 
 impl<P: Platform> Server<P> {
@@ -53,8 +57,8 @@ impl<P: Platform> Server<P> {
 
     /// Opens what a crash left in two folders. Unlogged tables go back to how they were loaded.
     ///
-    /// A damaged control file, a log that ends before its last checkpoint, another format and
-    /// another size of tables are refused before anything is changed.
+    /// A damaged control file, a [damaged log](flushlab_wal::Damage), another format and another
+    /// size of tables are refused before anything is changed.
     pub fn recover(
         plan: Plan,
         strategies: &Strategies<P>,
@@ -108,6 +112,8 @@ impl Activity {
         let (wal, pool) = (database.wal.counters(), &database.pool);
         let checkpoints = database.checkpoints.finished.load(Relaxed);
         Self {
+            wal_flushed: database.wal.flushed().0,
+            wal_inserted: database.wal.inserted().0,
             checkpoints,
             is_checkpointing: database.checkpoints.started.load(Relaxed) > checkpoints,
             segments_recycled: wal.segments_recycled,

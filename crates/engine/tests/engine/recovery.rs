@@ -120,7 +120,7 @@ fn refuses_what_it_cannot_trust() {
         (
             damaged(checkpointed, "0000000000000001.wal", 100, &[0xff; 8]),
             "",
-            "before its last checkpoint",
+            "(0000000000000001.wal, offset ",
         ),
     ] {
         let error = recover(disks, settings).map(drop).expect_err(expected);

@@ -10,6 +10,7 @@
 //! Everything is addressed by [`Lsn`], so a medium needs no files. One that has them can use
 //! [`SegmentFiles`]. The log books the wait events, counts the calls and stops at the first error.
 
+mod bounds;
 mod direct;
 mod fdatasync;
 mod file_writer;
@@ -177,12 +178,23 @@ pub trait Window: Send + 'static {
 
 /// The space that holds a log, in segments of `wal.segment_size`.
 pub trait Segments: Send + Sync + 'static {
-    /// The start of the oldest segment, if there is any.
+    /// The start of the oldest segment that the log should have, if there is any.
     fn oldest(&self) -> io::Result<Option<Lsn>>;
 
     /// Reads whole pages within one segment, and returns the number of bytes. That is short, or
     /// zero, where the medium holds nothing. Stale pages may be returned as they are.
     fn read(&self, at: Lsn, pages: &mut [u8]) -> io::Result<usize>;
+
+    /// What the medium knows of its segments without reading them. By default that is nothing, and
+    /// the loss of the log's last segment can't be told from its end.
+    fn inventory(&self) -> io::Result<Inventory> {
+        Ok(Inventory::default())
+    }
+
+    /// The name of the file or device that holds `at`, and the offset in it, for error messages.
+    fn locate(&self, _at: Lsn) -> Option<(String, u64)> {
+        None
+    }
 
     /// Makes later reads come from the device, wherever a cache takes its pages for written. After a
     /// failed sync those may exist nowhere else, and a log continued behind them would have a hole.
@@ -199,6 +211,17 @@ pub trait Segments: Send + Sync + 'static {
 
     /// Frees or reuses old space, oldest first, and prepares new. Sessions keep writing meanwhile.
     fn retain(&self, retention: &Retention) -> io::Result<()>;
+}
+
+/// Which segments a medium has, and which it should have.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Inventory {
+    /// The starts of the segments that are there, in order, whether or not the log has reached them.
+    pub stored: Vec<Lsn>,
+    /// Every segment from the oldest up to this boundary was made durable at its full size, and
+    /// starting with the magic of a page header. One that is not so now has been damaged.
+    pub promised_until: Option<Lsn>,
 }
 
 /// What a checkpoint has decided about the log's space.

@@ -1,9 +1,10 @@
 //! A file for each segment, and its life cycle: created, filled, then recycled or removed.
 //!
 //! A segment has its full size before it gets its name. Writing the log then changes no metadata,
-//! so a sync needs no journal commit.
+//! so a sync needs no journal commit. Two more names give the log's [bounds](super::bounds).
 
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
@@ -11,13 +12,15 @@ use flushlab_platform::{Atomic, Directory, File, OpenOptions, Platform, Source};
 use flushlab_sync::LwLock;
 
 use crate::counters::Tally;
+use crate::format::SIGNATURE;
 use crate::lsn::Geometry;
-use crate::path::{Retention, Segments};
+use crate::path::bounds::{Listing, Role};
+use crate::path::{Inventory, Retention, Segments};
 use crate::planted::{Bug, Planted};
 use crate::{Config, Lsn, PAGE_SIZE, Setup, events};
 
+/// Where a segment is filled in a log without bounds. With them, it is filled as `N.next`.
 const TEMPORARY: &str = "segment.tmp";
-const SUFFIX: &str = ".wal";
 static ZEROS: [u8; PAGE_SIZE] = [0; PAGE_SIZE];
 
 /// [`Segments`] kept as files in the log's folder. Clones are handles to the same ones.
@@ -91,7 +94,7 @@ impl<P: Platform> SegmentFiles<P> {
 
 impl<P: Platform> Segments for SegmentFiles<P> {
     fn oldest(&self) -> io::Result<Option<Lsn>> {
-        Ok(self.folder.list()?.first().map(|&segment| self.folder.geometry.segment_start(segment)))
+        Ok(self.folder.list()?.oldest().map(|segment| self.folder.geometry.segment_start(segment)))
     }
 
     fn read(&self, at: Lsn, pages: &mut [u8]) -> io::Result<usize> {
@@ -104,20 +107,33 @@ impl<P: Platform> Segments for SegmentFiles<P> {
         }
     }
 
+    fn inventory(&self) -> io::Result<Inventory> {
+        let listing = self.folder.list()?;
+        let start = |&segment: &u64| self.folder.geometry.segment_start(segment);
+        Ok(Inventory {
+            stored: listing.segments.iter().map(start).collect(),
+            promised_until: listing.nexts.first().map(start),
+        })
+    }
+
+    fn locate(&self, at: Lsn) -> Option<(String, u64)> {
+        let geometry = self.folder.geometry;
+        Some((name(geometry.segment_of(at)), geometry.segment_offset(at)))
+    }
+
     fn forget_cached(&self) -> io::Result<()> {
         let forget = |segment| self.folder.open(segment, OpenOptions::default())?.drop_cache();
-        self.folder.list()?.into_iter().try_for_each(forget)
+        self.folder.list()?.segments.into_iter().try_for_each(forget)
     }
 
     fn truncate(&self, end: Lsn) -> io::Result<()> {
         let (folder, geometry) = (&self.folder, self.folder.geometry);
         let missing = end.0.div_ceil(geometry.segment_size().0);
-        let segments = folder.list()?;
-        for &segment in segments.iter().rev() {
-            if segment >= missing {
-                folder.directory.remove(&name(segment)).map_err(failed("remove", segment))?;
-                continue;
-            }
+        let listing = folder.list()?;
+        let oldest = listing.oldest().unwrap_or(Geometry::FIRST_SEGMENT);
+        let (kept, unused): (Vec<u64>, Vec<u64>) =
+            listing.segments.iter().partition(|segment| (oldest..missing).contains(segment));
+        for &segment in &kept {
             let file = folder.open(segment, OpenOptions::default())?;
             if segment == geometry.segment_of(end) {
                 folder
@@ -126,8 +142,12 @@ impl<P: Platform> Segments for SegmentFiles<P> {
             }
             folder.sync(|| file.sync_all()).map_err(failed("sync", segment))?;
         }
-        if !segments.is_empty() {
-            folder.sync(|| folder.directory.sync())?;
+        folder.set_bounds(&listing, oldest..missing)?;
+        for &segment in unused.iter().rev() {
+            folder.directory.remove(&name(segment)).map_err(failed("remove", segment))?;
+        }
+        if !unused.is_empty() {
+            folder.sync_names()?;
         }
         folder.missing.store(missing, Release);
         Ok(())
@@ -137,7 +157,13 @@ impl<P: Platform> Segments for SegmentFiles<P> {
         let (folder, geometry) = (&self.folder, self.folder.geometry);
         let needed = geometry.segment_of(retention.needed_from);
         let wanted = geometry.segment_of(retention.wanted_until);
-        for segment in folder.list()?.into_iter().take_while(|&segment| segment < needed) {
+        let listing = folder.list()?;
+        // The bound moves first, or a segment that is retired would seem to be lost.
+        if let Some(&first) = listing.firsts.last().filter(|&&first| first < needed) {
+            folder.directory.rename(&Role::First.name(first), &Role::First.name(needed))?;
+            folder.sync_names()?;
+        }
+        for segment in listing.segments.into_iter().take_while(|&segment| segment < needed) {
             folder.retire(segment, wanted).map_err(failed("retire", segment))?;
         }
         if self.preallocate_all {
@@ -157,14 +183,40 @@ impl<P: Platform> Folder<P> {
         self.directory.open(&name(segment), options).map_err(failed("open", segment))
     }
 
-    /// The segments that have files, in order.
-    fn list(&self) -> io::Result<Vec<u64>> {
-        let possible = Geometry::FIRST_SEGMENT..self.geometry.segment_of(Lsn::LIMIT);
-        let number = |file: &String| {
-            let segment = u64::from_str_radix(file.strip_suffix(SUFFIX)?, 16).ok()?;
-            (possible.contains(&segment) && name(segment) == *file).then_some(segment)
-        };
-        Ok(self.directory.list()?.iter().filter_map(number).collect())
+    fn list(&self) -> io::Result<Listing> {
+        Listing::of(&self.directory, self.geometry)
+    }
+
+    /// Promises exactly `segments`, whose contents are durable. Without syncs it promises nothing.
+    fn set_bounds(&self, listing: &Listing, segments: Range<u64>) -> io::Result<()> {
+        match self.directory.remove(TEMPORARY) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+            _ => {}
+        }
+        let firsts = listing.firsts.iter().map(|&segment| Role::First.name(segment));
+        let nexts = listing.nexts.iter().map(|&segment| Role::Next.name(segment));
+        let mut outdated: Vec<_> = firsts.chain(nexts).collect();
+        if self.config.fsync {
+            // A new log's bounds can wait for its first segment's sync.
+            let is_new = listing.segments.is_empty() && outdated.is_empty();
+            let sync_unless_new = || if is_new { Ok(()) } else { self.sync_names() };
+            sync_unless_new()?;
+            for (role, segment) in [(Role::First, segments.start), (Role::Next, segments.end)] {
+                self.create_bound(role, segment)?;
+                outdated.retain(|name| *name != role.name(segment));
+            }
+            sync_unless_new()?;
+        }
+        if outdated.is_empty() {
+            return Ok(());
+        }
+        outdated.iter().try_for_each(|name| self.directory.remove(name))?;
+        // Even with `wal.fsync` off: a promise that came back would turn a power cut into damage.
+        P::waiting(events::INIT_SYNC, || self.directory.sync())
+    }
+
+    fn create_bound(&self, role: Role, segment: u64) -> io::Result<()> {
+        self.directory.open(&role.name(segment), OpenOptions::default().create(true)).map(drop)
     }
 
     fn create_below(&self, limit: u64) -> io::Result<()> {
@@ -180,15 +232,19 @@ impl<P: Platform> Folder<P> {
     }
 
     fn create(&self, segment: u64) -> io::Result<()> {
-        match self.directory.remove(TEMPORARY) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-            _ => {}
-        }
-        let file = self.directory.open(TEMPORARY, OpenOptions::default().create(true))?;
+        let options = OpenOptions::default().create(true);
+        let file = self.directory.open(&self.staging_name(segment), options)?;
+        let mut first_page = ZEROS;
+        first_page[..SIGNATURE.len()].copy_from_slice(&SIGNATURE);
         // Without the zeros, the last byte alone gives a sparse file its size.
-        self.zero(&file, if self.config.init_zero { 0 } else { self.config.segment_size.0 - 1 })?;
+        let (head, zeros_from) = match self.config.init_zero {
+            true => (&first_page[..], PAGE_SIZE as u64),
+            false => (&SIGNATURE[..], self.config.segment_size.0 - 1),
+        };
+        P::waiting(events::INIT_WRITE, || file.write_at(0, Source::Slice(head)))?;
+        self.zero(&file, zeros_from)?;
         self.sync(|| file.sync_all())?;
-        self.install(TEMPORARY, segment)?;
+        self.install(segment)?;
         self.tally.segments_created.add_one();
         Ok(())
     }
@@ -200,20 +256,31 @@ impl<P: Platform> Folder<P> {
             let _installing = self.installing.exclusive();
             let future = self.missing.load(Acquire);
             if future < wanted {
-                self.install(&name(segment), future)?;
+                self.directory.rename(&name(segment), &self.staging_name(future))?;
+                self.install(future)?;
                 self.tally.segments_recycled.add_one();
                 return Ok(());
             }
         }
         self.directory.remove(&name(segment))?;
         self.tally.segments_removed.add_one();
-        self.sync(|| self.directory.sync())
+        self.sync_names()
     }
 
-    fn install(&self, file: &str, segment: u64) -> io::Result<()> {
-        self.directory.rename(file, &name(segment))?;
+    /// The name under which a file is made ready to become `segment`.
+    fn staging_name(&self, segment: u64) -> String {
+        if self.config.fsync { Role::Next.name(segment) } else { TEMPORARY.to_owned() }
+    }
+
+    /// One rename both names the segment and gives up the lower bound file. So whichever of these
+    /// changes a power cut keeps, no segment is promised that is not there.
+    fn install(&self, segment: u64) -> io::Result<()> {
+        if self.config.fsync {
+            self.create_bound(Role::Next, segment + 1)?;
+        }
+        self.directory.rename(&self.staging_name(segment), &name(segment))?;
         if !self.planted.is(Bug::MissingDirectorySync) {
-            self.sync(|| self.directory.sync())?;
+            self.sync_names()?;
         }
         self.missing.store(segment + 1, Release);
         Ok(())
@@ -231,13 +298,17 @@ impl<P: Platform> Folder<P> {
         })
     }
 
+    fn sync_names(&self) -> io::Result<()> {
+        self.sync(|| self.directory.sync())
+    }
+
     fn sync(&self, sync: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
         if self.config.fsync { P::waiting(events::INIT_SYNC, sync) } else { Ok(()) }
     }
 }
 
 fn name(segment: u64) -> String {
-    format!("{segment:016X}{SUFFIX}")
+    Role::Segment.name(segment)
 }
 
 fn failed(action: &'static str, segment: u64) -> impl Fn(io::Error) -> io::Error {

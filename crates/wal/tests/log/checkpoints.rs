@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use flushlab_native::Native;
-use flushlab_platform::{Directory, Nanos, Platform, Threads};
+use flushlab_platform::{Nanos, Platform, Threads};
 use flushlab_sim::Sim;
 use flushlab_wal::{Counters, Lsn, Options};
 
@@ -61,7 +61,7 @@ fn cycles<P: Platform>(directory: &P::Directory, changes: &str) -> Counters {
         assert_eq!(read::<P>(directory, Some(end)).unwrap(), []);
         let kept = read::<P>(directory, None).unwrap();
         assert!(written.ends_with(&kept) && kept[0].span.start <= redo);
-        assert!(directory.list().unwrap().len() <= 9);
+        assert!(segment_count(directory) <= 9);
     }
     let gone = read::<P>(directory, Some(written[0].span.start));
     assert_eq!(gone.unwrap_err().kind(), ErrorKind::NotFound);
@@ -99,7 +99,7 @@ fn a_burst_is_cut_back_to_the_maximum_size() {
         checkpoint(&mut session, 2, 4);
         let counters = wal.counters();
         assert_eq!((counters.segments_recycled, counters.segments_removed), (3, 7));
-        assert_eq!(directory.list().unwrap().len(), 4);
+        assert_eq!(segment_count(&directory), 4);
 
         // All that is left of the log is the tail of that record.
         let reopened = open::<Sim>(&directory, "");
@@ -118,7 +118,7 @@ fn a_checkpoint_preallocates_by_the_paths_rule() {
             let mut session = open::<Sim>(&directory, changes).session().unwrap();
             append(&mut session, 1, (SEGMENT * fill / 100) as usize);
             checkpoint(&mut session, 5, 8);
-            directory.list().unwrap().len()
+            segment_count(&directory)
         })
     };
     assert_eq!([files("", 70), files("", 80)], [1, 2]);

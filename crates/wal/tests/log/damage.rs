@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 
-use flushlab_platform::{Directory, File, OpenOptions, Source};
+use flushlab_platform::{Directory, OpenOptions};
 use flushlab_sim::Sim;
 use flushlab_wal::{FORMAT_VERSION, Lsn, Options, Strategies, Wal};
 use proptest::prelude::*;
@@ -38,7 +38,7 @@ proptest! {
     })]
 
     #[test]
-    fn damage_ends_the_log_there_and_the_log_goes_on(
+    fn damage_in_the_last_flush_ends_the_log_there_and_the_log_goes_on(
         sizes in prop::collection::vec(prop_oneof![4 => 0..200usize, 1 => 0..40_000usize], 1..30),
         victim: prop::sample::Index,
         offset in prop_oneof![0..24u64, 0..40_000u64],
@@ -57,8 +57,11 @@ proptest! {
 
             match read::<Sim>(&directory, None) {
                 Ok(found) => assert_eq!(found, written[..victim]),
-                // The damage made a page's version look newer.
-                Err(error) => return assert_eq!(error.kind(), ErrorKind::Unsupported),
+                // A full ring or a segment's end took more flushes, or no tear leaves such a header.
+                Err(_) => {
+                    let intact_until = damage(&directory, &changes).intact_until;
+                    assert_eq!(salvage(&directory, &changes).unwrap().from, intact_until);
+                }
             }
             // The same size, so that the old successor's link would fit it.
             let replacement = fill(&directory, &changes, &[size]);
@@ -113,29 +116,6 @@ fn a_record_copied_to_the_end_of_the_log_is_not_read_again() {
 }
 
 #[test]
-fn a_missing_or_short_segment_ends_the_log_and_is_made_good() {
-    for kept in [None, Some(0), Some(8192 + 100)] {
-        simulate(0, move |directory| {
-            let written = fill(&directory, "", &[1_000; 200]);
-            let second = Lsn(2 * SEGMENT);
-            let bytes = peek(&directory, second, kept.unwrap_or(0));
-            directory.remove(&file_name(second)).unwrap();
-            if kept.is_some() {
-                let file = directory.open(&file_name(second), OpenOptions::default().create(true));
-                file.unwrap().write_at(0, Source::Slice(&bytes)).unwrap();
-            }
-            let whole_pages = Lsn(second.0 + bytes.len() as u64 / 8192 * 8192);
-            let intact = written.partition_point(|entry| entry.span.end <= whole_pages);
-            let more = fill(&directory, "io=mmap", &[100_000]);
-            assert_eq!(
-                read::<Sim>(&directory, None).unwrap(),
-                [&written[..intact], &more].concat()
-            );
-        });
-    }
-}
-
-#[test]
 fn a_newer_format_is_an_error_and_not_an_end() {
     for page in [0, 8192] {
         simulate(0, move |directory| {
@@ -143,7 +123,7 @@ fn a_newer_format_is_an_error_and_not_an_end() {
             overwrite(&directory, Lsn(START.0 + page + 4), &(FORMAT_VERSION + 1).to_le_bytes());
             let error = refusal(&directory, "");
             assert_eq!(error.kind(), ErrorKind::Unsupported);
-            assert!(error.to_string().contains("format version 2"), "{error}");
+            assert!(error.to_string().contains("format version 3"), "{error}");
         });
     }
 }
@@ -168,11 +148,11 @@ fn other_files_are_left_alone() {
         }
         let written = [fill(&directory, "", &[10]), fill(&directory, "", &[10])].concat();
         assert_eq!(read::<Sim>(&directory, None).unwrap(), written);
-        assert_eq!(directory.list().unwrap()[1..], strangers);
+        assert_eq!(directory.list().unwrap()[3..], strangers);
     });
 }
 
-/// Version 1 is a promise. The expected bytes are laid out here from the manual.
+/// Version 2 is a promise. The expected bytes are laid out here from the manual.
 #[test]
 fn the_stored_bytes_are_as_documented() {
     let bytes = simulate(0, |directory| {
@@ -184,12 +164,20 @@ fn the_stored_bytes_are_as_documented() {
     });
     let identity = &bytes[24..32];
     let checksum = |parts: &[&[u8]]| crc32c::crc32c(&parts.concat()).to_le_bytes();
-    let page = [b"FLOG\x01\0\0\0", &START.0.to_le_bytes()[..], &[0; 4]].concat();
+    let page = [b"FLOG\x02\0\0\0", &START.0.to_le_bytes()[..], &[0; 4]].concat();
     let long = [identity, &65_536u32.to_le_bytes(), &8_192u32.to_le_bytes()].concat();
     let record = |start: u64, previous: u64, kind: u8, xid: u8, body: &[u8]| {
         let lengths = [24 + body.len() as u8, 0, 0, 0, xid, 0, 0, 0];
-        let head = [&lengths[..], &previous.to_le_bytes(), &[kind, 0, 0, 0]].concat();
-        [&head[..], &checksum(&[body, &head, &start.to_le_bytes(), identity]), body].concat()
+        let link = ((previous / 8) as u16).to_le_bytes();
+        let tail = [kind, 2, link[0], link[1]];
+        let sum = checksum(&[body, &lengths, &[0; 8], &tail, &start.to_le_bytes(), identity]);
+        // Nothing was durable before the one flush.
+        let distance = (start + 8 - START.0) / 8;
+        let bits = (start + 8) ^ distance << 40;
+        let bits = (bits ^ bits >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+        let bits = (bits ^ bits >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
+        let mark = (bits | 1 << 63) >> 24 << 24 | distance;
+        [&lengths[..], &mark.to_le_bytes(), &tail, &sum, body].concat()
     };
     let first = record(START.0 + 40, 0, 7, 42, b"abc");
     let second = record(START.0 + 72, START.0 + 40, 9, 43, b"");

@@ -11,5 +11,7 @@ mod outside;
 mod pipelined;
 mod power_cuts;
 mod read_back;
+mod salvage;
 mod support;
 mod vandal;
+mod version_1;

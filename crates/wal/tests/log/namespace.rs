@@ -54,17 +54,23 @@ fn found(hardware: &str, disks: &Disks) -> Vec<Entry> {
         .unwrap()
 }
 
+/// Zeroes some bytes before the last flush, which is refused, and then salvages the log.
 fn zero(disks: Disks, offset: u64, size: usize) -> Disks {
     let outcome = machine(0, "", disks).run(move |volumes| {
         let namespace = Namespace::<Sim>::open(volumes.wal.controller(None)?, &Default::default())?;
-        namespace.write(offset, size, Durability::Forced, |_, piece| piece.fill(0))
+        namespace.write(offset, size, Durability::Forced, |_, piece| piece.fill(0))?;
+        drop(namespace);
+        let (name, record) = damage(&volumes.wal, NVME).location.unwrap();
+        assert_eq!((&name[..], record / 8192), ("the NVMe namespace", offset / 8192));
+        assert!(salvage(&volumes.wal, NVME).unwrap().records > 0);
+        io::Result::Ok(())
     });
     outcome.result.unwrap().unwrap();
     outcome.disks
 }
 
 #[test]
-fn what_a_crash_left_beyond_the_end_never_comes_back() {
+fn what_was_cut_off_beyond_the_end_never_comes_back() {
     let (first, disks) = commit(Disks::default(), 12);
     // The log starts one segment in, and so does the first slot.
     let disks = zero(disks, first[0].span.start.0.next_multiple_of(4096), 512);

@@ -1,5 +1,6 @@
 //! Opening logs, filling them and reading them back.
 
+use std::collections::BTreeMap;
 use std::io;
 
 use flushlab_native::{Native, NativeRun};
@@ -7,7 +8,7 @@ use flushlab_platform::{Bytes, Directory, File, Join, Nanos, OpenOptions, Platfo
 use flushlab_platform::{ThreadSpec, Threads};
 use flushlab_settings::Settings;
 use flushlab_sim::{Machine, Sim, Simulation};
-use flushlab_wal::{Lsn, Options, Reader, Session, Span, Strategies, Wal};
+use flushlab_wal::{Damage, Lsn, Options, Reader, Session, SetAside, Span, Strategies, Wal};
 
 pub(crate) const PATHS: [&str; 6] =
     ["fdatasync", "fsync", "open-datasync", "mmap", "direct", "io-uring"];
@@ -171,6 +172,46 @@ pub(crate) fn checkpoint<P: Platform>(session: &mut Session<P>, min: u64, max: u
 
 pub(crate) fn file_name(at: Lsn) -> String {
     format!("{:016X}.wal", at.0 / SEGMENT)
+}
+
+pub(crate) fn segment_count(directory: &impl Directory) -> usize {
+    directory.list().unwrap().iter().filter(|name| name.ends_with(".wal")).count()
+}
+
+pub(crate) fn all_files(directory: &SimDirectory) -> BTreeMap<String, Vec<u8>> {
+    let read = |name: String| {
+        let file = directory.open(&name, OpenOptions::default()).unwrap();
+        let mut bytes = vec![0; file.size().unwrap() as usize];
+        file.read_at(0, &mut bytes).unwrap();
+        (name, bytes)
+    };
+    directory.list().unwrap().into_iter().map(read).collect()
+}
+
+/// Durably makes a file hold just `bytes`.
+pub(crate) fn put_file(directory: &SimDirectory, name: &str, bytes: &[u8]) {
+    let file = directory.open("new", OpenOptions::default().create(true)).unwrap();
+    file.write_at(0, Source::Slice(bytes)).and_then(|()| file.sync_all()).unwrap();
+    directory.rename("new", name).and_then(|()| directory.sync()).unwrap();
+}
+
+/// The damage for which a reader and a writer both refuse the log. Trying must not have changed it.
+#[track_caller]
+pub(crate) fn damage(directory: &SimDirectory, changes: &str) -> Damage {
+    let (before, strategies) = (all_files(directory), Strategies::<Sim>::built_in());
+    let reader = Reader::open(&strategies, directory.clone(), &settings(changes), None).err();
+    let writer = Wal::open(&strategies, directory.clone(), Options::new(settings(changes))).err();
+    let [reader, writer] = [reader, writer].map(|error| Damage::of(&error?).cloned());
+    assert!(all_files(directory) == before && reader == writer, "{reader:?}, {writer:?}");
+    reader.expect("the damage is refused")
+}
+
+pub(crate) fn salvage(directory: &SimDirectory, changes: &str) -> Option<SetAside> {
+    Wal::<Sim>::salvage(&Strategies::built_in(), directory.clone(), &settings(changes)).unwrap()
+}
+
+pub(crate) fn flip(directory: &SimDirectory, at: Lsn, bit: u64) {
+    overwrite(directory, at, &[peek(directory, at, 1)[0] ^ 1 << (bit % 8)]);
 }
 
 pub(crate) fn overwrite<D: Directory<File: File>>(directory: &D, at: Lsn, bytes: &[u8]) {

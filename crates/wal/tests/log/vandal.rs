@@ -15,7 +15,8 @@ pub(crate) type Damage = (u8, u8, u16, u32);
 
 type Folder = <Sim as Platform>::Directory;
 
-/// Writes records of these sizes, damages the files, reads them, and continues the log.
+/// Writes records of these sizes, damages the files, reads them, and continues the log, after a
+/// salvage if it needs one.
 pub(crate) fn survives(mut sizes: Vec<u16>, damages: Vec<Damage>) {
     sizes.truncate(MOST_RECORDS);
     let outcome = Simulation::new(Machine::default()).run(move |volumes| {
@@ -24,7 +25,10 @@ pub(crate) fn survives(mut sizes: Vec<u16>, damages: Vec<Damage>) {
         let open = || Wal::open(&strategies, volumes.wal.clone(), Options::new(settings.clone()));
         let mut session = open().unwrap().session().unwrap();
         for (xid, &size) in (0..).zip(&sizes) {
-            session.insert(0, xid, &[&vec![xid as u8; size.into()]]).unwrap();
+            let span = session.insert(0, xid, &[&vec![xid as u8; size.into()]]).unwrap();
+            if size % 2 == 0 {
+                session.commit(span.end).unwrap();
+            }
         }
         session.flush_all().unwrap();
         damages.into_iter().for_each(|damage| apply(&volumes.wal, damage));
@@ -41,17 +45,25 @@ pub(crate) fn survives(mut sizes: Vec<u16>, damages: Vec<Damage>) {
             }
         });
         assert!(memory.bytes_max < MOST_MEMORY, "{memory:?}");
-        if let Ok(wal) = open() {
-            let mut session = wal.session().unwrap();
-            let span = session.insert(0, 0, &[b"afterwards"]).unwrap();
-            session.commit(span.end).unwrap();
-        }
+        let wal = match open() {
+            Err(error) if flushlab_wal::Damage::of(&error).is_some() => {
+                Wal::salvage(&strategies, volumes.wal.clone(), &settings).unwrap().unwrap();
+                open().unwrap()
+            }
+            // A header that lies may name another format or segment size.
+            Err(_) => return,
+            Ok(wal) => wal,
+        };
+        let mut session = wal.session().unwrap();
+        let span = session.insert(0, 0, &[b"afterwards"]).unwrap();
+        session.commit(span.end).unwrap();
     });
     outcome.result.unwrap();
 }
 
 fn apply(folder: &Folder, (action, page, offset, value): Damage) {
-    let (names, start) = (folder.list().unwrap(), usize::from(page) * PAGE_SIZE);
+    let (mut names, start) = (folder.list().unwrap(), usize::from(page) * PAGE_SIZE);
+    names.retain(|name| name.ends_with(".wal"));
     let Some(index) = (start / SEGMENT).checked_rem(names.len()) else { return };
     let (name, start) = (&names[index], start % SEGMENT);
     let file = folder.open(name, OpenOptions::default()).unwrap();

@@ -107,6 +107,14 @@ impl Display for Report<'_> {
                 flips.harmless, flips.refused, flips.unnoticed
             )?;
         }
+        if flips.unnoticed > 0 {
+            let in_tables = flips.unnoticed_without_checksums;
+            writeln!(
+                f,
+                "  Of the unnoticed, {in_tables} met tables without checksums, and {} the log's last flush.",
+                flips.unnoticed - in_tables
+            )?;
+        }
         for failure in &summary.failures {
             let path = &failure.settings["wal.io"];
             writeln!(

@@ -129,9 +129,14 @@ impl<P: Platform> Segments for Arc<Space<P>> {
         Ok(pages.len())
     }
 
+    fn locate(&self, at: Lsn) -> Option<(String, u64)> {
+        Some(("the NVMe namespace".to_owned(), self.offset(at)))
+    }
+
     fn truncate(&self, end: Lsn) -> io::Result<()> {
         let mut label = self.label.exclusive();
-        label.lives.retain(|life| life.start < end);
+        let is_empty = end == label.oldest;
+        label.lives.retain(|life| !is_empty && life.start < end);
         if label.lives.len() == MOST_LIVES {
             let cause =
                 format!("the log has been opened {MOST_LIVES} times without freeing a segment");
@@ -139,7 +144,7 @@ impl<P: Platform> Segments for Arc<Space<P>> {
         }
         let mask = new_mask::<P>(&label);
         label.lives.push(Life { start: end, mask });
-        if end == self.geometry.log_start() {
+        if is_empty {
             // An empty log is known by its blank first header. That is stored without a mask, so
             // that it is blank under the old label too, if the power fails before the new one is saved.
             label.lives[0].start = end.after(LONG_PAGE_HEADER);
