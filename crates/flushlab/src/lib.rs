@@ -18,6 +18,7 @@
 
 mod bundled;
 mod cli;
+mod hardware_uses;
 mod registry;
 mod targets;
 mod trace;

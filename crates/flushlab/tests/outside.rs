@@ -1,5 +1,6 @@
 //! A commit protocol, a clog lock and a catalog cache, written with only what `flushlab` exports.
 
+use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{env, fs, io};
@@ -7,6 +8,7 @@ use std::{env, fs, io};
 use flushlab::cache::design::{self, Design, Local, Store};
 use flushlab::clog::locking::{self, Locking, Pages, Update, Updater};
 use flushlab::platform::{Platform, Threads};
+use flushlab::settings::{Key, Section, section};
 use flushlab::wal::protocol::{CommitProtocol, Committer, Flusher};
 use flushlab::wal::{self, Lsn};
 
@@ -38,7 +40,21 @@ fn main() -> ExitCode {
         let output = command.current_dir(folder.path()).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     }
+    keys_apply_where_the_strategy_is_chosen(folder.path());
     ExitCode::SUCCESS
+}
+
+fn keys_apply_where_the_strategy_is_chosen(folder: &Path) {
+    let run = |flags: &str| {
+        let mut command = Command::new(env::current_exe().unwrap());
+        command.args(["run", "mine.toml"]).args(flags.split(' ')).env(AS_COMMAND, "");
+        command.current_dir(folder).output().unwrap().status.code()
+    };
+    assert_eq!(run("--set ext.mine.eager=on,off"), Some(0));
+    assert_eq!(run("--set ext.mine.eager=on,off --set wal.commit_protocol=group"), Some(2));
+    // It may read the log's common keys, but not those of another strategy.
+    assert_eq!(run("--set wal.commit_delay=0,1ms --set wal.commit_siblings=1"), Some(0));
+    assert_eq!(run("--set wal.pipelined.gather=on,off"), Some(2));
 }
 
 fn command() -> ExitCode {
@@ -47,6 +63,9 @@ fn command() -> ExitCode {
     registry.register_clog_locking(Mine).unwrap();
     registry.register_catalog_cache(Mine).unwrap();
     let status = flushlab::main(registry);
+    if status != ExitCode::SUCCESS {
+        return status;
+    }
     let counts = [&FLUSHES, &UPDATES, &CACHES].map(|count| count.load(Relaxed));
     assert!(counts[0] >= 50 && counts[1] >= 100 && counts[2] >= 1, "{counts:?}");
     status
@@ -55,9 +74,20 @@ fn command() -> ExitCode {
 #[derive(Clone)]
 struct Mine;
 
+section! {
+    struct Config in "ext.mine" {
+        /// Declared without a condition.
+        eager: bool = "on";
+    }
+}
+
 impl CommitProtocol for Mine {
     fn name(&self) -> &str {
         "mine"
+    }
+
+    fn keys(&self) -> Vec<Key> {
+        Config::keys()
     }
 
     fn open<P: Platform>(&self, _: &wal::Setup<'_, P>) -> io::Result<Box<dyn Committer<P>>> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use flushlab_settings::Key;
 
 use crate::error::{InputError, Place, same_name};
-use crate::input::{Fields, File, Files, Node, Shelf, Vocabulary};
+use crate::input::{Fields, File, Files, Node, Shelf, Vocabulary, parameters};
 use crate::plan::Request;
 use crate::results::Recorded;
 use crate::{Options, Study};
@@ -55,7 +55,10 @@ impl Lab {
         }
         if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
             let files = Files::new(&self.bundled, BTreeMap::new());
-            return Study::load(Request::new(reference).with(options), files, &self.vocabulary);
+            let request = Request::new(reference).with(options);
+            let study = Study::load(request, files, &self.vocabulary)?;
+            study.idle.check(None)?;
+            return Ok(study);
         }
         let recorded = Recorded::read(path)?;
         let mut inputs = recorded.inputs.clone();
@@ -63,12 +66,15 @@ impl Lab {
         inputs.retain(|name, _| Some(name) != options.machine.as_ref());
         let mut study = self.reload(recorded.request.clone().with(options), inputs)?;
         if *options == Options::default() {
-            study.drift = recorded.drift(&study.points);
+            study.drift.extend(recorded.drift(&study.points));
+        } else if study.idle.refuses() {
+            let earlier = self.reload(recorded.request.clone(), recorded.inputs.clone())?;
+            study.idle.check(Some(&earlier.idle))?;
         }
         Ok(study)
     }
 
-    /// The study that a request gives with these files.
+    /// The study that a request gives with these files. Its keys without effect are only noted.
     pub(crate) fn reload(
         &self,
         request: Request,
@@ -87,6 +93,9 @@ impl Lab {
         if keys.is_empty() {
             let sections = all.iter().filter_map(|key| Some(key.name().rsplit_once('.')?.0));
             let error = Place::Nowhere.error(format!("no key starts with `{prefix}`"));
+            if let Some(advice) = parameters::advice(&prefix) {
+                return Err(error.with_help(advice));
+            }
             return Err(error.suggesting(&prefix, sections.chain(all.iter().map(Key::name))));
         }
         Ok(keys)

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use flushlab_lab::{Bundled, InputError, Lab};
-use flushlab_settings::{Key, Kind};
+use flushlab_settings::{Condition, Key, Kind};
 use serde_json::json;
 
 use super::Failure;
@@ -42,12 +42,22 @@ pub(super) fn keys(lab: &Lab, prefix: &str, json: bool) -> Result<(), Failure> {
     if json {
         let entries = keys.iter().map(|key| {
             let (name, default, help) = (key.name(), key.default().to_string(), key.help());
-            json!({ "key": name, "default": default, "takes": takes(key), "help": help })
+            json!({
+                "key": name,
+                "default": default,
+                "takes": takes(key),
+                "help": help,
+                "applies": key.condition().describe(),
+            })
         });
         return print(format_args!("{:#}\n", json!(Vec::from_iter(entries))));
     }
     let entries = keys.iter().map(|key| {
-        format!("{} = {}  ({})\n{}", key.name(), key.default(), takes(key), indented(key.help()))
+        let mut text = indented(key.help());
+        if *key.condition() != Condition::ALWAYS {
+            text += &indented(&format!("Applies {}.", key.condition().describe()));
+        }
+        format!("{} = {}  ({})\n{text}", key.name(), key.default(), takes(key))
     });
     print(entries.collect::<String>())
 }

@@ -37,7 +37,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("validate --scratch /mnt/nvme --out validation", "Simulated beside measured, on this host"),
     ("list", "Everything that is bundled"),
     ("show skylake-2s", "A machine, with the source of each constant"),
-    ("keys wal.mmap", "The keys of one section"),
+    ("keys wal.mmap", "The keys of one section, and when each applies"),
     ("new mine.toml", "A commented starter"),
     ("new mine.toml --from mmap-wal", "A copy of a bundled experiment"),
     (

@@ -13,6 +13,9 @@ const KEYS_HEADING: &str = "# Keys
 
 Every key that an [experiment file](experiment-files.md) or `--set` takes. A machine file has the `hardware.*` keys, without that
 prefix, and its values replace these defaults. `flushlab keys --markdown > docs/keys.md` generates this page from the code.
+
+The last column says when a key has any effect. An experiment that compares a key's values where it has none
+[is refused](experiment-files.md#keys-without-effect).
 ";
 
 #[derive(Args)]
@@ -63,12 +66,13 @@ pub(super) fn keys(lab: &Lab, prefix: Option<&str>) -> Result<(), Failure> {
         let rows = keys.iter().map(|key| {
             let default = Some(key.default().to_string()).filter(|text| !text.is_empty());
             let default = default.map(|text| format!("`{text}`")).unwrap_or_default();
-            let cells = [format!("`{}`", key.name()), default, takes(key), key.help().to_owned()];
+            let (name, applies) = (format!("`{}`", key.name()), key.condition().describe());
+            let cells = [name, default, takes(key), key.help().to_owned(), applies];
             format!("| {} |\n", cells.map(|cell| cell.replace('|', r"\|")).join(" | "))
         });
         let rows: String = rows.collect();
         format!(
-            "\n## {}\n\n| Key | Default | Takes | Meaning |\n|---|---|---|---|\n{rows}",
+            "\n## {}\n\n| Key | Default | Takes | Meaning | Applies |\n|---|---|---|---|---|\n{rows}",
             section(keys[0])
         )
     });

@@ -3,6 +3,7 @@
 mod files;
 mod machine;
 mod node;
+pub(crate) mod parameters;
 mod vocabulary;
 
 pub(crate) use files::{File, Files, Shelf, read_text};

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use flushlab_settings::condition::on;
 use flushlab_settings::{Key, Kind, Value};
 use serde::Serialize;
 
-use super::{Entry, Node};
+use super::{Entry, Node, parameters};
 use crate::error::{InputError, Place, same_name};
 use crate::metrics;
 use crate::waits::{self, EventSet};
@@ -15,13 +16,6 @@ use crate::waits::{self, EventSet};
 pub(crate) const MACHINE: &str = "machine";
 /// The key that says how often a point runs.
 pub(crate) const REPEATS: &str = "run.repeats";
-
-/// PostgreSQL's parameters whose keys here no spelling check would find.
-const PARAMETERS: [(&str, &str); 3] = [
-    ("shared_buffers", "buffers.size"),
-    ("transaction_buffers", "clog.buffers"),
-    ("wal_sync_method", "wal.io"),
-];
 
 /// Every name that a file or flag may use.
 #[derive(Clone, Debug)]
@@ -82,7 +76,8 @@ impl Assignment {
 impl Vocabulary {
     pub(crate) fn new(mut keys: Vec<Key>, mut metrics: Vec<String>) -> Self {
         let help = "The machine to simulate: a bundled name, or the path of a machine file.";
-        keys.push(Key::new(MACHINE, help, (Kind::Text, false), "skylake-2s", None));
+        let machine = Key::new(MACHINE, help, (Kind::Text, false), "skylake-2s", None);
+        keys.push(machine.only_when(on(["sim"])));
         let help = "How often each point runs, each time with another seed. \
                     Two or more give a confidence interval.";
         keys.push(Key::new(REPEATS, help, (Kind::Count, false), "3", Some(("1", "1000"))));
@@ -121,9 +116,8 @@ impl Vocabulary {
     ) -> Result<&Key, InputError> {
         self.find(name).ok_or_else(|| {
             let error = place.error(format!("there is no key `{name}`"));
-            let last = name.rsplit('.').next().unwrap_or(name);
-            if let Some((theirs, ours)) = PARAMETERS.iter().find(|(p, _)| same_name(p, last)) {
-                return error.with_help(format!("PostgreSQL's `{theirs}` is `{ours}` here"));
+            if let Some(advice) = parameters::advice(name) {
+                return error.with_help(advice);
             }
             let names = self.keys.iter().map(Key::name).chain(others.iter().copied());
             error.with_help("`flushlab keys` lists them all").suggesting(name, names)

@@ -1,6 +1,8 @@
 //! From an experiment and the flags to points that are ready to run.
 
 mod expand;
+mod idle;
+mod idle_report;
 mod layers;
 mod native;
 mod options;

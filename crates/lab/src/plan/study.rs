@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::expand::expand;
+use super::idle_report::IdleReport;
 use super::{Overrides, Points, Request, native};
 use crate::error::{InputError, Place};
 use crate::experiment::{Experiment, Profile};
@@ -31,7 +32,10 @@ pub struct Study {
     pub(crate) checks: Vec<Check>,
     /// Which ablations real hardware cannot carry out.
     ablation_notes: Vec<String>,
-    /// How this run differs from the `results.json` that it reruns. Printed, but not recorded.
+    /// The keys that are set and have no effect.
+    pub(crate) idle: IdleReport,
+    /// Printed, but not recorded: which keys only another platform obeys, and how this run differs
+    /// from the `results.json` that it reruns.
     pub(crate) drift: Vec<String>,
 }
 
@@ -47,6 +51,12 @@ impl Study {
         let mut machines = Machines::new(files, vocabulary);
         let whole = expand(&experiment, &Overrides::default(), &mut machines, vocabulary)?;
         let mut points = expand(&experiment, &overrides, &mut machines, vocabulary)?;
+        let idle = IdleReport::new(
+            (&experiment, &overrides),
+            (&points, request.on),
+            &mut machines,
+            vocabulary,
+        )?;
         let ablation_notes = match request.on {
             Source::Sim => Vec::new(),
             _ => native::drop_ablations(&experiment, &mut points)?,
@@ -77,7 +87,8 @@ impl Study {
             evidence,
             checks,
             ablation_notes,
-            drift: vec![],
+            drift: idle.reminders(),
+            idle,
         })
     }
 
@@ -132,13 +143,7 @@ impl Study {
         if is_judged && self.own.iter().flatten().any(|point| !own.insert(point)) {
             caveats.push("Where a point is run in several ways, claims use the first.".to_owned());
         }
-        let mut settings = self.points.list.iter().flat_map(|point| &point.assignments);
-        if self.source() != Source::Postgres
-            && settings
-                .any(|s| s.key.starts_with("postgres.") && !matches!(s.place, Place::Nowhere))
-        {
-            caveats.push("The postgres.* keys have an effect only with --on postgres.".to_owned());
-        }
+        caveats.extend(self.idle.caveats());
         caveats.extend(self.ablation_notes.iter().cloned());
         let variants = self.experiment.variants.iter().flat_map(|variant| &variant.settings);
         let mut levelled: Vec<_> = variants.map(|setting| &setting.key).collect();
@@ -149,6 +154,12 @@ impl Study {
             format!(
                 "The command line overrides {key} in every variant, so they no longer differ in it."
             )
+        }));
+        let cases = self.experiment.cases.iter().flat_map(|case| &case.settings);
+        let mut levelled = BTreeSet::from_iter(cases.map(|setting| &setting.key));
+        levelled.retain(|key| self.points.axes.contains(key) && self.experiment.cases.len() > 1);
+        caveats.extend(levelled.iter().map(|key| {
+            format!("[sweep] or a flag overrides {key} in every case, so they do not differ in it.")
         }));
         caveats
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flushlab_settings::{Key, Kind};
+use flushlab_settings::{Condition, Key, Kind};
 use serde_json::{Map, Value as Json, json};
 
 use crate::results::plain;
@@ -43,7 +43,7 @@ impl<'a> Definitions<'a> {
                 // Users name a family's members, and may nest them.
                 Some(family) => patterns.insert(
                     format!("^{}", family.replace('.', r"\.")),
-                    json!({ "description": key.help() }),
+                    json!({ "description": description(key) }),
                 ),
                 None => properties.insert(rest.to_owned(), self.leaf(key, form)),
             };
@@ -96,7 +96,7 @@ impl<'a> Definitions<'a> {
         };
         self.define(
             format!("{}.{}", key.name(), form.name().trim_end_matches('s')),
-            |_| json!({ "description": key.help(), "anyOf": [one, other] }),
+            |_| json!({ "description": description(key), "anyOf": [one, other] }),
         )
     }
 }
@@ -109,6 +109,13 @@ impl Form {
             Self::Several => "Choices",
             Self::Constant => "Constants",
         }
+    }
+}
+
+fn description(key: &Key) -> String {
+    match key.condition() {
+        condition if *condition == Condition::ALWAYS => key.help().to_owned(),
+        condition => format!("{}\n\nApplies {}.", key.help(), condition.describe()),
     }
 }
 
@@ -139,6 +146,7 @@ fn value(key: &Key) -> Json {
     if key.allows_auto() {
         schema = json!({ "anyOf": [schema, { "const": "auto" }] });
     }
-    (schema["description"], schema["default"]) = (key.help().into(), plain(key.default()));
+    schema["description"] = description(key).into();
+    schema["default"] = plain(key.default());
     schema
 }

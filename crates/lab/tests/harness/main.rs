@@ -4,6 +4,7 @@ mod bad_input;
 mod claims;
 mod comparisons;
 mod fits;
+mod idle_keys;
 mod mock;
 mod native;
 mod noise;

@@ -8,6 +8,7 @@ use flushlab_lab::{
     InputError, Lab, Measurement, Options, Plan, Prepared, Refusal, Results, Sample, Source, Study,
     Target, Wait,
 };
+use flushlab_settings::condition::{is, on};
 use flushlab_settings::{Nanos, Section, SettingError, Settings, choice, section};
 use serde_json::Value as Json;
 
@@ -31,6 +32,10 @@ section! {
         noise: f64 = "0";
         /// Has no effect.
         sockets: Vec<u64> = "[]";
+        /// Is said to belong to the slow path.
+        populate: bool = "off", when is(".path", ["slow"]);
+        /// Is said to need real hardware, and the fast path.
+        pinned: bool = "off", when on(["native"]) & is(".path", ["fast"]);
     }
 }
 
@@ -41,6 +46,8 @@ section! {
         cores: u64 = "64";
         /// A fault.
         fault: Nanos = "1us";
+        /// Is said to belong to the slow path.
+        shootdown: Nanos = "1us", when is("workload.path", ["slow"]);
     }
 }
 

@@ -107,10 +107,13 @@ impl<'a> Point<'a> {
         Err(SettingError::new(name, cause))
     }
 
-    /// Refuses whatever is set and was never asked for, so that no key is dropped in silence.
+    /// Refuses whatever is set, might apply and was never asked for, so that none is dropped in silence.
     pub(super) fn refuse_the_rest(&mut self) -> Result<(), SettingError> {
-        for name in self.unread.clone().into_iter().map(Key::name) {
-            if !(self.is_default(name) || is_of_the_model(name) || is_under(name, "postgres")) {
+        for key in self.unread.clone() {
+            let name = key.name();
+            // The harness notes a key that only another platform obeys.
+            let may_apply = key.condition().holds("postgres", &|_| None);
+            if may_apply && !(self.is_default(name) || is_under(name, "postgres")) {
                 self.lacks(name, "it has no such setting")?;
             }
         }

@@ -85,7 +85,9 @@ fn sync_log<H: Host>(storage: &Storage<H>, device: usize, file: Option<InodeId>)
 fn take_unlogged<H: Host>(storage: &Storage<H>, id: InodeId, snapshot: &mut Snapshot) {
     let unlogged = std::mem::take(&mut storage.state().inodes[id].changes.unlogged);
     for page in unlogged.from(0) {
-        storage.write_protect(id, page..page + 1);
+        if !storage.state().inodes[id].mappings.is_empty() {
+            storage.write_protect(id, page..page + 1);
+        }
         snapshot.pages.push(storage.state().inodes[id].capture(id, page));
     }
     snapshot.sizes.push((id, storage.state().inodes[id].size));

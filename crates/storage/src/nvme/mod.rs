@@ -20,7 +20,7 @@ use std::io::{Error, ErrorKind, Result};
 use std::sync::Arc;
 
 use flushlab_platform::{Layer, Nanos, SharedBytes};
-use flushlab_settings::{Bytes, SettingError, section};
+use flushlab_settings::{Bytes, Condition, SettingError, section};
 
 use crate::inode::InodeId;
 use crate::{Host, Storage, StorageConfig};
@@ -47,7 +47,8 @@ section! {
         /// The processor's time to write a register, such as a doorbell. It doesn't await an answer.
         register_write: Nanos = "100ns", within "0" to "1ms";
         /// Reading a register, there and back.
-        register_read: Nanos = "1us", within "0" to "1ms";
+        register_read: Nanos = "1us", within "0" to "1ms",
+            when Condition::Never("registers are read only before and after a run's measurement".into());
     }
 }
 

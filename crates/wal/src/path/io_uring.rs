@@ -7,6 +7,7 @@ use std::io;
 use std::ops::Range;
 
 use flushlab_platform::{Directory, File, IoRing, OpenOptions, Platform, RingOptions, Source};
+use flushlab_settings::condition::is;
 use flushlab_settings::{Bytes, Key, Section, SettingError, Settings, section};
 
 use crate::path::trial::{self, with_trial_file};
@@ -20,7 +21,7 @@ section! {
         direct: bool = "on";
         /// Whether an fdatasync is linked to the write, which a kernel thread then has to make.
         /// Otherwise segments are opened with O_DSYNC. `auto` is on, unless `iopoll` is.
-        linked_sync: Option<bool> = "auto";
+        linked_sync: Option<bool> = "auto", when is("wal.fsync", ["on"]);
         /// Whether one kernel thread polls for all sessions' submissions, on a processor of its own.
         sqpoll: bool = "off";
         /// Whether the device is polled for completions, and does not interrupt.
