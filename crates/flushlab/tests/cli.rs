@@ -10,6 +10,8 @@ mod nvme;
 mod paths;
 #[path = "cli/reference.rs"]
 mod reference;
+#[path = "cli/slurm.rs"]
+mod slurm;
 #[path = "cli/sweeps.rs"]
 mod sweeps;
 

@@ -94,6 +94,9 @@ fn cluster_flags_that_make_no_sense_are_refused() {
         ("--tasks 2", "needs --executor slurm"),
         ("--executor slurm --shard 1/2", "shards of its own"),
         ("--executor slurm --sbatch-arg --array=1-2", "could not follow"),
+        ("--executor slurm --sbatch-arg --job=mine", "could not follow"),
+        ("--executor slurm --sbatch-arg -W", "could not follow"),
+        ("--executor slurm --sbatch-arg -vW", "could not follow"),
     ] {
         let (_, said) = desk.expect(2, &format!("{RUN} {flags}"));
         assert!(said.contains(cause), "{flags}: {said}");

@@ -9,10 +9,16 @@ use flushlab_lab::{Shard, Sweep};
 use crate::cli::sweep::executable;
 
 /// Everything else comes as arguments, so that no user's text is ever read as shell code.
+///
+/// A task succeeds if it has written its shard, even one with failed runs. The trap makes the shell
+/// outlive a cancelled flushlab, which Slurm would otherwise kill while it cleans up.
 const SCRIPT: &str = r#"#!/bin/sh
 folder=$1 tasks=$2
 shift 2
-exec "$folder/flushlab" run "$folder/sweep.json" --shard "$SLURM_ARRAY_TASK_ID/$tasks" --out "$folder" "$@"
+trap : TERM
+"$folder/flushlab" run "$folder/sweep.json" --shard "$SLURM_ARRAY_TASK_ID/$tasks" --out "$folder" "$@"
+status=$?
+test -e "$folder/shard-$SLURM_ARRAY_TASK_ID-of-$tasks.json" || exit "$status"
 "#;
 
 /// It holds copies of the program and of the inputs, so that editing or rebuilding either while
@@ -57,6 +63,13 @@ impl Jobs {
 
     pub(super) fn shard(&self, shard: Shard) -> PathBuf {
         self.path.join(shard.file_name())
+    }
+
+    /// The tasks whose shards this host can't see.
+    pub(super) fn missing_shards(&self, count: usize) -> Vec<usize> {
+        // NFS caches the absence of a name. Opening the folder makes it ask the server again.
+        drop(fs::read_dir(&self.path));
+        Shard::all(count).filter(|shard| !self.shard(*shard).exists()).map(Shard::index).collect()
     }
 
     /// Real runs are kept here, since they serve only this sweep.

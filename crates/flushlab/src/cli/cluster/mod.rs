@@ -1,6 +1,7 @@
 //! Sweeps over many machines: shards for any scheduler, and job arrays for Slurm.
 
 mod jobs;
+mod sbatch_options;
 mod slurm;
 mod watch;
 
@@ -55,7 +56,7 @@ impl Cluster {
         if self.uses_slurm() && self.shard.is_some() {
             return Err(InputError::new("--shard", "--executor slurm makes shards of its own"));
         }
-        self.sbatch_arg.iter().try_for_each(|argument| slurm::check_argument(argument))
+        self.sbatch_arg.iter().try_for_each(|argument| sbatch_options::check(argument))
     }
 }
 

@@ -8,9 +8,9 @@ use std::{fs, io, thread};
 use flushlab_lab::{Capacity, Folder, InputError, Lab, Results, Shard, Source, Store, Sweep};
 use sha2::{Digest, Sha256};
 
-use super::MOST_TASKS;
 use super::jobs::Jobs;
-use super::slurm::{self, Queued, Slurm, ranges};
+use super::slurm::{Queued, Slurm, Tasks, ranges};
+use super::{MOST_TASKS, sbatch_options};
 use crate::cli::console::{Progress, say};
 use crate::cli::ending::unwritten;
 use crate::cli::{Failure, arguments, interrupt, sweep};
@@ -23,6 +23,9 @@ const ATTEMPTS: u32 = 3;
 const PAUSE: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(15));
 /// How many times in a row Slurm may fail to answer, as it does while its controller restarts.
 const SILENCES: u32 = 20;
+/// How long a shard may stay invisible after its task has ended. By default, NFS trusts what it has
+/// cached of a folder for up to a minute.
+const VISIBILITY_DELAY: Duration = Duration::from_secs(90);
 /// What a task needs besides its runs.
 const SPARE_MIB: u64 = 256;
 
@@ -39,9 +42,11 @@ pub(in crate::cli) fn run_on_slurm(
     let out = folder.path().canonicalize().map_err(unwritten)?;
     let id = Sha256::digest(format!("{:?}", (sweep.identity(), count, &out, &arguments.scratch)));
     let id: String = id[..6].iter().map(|byte| format!("{byte:02x}")).collect();
-    let slurm = Slurm { job_name: format!("flushlab-{id}") };
-    slurm.queued().map_err(refused)?;
-    let jobs = Jobs::open(&out.join(format!(".flushlab-slurm-{id}"))).map_err(unwritten)?;
+    let shared = out.join(format!(".flushlab-slurm-{id}"));
+    let clusters = sbatch_options::clusters(&arguments.cluster.sbatch_arg);
+    let slurm = Slurm::new(format!("flushlab-{id}"), clusters, shared.join("clusters"));
+    slurm.tasks().map_err(refused)?;
+    let jobs = Jobs::open(&shared).map_err(unwritten)?;
     let jobs =
         jobs.ok_or_else(|| refused("another flushlab is watching this very sweep".into()))?;
     let cancelled = slurm.clone();
@@ -61,9 +66,10 @@ pub(in crate::cli) fn run_on_slurm(
     let store =
         if is_real { jobs.own_store() } else { path::absolute(store.path()).map_err(unwritten)? };
     let watcher = Watcher {
-        options: options(sweep, &jobs, arguments),
+        options: options(sweep, &slurm, &jobs, arguments),
         words: words(&jobs, count, &store, arguments),
         attempts: BTreeMap::new(),
+        awaited: BTreeMap::new(),
         slurm,
         jobs: &jobs,
         sweep,
@@ -85,7 +91,7 @@ fn task_count(sweep: &Sweep, arguments: &arguments::Run) -> usize {
 }
 
 /// For `sbatch`, with the user's own last.
-fn options(sweep: &Sweep, jobs: &Jobs, arguments: &arguments::Run) -> Vec<String> {
+fn options(sweep: &Sweep, slurm: &Slurm, jobs: &Jobs, arguments: &arguments::Run) -> Vec<String> {
     let (own, cpus) = (&arguments.cluster.sbatch_arg, arguments.common.jobs.unwrap_or(1));
     let mut options = vec![format!("--output={}", jobs.log_pattern()), "--open-mode=append".into()];
     let names_memory = own.iter().any(|argument| argument.starts_with("--mem"));
@@ -93,7 +99,7 @@ fn options(sweep: &Sweep, jobs: &Jobs, arguments: &arguments::Run) -> Vec<String
         options.push(format!("--cpus-per-task={cpus}"));
         let mib =
             (sweep.forecast(Capacity::new(cpus.into())).memory_bytes >> 20) / 4 * 5 + SPARE_MIB;
-        if !names_memory && slurm::largest_node_mib().is_some_and(|node| node >= mib) {
+        if !names_memory && slurm.largest_node_mib().is_some_and(|node| node >= mib) {
             options.push(format!("--mem={mib}M"));
         }
     } else {
@@ -127,6 +133,8 @@ struct Watcher<'a> {
     words: Vec<String>,
     /// For each task, how often it has been submitted since a run was last saved.
     attempts: BTreeMap<usize, u32>,
+    /// For each task that was submitted or seen in the queue, the time since it was last seen there.
+    awaited: BTreeMap<usize, Duration>,
 }
 
 impl Watcher<'_> {
@@ -138,26 +146,26 @@ impl Watcher<'_> {
         let (mut status, mut is_first) = (String::new(), true);
         loop {
             // The queue comes first: a task that has left it by then has written its shard.
-            let queued = self.slurm.queued();
-            let shards = Shard::all(self.count).filter(|shard| !self.jobs.shard(*shard).exists());
-            let missing: Vec<_> = shards.map(Shard::index).collect();
+            let tasks = self.slurm.tasks();
+            let missing = self.jobs.missing_shards(self.count);
             let by_shards = runs * (self.count - missing.len()) as u64 / self.count as u64;
             let done = by_shards.max(self.sweep.runs_stored());
             progress.reach(done);
-            if missing.is_empty() && !queued.as_ref().is_ok_and(|queued| !queued.is_empty()) {
+            if missing.is_empty() && !tasks.as_ref().is_ok_and(|tasks| !tasks.queued.is_empty()) {
                 return Ok(());
             }
             if done > most_done {
                 self.attempts.values_mut().for_each(|attempts| *attempts = 1);
                 most_done = done;
             }
-            let step = queued.and_then(|queued| {
-                let now = describe(&queued, self.count - missing.len());
-                if !queued.is_empty() && now != status {
+            let step = tasks.and_then(|tasks| {
+                self.awaited.extend(tasks.queued.keys().map(|&task| (task, Duration::ZERO)));
+                let now = describe(&tasks.queued, self.count - missing.len());
+                if !tasks.queued.is_empty() && now != status {
                     progress.say(format_args!("{name}: {now}"));
                     status = now;
                 }
-                self.resubmit(&missing, &queued, &progress)
+                self.resubmit(&missing, &tasks, &progress)
             });
             match step {
                 Ok(None) => silences = 0,
@@ -170,23 +178,33 @@ impl Watcher<'_> {
                 Err(_) => silences += 1,
             }
             thread::sleep(pause);
-            (pause, is_first) = (pause.mul_f64(1.1).min(PAUSE.1), false);
+            self.awaited.values_mut().for_each(|unseen| *unseen += pause);
+            pause = pause.mul_f64(1.1).min(PAUSE.1);
+            is_first = false;
         }
     }
 
-    /// Submits the tasks that are neither done nor queued. Once only hopeless ones are left, it
+    /// Whether a task without a shard is neither queued, nor may have written one that has yet to show.
+    fn is_lost(&self, task: usize, known: &Tasks) -> bool {
+        let has_failed = known.failed.contains(&task) && !known.completed.contains(&task);
+        let is_recent = self.awaited.get(&task).is_some_and(|&unseen| unseen < VISIBILITY_DELAY);
+        !known.queued.contains_key(&task) && (has_failed || !is_recent)
+    }
+
+    /// Submits the tasks that are lost, or new. Once only hopeless ones are left, it
     /// returns what to say about them.
     fn resubmit(
         &mut self,
         missing: &[usize],
-        queued: &BTreeMap<usize, Queued>,
+        known: &Tasks,
         progress: &Progress,
     ) -> Result<Option<Vec<String>>, String> {
-        let absent = missing.iter().filter(|task| !queued.contains_key(task));
+        let lost = missing.iter().filter(|&&task| self.is_lost(task, known));
         let (tasks, hopeless): (Vec<usize>, Vec<usize>) =
-            absent.partition(|task| self.attempts.get(task).is_none_or(|&made| made < ATTEMPTS));
+            lost.partition(|task| self.attempts.get(task).is_none_or(|&made| made < ATTEMPTS));
         if tasks.is_empty() {
-            let is_over = queued.is_empty() && !hopeless.is_empty();
+            let is_over =
+                !hopeless.is_empty() && hopeless.len() == missing.len() && known.queued.is_empty();
             return Ok(is_over.then(|| self.obituaries(&hopeless)));
         }
         let submit = || self.slurm.submit(&tasks, &self.options, &self.jobs.script(), &self.words);
@@ -196,6 +214,7 @@ impl Watcher<'_> {
         let (name, which) = (self.sweep.plan().name(), ranges(&tasks));
         progress.say(format_args!("{name}: {verb} tasks {which} of {} as job {job}", self.count));
         tasks.iter().for_each(|task| *self.attempts.entry(*task).or_default() += 1);
+        self.awaited.extend(tasks.iter().map(|&task| (task, Duration::ZERO)));
         Ok(None)
     }
 
