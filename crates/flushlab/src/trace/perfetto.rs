@@ -75,7 +75,7 @@ impl Traced {
                     let Slice { name, category, arguments } = self.slice(span);
                     add(json!({
                         "ph": "X", "pid": pid, "tid": tid, "name": name, "cat": category,
-                        "ts": micros(span.from), "dur": micros(span.to - span.from), "args": arguments,
+                        "ts": timestamp(span.from), "dur": timestamp(span.to - span.from), "args": arguments,
                     }));
                 }
             }
@@ -129,6 +129,15 @@ impl Traced {
         };
         Slice { name, category, arguments }
     }
+}
+
+/// Microseconds that give `time` back exactly, whether the reader rounds to nanoseconds or truncates.
+///
+/// The double nearest to 1.001 lies below it, so multiplying by 1,000 and truncating gives 1,000.
+/// A slice would then start a nanosecond early, inside the one before.
+fn timestamp(time: Nanos) -> f64 {
+    let nearest = micros(time);
+    if nearest * 1e3 < time.0 as f64 { nearest.next_up() } else { nearest }
 }
 
 /// Deals sorted spans to the first lane on which each is clear of the others, or if it `nests`,

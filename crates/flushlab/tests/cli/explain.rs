@@ -121,8 +121,10 @@ fn a_trace_is_well_formed_repeatable_and_shows_group_commit() {
             named.extend(event["args"]["name"].as_str().map(|name| (track, name)));
             continue;
         }
-        let [from, length] =
-            ["ts", "dur"].map(|t| (event[t].as_f64().unwrap() * 1e3).round() as u64);
+        let nanos = ["ts", "dur"].map(|time| event[time].as_f64().unwrap() * 1e3);
+        // Perfetto may truncate, where other readers round.
+        assert_eq!(nanos.map(f64::trunc), nanos.map(f64::round), "{event}");
+        let [from, length] = nanos.map(|time| time as u64);
         let (ends, to) = (open.entry(track).or_default(), from + length);
         ends.retain(|&end| end > from);
         assert!(
