@@ -36,12 +36,14 @@ const EVENTS: [(&str, &str); 10] = [
 ];
 
 /// Events as versions 9.6 to 12 named them, and as they are named now.
-const RENAMED: [(&str, &str); 16] = [
+const RENAMED: [(&str, &str); 18] = [
     ("IPC.ClogGroupUpdate", "IPC.XactGroupUpdate"),
     ("LWLock.CLogControlLock", "LWLock.XactSLRU"),
     ("LWLock.CheckpointerCommLock", "LWLock.CheckpointerComm"),
     ("LWLock.ControlFileLock", "LWLock.ControlFile"),
     ("LWLock.ProcArrayLock", "LWLock.ProcArray"),
+    ("LWLock.SInvalReadLock", "LWLock.SInvalRead"),
+    ("LWLock.SInvalWriteLock", "LWLock.SInvalWrite"),
     ("LWLock.SubtransControlLock", "LWLock.SubtransSLRU"),
     ("LWLock.WALBufMappingLock", "LWLock.WALBufMapping"),
     ("LWLock.WALWriteLock", "LWLock.WALWrite"),
@@ -54,6 +56,10 @@ const RENAMED: [(&str, &str); 16] = [
     ("LWLock.subtrans", "LWLock.SubtransBuffer"),
     ("LWLock.wal_insert", "LWLock.WALInsert"),
 ];
+
+/// Waits that flushlab books, with the last major version that is known to show each as a blank.
+const BLANK_THROUGH: [(&str, u32); 3] =
+    [("IO.WalSync", 11), ("Timeout.CommitDelay", 18), ("Timeout.SpinDelay", 15)];
 
 /// The metrics of the events that need no declaring.
 pub(crate) fn known() -> impl Iterator<Item = String> {
@@ -135,6 +141,18 @@ impl EventSet {
         Self(["CPU", "Kernel"].map(str::to_owned).into())
     }
 
+    /// Adds the waits that a major version has no event for, unless `was_sampled` shows that a patched
+    /// build had one.
+    pub(crate) fn with_blanks_of(mut self, major: u32, was_sampled: impl Fn(&str) -> bool) -> Self {
+        for (event, last_major) in BLANK_THROUGH {
+            let metric = format!("{PREFIX}{event}");
+            if major <= last_major && !was_sampled(&metric) && !self.contains(&metric) {
+                self.0.push(label(&metric));
+            }
+        }
+        self
+    }
+
     /// What is no wait inside the server: running, and having nothing to do.
     pub(crate) fn not_waiting() -> Self {
         Self(["CPU", "Kernel", "Client", "Activity"].map(str::to_owned).into())
@@ -143,5 +161,31 @@ impl EventSet {
     pub(crate) fn contains(&self, event: &str) -> bool {
         let Some((kind, _)) = metrics::wait_event(event) else { return false };
         self.0.iter().any(|member| same_name(member, kind) || same_name(member, &label(event)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_invalidation_locks_have_todays_names() {
+        for (kind, old, new) in [
+            ("LWLockNamed", "SInvalReadLock", "SInvalRead"),
+            ("LWLock", "SInvalWriteLock", "SInvalWrite"),
+            ("", "SInvalReadLock", "SInvalRead"),
+        ] {
+            assert_eq!(Wait::sampled(kind, old).metric(), format!("{PREFIX}LWLock.{new}"));
+        }
+    }
+
+    #[test]
+    fn a_spin_delay_is_blank_before_version_16() {
+        let is_blank = |major, was_sampled| {
+            let blank = EventSet::blank().with_blanks_of(major, |_| was_sampled);
+            blank.contains("wait_share.Timeout.SpinDelay")
+        };
+        assert!(is_blank(15, false));
+        assert!(!is_blank(16, false) && !is_blank(15, true));
     }
 }

@@ -26,8 +26,7 @@ pub(super) fn table(path: &Path, names: &Names<'_>) -> Result<String, String> {
     let variants = record.variants();
     // Results of one variant, named after their file, are about whichever point they fit.
     let names_variant = variants.len() > 1 || variants.iter().any(|variant| is_known(variant));
-    let blank = record.points.iter().find_map(|point| point.published_blank.clone());
-    let blank = blank.map_or_else(EventSet::blank, EventSet);
+    let blank = blank_events(&record);
 
     let mut rows = Vec::new();
     for point in &record.points {
@@ -49,6 +48,25 @@ pub(super) fn table(path: &Path, names: &Names<'_>) -> Result<String, String> {
     table.insert("blank".to_owned(), blank.0.into());
     table.insert("rows".to_owned(), rows.into());
     Ok(table.to_string())
+}
+
+/// The events that the measured server showed as a blank.
+fn blank_events(record: &Record) -> EventSet {
+    /// Without a version, an event of a later one counts only if it was sampled.
+    const ASSUMED_MAJOR: u32 = 15;
+
+    let stated = record.points.iter().find_map(|point| point.published_blank.clone());
+    let stated = stated.map_or_else(EventSet::blank, EventSet);
+    let waits = Vec::from_iter(record.points.iter().flat_map(RecordedPoint::waits));
+    // The engine's own runs book every event.
+    if record.source == Source::Native || waits.is_empty() {
+        return stated;
+    }
+    let versions = record.host.iter().filter(|(fact, _)| fact.starts_with("PostgreSQL"));
+    let major = |version: &str| version.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok();
+    let oldest = versions.flat_map(|(_, list)| list.split(", ")).filter_map(major).min();
+    let was_sampled = |event: &str| waits.iter().any(|wait| wait.metric() == event);
+    stated.with_blanks_of(oldest.unwrap_or(ASSUMED_MAJOR), was_sampled)
 }
 
 fn conditions(record: &Record, point: &RecordedPoint, names: &Names<'_>) -> Table {
