@@ -17,7 +17,7 @@ use flushlab_settings::{Key, Section, SettingError, Settings, section};
 
 use crate::options::refused;
 use crate::path::{IoPath, Medium, Writer};
-use crate::{Lsn, Setup};
+use crate::{Lsn, PAGE_SIZE, Setup};
 use space::Space;
 
 section! {
@@ -76,12 +76,12 @@ impl IoPath for UserspaceNvme {
         let space = Arc::new(Space::open(namespace, owner, setup)?);
         let is_forced = switches.fua && setup.config.fsync;
         let durability = if is_forced { Durability::Forced } else { Durability::Cached };
-        let block_size = space.namespace.block_size();
+        let granularity = space.namespace.physical_block_size().min(PAGE_SIZE);
         let flushes = space.namespace.has_volatile_cache() && !is_forced;
         let medium = Medium::buffered(Arc::clone(&space), move || {
             Ok(NvmeWriter { space: Arc::clone(&space), durability })
         });
-        let medium = medium.granularity(block_size);
+        let medium = medium.granularity(granularity);
         Ok(if flushes { medium.overlapping_syncs() } else { medium })
     }
 }
