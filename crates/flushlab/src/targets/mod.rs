@@ -11,7 +11,7 @@ use flushlab_engine::{Plan, Report};
 use flushlab_lab::{Checkpoint, Measurement, Prepared, Refusal, Sample, Wait};
 use flushlab_settings::Settings;
 pub(crate) use native::NativeTarget;
-pub(crate) use others::DISTURBED;
+pub(crate) use others::{DISTURBED, throttling};
 pub(crate) use postgres::PostgresTarget;
 pub(crate) use sim::SimTarget;
 pub(crate) use watched::{BACKEND, Watched, device_name, role};

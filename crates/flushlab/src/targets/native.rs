@@ -1,5 +1,8 @@
 //! Running a point on this host, and saying how the host differs from the point's machine.
 
+#[cfg(target_os = "linux")]
+mod locked_memory;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Once, OnceLock};
@@ -84,6 +87,10 @@ impl NativeTarget {
             self.strategies.clone(),
         );
         let report = run.run(move |volumes| flushlab_engine::run(plan, &strategies, volumes));
+        let explain = |reason: String| {
+            let is_full = run.found_disk_full() || super::fills_namespace(&reason);
+            if is_full { disk_full(&reason) } else { reason }
+        };
         let report = report.map_err(|error| explain(error.to_string()))?;
         let report = report.map_err(|error| explain(error.to_string()))?;
         let mut measurement = super::measurement(report, false);
@@ -122,7 +129,8 @@ impl Target for NativeTarget {
             ));
         }
         let mut notes = super::probed(settings, self.probe(settings))?;
-        check_locked_memory(settings).map_err(Refusal::Unsupported)?;
+        #[cfg(target_os = "linux")]
+        locked_memory::check(settings).map_err(Refusal::Unsupported)?;
         notes.extend(differences(host, &machine, settings));
         Ok(super::prepared(&plan, notes))
     }
@@ -146,6 +154,7 @@ impl Target for NativeTarget {
             ("cpu", host.cpu_model.clone()),
             ("processors", Some(host_processors(host))),
             ("allowed processors", Some(format!("{:?}, in pinning order", host.allowed_cpus))),
+            ("CPU quota", host.cpu_quota.map(|quota| quota.to_string())),
             ("frequency governor", host.governor.clone()),
             ("memory", host.memory.map(in_gib)),
             ("kernel", Some(host.kernel_release.clone())),
@@ -154,36 +163,6 @@ impl Target for NativeTarget {
         ];
         facts.into_iter().filter_map(|(name, fact)| Some((name.to_owned(), fact?))).collect()
     }
-}
-
-/// Each session's io_uring locks a buffer. Trying them all would fail the run that follows, since
-/// the kernel gives them back late.
-#[cfg(target_os = "linux")]
-fn check_locked_memory(settings: &Settings) -> Result<(), String> {
-    use rustix::process::{Resource, geteuid, getrlimit};
-
-    let number = |key| settings.get(key).and_then(Value::as_number).unwrap_or(0.0) as u64;
-    let needed = Bytes(number("wal.io_uring.buffer_size")) * (number("workload.clients") + 1);
-    let is_limited = text(settings, "wal.io") == "io-uring" && !geteuid().is_root();
-    match getrlimit(Resource::Memlock).current.map(Bytes) {
-        Some(limit) if is_limited && needed > limit => Err(format!(
-            "its io_uring buffers lock {needed}, and the limit is {limit}; raise `ulimit -l`, or \
-             lower wal.io_uring.buffer_size"
-        )),
-        _ => Ok(()),
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn check_locked_memory(_: &Settings) -> Result<(), String> {
-    Ok(())
-}
-
-/// A thread's error ends the run as text, so a full device is known by the system's words for it.
-fn explain(reason: String) -> String {
-    const ENOSPC: i32 = 28;
-    let is_full = reason.contains(&std::io::Error::from_raw_os_error(ENOSPC).to_string());
-    if is_full || super::fills_namespace(&reason) { disk_full(&reason) } else { reason }
 }
 
 /// What a reader must keep in mind before comparing with the experiment's own machine.
@@ -243,14 +222,6 @@ fn differences(host: &Host, machine: &Machine, settings: &Settings) -> Vec<Strin
     if settings.get("crash.power_cuts").is_some_and(|cuts| *cuts != Value::Count(0)) {
         notes.push(
             "This host's power is not cut, so what that would lose is not measured.".to_owned(),
-        );
-    }
-    let is_mapped = ["mmap", "pmem"].contains(&&text(settings, "wal.io")[..]);
-    if is_mapped && settings.get("wal.init_zero") == Some(&Value::Bool(false)) {
-        notes.push(
-            "Without wal.init_zero, the mapped segments have holes. If the disk fills, the kernel \
-             ends flushlab with SIGBUS, and the run's scratch folder stays."
-                .to_owned(),
         );
     }
     let uses_files = !is_raw || text(settings, "workload.script") != "wal-append";

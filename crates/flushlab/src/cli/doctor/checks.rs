@@ -9,6 +9,7 @@ use flushlab_settings::{Key, Kind, Settings};
 
 use super::{Finding, Status};
 use crate::Registry;
+use crate::targets::throttling;
 
 /// The settings that ask more of a host than their path does alone.
 const VARIATIONS: [(&str, &str, &str); 6] = [
@@ -44,6 +45,7 @@ pub(super) fn measuring(host: &Host) -> Vec<Finding> {
     vec![
         unless("the scratch directory is on a device", device),
         unless("page faults are counted", (!host.counts_faults).then_some(faults)),
+        unless("no CPU quota can throttle a run", throttling(host.cpu_quota).as_deref()),
     ]
 }
 
