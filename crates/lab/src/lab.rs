@@ -74,6 +74,19 @@ impl Lab {
         Ok(study)
     }
 
+    /// Reads an experiment that is not yet in the file `name`.
+    ///
+    /// # Errors
+    /// As [`study`](Self::study).
+    pub fn study_of_text(
+        &self,
+        name: &str,
+        text: &str,
+        options: &Options,
+    ) -> Result<Study, InputError> {
+        self.reload(Request::new(name).with(options), [(name.to_owned(), text.to_owned())].into())
+    }
+
     /// The study that a request gives with these files. Its keys without effect are only noted.
     pub(crate) fn reload(
         &self,

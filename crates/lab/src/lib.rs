@@ -47,7 +47,7 @@ pub use record::{Record, RecordedFit, RecordedPoint};
 pub use results::{Folder, Results, Run, Saved, Status};
 pub use schema::FileKind;
 pub use statistics::Estimate;
-pub use sweep::{Capacity, Forecast, Shard, Sitting, Store, Sweep};
+pub use sweep::{Capacity, Forecast, Shard, Sitting, Store, Sweep, build_fact};
 pub use target::{
     Checkpoint, Measurement, Prepared, Refusal, Sample, Source, Target, Wait, disk_full,
 };

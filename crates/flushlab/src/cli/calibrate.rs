@@ -18,7 +18,7 @@ pub(super) struct Calibrate {
     /// A folder on the filesystem to measure (default: the current one)
     #[arg(long, value_name = "DIR")]
     scratch: Option<PathBuf>,
-    /// The machine file to write; only one that calibrate wrote is replaced
+    /// The machine file to write; one that calibrate wrote earlier is kept under another name
     #[arg(long, value_name = "FILE", default_value = "this-host.toml")]
     out: PathBuf,
     /// Take a second or two, for a rough result
@@ -46,6 +46,11 @@ pub(super) fn calibrate(arguments: &Calibrate) -> Result<(), Failure> {
         let mut file = stage(out)?;
         file.write_all(calibrated.text.as_bytes())?;
         file.as_file().sync_all()?;
+        if out.exists() {
+            let earlier = set_aside(out)?;
+            let (out, earlier) = (out.display(), earlier.display());
+            say(format_args!("The calibration that was in {out} is now in {earlier}."));
+        }
         file.persist(out).map(drop).map_err(io::Error::from)
     };
     let saved = interrupt::uninterrupted(save);
@@ -93,6 +98,16 @@ fn stage(out: &Path) -> io::Result<tempfile::NamedTempFile> {
     let folder = out.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
     tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))
+}
+
+/// Copies `host.toml` to the first free name of the form `host.earlier-N.toml`.
+fn set_aside(out: &Path) -> io::Result<PathBuf> {
+    let mut names = (1_u64..).map(|number| out.with_extension(format!("earlier-{number}.toml")));
+    let earlier = names.find(|name| name.symlink_metadata().is_err()).expect("a number is free");
+    let mut copy = fs::File::create_new(&earlier)?;
+    copy.write_all(&fs::read(out)?)?;
+    copy.sync_all()?;
+    Ok(earlier)
 }
 
 fn to_table(calibrated: &Calibrated) -> String {

@@ -51,6 +51,7 @@ pub(super) fn report(
     if !json || saved.is_err() {
         print(if json { results.to_json() } else { results.to_string() })?;
     }
+    say_earlier(folder);
     let saved = saved.map_err(|error| unwritten(folder, &error))?;
     saved.warnings().iter().for_each(|warning| say(format_args!("warning: {warning}")));
     Ok(Finished {
@@ -67,6 +68,13 @@ pub(super) fn out_folder(flag: Option<&PathBuf>, name: &str, plans: &[Plan]) -> 
 
 pub(super) fn say_notes(plan: &Plan) {
     plan.notes().iter().for_each(|note| say(format_args!("note: {note}")));
+}
+
+pub(super) fn say_earlier(folder: &Folder) {
+    if let Some(earlier) = folder.earlier() {
+        let (out, earlier) = (folder.path().display(), earlier.display());
+        say(format_args!("The measurements that were in {out} are now in {earlier}."));
+    }
 }
 
 pub(super) fn unwritten(folder: &Folder, error: &io::Error) -> Failure {

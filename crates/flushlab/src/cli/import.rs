@@ -8,6 +8,7 @@ use flushlab_postgres::{Import, ImportOptions};
 use flushlab_settings::Nanos;
 
 use super::console::{print, say};
+use super::ending::say_earlier;
 use super::{Failure, interrupt};
 
 #[derive(Args)]
@@ -78,6 +79,7 @@ pub(super) fn import(lab: &Lab, arguments: Arguments) -> Result<(), Failure> {
     interrupt::uninterrupted(|| folder.save_record(&record, &further)).map_err(|error| {
         Failure::Run(vec![format!("cannot write results to {}: {error}", out.display())])
     })?;
+    say_earlier(&folder);
 
     print(if arguments.json { details } else { import.to_string() })?;
     record.notes.iter().for_each(|warning| say(format_args!("warning: {warning}")));

@@ -7,7 +7,7 @@ use flushlab_lab::{Folder, InputError, Lab, Options, Source, Sweep, Target};
 
 use super::arguments::{self, On};
 use super::console::say;
-use super::ending::{execute, out_folder, report, say_notes};
+use super::ending::{execute, out_folder, report, say_earlier, say_notes};
 use super::{Failure, cluster, interrupt, sweep};
 use crate::Registry;
 
@@ -80,7 +80,9 @@ pub(super) fn run(
     if let Some(shard) = cluster.shard {
         let folder = Folder::for_shard(&out, shard, sweep.plan())?;
         keeping.run(&mut sweep, &store, &*target, common)?;
-        return cluster::hand_in(&sweep, shard, &folder, common.json);
+        let handed_in = cluster::hand_in(&sweep, shard, &folder, common.json);
+        say_earlier(&folder);
+        return handed_in;
     }
     let folder = Folder::for_plan(&out, sweep.plan())?;
     let finished = if is_remote || (cluster.uses_slurm() && sweep.runs_left() > 0) {

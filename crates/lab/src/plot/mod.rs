@@ -47,11 +47,12 @@ pub struct Plot {
 #[derive(Debug)]
 enum Job {
     /// All that a run writes.
-    Redraw {
-        input: Box<Input>,
-        is_current: bool,
+    Redraw { input: Box<Input>, is_current: bool },
+    Figures {
+        figures: Vec<(String, Figure)>,
+        /// The hash of each `results.json` that they are drawn from.
+        inputs: Vec<[u8; 32]>,
     },
-    Figures(Vec<(String, Figure)>),
 }
 
 /// What [`Plot::save`] wrote.
@@ -113,7 +114,10 @@ impl Lab {
                 [one] if is_plain && one.results.is_some() => {
                     Job::Redraw { input: Box::new(inputs.remove(0)), is_current: options.current }
                 }
-                _ => Job::Figures(request::figures(self, &inputs, options)?),
+                _ => Job::Figures {
+                    figures: request::figures(self, &inputs, options)?,
+                    inputs: inputs.iter().map(|input| Sha256::digest(&input.json).into()).collect(),
+                },
             };
             jobs.push((folder, job));
         }
@@ -147,8 +151,8 @@ impl Plot {
                     saved.push(one.in_folder(folder));
                     names
                 }
-                Job::Figures(figures) => {
-                    self.save_figures(figures, &path, &mut plotted.warnings)?
+                Job::Figures { figures, inputs } => {
+                    self.save_figures(figures, inputs, &path, &mut plotted.warnings)?
                 }
             };
             plotted.files.extend(names.iter().map(|name| path.join(name)));
@@ -163,6 +167,7 @@ impl Plot {
     fn save_figures(
         &self,
         figures: &[(String, Figure)],
+        inputs: &[[u8; 32]],
         path: &Path,
         warnings: &mut Vec<String>,
     ) -> Result<Vec<String>, PlotError> {
@@ -179,6 +184,14 @@ impl Plot {
         }
         warnings.append(&mut refusals);
         let names: Vec<_> = files.iter().map(|(name, _)| name.clone()).collect();
+        let is_drawn = |json: Vec<u8>| inputs.contains(&Sha256::digest(json).into());
+        if Folder::holds_measurements(path)
+            && !fs::read(path.join(RESULTS)).is_ok_and(is_drawn)
+            && let Some(name) = names.iter().find(|name| path.join(name).exists())
+        {
+            let cause = format!("it holds other measurements, whose {name} would be replaced");
+            return Err(Folder::taken(path, &cause).into());
+        }
         Folder::open(path, &names)?.update(&files, &|_| false)?;
         Ok(names)
     }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use super::manifest::{MANIFEST, Manifest};
 use crate::error::InputError;
@@ -14,12 +15,13 @@ const LOCK: &str = ".flushlab-lock";
 #[derive(Debug)]
 pub struct Folder {
     path: PathBuf,
+    pub(super) earlier: OnceLock<PathBuf>,
 }
 
 impl Folder {
     /// Creates the folder, and checks that these files can be written without loss.
     pub(crate) fn open(path: &Path, names: &[String]) -> Result<Self, InputError> {
-        let folder = Self { path: path.to_owned() };
+        let folder = Self { path: path.to_owned(), earlier: OnceLock::new() };
         let check = || {
             fs::create_dir_all(path)?;
             let _lock = folder.lock()?;
@@ -35,7 +37,9 @@ impl Folder {
     /// # Errors
     /// As [`Folder::for_plan`], and if it holds results, which the files would replace.
     pub fn for_files(path: &Path, names: &[String]) -> Result<Self, InputError> {
-        if ["results.json", "index.html"].iter().any(|name| path.join(name).exists()) {
+        let has_results =
+            ["results.json", "index.html"].iter().any(|name| path.join(name).exists());
+        if has_results || Self::holds_measurements(path) {
             return Err(Self::taken(path, "it holds results"));
         }
         Self::open(path, names)
@@ -74,20 +78,40 @@ impl Folder {
 
     /// Makes these flushlab's only files in the folder. Each appears whole or not at all, and none
     /// appears until all are on disk, so a full disk leaves the earlier results as they were.
+    /// Measurements that are in the way are set aside first.
     pub(crate) fn replace(&self, files: &[(String, Vec<u8>)]) -> io::Result<()> {
+        let (_lock, old) = self.lock_for(files)?;
+        if Self::holds_measurements(&self.path) && old != Manifest::of(files) {
+            self.set_aside()?;
+        }
         // A figure of an earlier run would pass for one of this run.
-        self.update(files, &|_| true)
+        self.publish(&old, files, &|_| true)
     }
 
-    /// As [`replace`](Self::replace), but of flushlab's other files only the outdated ones go.
+    /// As [`replace`](Self::replace), but of flushlab's other files only the outdated ones go, and
+    /// nothing is set aside.
     pub(crate) fn update(
         &self,
         files: &[(String, Vec<u8>)],
         is_outdated: &dyn Fn(&str) -> bool,
     ) -> io::Result<()> {
+        let (_lock, old) = self.lock_for(files)?;
+        self.publish(&old, files, is_outdated)
+    }
+
+    /// Takes the lock to write these files, and returns it with the list of flushlab's present ones.
+    fn lock_for(&self, files: &[(String, Vec<u8>)]) -> io::Result<(fs::File, Manifest)> {
         fs::create_dir_all(&self.path)?;
-        let _lock = self.lock()?;
-        let old = self.refuse_foreign(files.iter().map(|(name, _)| name))?;
+        let lock = self.lock()?;
+        Ok((lock, self.refuse_foreign(files.iter().map(|(name, _)| name))?))
+    }
+
+    fn publish(
+        &self,
+        old: &Manifest,
+        files: &[(String, Vec<u8>)],
+        is_outdated: &dyn Fn(&str) -> bool,
+    ) -> io::Result<()> {
         let new = Manifest::of(files);
         let publish = || {
             files.iter().try_for_each(|(name, bytes)| self.stage(name, bytes))?;
@@ -114,7 +138,7 @@ impl Folder {
     }
 
     /// Waits for other writers. The system ends the lock with its process, so none goes stale.
-    fn lock(&self) -> io::Result<fs::File> {
+    pub(crate) fn lock(&self) -> io::Result<fs::File> {
         let file = fs::File::options().append(true).create(true).open(self.path.join(LOCK))?;
         // Some cluster filesystems have no locks, which is no reason to lose a run's results.
         file.lock().ok();

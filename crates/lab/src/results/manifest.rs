@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 pub(super) const MANIFEST: &str = ".flushlab-files";
 const HEADING: &str = "flushlab files, format 1";
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(super) struct Manifest(BTreeMap<String, BTreeSet<String>>);
 
 impl Manifest {

@@ -1,6 +1,7 @@
 //! What a run found, and the files that hold it.
 
 mod csv;
+mod earlier;
 mod figure_file;
 mod folder;
 mod json;
@@ -12,6 +13,7 @@ mod shares;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub(crate) use earlier::{MACHINE_FILE, SIDES, VALIDATION_FILE};
 pub(crate) use figure_file::FigureFile;
 pub use folder::Folder;
 pub(crate) use json::{FORMAT, Recorded, RunRecord, plain, pretty, read_document};

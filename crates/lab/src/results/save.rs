@@ -1,10 +1,9 @@
 //! Which files a run leaves.
 
+use std::io;
 use std::path::Path;
-use std::{fs, io};
 
 use flushlab_charts::{Link, Report, ReportFigure, Section};
-use serde::Deserialize;
 
 use super::{FigureFile, Folder, Results};
 use crate::error::InputError;
@@ -146,24 +145,17 @@ impl Folder {
             section
         };
         let sections = saved.into_iter().map(section).collect();
-        self.replace(&[page("Experiments reproduced with flushlab", sections)?])
+        self.update(&[page("Experiments reproduced with flushlab", sections)?], &|_| false)
     }
 }
 
-/// Real runs can't be had again, so only others of their kind replace them.
+/// Results of another source are no new round of the same measurement, so `--out` is likely a slip.
 fn spare_measurements(path: &Path, new: Source) -> Result<(), InputError> {
-    #[derive(Deserialize)]
-    struct Head {
-        source: Source,
-    }
-    let json = fs::read(path.join(RESULTS)).unwrap_or_default();
-    match serde_json::from_slice(&json) {
-        Ok(Head { source: old @ (Source::Native | Source::Postgres) }) if old != new => {
-            Err(Folder::taken(
-                path,
-                "it holds measurements, which results of another source would replace",
-            ))
-        }
+    match Folder::source_in(path) {
+        Some(old @ (Source::Native | Source::Postgres)) if old != new => Err(Folder::taken(
+            path,
+            "it holds measurements, which results of another source would replace",
+        )),
         _ => Ok(()),
     }
 }

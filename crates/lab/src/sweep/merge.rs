@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::shard::{FORMAT, Part};
-use super::{Shard, Sitting};
+use super::{Shard, Sitting, builds};
 use crate::error::{InputError, Place};
 use crate::input::read_text;
 use crate::{Lab, Plan, Prepared, Results, limits};
@@ -134,8 +134,8 @@ fn read(path: &Path) -> Result<Part, String> {
 fn sort_out(found: Vec<Found>, build: &str, faults: &mut Vec<String>) -> (Vec<Found>, Vec<Shard>) {
     let mut votes = BTreeMap::new();
     for (index, (_, part)) in found.iter().enumerate().filter(|(_, (_, p))| p.build == build) {
-        votes.entry((&part.sweep, part.shard.count)).or_insert((0, std::cmp::Reverse(index))).0 +=
-            1;
+        let sweep = (&part.sweep, part.shard.count, builds::among(&part.host));
+        votes.entry(sweep).or_insert((0, std::cmp::Reverse(index))).0 += 1;
     }
     let model = votes.into_values().max().map(|(_, first)| &found[first.0].1);
     let count = model.map_or(0, |model| model.shard.count);
@@ -171,8 +171,15 @@ fn objection(part: &Part, model: Option<&Part>, build: &str) -> Option<String> {
     } else if part.shard.count != model.shard.count {
         Some(format!("it is one of {} shards, and not of {}", part.shard.count, model.shard.count))
     } else {
-        None
+        other_build(part, model)
     }
+}
+
+fn other_build(part: &Part, model: &Part) -> Option<String> {
+    let (own, wanted) = (builds::among(&part.host), builds::among(&model.host));
+    let program = own.keys().chain(wanted.keys()).find(|p| own.get(*p) != wanted.get(*p))?;
+    let [own, wanted] = [&own, &wanted].map(|builds| *builds.get(program).unwrap_or(&"none"));
+    Some(format!("it measured another build of {program} ({own}, and the others {wanted})"))
 }
 
 /// Where the hosts differ in a fact, it has all their values.

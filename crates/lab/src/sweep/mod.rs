@@ -1,5 +1,6 @@
 //! Sweeps that survive: runs are saved as they end, taken up again, and dealt out to shards.
 
+mod builds;
 mod forecast;
 mod merge;
 mod pool;
@@ -9,6 +10,7 @@ mod store;
 use std::collections::BTreeMap;
 use std::io;
 
+pub use builds::build_fact;
 pub use forecast::Forecast;
 pub use pool::Capacity;
 pub(crate) use pool::in_parallel;
@@ -32,7 +34,8 @@ pub struct Sweep {
 
 impl Sweep {
     /// Nothing is read or written yet.
-    pub fn new(plan: Plan, shard: Option<Shard>, store: Store) -> Self {
+    pub fn new(mut plan: Plan, shard: Option<Shard>, store: Store) -> Self {
+        plan.record_build(&store.build);
         let mut tasks = plan.tasks();
         if let Some(shard) = shard {
             let own = shard.tasks(&plan);

@@ -11,7 +11,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Sitting, Sweep, hex};
+use super::{Sitting, Sweep, builds, hex};
 use crate::error::InputError;
 use crate::plan::Request;
 use crate::results::{Folder, Status};
@@ -95,7 +95,8 @@ impl Sweep {
 
     /// Equal for sweeps whose shards can be merged.
     pub fn identity(&self) -> String {
-        hex(&Sha256::digest(format!("{}{}", self.store.build, self.plan.study.identity())))
+        let builds = (&self.store.build, builds::among(&self.plan.host));
+        hex(&Sha256::digest(format!("{builds:?}{}", self.plan.study.identity())))
     }
 
     /// A file that `flushlab run` takes in place of the experiment, its files and its flags.
@@ -147,6 +148,9 @@ impl Sweep {
         };
         let path = folder.path().join(shard.file_name());
         refuse_foreign(&path)?;
+        if self.is_real() && path.exists() {
+            folder.set_shard_aside(&shard.file_name())?;
+        }
         folder.put(&shard.file_name(), &serde_json::to_vec(&part)?)?;
         if self.is_real() {
             self.forget().ok();

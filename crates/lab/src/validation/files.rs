@@ -7,13 +7,13 @@ use flushlab_charts::{Axis, Figure, Kind, Panel, Point, Scale, Series, Source as
 use serde_json::{Map, Value, json};
 
 use super::{MEDIAN_LIMIT, POSTGRES_LIMIT, Pair, Row, SYNCS, TPS, Validation, median};
-use crate::results::pretty;
+use crate::results::{MACHINE_FILE, SIDES, VALIDATION_FILE, pretty};
 use crate::statistics::tidy;
 use crate::{Folder, InputError, Source};
 
 const FORMAT: u32 = 1;
 const RESULTS: [&str; 5] =
-    ["validation.csv", "pairs.csv", "validation.json", "validation.svg", "validation.png"];
+    ["validation.csv", "pairs.csv", VALIDATION_FILE, "validation.svg", "validation.png"];
 
 type Cells = Vec<(String, Value)>;
 
@@ -153,6 +153,33 @@ impl Folder {
     /// As [`Folder::for_plan`].
     pub fn for_validation(path: &Path, inputs: &[&str]) -> Result<Self, InputError> {
         Self::open(path, &Vec::from_iter(RESULTS.iter().chain(inputs).map(|&name| name.to_owned())))
+    }
+
+    /// Sets an earlier validation aside, whole, if a new one would replace its measured side or its
+    /// calibration. `reused` is the `results.json` that the new one takes instead of measuring.
+    ///
+    /// # Errors
+    /// Those of the filesystem.
+    pub fn make_way_for_validation(
+        &self,
+        reused: Option<&Path>,
+        calibrates: bool,
+    ) -> io::Result<()> {
+        let [measured, simulated] = SIDES.map(|side| self.path().join(side));
+        let own = measured.join(crate::results::RESULTS).canonicalize().ok();
+        let is_reused = reused.is_some_and(|path| path.canonicalize().ok() == own);
+        let loses_side = Self::holds_measurements(&measured) && !is_reused;
+        let loses_machine = calibrates && self.path().join(MACHINE_FILE).exists();
+        if !loses_side && !loses_machine {
+            return Ok(());
+        }
+        self.lock().and_then(|_lock| self.set_aside())?;
+        self.update(&[], &|name| RESULTS.contains(&name) || (calibrates && name == MACHINE_FILE))?;
+        let sides = [simulated].into_iter().chain(loses_side.then_some(measured));
+        for side in sides.filter(|side| Self::is_ours(side)) {
+            Self::open(&side, &[]).map_err(io::Error::other)?.update(&[], &|_| true)?;
+        }
+        Ok(())
     }
 
     /// Writes a file that a validation needs, and removes a validation that another one led to.

@@ -111,6 +111,8 @@ impl Run {
                 doubts.push(format!("it says that {key} is {own}, so --set does not apply to it"));
             }
         }
+        self.summary.reconnects =
+            self.settings.get("workload.reconnect") == Some(&Value::Bool(true));
         doubts.extend(self.abort.iter().map(|sign| {
             format!("the run was aborted, so it is recorded as failed and has no figures: {sign}")
         }));

@@ -33,9 +33,13 @@ pub(crate) struct Summary {
     lag_max_ms: Option<f64>,
     pub initial_connection_ms: Option<f64>,
     pub average_connection_ms: Option<f64>,
-    /// Without the first connections, which is the only figure that 14 and later print.
+    /// The only figure that 14 and later print, which leaves out the first connections. Before 14
+    /// it leaves out all connections, even those of `--connect`.
     pub tps: Option<f64>,
     pub tps_including_connections: Option<f64>,
+    /// Whether pgbench ran with `--connect`, which a summary before 14 does not say.
+    #[serde(skip)]
+    pub reconnects: bool,
     statements: Vec<Statement>,
     scripts: Vec<Script>,
     #[serde(skip)]
@@ -184,8 +188,12 @@ impl Summary {
         true
     }
 
+    /// As 14 and later define it: with the time to reconnect, but without the first connections.
     pub(crate) fn throughput(&self) -> Option<f64> {
-        self.tps.or(self.tps_including_connections)
+        match self.reconnects {
+            true => self.tps_including_connections.or(self.tps),
+            false => self.tps.or(self.tps_including_connections),
+        }
     }
 
     pub(crate) fn metrics(&self) -> BTreeMap<String, f64> {

@@ -34,9 +34,9 @@ pub(super) struct Benchmark {
     pub length: Length,
     pub interval: Nanos,
     pub rate: f64,
+    pub reconnect: bool,
     jobs: u64,
     protocol: String,
-    reconnect: bool,
 }
 
 #[derive(Clone, Copy)]

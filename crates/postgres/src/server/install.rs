@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use super::build::{self, PROGRAMS};
 use super::parameters::Parameter;
 use super::process::Account;
 
-const PROGRAMS: [&str; 5] = ["postgres", "initdb", "pg_ctl", "psql", "pgbench"];
 /// The first with `wal_recycle`, and with times and sizes in any unit.
 const OLDEST: u32 = 12;
 /// Where packages put each version: Debian's, the RPMs of the PostgreSQL project, and Homebrew's.
@@ -24,17 +24,17 @@ pub(super) struct Install {
     /// As `postgres --version` gives it, such as `18beta1`.
     pub version: String,
     pub major: u32,
+    /// The hash of its files when it was found.
+    pub build: String,
     pub account: Account,
 }
 
 impl Install {
     /// Finds what `postgres.bin` names. An error is the cause.
     pub(super) fn find(bin: &str, account: Account) -> Result<Self, String> {
-        let folder = match bin.trim() {
-            auto if auto.is_empty() || auto.eq_ignore_ascii_case("auto") => search()?,
-            path => named(path)?,
-        };
-        let mut install = Self { folder, version: String::new(), major: 0, account };
+        let folder = if is_auto(bin) { search()? } else { named(bin.trim())? };
+        let build = build::hash(&folder)?;
+        let mut install = Self { folder, version: String::new(), major: 0, build, account };
         let output = install.command("postgres").arg("--version").output().map_err(|error| {
             let (folder, who) = (install.folder.display(), install.account.advice());
             format!("cannot run {folder}/postgres: {error}{who}")
@@ -57,6 +57,17 @@ impl Install {
         Ok(install)
     }
 
+    /// Fails if the build has been replaced since it was found.
+    pub(super) fn check_unchanged(&self) -> Result<(), String> {
+        if build::hash(&self.folder)? == self.build {
+            return Ok(());
+        }
+        Err(format!(
+            "the PostgreSQL in {} was rebuilt during the sweep; run it again to measure the new build",
+            self.folder.display()
+        ))
+    }
+
     pub(super) fn command(&self, program: &str) -> Command {
         self.account.command(&self.folder.join(program))
     }
@@ -74,6 +85,10 @@ impl Install {
         let lines = complaint.lines().filter_map(|line| Some(line.split_once(":  ")?.1));
         Err(format!("PostgreSQL {} says: {}", self.version, lines.collect::<Vec<_>>().join(". ")))
     }
+}
+
+pub(super) fn is_auto(bin: &str) -> bool {
+    bin.trim().is_empty() || bin.trim().eq_ignore_ascii_case("auto")
 }
 
 fn missing(folder: &Path) -> Option<&'static str> {

@@ -141,6 +141,7 @@ fn from_pgbench(
     output: &str,
 ) -> Result<Measurement, String> {
     let mut summary = Summary::default();
+    summary.reconnects = benchmark.reconnect;
     output.lines().try_for_each(|line| summary.read(line).map(drop))?;
     let (Some(_), Some(processed @ 1..)) = (summary.tps, summary.processed) else {
         return Err("pgbench completed no transaction".to_owned());

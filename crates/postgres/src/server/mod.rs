@@ -1,6 +1,7 @@
 //! Running a point on a private PostgreSQL cluster, with pgbench.
 
 mod benchmark;
+mod build;
 mod cluster;
 mod home;
 mod install;
@@ -15,7 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use flushlab_lab::{Measurement, Prepared, Refusal, Source, Target, disk_full};
+use flushlab_lab::{Measurement, Prepared, Refusal, Source, Target, build_fact, disk_full};
 use flushlab_native::Host;
 use flushlab_settings::{Key, Section, SettingError, Settings};
 use install::Install;
@@ -106,21 +107,29 @@ impl Target for Postgres {
 
     fn run(&self, settings: &Settings, seed: u64) -> Result<Measurement, String> {
         let recipe = self.recipe(settings).map_err(|refusal| format!("{refusal:?}"))?;
-        measure::run(&recipe, &self.scratch, seed).map_err(|reason| {
+        recipe.install.check_unchanged()?;
+        let measurement = measure::run(&recipe, &self.scratch, seed).map_err(|reason| {
             if reason.contains("No space left on device") { disk_full(&reason) } else { reason }
-        })
+        })?;
+        recipe.install.check_unchanged()?;
+        Ok(measurement)
     }
 
     fn metrics(&self) -> Vec<String> {
         measure::METRICS.map(str::to_owned).into()
     }
 
-    /// The version of each build that a point has named.
+    /// The version and the hash of each build that a point has named. They go by `postgres.bin`, and
+    /// not by the folder that it led to, so that the shards of different hosts can be compared.
     fn host(&self) -> BTreeMap<String, String> {
-        let fact = |install: &Install| {
-            (format!("PostgreSQL in {}", install.folder.display()), install.version.clone())
+        let facts = |(bin, install): (&String, &Install)| {
+            let name = match install::is_auto(bin) {
+                true => "PostgreSQL".to_owned(),
+                false => format!("PostgreSQL in {}", bin.trim()),
+            };
+            [build_fact(&name, &install.build), (name, install.version.clone())]
         };
-        lock(&self.installs).values().map(fact).collect()
+        lock(&self.installs).iter().flat_map(facts).collect()
     }
 }
 

@@ -47,6 +47,9 @@ const RESERVED: [&str; 15] = [
     "unix_socket_permissions",
 ];
 
+pub(super) const IS_MACOS: bool = cfg!(target_os = "macos");
+const SYNC_METHOD: &str = "wal_sync_method";
+
 /// Beside the clients: the observer, and what the server keeps for itself.
 const SPARE_CONNECTIONS: u64 = 20;
 
@@ -86,7 +89,7 @@ pub(super) fn of(point: &mut Point<'_>, major: u32) -> Result<Vec<Parameter>, Se
     parameters.push(Parameter::new("wal.commit_delay", "commit_delay", delay_us));
     let connections = (point.count("workload.clients").unwrap_or(1) + SPARE_CONNECTIONS).max(100);
     parameters.push(Parameter::new("workload.clients", "max_connections", connections));
-    parameters.extend(wal_path(point, major)?);
+    parameters.extend(wal_path(point, major, IS_MACOS)?);
     match point.count("clog.buffers") {
         None => {}
         Some(pages) if major >= 17 => {
@@ -98,9 +101,15 @@ pub(super) fn of(point: &mut Point<'_>, major: u32) -> Result<Vec<Parameter>, Se
     Ok(parameters)
 }
 
-fn wal_path(point: &mut Point<'_>, major: u32) -> Result<Vec<Parameter>, SettingError> {
-    let method = |name| Parameter::new("wal.io", "wal_sync_method", name);
+fn wal_path(
+    point: &mut Point<'_>,
+    major: u32,
+    is_macos: bool,
+) -> Result<Vec<Parameter>, SettingError> {
+    let method = |name| Parameter::new("wal.io", SYNC_METHOD, name);
     Ok(match point.text("wal.io").as_str() {
+        // A native run flushes the drive's cache with F_FULLFSYNC there, and only this does the same.
+        "fdatasync" | "fsync" if is_macos => vec![method("fsync_writethrough")],
         "fdatasync" => vec![method("fdatasync")],
         "fsync" => vec![method("fsync")],
         "open-datasync" => vec![method("open_datasync")],
@@ -112,6 +121,19 @@ fn wal_path(point: &mut Point<'_>, major: u32) -> Result<Vec<Parameter>, Setting
             Vec::new()
         }
     })
+}
+
+/// Refuses a `wal.io` that would leave commits in the drive's cache, as a native run does. A method
+/// that the user names in `postgres.settings` is taken as meant.
+pub(super) fn check_durable(parameters: &[Parameter], is_macos: bool) -> Result<(), String> {
+    let is_dsync =
+        |p: &Parameter| p.key == "wal.io" && p.name == SYNC_METHOD && p.value == "open_datasync";
+    if is_macos && parameters.iter().any(is_dsync) {
+        return Err(
+            "this wal.io needs Linux: on macOS, O_DSYNC leaves data in the drive's cache".into()
+        );
+    }
+    Ok(())
 }
 
 /// `postgres.settings.*` replace what a key's default would set.
@@ -133,4 +155,32 @@ fn add_users(point: &Point<'_>, parameters: &mut Vec<Parameter>) -> Result<(), S
         parameters.push(Parameter::new(key, name, value));
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use flushlab_settings::{Section, Settings};
+
+    use super::super::keys::Config;
+    use super::*;
+
+    fn sync_method(io: &str, is_macos: bool) -> Result<String, String> {
+        let (keys, mut settings) = (Config::keys(), Settings::default());
+        settings.insert("wal.io", Value::Text(io.to_owned()));
+        let mut point = Point::new(&settings, &keys).unwrap();
+        let parameters = wal_path(&mut point, 16, is_macos).unwrap();
+        check_durable(&parameters, is_macos).map(|()| parameters[0].value.clone())
+    }
+
+    #[test]
+    fn on_macos_a_commit_flushes_the_drives_cache_or_the_point_is_unsupported() {
+        for io in ["fdatasync", "fsync"] {
+            assert_eq!(sync_method(io, true).unwrap(), "fsync_writethrough");
+            assert_eq!(sync_method(io, false).unwrap(), io);
+        }
+        for io in ["open-datasync", "direct"] {
+            assert!(sync_method(io, true).unwrap_err().contains("needs Linux"));
+            assert_eq!(sync_method(io, false).unwrap(), "open_datasync");
+        }
+    }
 }

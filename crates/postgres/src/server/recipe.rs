@@ -72,6 +72,7 @@ impl Recipe {
 
     /// How it will run on `host`, or why it can't.
     pub(super) fn prepared(&self, host: &Host) -> Result<Prepared, String> {
+        parameters::check_durable(&self.parameters, parameters::IS_MACOS)?;
         if let Some(memory) = host.memory.filter(|&memory| self.pool_size >= memory) {
             let (pool, memory) = (self.pool_size, in_mib(memory));
             return Err(format!("buffers.size is {pool}, and this host has {memory} of memory"));

@@ -31,7 +31,8 @@ fn read(
     options.files = files;
     adjust(&mut options);
     let count = |name| Key::new(name, "", (Kind::Count, false), "1", None);
-    let keys = ["workload.clients", "workload.scale"].map(count);
+    let reconnect = Key::new("workload.reconnect", "", (Kind::Bool, false), "off", None);
+    let keys = [count("workload.clients"), count("workload.scale"), reconnect];
     Import::read(&options, &keys, &["tps", "latency_mean_ms", "latency_p99_ms"].map(String::from))
 }
 

@@ -32,6 +32,16 @@ fn old_versions_give_the_throughput_without_connecting() {
 }
 
 #[test]
+fn old_versions_give_the_throughput_with_reconnecting() {
+    let summary = "duration: 10 s\nnumber of transactions actually processed: 2000\n\
+                   tps = 200.000000 (including connections establishing)\n\
+                   tps = 900.000000 (excluding connections establishing)\n";
+    let set = vec!["workload.reconnect=on".to_owned()];
+    let import = try_import(&[("run.txt", summary)], |options| options.set = set).unwrap();
+    assert_eq!(points(&import, "tps")[0].2, [200.0]);
+}
+
+#[test]
 fn a_loops_output_is_a_sweep_with_repeats() {
     let runs = [(1, 100.0), (2, 190.0), (1, 102.0), (2, 194.0)];
     let text =

@@ -11,10 +11,10 @@ use flushlab_calibrate::Calibration;
 use flushlab_lab::{Folder, Lab, Measurement, Options, Prepared, Refusal, Results, Source, Target};
 use flushlab_settings::Settings;
 
-use super::{CASES, Validate, run_into, save_input};
+use super::{CASES, Validate, make_way, run_into, save_input};
 use crate::Registry;
 use crate::cli::console::{Progress, say};
-use crate::cli::{Failure, calibrate, interrupt};
+use crate::cli::{Failure, calibrate, interrupt, sweep};
 use crate::targets::DISTURBED;
 
 /// Runs the cases, with the calibration's rounds spread evenly among them. A host's speed drifts by
@@ -36,8 +36,12 @@ pub(super) fn measure(
     (options.set, options.only) = (arguments.set.clone(), arguments.only.clone());
     (options.quick, options.machine) = (arguments.quick, arguments.machine.clone());
     let mut target = Patient { target: interrupt::Tidy(target), spare_runs: AtomicU64::new(0) };
-    let cases = save_input(folder, CASES, cases)?;
-    let plan = lab.study(&cases.display().to_string(), &options)?.prepare(&target)?;
+    // Nothing is written until the flags are known to be good.
+    let name = folder.path().join(CASES).display().to_string();
+    let mut plan = lab.study_of_text(&name, cases, &options)?.prepare(&target)?;
+    plan.record_build(&sweep::build()?);
+    make_way(folder, None, calibration.is_some())?;
+    save_input(folder, CASES, cases)?;
     let (runs, rounds) = (plan.runs(), calibrate::rounds(arguments.quick));
     target.spare_runs = AtomicU64::new(if arguments.quick { 0 } else { runs.div_ceil(4) });
 

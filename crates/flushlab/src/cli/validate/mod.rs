@@ -11,7 +11,7 @@ use simulate::Simulator;
 
 use super::arguments::Common;
 use super::console::{print, say};
-use super::ending::{conclude, unwritten};
+use super::ending::{conclude, say_earlier, unwritten};
 use super::{Failure, calibrate, interrupt};
 use crate::Registry;
 
@@ -66,7 +66,10 @@ pub(super) fn validate(
     interrupt::install();
 
     let (path, measured, mut failures) = match saved {
-        Some((path, record)) => (path, record, Vec::new()),
+        Some((path, record)) => {
+            make_way(&folder, Some(&path), calibrates)?;
+            (path, record, Vec::new())
+        }
         None => {
             let results =
                 measure::measure(lab, registry, arguments, &folder, calibration.as_mut())?;
@@ -120,6 +123,12 @@ fn read_measured(path: &Path) -> Result<(PathBuf, Record), InputError> {
     Ok((file, record))
 }
 
+fn make_way(folder: &Folder, reused: Option<&Path>, calibrates: bool) -> Result<(), Failure> {
+    let made = interrupt::uninterrupted(|| folder.make_way_for_validation(reused, calibrates));
+    say_earlier(folder);
+    made.map_err(|error| unwritten(folder, &error))
+}
+
 fn save_input(folder: &Folder, name: &str, text: &str) -> Result<PathBuf, Failure> {
     interrupt::uninterrupted(|| folder.save_input(name, text))
         .map_err(|error| unwritten(folder, &error))
@@ -130,6 +139,7 @@ fn run_into(out: &Path, plan: Plan, run: impl FnOnce(Plan) -> Results) -> Result
     let folder = Folder::for_plan(out, &plan)?;
     let results = run(plan);
     let saved = interrupt::uninterrupted(|| folder.save(&results));
+    say_earlier(&folder);
     let saved = saved.map_err(|error| unwritten(&folder, &error))?;
     saved.warnings().iter().for_each(|warning| say(format_args!("warning: {warning}")));
     Ok(results)
