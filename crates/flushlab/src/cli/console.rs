@@ -2,9 +2,10 @@
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use flushlab_lab::InputError;
+use flushlab_lab::{InputError, quote};
 use indicatif::{ProgressBar, ProgressStyle};
 use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, Report};
 
@@ -24,6 +25,12 @@ pub(super) fn print(result: impl Display) -> Result<(), Failure> {
 /// Writes a line of progress or a warning.
 pub(super) fn say(line: impl Display) {
     writeln!(io::stderr(), "{line}").ok();
+}
+
+/// A path as one word of a command to paste, which no program takes for a flag.
+pub(super) fn argument(path: &Path) -> String {
+    let path = path.to_string_lossy();
+    quote(&format!("{}{path}", if path.starts_with('-') { "./" } else { "" }))
 }
 
 /// Shows bad input, with the line at fault if it is in a file.

@@ -7,7 +7,7 @@ use flushlab_lab::{Folder, Lab};
 use flushlab_postgres::{Import, ImportOptions};
 use flushlab_settings::Nanos;
 
-use super::console::{print, say};
+use super::console::{argument, print, say};
 use super::ending::say_earlier;
 use super::{Failure, interrupt};
 
@@ -87,7 +87,7 @@ pub(super) fn import(lab: &Lab, arguments: Arguments) -> Result<(), Failure> {
         say(format_args!("Results are in {}.", out.display()));
     }
     if import.machine().is_some() {
-        say(format_args!("Simulate with it: --machine {}", out.join("machine.toml").display()));
+        say(format_args!("Simulate with it: --machine {}", argument(&out.join("machine.toml"))));
     }
     Ok(())
 }

@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use flushlab_lab::{Folder, InputError, Lab, Options, Plan, Source, Sweep, Target, quote};
+use flushlab_lab::{Folder, InputError, Lab, Options, Plan, Source, Sweep, Target};
 
-use super::console::{print, say};
+use super::console::{argument, print, say};
 use super::ending::{conclude, execute, out_folder, say_notes, unwritten};
 use super::{Failure, arguments, interrupt};
 use crate::Registry;
@@ -50,7 +50,7 @@ pub(super) fn reproduce(
     }
     let folders = fs::read_dir(&out).into_iter().flatten().flatten();
     if folders.filter(|entry| entry.path().join("results.json").is_file()).count() > saved.len() {
-        let command = format!("flushlab plot {}", quote(&out.to_string_lossy()));
+        let command = format!("flushlab plot {}", argument(&out));
         say(format_args!("note: earlier experiments are there too; `{command}` reports on all"));
     }
     say(format_args!("The report is {}", out.join("index.html").display()));

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use flushlab_charts::Medium;
-use flushlab_lab::{Focus, Folder, InputError, Lab, Plan, RecordedPoint, Status};
+use flushlab_lab::{FileNames, Focus, Folder, InputError, Lab, Plan, RecordedPoint, Status};
 use flushlab_platform::Nanos;
 use flushlab_settings::Value;
 use flushlab_sim::probe::{Extent, Probe, Window};
@@ -180,19 +180,15 @@ impl Trace {
     }
 }
 
-/// A file name for each variant, distinct also where letter case does not count.
+/// A file name for each variant.
 fn stems(points: &[&RecordedPoint]) -> Vec<String> {
-    let mut stems = Vec::new();
-    for point in points {
-        let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
-        let stem: String = point.variant.chars().take(60).map(plain).collect();
-        let stem =
-            Some(stem.trim_matches('-')).filter(|stem| !stem.is_empty()).unwrap_or("variant");
-        let mut candidates =
-            [stem.to_owned()].into_iter().chain((2..).map(|n| format!("{stem}-{n}")));
-        stems.extend(candidates.find(|candidate| !stems.contains(candidate)));
-    }
-    stems
+    let mut names = FileNames::default();
+    let stem = |point: &&RecordedPoint| {
+        let is_mark = |c: char| c.is_ascii() && !c.is_ascii_alphanumeric();
+        let words = point.variant.trim_matches(is_mark).to_lowercase().replace('_', "-");
+        names.take(if words.is_empty() { "variant" } else { &words })
+    };
+    points.iter().map(stem).collect()
 }
 
 fn time(text: &str) -> Result<Nanos, String> {

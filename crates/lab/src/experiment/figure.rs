@@ -153,10 +153,9 @@ impl FigureSpec {
         Self { name: default_name(kind, &plain.metrics), kind, ..plain }
     }
 
-    /// Adds a word to the name, within what a filesystem takes.
+    /// Adds a word to the name, which [`FileNames`](crate::FileNames) later makes fit for a file.
     pub(crate) fn extend_name(&mut self, word: &str) {
-        self.name = format!("{}-{}", self.name, word.replace(|c| !is_name_character(c), "-"));
-        self.name.truncate(160);
+        self.name = format!("{}-{word}", self.name);
     }
 
     pub(crate) fn read(node: &Node, names: &Names<'_>) -> Result<Self, InputError> {

@@ -1,11 +1,9 @@
 //! Which figures a study gets, and how those that would hold too much are split.
 
-use std::collections::BTreeSet;
-
 use super::layout::Layout;
 use crate::experiment::{Dimension, FigureKind, FigureSpec};
 use crate::plan::Points;
-use crate::{Study, metrics};
+use crate::{FileNames, Study, metrics};
 
 /// The most parts into which one figure is split.
 const PARTS: usize = 16;
@@ -57,7 +55,10 @@ impl Planner<'_> {
                 _ => layouts.push(layout),
             }
         }
-        make_names_distinct(&mut layouts);
+        let mut names = FileNames::default();
+        for spec in layouts.iter_mut().map(|layout| &mut layout.spec) {
+            spec.name = names.take(&spec.name);
+        }
         layouts
     }
 
@@ -123,17 +124,5 @@ impl Planner<'_> {
             layout
         };
         parts.into_iter().take(PARTS).map(part).collect()
-    }
-}
-
-/// Numbers the names that are taken, even on a filesystem that ignores letter case.
-fn make_names_distinct(layouts: &mut [Layout]) {
-    let mut taken = BTreeSet::new();
-    for spec in layouts.iter_mut().map(|layout| &mut layout.spec) {
-        let (stem, mut number) = (spec.name.clone(), 1);
-        while !taken.insert(spec.name.to_ascii_lowercase()) {
-            number += 1;
-            spec.name = format!("{stem}-{number}");
-        }
     }
 }

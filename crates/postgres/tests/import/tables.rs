@@ -20,16 +20,14 @@ fn every_dialect_reads_alike() {
 fn what_is_ambiguous_names_its_flag() {
     assert!(refusal("clients;tps\n8;1.234\n").contains("--decimal"));
     assert!(
-        refusal("clients,tps,latency\n8,100,80\n")
-            .contains("--column 'latency=latency_mean_ms:ms'")
+        refusal("clients,tps,latency\n8,100,80\n").contains("--column latency=latency_mean_ms:ms")
     );
-    assert!(refusal("kernel,clients,tps\nold,8,100\nnew,8,120\n").contains("--column 'kernel="));
+    assert!(refusal("kernel,clients,tps\nold,8,100\nnew,8,120\n").contains("--column kernel="));
     assert!(refusal("clients,head,patch\n8,100,120\n").contains("--wide"));
     assert!(
-        refusal("wait_event_type,wait_event,seen\nIO,WalSync,7\n")
-            .contains("--column 'seen=count'")
+        refusal("wait_event_type,wait_event,seen\nIO,WalSync,7\n").contains("--column seen=count")
     );
-    assert!(warnings(&import("clients,tps,watts\n8,100,60\n")).contains("--column 'watts="));
+    assert!(warnings(&import("clients,tps,watts\n8,100,60\n")).contains("--column watts="));
     assert!(refusal("clients,tps\n8,100\n16,fast\n").contains("run.txt:3"));
     assert!(refusal("wait_event_type,wait_event,count\nIO,,7\n").contains("has no event"));
 }
@@ -97,5 +95,15 @@ fn weighted_wait_events_are_not_single_samples() {
     let table =
         |column| format!("wait_event_type,wait_event,{column}\nIO,WalSync,0.75\nLock,tuple,0.25\n");
     assert_eq!(points(&import(table("share")), "wait_share.IO.WalSync")[0].2, [0.75]);
-    assert!(refusal(table("total_ms")).contains("--column 'total_ms="));
+    assert!(refusal(table("total_ms")).contains("--column total_ms="));
+}
+
+#[test]
+fn the_flag_that_is_advised_is_one_word_of_a_shell() {
+    let import = import("clients,tps,Bob's $watts\n8,100,60\n");
+    assert!(
+        warnings(&import).contains(r"--column 'Bob'\''s $watts=NAME'"),
+        "{}",
+        warnings(&import)
+    );
 }

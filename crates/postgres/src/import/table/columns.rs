@@ -73,9 +73,15 @@ pub(super) fn is_known(heading: &str, context: &Context<'_>) -> bool {
 }
 
 pub(super) fn advice(heading: &str) -> String {
-    format!(
-        "say what it holds with --column '{heading}=NAME': a metric, a key, variant, case or ignore"
-    )
+    let flag = flag(heading, "NAME");
+    format!("say what it holds with {flag}: a metric, a key, variant, case or ignore")
+}
+
+/// `--column` as a shell takes it, whatever the heading holds.
+pub(in crate::import) fn flag(heading: &str, meaning: &str) -> String {
+    let pair = flushlab_lab::quote(&format!("{heading}={meaning}"));
+    // clap would take a word that starts with `-` for another flag.
+    format!("--column{}{pair}", if heading.starts_with('-') { '=' } else { ' ' })
 }
 
 pub(super) fn read<'a>(
@@ -172,7 +178,7 @@ fn by_heading<'a>(heading: &str, context: &Context<'a>) -> Result<Meaning<'a>, P
         Some(factor) => Ok(Meaning::Metric { name: (*name).to_owned(), factor, variant: None }),
         None => Err((
             format!("the column `{heading}` does not say its unit"),
-            format!("add --column '{heading}={name}:ms', or with ns, us or s"),
+            format!("add {}, or with ns, us or s", flag(heading, &format!("{name}:ms"))),
         )),
     }
 }

@@ -5,8 +5,8 @@ mod rows;
 
 use std::collections::BTreeMap;
 
-pub(super) use columns::meaning_given;
 use columns::{Column, Meaning};
+pub(super) use columns::{flag as column_flag, meaning_given};
 use flushlab_lab::{InputError, Measurement};
 use flushlab_settings::{Key, Kind, Value};
 use rows::Row;

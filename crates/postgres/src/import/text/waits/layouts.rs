@@ -102,7 +102,8 @@ fn with_header(
             return Err(file
                 .error(index, format!("the column `{name}` may be the count of samples"))
                 .with_help(format!(
-                    "add --column '{name}=count', or with percent, share or ignore"
+                    "add {}, or with percent, share or ignore",
+                    table::column_flag(name, "count")
                 )));
         }
         if !cells::is_total(&row[0]) {
