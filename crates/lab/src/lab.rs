@@ -10,6 +10,7 @@ use crate::error::{InputError, Place, same_name};
 use crate::input::{Fields, File, Files, Node, Shelf, Vocabulary, parameters};
 use crate::plan::Request;
 use crate::results::Recorded;
+use crate::sharing::Locations;
 use crate::{Options, Study};
 
 /// Reads experiments.
@@ -58,15 +59,17 @@ impl Lab {
             let request = Request::new(reference).with(options);
             let study = Study::load(request, files, &self.vocabulary)?;
             study.idle.check(None)?;
-            return Ok(study);
+            return self.with_twin(study, Locations::default());
         }
         let recorded = Recorded::read(path)?;
         let mut inputs = recorded.inputs.clone();
         // A file that a new flag names is meant as it is now.
         inputs.retain(|name, _| Some(name) != options.machine.as_ref());
-        let mut study = self.reload(recorded.request.clone().with(options), inputs)?;
+        let study = self.reload(recorded.request.clone().with(options), inputs)?;
+        let locations = recorded.locations.clone().unwrap_or_else(|| Locations::beside(path));
+        let mut study = self.with_twin(study, locations)?;
         if *options == Options::default() {
-            study.drift.extend(recorded.drift(&study.points));
+            study.drift.extend(recorded.drift(&study));
         } else if study.idle.refuses() {
             let earlier = self.reload(recorded.request.clone(), recorded.inputs.clone())?;
             study.idle.check(Some(&earlier.idle))?;
@@ -84,7 +87,10 @@ impl Lab {
         text: &str,
         options: &Options,
     ) -> Result<Study, InputError> {
-        self.reload(Request::new(name).with(options), [(name.to_owned(), text.to_owned())].into())
+        let inputs = [(name.to_owned(), text.to_owned())].into();
+        let study = self.reload(Request::new(name).with(options), inputs)?;
+        study.idle.check(None)?;
+        self.with_twin(study, Locations::default())
     }
 
     /// The study that a request gives with these files. Its keys without effect are only noted.

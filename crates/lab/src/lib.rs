@@ -29,6 +29,7 @@ mod report;
 mod results;
 mod runner;
 mod schema;
+mod sharing;
 mod statistics;
 mod sweep;
 mod target;
@@ -48,6 +49,7 @@ pub use plot::{Plot, PlotError, PlotOptions, Plotted};
 pub use record::{Record, RecordedFit, RecordedPoint};
 pub use results::{Folder, Results, Run, Saved, Status};
 pub use schema::FileKind;
+pub use sharing::ShortPaths;
 pub use statistics::Estimate;
 pub use sweep::{Capacity, Forecast, Shard, Sitting, Store, Sweep, build_fact};
 pub use target::{

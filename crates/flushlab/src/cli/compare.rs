@@ -40,7 +40,8 @@ pub(super) struct Compare {
 }
 
 pub(super) fn compare(arguments: Compare) -> Result<(), Failure> {
-    let (a, b) = (Record::read(&arguments.a)?, arguments.b.as_deref().map(Record::read));
+    let (a, b) =
+        (Record::read_shareable(&arguments.a)?, arguments.b.as_deref().map(Record::read_shareable));
     let mut options = CompareOptions::default();
     (options.baseline, options.variant) = (arguments.baseline, arguments.variant);
     (options.only, options.metrics) = (arguments.only, arguments.metric);

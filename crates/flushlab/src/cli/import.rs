@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use flushlab_lab::{Folder, Lab};
+use flushlab_lab::{Folder, Lab, ShortPaths};
 use flushlab_postgres::{Import, ImportOptions};
 use flushlab_settings::Nanos;
 
@@ -70,7 +70,7 @@ pub(super) fn import(lab: &Lab, arguments: Arguments) -> Result<(), Failure> {
     let import = Import::read(&options, &keys, lab.metrics())?;
 
     let (mut record, details) = (import.record().clone(), import.to_json());
-    record.command = command();
+    record.command = command(import.short_paths());
     let out = arguments.out.unwrap_or_else(|| Path::new("results").join(import.folder_name()));
     let mut further = vec![("import.json".to_owned(), details.clone().into_bytes())];
     further.extend(import.machine().map(|text| ("machine.toml".to_owned(), text.into())));
@@ -98,15 +98,15 @@ fn interval(text: &str) -> Result<Nanos, String> {
     is_within.then_some(time).ok_or_else(|| "the limits are 1ms and 1d".to_owned())
 }
 
-/// As it was typed, without where the results go.
-fn command() -> String {
+/// As it was typed, without where the results go, and without the folders of absolute paths.
+fn command(paths: &ShortPaths) -> String {
     let mut words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
     let mut command = "flushlab".to_owned();
     while let Some(word) = words.next() {
         if word == "--out" {
             words.next();
         } else if word != "--json" && !word.starts_with("--out=") {
-            command = format!("{command} {}", flushlab_lab::quote(&word));
+            command = format!("{command} {}", flushlab_lab::quote(&paths.relative(&word)));
         }
     }
     command

@@ -8,6 +8,7 @@ use crate::input::REPEATS;
 use crate::record::Only;
 use crate::results::Outcome;
 use crate::runner::seed_of;
+use crate::sharing::Locations;
 use crate::{InputError, Plan, Record, RecordedPoint, Results, Status};
 
 /// Every variant at one case and one value of each swept key: the last that `--only` leaves,
@@ -20,14 +21,18 @@ pub struct Focus {
     pub(super) place: String,
     /// How many there were to choose from.
     places: usize,
+    locations: Locations,
 }
 
 impl Focus {
     /// Of points that have yet to run.
     pub fn of_plan(plan: Plan) -> Self {
+        let plan = plan.into_shareable();
+        let locations = plan.study.sharing.locations.clone();
         let outcomes = plan.prepared.iter().map(|how| Outcome::new(how, Vec::new())).collect();
         let (ran, baselines, judgements, accuracy) = Default::default();
-        Self::new(Results { plan, outcomes, ran, baselines, judgements, accuracy }.to_record())
+        let record = Results { plan, outcomes, ran, baselines, judgements, accuracy }.to_record();
+        Self { locations, ..Self::new(record) }
     }
 
     /// Of saved points, with each `--only KEY=VALUE[,VALUE…]` applied.
@@ -57,7 +62,7 @@ impl Focus {
         places.reverse();
         record.points.retain(|_| places.pop().as_ref() == Some(&place));
         record.points.sort_by_key(|point| point.variant != record.baseline);
-        Self { record, place, places: count }
+        Self { record, place, places: count, locations: Locations::default() }
     }
 
     /// The experiment, with these points only.
@@ -81,7 +86,10 @@ impl Focus {
     pub fn settings(&self, point: &RecordedPoint) -> Settings {
         let mut settings = Settings::default();
         for (key, value) in self.record.settings.iter().chain(&point.settings) {
-            settings.insert(key, value.clone());
+            match value {
+                Value::Text(text) => settings.insert(key, Value::Text(self.locations.expand(text))),
+                other => settings.insert(key, other.clone()),
+            }
         }
         settings
     }

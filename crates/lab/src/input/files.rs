@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use crate::error::{InputError, Place, same_name};
 use crate::limits;
+use crate::sharing::ELIDED;
 
 /// What the names of bundled files start with, in messages and in results.
-const BUNDLED: &str = "bundled:";
+pub(crate) const BUNDLED: &str = "bundled:";
 
 /// The files that one study reads.
 pub(crate) struct Files<'a> {
@@ -132,6 +133,8 @@ impl<'a> Files<'a> {
             return Ok(format!("{BUNDLED}{}{name}.toml", shelf.folder()));
         }
         let folder = match place {
+            // It stands for an absolute path.
+            _ if reference.starts_with(ELIDED) => None,
             Place::Span(file, _) => Path::new(&file.name).parent(),
             _ => None,
         };

@@ -6,7 +6,7 @@ mod node;
 pub(crate) mod parameters;
 mod vocabulary;
 
-pub(crate) use files::{File, Files, Shelf, read_text};
+pub(crate) use files::{BUNDLED, File, Files, Shelf, read_text};
 pub(crate) use machine::{Machine, Machines};
 pub(crate) use node::{Entry, Fields, Node};
 pub(crate) use vocabulary::{Assignment, MACHINE, Provenance, REPEATS, Vocabulary};

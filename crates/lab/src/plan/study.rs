@@ -28,6 +28,7 @@ pub struct Study {
     /// For each point to run, the one of `whole` with the same settings.
     pub(crate) own: Vec<Option<usize>>,
     pub(crate) evidence: Evidence,
+    pub(crate) sharing: crate::sharing::Sharing,
     /// One for each claim.
     pub(crate) checks: Vec<Check>,
     /// Which ablations real hardware cannot carry out.
@@ -85,6 +86,7 @@ impl Study {
             points,
             own,
             evidence,
+            sharing: Default::default(),
             checks,
             ablation_notes,
             drift: idle.reminders(),

@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use flushlab_settings::Value;
 use serde::Deserialize;
 
 use super::PlotError;
 use crate::error::Place;
 use crate::plan::Request;
 use crate::results::{Outcome, RESULTS, read_document};
+use crate::sharing::Locations;
 use crate::{
     Folder, InputError, Lab, Plan, Prepared, Record, Results, Saved, Status, Study, VERSION,
 };
@@ -37,7 +39,7 @@ struct Recipe {
 impl Input {
     /// With `is_current`, the experiment's files are read afresh, and must still give these points.
     pub(super) fn read(lab: &Lab, path: &Path, is_current: bool) -> Result<Self, InputError> {
-        let record = Record::read(path)?;
+        let mut record = Record::read(path)?;
         if record.points.is_empty() && record.ablations.is_empty() {
             return Err(InputError::new(path.display(), "these results have no points"));
         }
@@ -45,16 +47,24 @@ impl Input {
         let unreadable =
             |error| InputError::new(file.display(), format!("cannot read it: {error}"));
         let json = fs::read(&file).map_err(unreadable)?;
+        let Recipe { request, inputs } = read_document(&file)?;
+        let locations = Locations::beside(&file);
+        let load = |request, inputs| lab.with_twin(lab.reload(request, inputs)?, locations.clone());
+        let recorded = request.clone().map(|request| load(request, inputs));
+        // The results of earlier releases hold absolute paths.
+        match &recorded {
+            Some(Ok(study)) => record.shorten_paths(&study.sharing.paths),
+            _ => record.shorten_paths(&record.short_paths(&[])),
+        }
         let mut input = Self { path: path.to_owned(), json, record, results: None, doubt: None };
-        let Recipe { request: Some(request), inputs } = read_document(&file)? else {
-            return Ok(input);
-        };
-        let recorded = lab.reload(request.clone(), inputs);
+        let Some((request, recorded)) = request.zip(recorded) else { return Ok(input) };
         // What the notes hold besides the caveats came from the platform.
         let mut notes = input.record.notes.clone();
-        let caveats = recorded.as_ref().map(Study::caveats).unwrap_or_default();
+        let caveats =
+            recorded.as_ref().map(|study| study.shareable().caveats()).unwrap_or_default();
         notes.retain(|note| !caveats.contains(note));
-        let study = if is_current { Ok(lab.reload(request, BTreeMap::new())?) } else { recorded };
+        let request = request.map(|text| locations.expand(text));
+        let study = if is_current { Ok(load(request.clone(), BTreeMap::new())?) } else { recorded };
         let study = study.map_err(|error| error.to_string());
         match study.and_then(|study| restore(study, &input.record, &notes)) {
             Ok(results) => {
@@ -63,7 +73,7 @@ impl Input {
             }
             Err(why) if is_current => {
                 let cause = format!("the experiment has changed since these results: {why}");
-                let help = format!("run it again: {}", input.record.command);
+                let help = format!("run it again: {}", request.command());
                 return Err(InputError::new(file.display(), cause).with_help(help));
             }
             Err(why) => {
@@ -99,7 +109,9 @@ impl Input {
 /// The results of a run of `study` that found `record`, or why that was no such run.
 fn restore(study: Study, record: &Record, notes: &[String]) -> Result<Results, String> {
     let stored: Vec<_> = record.points.iter().chain(&record.ablations).collect();
-    let points = &study.points;
+    let points = &study.shareable().points;
+    // A file whose place is no longer known is looked for in the current folder.
+    let plain = |value: &Value| Locations::default().expand(&value.to_string());
     if stored.len() != points.list.len() {
         return Err(format!("they have {} points, and it has {}", stored.len(), points.list.len()));
     }
@@ -112,7 +124,7 @@ fn restore(study: Study, record: &Record, notes: &[String]) -> Result<Results, S
         for setting in &point.assignments {
             let (key, now) = (&setting.key, &setting.value);
             match record.setting(stored, key) {
-                Some(old) if old.to_string() != now.to_string() => {
+                Some(old) if plain(old) != plain(now) => {
                     return Err(format!("{key} was {old} and is now {now}, at {}", name()));
                 }
                 // A key that did not exist then may have its default.

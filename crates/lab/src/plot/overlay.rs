@@ -12,7 +12,7 @@ use crate::input::{Assignment, Machine, Vocabulary};
 use crate::plan::{Point, Points};
 use crate::report::INPUT;
 use crate::results::RESULTS;
-use crate::{InputError, RecordedPoint};
+use crate::{InputError, RecordedPoint, ShortPaths};
 
 /// The value of a key that a record says nothing of.
 const UNKNOWN: &str = "unknown";
@@ -29,10 +29,12 @@ pub(super) fn names(inputs: &[Input], labels: &[String]) -> Result<Vec<String>, 
         }
         return Ok(labels);
     }
-    let ways: [fn(&Input) -> String; 3] = [
-        |input| input.record.source.name().to_owned(),
-        |input| last_name(&input.path),
-        |input| input.path.display().to_string(),
+    let paths = Vec::from_iter(inputs.iter().map(|input| input.path.to_string_lossy()));
+    let paths = ShortPaths::new(&Vec::from_iter(paths.iter().map(|path| &path[..])), &[], &[]);
+    let ways: [&dyn Fn(&Input) -> String; 3] = [
+        &|input| input.record.source.name().to_owned(),
+        &|input| last_name(&input.path),
+        &|input| paths.shorten(&input.path.to_string_lossy()),
     ];
     let mut choices = ways.into_iter().map(|way| inputs.iter().map(way).collect());
     choices.find(are_distinct).ok_or_else(|| InputError::new("plot", "an input is named twice"))

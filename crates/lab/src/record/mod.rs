@@ -142,7 +142,8 @@ impl Results {
         let (study, experiment) = (&self.plan.study, &self.plan.study.experiment);
         let mut record = Record::new(&experiment.name, &experiment.title, study.source());
         record.question.clone_from(&experiment.question);
-        (record.seed, record.command) = (study.request.seed, study.request.command());
+        record.seed = study.request.seed;
+        record.command = study.request.relative_command();
         record.notes = [study.caveats(), self.plan.target_notes()].concat();
         record.host.clone_from(&self.plan.host);
         record.published = experiment.published.iter().map(|table| table.credit.clone()).collect();

@@ -32,7 +32,7 @@ impl Results {
             _ => section.tables.extend(self.host_table()),
         }
         section.assumptions = experiment.assumptions.clone();
-        section.command = study.request.command();
+        section.command = study.request.relative_command();
         section
     }
 

@@ -13,7 +13,7 @@ use super::manifest::{MANIFEST, Manifest};
 use super::{Folder, RESULTS};
 use crate::Source;
 
-const EARLIER: &str = "earlier";
+pub(crate) const EARLIER: &str = "earlier";
 /// A calibrated machine, or an imported device.
 pub(crate) const MACHINE_FILE: &str = "machine.toml";
 pub(crate) const VALIDATION_FILE: &str = "validation.json";

@@ -15,8 +15,9 @@ use crate::experiment::Credit;
 use crate::input::{Assignment, read_text};
 use crate::judge::{Accuracy, Judgement, PublishedFigure};
 use crate::plan::{Points, Request};
+use crate::sharing::Locations;
 use crate::statistics::Estimate;
-use crate::{Measurement, Plan, Source, VERSION, limits};
+use crate::{Measurement, Plan, Source, Study, VERSION, limits};
 
 pub(crate) const FORMAT: u64 = 1;
 
@@ -93,6 +94,8 @@ pub(crate) struct Recorded {
     settings: BTreeMap<String, Json>,
     pub request: Request,
     pub inputs: BTreeMap<String, String>,
+    /// Only the file that a cluster's tasks read has these inside it.
+    pub locations: Option<Locations>,
 }
 
 impl Results {
@@ -120,7 +123,7 @@ impl Results {
             question: &experiment.question,
             source: study.source(),
             seed: study.request.seed,
-            command: study.request.command(),
+            command: study.request.relative_command(),
             notes: [study.caveats(), self.plan.target_notes()].concat(),
             host: &self.plan.host,
             assumptions: &experiment.assumptions,
@@ -253,8 +256,8 @@ impl Recorded {
         })
     }
 
-    /// Why a rerun with these points may not give the recorded numbers.
-    pub(crate) fn drift(&self, points: &Points) -> Vec<String> {
+    /// Why a rerun as this study may not give the recorded numbers.
+    pub(crate) fn drift(&self, study: &Study) -> Vec<String> {
         let mut drift = Vec::new();
         if self.version != VERSION {
             let old = &self.version;
@@ -262,8 +265,12 @@ impl Recorded {
                 "The results came from flushlab {old}; this is {VERSION}, so numbers may differ."
             ));
         }
-        for (key, value) in shared_settings(points) {
-            if let Some(old) = self.settings.get(key).filter(|old| **old != value) {
+        for (key, value) in shared_settings(&study.shareable().points) {
+            // The results of earlier releases hold absolute paths.
+            let shortened = |old: &Json| old.as_str().map(|old| study.sharing.paths.shorten(old));
+            let differs =
+                |old: &&Json| **old != value && shortened(old).is_none_or(|old| value != old);
+            if let Some(old) = self.settings.get(key).filter(differs) {
                 drift.push(format!("The results record {key} = {old}; this run has {value}."));
             }
         }

@@ -13,7 +13,7 @@ mod shares;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(crate) use earlier::{MACHINE_FILE, SIDES, VALIDATION_FILE};
+pub(crate) use earlier::{EARLIER, MACHINE_FILE, SIDES, VALIDATION_FILE};
 pub(crate) use figure_file::FigureFile;
 pub use folder::Folder;
 pub(crate) use json::{FORMAT, Recorded, RunRecord, plain, pretty, read_document};
@@ -46,7 +46,13 @@ pub struct Results {
 }
 
 impl Results {
-    pub(crate) fn new(plan: Plan, outcomes: Vec<Outcome>) -> Self {
+    pub(crate) fn new(plan: Plan, mut outcomes: Vec<Outcome>) -> Self {
+        let plan = plan.into_shareable();
+        let paths = &plan.study.sharing.paths;
+        for outcome in &mut outcomes {
+            paths.shorten_all([&mut outcome.reason]);
+            outcome.runs.iter_mut().for_each(|run| paths.shorten_messages(&mut run.result));
+        }
         let mut ran = vec![None; plan.study.whole.list.len()];
         for (index, own) in plan.study.own.iter().enumerate() {
             if let Some(own) = own {

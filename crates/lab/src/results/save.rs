@@ -53,7 +53,7 @@ impl Folder {
         spare_measurements(path, plan.source())?;
         let mut names: Vec<String> = TABLES.into_iter().chain([INDEX]).map(str::to_owned).collect();
         names.extend((!plan.study.experiment.ablations.is_empty()).then(|| ABLATIONS.to_owned()));
-        for layout in plan.study.layouts() {
+        for layout in plan.study.shareable().layouts() {
             names.extend(FigureFile::ALL.map(|file| file.link(&layout.spec.name).path));
         }
         Self::open(path, &names)
@@ -75,7 +75,8 @@ impl Folder {
     /// # Errors
     /// Those of the filesystem.
     pub fn save(&self, results: &Results) -> io::Result<Saved> {
-        let (files, saved) = contents(results, &results.to_record(), results.to_json().into())?;
+        let (files, saved) =
+            contents(results, &results.to_record(), results.to_json().into(), self.path())?;
         self.replace(&files)?;
         Ok(saved)
     }
@@ -88,7 +89,7 @@ impl Folder {
         json: Vec<u8>,
         prune: bool,
     ) -> io::Result<Saved> {
-        let (files, saved) = contents(results, record, json)?;
+        let (files, saved) = contents(results, record, json, self.path())?;
         let is_of_figure = |name: &str| {
             let stem = name.split('.').next().unwrap_or(name);
             self.path().join(FigureFile::Caption.link(stem).path).is_file()
@@ -163,7 +164,12 @@ fn spare_measurements(path: &Path, new: Source) -> Result<(), InputError> {
 type Files = Vec<(String, Vec<u8>)>;
 
 /// Every file of a run. `record` and `json` are those of `results`.
-fn contents(results: &Results, record: &Record, json: Vec<u8>) -> io::Result<(Files, Saved)> {
+fn contents(
+    results: &Results,
+    record: &Record,
+    json: Vec<u8>,
+    folder: &Path,
+) -> io::Result<(Files, Saved)> {
     let tables = [
         record.points_csv(false),
         record.runs_csv(),
@@ -195,6 +201,7 @@ fn contents(results: &Results, record: &Record, json: Vec<u8>) -> io::Result<(Fi
     }
     section.warnings.extend(warnings.iter().cloned());
     files.push(page(&section.title, vec![section.clone()])?);
+    files.extend(results.plan.study.sharing.locations.file_in(folder));
     let (folder, is_headline) = (section.name.clone(), results.plan.study.experiment.is_headline);
     Ok((files, Saved { section, warnings, folder, is_headline }))
 }

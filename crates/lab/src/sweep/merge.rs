@@ -27,7 +27,10 @@ impl Lab {
         let (mut found, mut faults) = (Vec::new(), Vec::new());
         for path in shard_files(paths)? {
             match read(&path) {
-                Ok(part) => found.push((path, part)),
+                Ok(mut part) => {
+                    part.locations = part.locations.seen_from(&path);
+                    found.push((path, part));
+                }
                 Err(cause) => faults.push(format!("{}: {cause}", path.display())),
             }
         }
@@ -42,7 +45,8 @@ impl Lab {
         let mut help = "leave out what does not belong".to_owned();
         if let (Some(shard), Some((_, part))) = (missing.first(), parts.first()) {
             faults.push(format!("missing: shard {}", listed(missing.iter(), ", ")));
-            help = format!("to make it: {} --shard {shard}", part.request.command());
+            let request = part.request.map(|text| part.locations.expand(text));
+            help = format!("to make it: {} --shard {shard}", request.command());
         }
         let cause = format!("these shards cannot be merged:\n{}", faults.join("\n"));
         Err(Place::Nowhere.error(cause).with_help(help))
@@ -51,6 +55,7 @@ impl Lab {
     fn assemble(&self, parts: Vec<Found>) -> Result<Results, InputError> {
         let (first_path, first) = &parts[0];
         let study = self.reload(first.request.clone(), first.inputs.clone())?;
+        let study = self.with_twin(study, first.locations.clone())?;
         let damaged = |path: &Path| InputError::new(path.display(), "it was changed or damaged");
         if study.identity() != first.sweep {
             return Err(damaged(first_path));

@@ -36,6 +36,9 @@ impl Sweep {
     /// Nothing is read or written yet.
     pub fn new(mut plan: Plan, shard: Option<Shard>, store: Store) -> Self {
         plan.record_build(&store.build);
+        if plan.source() != Source::Sim {
+            plan.hide_scratch(store.sitting.scratch.as_ref());
+        }
         let mut tasks = plan.tasks();
         if let Some(shard) = shard {
             let own = shard.tasks(&plan);

@@ -14,8 +14,9 @@ use sha2::{Digest, Sha256};
 use super::{Sitting, Sweep, builds, hex};
 use crate::error::InputError;
 use crate::plan::Request;
-use crate::results::{Folder, Status};
+use crate::results::{Folder, Run, Status};
 use crate::runner::Task;
+use crate::sharing::Locations;
 use crate::{Measurement, Plan, Source, Study, VERSION, limits};
 
 pub(super) const FORMAT: u64 = 1;
@@ -42,6 +43,9 @@ pub(super) struct Part<R = Result<Measurement, String>> {
     pub host: BTreeMap<String, String>,
     pub request: Request,
     pub inputs: BTreeMap<String, String>,
+    /// Relative to the shard's folder.
+    #[serde(default, skip_serializing_if = "Locations::is_empty")]
+    pub locations: Locations,
     /// By index: the shrink and the notes, or why it is unsupported.
     pub points: BTreeMap<usize, Result<(u64, Vec<String>), String>>,
     pub runs: Vec<(Task, R)>,
@@ -101,9 +105,10 @@ impl Sweep {
 
     /// A file that `flushlab run` takes in place of the experiment, its files and its flags.
     pub fn order_json(&self) -> String {
-        let Study { request, inputs, .. } = &self.plan.study;
+        let Study { request, inputs, sharing, .. } = &self.plan.study;
         crate::results::pretty(&serde_json::json!({
-            "format": 1, "version": VERSION, "settings": {}, "request": request, "inputs": inputs
+            "format": 1, "version": VERSION, "settings": {}, "request": request, "inputs": inputs,
+            "locations": sharing.locations
         }))
     }
 
@@ -130,9 +135,16 @@ impl Sweep {
     pub fn finish_shard(&self, folder: &Folder) -> io::Result<PathBuf> {
         let shard = self.shard.filter(|_| self.runs_left() == 0).expect("a shard has ended");
         let Plan { study, prepared, host } = &self.plan;
+        let paths = &study.sharing.paths;
         let how = |task: Task| {
-            let how = prepared[task.point].clone();
-            (task.point, how.map(|how| (how.shrink, how.notes)))
+            let shortened = |notes: &[String]| notes.iter().map(|n| paths.shorten(n)).collect();
+            let how = prepared[task.point].as_ref().map_err(|reason| paths.shorten(reason));
+            (task.point, how.map(|how| (how.shrink, shortened(&how.notes))))
+        };
+        let run = |(task, run): (&Task, &Run)| {
+            let mut result = run.result.clone();
+            paths.shorten_messages(&mut result);
+            (*task, result)
         };
         let part = Part {
             flushlab_shard: FORMAT,
@@ -140,11 +152,12 @@ impl Sweep {
             build: self.store.build.clone(),
             sweep: study.identity(),
             sitting: self.is_real().then(|| self.store.sitting.clone()),
-            host: host.clone(),
-            request: study.request.clone(),
-            inputs: study.inputs.clone(),
+            host: paths.shorten_facts(host),
+            request: study.shareable().request.clone(),
+            inputs: study.shareable().inputs.clone(),
+            locations: study.sharing.locations.relative_to(folder.path()),
             points: shard.tasks(&self.plan).into_iter().map(how).collect(),
-            runs: self.ended.iter().map(|(task, run)| (*task, &run.result)).collect(),
+            runs: self.ended.iter().map(run).collect(),
         };
         let path = folder.path().join(shard.file_name());
         refuse_foreign(&path)?;
@@ -172,7 +185,8 @@ impl Folder {
             .and_then(|json| serde_json::from_slice::<Part<IgnoredAny>>(&json).ok());
         // An edited experiment may replace its own simulated shard, which can be had again.
         let is_kept = |old: &Part<_>| {
-            old.sitting.is_some() || old.request.experiment != plan.study.request.experiment
+            old.sitting.is_some()
+                || old.request.experiment != plan.study.shareable().request.experiment
         };
         if let Some(old) = old.filter(|old| old.sweep != plan.study.identity() && is_kept(old)) {
             let cause = format!("it is a shard of another sweep, of {}", old.request.experiment);
@@ -186,7 +200,8 @@ impl Folder {
 impl Study {
     /// A hash of the inputs and the flags.
     pub(super) fn identity(&self) -> String {
-        hex(&Sha256::digest(crate::results::pretty(&(&self.request, &self.inputs))))
+        let Self { request, inputs, .. } = self.shareable();
+        hex(&Sha256::digest(crate::results::pretty(&(request, inputs))))
     }
 
     /// Numbers the places of the sweep, in order.

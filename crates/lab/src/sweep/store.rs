@@ -34,7 +34,8 @@ pub struct Store {
 pub struct Sitting {
     /// The host's name.
     pub host: String,
-    /// The folder whose filesystem is measured.
+    /// The folder whose filesystem is measured. No file records it.
+    #[serde(skip)]
     pub scratch: String,
     /// When the command began.
     pub time: String,

@@ -13,6 +13,7 @@ mod precedence;
 mod records;
 mod results;
 mod series;
+mod sharing;
 mod sweeps;
 mod validation;
 mod waits;

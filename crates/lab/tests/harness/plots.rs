@@ -77,8 +77,12 @@ fn a_report_is_redrawn_byte_for_byte_from_its_results_alone() {
     }
     plot(&bench, "b", "", "c").unwrap();
     for folder in ["", "/test", "/zebra"] {
-        let (run, redrawn) =
-            (files(&bench, &format!("a{folder}")), files(&bench, &format!("c{folder}")));
+        let [run, redrawn] = ["a", "c"].map(|report| {
+            let mut files = files(&bench, &format!("{report}{folder}"));
+            // Where the experiment's file was is no part of the results.
+            files.retain(|name, _| !name.starts_with(".flushlab-"));
+            files
+        });
         assert!(run.keys().eq(redrawn.keys()));
         run.iter().for_each(|(name, bytes)| assert!(*bytes == redrawn[name], "{folder}/{name}"));
     }

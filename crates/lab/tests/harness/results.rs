@@ -146,3 +146,19 @@ fn a_metric_can_place_points_along_x() {
         Bench::new(&format!("{TWO_PATHS}\n{figure}\nkind = 'bars'")).error("").contains("x_metric")
     );
 }
+
+#[test]
+fn measurements_that_arrive_during_a_simulation_survive_it() {
+    let bench = Bench::new("");
+    let [simulated, measured] = ["", "--native"].map(|flags| bench.run_file("test.toml", flags, 1));
+    let open = |plan| Folder::for_plan(&bench.path("out"), plan).unwrap();
+    let (slow, fast) = (open(simulated.plan()), open(measured.plan()));
+    fast.save(&measured).unwrap();
+    fast.save(&measured).unwrap();
+    assert_eq!(fast.earlier(), None, "the same bytes replace nothing");
+    slow.save(&simulated).unwrap();
+    assert_eq!(slow.earlier(), Some(&*bench.path("out/earlier/1")));
+    assert_eq!(bench.read("out/earlier/1/results.json"), measured.to_json());
+    save(&bench, "--seed 2");
+    assert!(!bench.path("out/earlier/2").exists(), "a simulation can be had again");
+}

@@ -1,11 +1,13 @@
 //! Runs are kept, taken up again and merged, and a real one never passes for newer than it is.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use flushlab_lab::{
     Capacity, Folder, Measurement, Prepared, Refusal, Shard, Sitting, Source, Store, Sweep, Target,
+    build_fact,
 };
 use flushlab_settings::{Section, Settings};
 use serde_json::Value as Json;
@@ -20,6 +22,8 @@ struct Mortal {
     lives: AtomicU64,
     /// The clients of the first runs, two digits each.
     order: AtomicU64,
+    /// The build of the program that it measures.
+    server: String,
 }
 
 impl Target for Mortal {
@@ -44,6 +48,13 @@ impl Target for Mortal {
     fn metrics(&self) -> Vec<String> {
         self.mock.metrics()
     }
+
+    fn host(&self) -> BTreeMap<String, String> {
+        (self.source() != Source::Sim)
+            .then(|| build_fact("the server", &self.server))
+            .into_iter()
+            .collect()
+    }
 }
 
 /// One start of the program.
@@ -51,6 +62,7 @@ struct Start<'a> {
     bench: &'a Bench,
     flags: &'a str,
     build: &'a str,
+    server: &'a str,
     host: &'a str,
     time: &'a str,
     shard: Option<Shard>,
@@ -58,12 +70,25 @@ struct Start<'a> {
 
 impl<'a> Start<'a> {
     fn new(bench: &'a Bench, flags: &'a str) -> Self {
-        Self { bench, flags, build: BUILD, host: "one", time: "Monday", shard: None }
+        Self {
+            bench,
+            flags,
+            build: BUILD,
+            server: "aaaa",
+            host: "one",
+            time: "Monday",
+            shard: None,
+        }
     }
 
     fn sweep(&self, lives: u64) -> (Sweep, Mortal) {
         let study = self.bench.study("test.toml", self.flags).unwrap();
-        let target = Mortal { mock: Mock(study.source()), lives: lives.into(), order: 0.into() };
+        let target = Mortal {
+            mock: Mock(study.source()),
+            lives: lives.into(),
+            order: 0.into(),
+            server: self.server.into(),
+        };
         let mut sitting = Sitting::default();
         (sitting.host, sitting.time) = (self.host.into(), self.time.into());
         let store = Store::new(&self.bench.path("store"), self.build, sitting);
@@ -259,6 +284,39 @@ fn real_shards_keep_compared_points_together_and_name_their_hosts() {
     assert!(second["points"].as_object().unwrap().keys().eq(["2", "3"]));
     assert_eq!(stored(&bench).len(), 0);
     assert!(bench.lab.merge(&files, BUILD).unwrap().to_json().contains("2 shards on one, two"));
+}
+
+#[test]
+fn runs_of_two_builds_are_never_mixed_and_results_name_their_builds() {
+    let bench = noisy();
+    let old = Start::new(&bench, "--native");
+    old.run(6);
+    assert_eq!(old.left(), 12);
+    for rebuilt in [Start { server: "bbbb", ..old }, Start { build: "0123456789abcdef9", ..old }] {
+        assert_eq!(rebuilt.left(), 18);
+    }
+    let rebuilt = Start { server: "bbbb", ..old };
+    let results: Json = serde_json::from_str(&rebuilt.finish()).unwrap();
+    assert_eq!(results["host"]["build of the server"], "bbbb");
+    assert_eq!(results["host"]["build of flushlab"], BUILD[..16]);
+
+    let files = [old.hand_in("1/2", "out"), rebuilt.hand_in("2/2", "out")];
+    let error = bench.lab.merge(&files, BUILD).unwrap_err().to_string();
+    assert!(error.contains("another build of the server (bbbb, and the others aaaa)"), "{error}");
+}
+
+#[test]
+fn real_shards_that_are_measured_again_are_set_aside_together() {
+    let bench = noisy();
+    for time in ["Monday", "Tuesday"] {
+        for shard in ["1/2", "2/2"] {
+            Start { time, ..Start::new(&bench, "--native") }.hand_in(shard, "out");
+        }
+    }
+    for (folder, time) in [("out/earlier/1", "Monday"), ("out", "Tuesday")] {
+        let merged = bench.lab.merge(&[bench.path(folder)], BUILD).unwrap().to_json();
+        assert!(merged.contains(&format!("from {time} to {time}")), "{folder}");
+    }
 }
 
 #[test]

@@ -16,7 +16,7 @@ mod text;
 use std::path::{Path, PathBuf};
 
 use device::Device;
-use flushlab_lab::{InputError, Record};
+use flushlab_lab::{InputError, Record, ShortPaths};
 use flushlab_settings::{Key, Nanos};
 use run::Run;
 
@@ -54,6 +54,7 @@ pub struct Import {
     record: Record,
     device: Device,
     machine: Option<String>,
+    paths: ShortPaths,
 }
 
 /// A file to read.
@@ -108,8 +109,18 @@ impl Import {
         if runs.is_empty() && machine.is_none() {
             return Err(InputError::new(list(&options.files), "there are no results in this"));
         }
-        let record = points::record(&mut runs, context);
-        Ok(Self { runs, record, device, machine })
+        let mut record = points::record(&mut runs, context);
+        let files = options.files.iter().map(|file| Input::new(file).path.display().to_string());
+        let files = Vec::from_iter(files);
+        let paths = record.short_paths(&Vec::from_iter(files.iter().map(String::as_str)));
+        record.shorten_paths(&paths);
+        let machine = machine.map(|text| paths.shorten(&text));
+        Ok(Self { runs, record, device, machine, paths })
+    }
+
+    /// What has taken the absolute paths out of all that this gives.
+    pub fn short_paths(&self) -> &ShortPaths {
+        &self.paths
     }
 
     /// The runs, as points.

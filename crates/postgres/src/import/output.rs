@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use flushlab_lab::{RecordedPoint, Status};
+use flushlab_lab::{RecordedPoint, ShortPaths, Status};
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
@@ -29,7 +29,7 @@ impl Import {
             "runs": Vec::from_iter(self.runs.iter().map(details)),
             "devices": self.device.to_json(),
         });
-        drop_unknown(&mut document);
+        tidy(&mut document, &self.paths);
         format!("{document:#}\n")
     }
 
@@ -114,13 +114,15 @@ fn details(run: &Run) -> Json {
     })
 }
 
-fn drop_unknown(json: &mut Json) {
+/// Drops what is unknown, and shortens absolute paths.
+fn tidy(json: &mut Json, paths: &ShortPaths) {
     match json {
         Json::Object(fields) => {
             fields.retain(|_, value| !value.is_null());
-            fields.values_mut().for_each(drop_unknown);
+            fields.values_mut().for_each(|value| tidy(value, paths));
         }
-        Json::Array(items) => items.iter_mut().for_each(drop_unknown),
+        Json::Array(items) => items.iter_mut().for_each(|item| tidy(item, paths)),
+        Json::String(text) => *text = paths.shorten(text),
         _ => {}
     }
 }

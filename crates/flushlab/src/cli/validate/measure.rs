@@ -40,6 +40,7 @@ pub(super) fn measure(
     let name = folder.path().join(CASES).display().to_string();
     let mut plan = lab.study_of_text(&name, cases, &options)?.prepare(&target)?;
     plan.record_build(&sweep::build()?);
+    plan.hide_scratch(scratch);
     make_way(folder, None, calibration.is_some())?;
     save_input(folder, CASES, cases)?;
     let (runs, rounds) = (plan.runs(), calibrate::rounds(arguments.quick));

@@ -114,7 +114,7 @@ pub(super) fn validate(
 fn read_measured(path: &Path) -> Result<(PathBuf, Record), InputError> {
     let inside = ["measured/results.json", "results.json"].map(|name| path.join(name));
     let file = inside.into_iter().find(|file| file.is_file()).unwrap_or(path.to_owned());
-    let record = Record::read(&file)?;
+    let record = Record::read_shareable(&file)?;
     if !matches!(record.source, Source::Native | Source::Postgres) {
         let flag = format!("--measured {}", path.display());
         return Err(InputError::new(flag, "these results are not of a run on real hardware")
