@@ -1,6 +1,6 @@
 //! A figure as plain data: panels of series of points.
 
-use crate::{ChartError, Series};
+use crate::{ChartError, MissingFont, Series};
 
 /// A title, a grid of panels that share one legend, and a caption.
 #[derive(Debug, Clone, PartialEq)]
@@ -93,12 +93,20 @@ impl Figure {
         crate::draw::draw(self)?.png()
     }
 
-    /// The figure as a PDF of one page: shapes and text, with the font embedded.
+    /// The figure as a PDF of one page: shapes and text, with its fonts embedded.
     ///
     /// # Errors
     /// [`ChartError::TooMany`] past one of the limits above.
     pub fn pdf(&self) -> Result<Vec<u8>, ChartError> {
         crate::draw::draw(self)?.pdf(&self.title)
+    }
+
+    /// The characters that [`Figure::png`] and [`Figure::pdf`] draw as boxes on this host.
+    ///
+    /// # Errors
+    /// [`ChartError::TooMany`] past one of the limits above.
+    pub fn missing_font(&self) -> Result<Option<MissingFont>, ChartError> {
+        Ok(crate::draw::draw(self)?.missing_font())
     }
 
     /// The figure's data, a row for each point, under the header

@@ -1,8 +1,8 @@
 //! flushlab's figures and HTML report.
 //!
-//! Plain data goes in; SVG, PNG, PDF, CSV and HTML come out. Equal input gives equal bytes on any host:
-//! the font is built in, and nothing reads a clock or a file. What to plot, how to word a caption
-//! and where to save the result are left to the caller.
+//! Plain data goes in; SVG, PNG, PDF, CSV and HTML come out. Equal input gives equal bytes on any host,
+//! as long as the bundled font has all its characters: only for others are the host's fonts read.
+//! What to plot, how to word a caption and where to save the result are left to the caller.
 //!
 //! ```
 //! use flushlab_charts::{Axis, Figure, Kind, Panel, Point, Series, Source};
@@ -22,12 +22,14 @@ mod data;
 mod draw;
 mod figure;
 mod html;
+mod missing_font;
 mod report;
 mod series;
 mod timeline;
 
 pub use data::csv_text_cell;
 pub use figure::{Axis, Figure, Kind, Medium, Panel, Scale};
+pub use missing_font::MissingFont;
 pub use report::{Claim, Link, Report, ReportFigure, Section, Table, Verdict};
 pub use series::{Point, Position, Series, Shade, Source, Span};
 pub use timeline::{Lane, Stretch, Timeline, Tone};

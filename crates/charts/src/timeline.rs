@@ -1,6 +1,6 @@
 //! Lanes of what threads, locks and devices do over a short time.
 
-use crate::{ChartError, Medium, csv_text_cell};
+use crate::{ChartError, Medium, MissingFont, csv_text_cell};
 
 /// A figure with time across and a lane for each actor. All times are in microseconds.
 #[derive(Debug, Clone, PartialEq)]
@@ -103,6 +103,14 @@ impl Timeline {
     /// As [`Timeline::svg`].
     pub fn pdf(&self) -> Result<Vec<u8>, ChartError> {
         crate::draw::timeline::draw(self)?.pdf(&self.title)
+    }
+
+    /// The characters that [`Timeline::png`] and [`Timeline::pdf`] draw as boxes on this host.
+    ///
+    /// # Errors
+    /// As [`Timeline::svg`].
+    pub fn missing_font(&self) -> Result<Option<MissingFont>, ChartError> {
+        Ok(crate::draw::timeline::draw(self)?.missing_font())
     }
 
     /// A row for each stretch in painting order, and for each commit, under the header

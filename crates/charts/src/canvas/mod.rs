@@ -1,16 +1,22 @@
 //! Shapes and text in pixels, and their encoding as SVG, PNG and PDF. Knows nothing of figures.
 //!
-//! A figure is laid out once, so all formats show the same picture.
+//! A figure is drawn once, as SVG. PNG and PDF are conversions, so all show the same picture.
 
-mod pdf;
-mod pdf_font;
-mod png;
+mod convert;
+mod fonts;
+mod runs;
 mod svg;
+#[cfg(test)]
+mod tests;
 pub(crate) mod text;
+
+use std::collections::BTreeSet;
 
 use plotters::style::{Color, RGBAColor, RGBColor};
 
-use text::Font;
+use crate::MissingFont;
+use fonts::{FONTS, Fonts};
+use text::{Font, printable};
 
 /// Pixels from the left and from the top.
 pub(crate) type Pixel = (f64, f64);
@@ -48,24 +54,23 @@ struct Text {
     upward: bool,
 }
 
-impl Text {
-    /// Where its baseline starts.
-    fn start(&self) -> Pixel {
-        let shift = match self.anchor {
-            Anchor::Start => 0.0,
-            Anchor::Middle => self.font.width(&self.content) / 2.0,
-            Anchor::End => self.font.width(&self.content),
-        };
-        if self.upward { (self.at.0, self.at.1 + shift) } else { (self.at.0 - shift, self.at.1) }
-    }
-}
-
 /// Which part of a line of text stands at its position.
 #[derive(Clone, Copy)]
 pub(crate) enum Anchor {
     Start,
     Middle,
     End,
+}
+
+impl Anchor {
+    /// The share of the line that is to its left.
+    fn share_before(self) -> f64 {
+        match self {
+            Self::Start => 0.0,
+            Self::Middle => 0.5,
+            Self::End => 1.0,
+        }
+    }
 }
 
 /// An upright rectangle.
@@ -118,6 +123,21 @@ impl Canvas {
     fn extent(&self, per_inch: f64) -> (f64, f64) {
         let side = |pixels: u32| f64::from(pixels) * self.zoom * per_inch / PIXELS_PER_INCH;
         (side(self.size.0), side(self.size.1))
+    }
+
+    pub(crate) fn missing_font(&self) -> Option<MissingFont> {
+        self.missing_from(&FONTS)
+    }
+
+    fn missing_from(&self, fonts: &Fonts) -> Option<MissingFont> {
+        let mut characters = BTreeSet::new();
+        for shape in &self.shapes {
+            let Shape::Text(text) = shape else { continue };
+            let runs = runs::runs(&text.content, text.font.bold, fonts);
+            let missing = runs.iter().filter(|run| run.typeface.is_none());
+            characters.extend(missing.flat_map(|run| run.text.chars()));
+        }
+        MissingFont::of(characters)
     }
 
     pub(crate) fn fill(&mut self, corners: Vec<Pixel>, color: impl Color) {
@@ -205,7 +225,7 @@ impl Canvas {
     fn write(&mut self, content: &str, at: Pixel, font: Font, anchor: Anchor, upward: bool) {
         if !content.is_empty() {
             self.shapes.push(Shape::Text(Text {
-                content: content.to_owned(),
+                content: printable(content).replace('\n', " "),
                 at,
                 font,
                 anchor,

@@ -1,19 +1,11 @@
-//! Measuring, wrapping and shortening text in the built-in font.
+//! Measuring, wrapping and shortening text.
 
-use std::sync::LazyLock;
-
-use ab_glyph::{Font as _, FontRef, GlyphId};
 use plotters::style::RGBColor;
 
-static REGULAR: LazyLock<FontRef> = LazyLock::new(|| load(dejavu::sans::regular()));
-static BOLD: LazyLock<FontRef> = LazyLock::new(|| load(dejavu::sans::bold()));
-pub(super) const UNITS_PER_EM: f64 = 2048.0;
+use super::fonts::FONTS;
+use super::runs::{Cluster, LEFT_TO_RIGHT_MARK, RIGHT_TO_LEFT_MARK, Run, is_rtl, runs};
 
-fn load(bytes: &'static [u8]) -> FontRef<'static> {
-    FontRef::try_from_slice(bytes).expect("the built-in font is valid")
-}
-
-/// DejaVu Sans at a size, which is the em in pixels.
+/// A style of text. Its size is the em in pixels.
 #[derive(Clone, Copy)]
 pub(crate) struct Font {
     pub(crate) size: f64,
@@ -28,7 +20,7 @@ impl Font {
     }
 
     pub(crate) fn width(self, text: &str) -> f64 {
-        self.glyphs(text).last().map_or(0.0, |(_, _, end)| end)
+        runs(text, self.bold, &FONTS).iter().map(Run::width_ems).sum::<f64>() * self.size
     }
 
     pub(crate) fn widest(self, lines: impl IntoIterator<Item = impl AsRef<str>>) -> f64 {
@@ -39,15 +31,22 @@ impl Font {
     /// middle of the last line, because names that are alike tend to differ at their ends.
     pub(crate) fn wrap(self, text: &str, width: f64, limit: usize) -> Vec<String> {
         let text = printable(text);
-        let (mut lines, mut rest) = (Vec::new(), text.trim());
+        let mut lines = Vec::new();
+        let mut rest = text.trim();
+        let mut paragraph_is_rtl = is_rtl(rest);
         while !rest.is_empty() {
             if lines.len() + 1 >= limit {
-                lines.push(self.elide(&rest.replace('\n', " "), width));
+                let line = self.elide(&rest.replace('\n', " "), width);
+                lines.push(directed(&line, paragraph_is_rtl));
                 break;
             }
-            let (line, after) = rest.split_at(self.line_end(rest, width));
-            lines.push(line.trim_end().to_owned());
+            let paragraph = rest.split('\n').next().unwrap_or_default();
+            let (line, after) = rest.split_at(self.line_end(paragraph, width));
+            lines.push(directed(line.trim_end(), paragraph_is_rtl));
             rest = after.trim_start();
+            if paragraph[line.len()..].trim().is_empty() {
+                paragraph_is_rtl = is_rtl(rest);
+            }
         }
         lines
     }
@@ -57,66 +56,77 @@ impl Font {
         self.widest(printable(text).split_inclusive(breaks_after).map(str::trim_end))
     }
 
-    fn line_end(self, text: &str, width: f64) -> usize {
-        let (mut last_break, mut word) = (None, 0);
-        for ((offset, character), (_, _, end)) in text.char_indices().zip(self.glyphs(text)) {
-            if character == '\n' {
-                return offset;
-            }
-            if end > width && offset > 0 && character != ' ' {
+    /// Where the first line of `paragraph` ends, in bytes.
+    fn line_end(self, paragraph: &str, width: f64) -> usize {
+        let mut last_break = None;
+        let mut word = 0;
+        let mut end_ems = 0.0;
+        for Cluster { start, advance_ems } in self.clusters(paragraph) {
+            let character = paragraph[start..].chars().next().unwrap_or_default();
+            end_ems += advance_ems;
+            if end_ems * self.size > width && start > 0 && character != ' ' {
                 // A short word moves down whole, and a long one breaks at its joints.
-                let whole = text[word..].split([' ', '\n']).next().unwrap_or_default();
+                let whole = paragraph[word..].split(' ').next().unwrap_or_default();
                 let is_short = word > 0 && self.width(whole) < width / 2.0;
-                return if is_short { word } else { last_break.unwrap_or(offset) };
+                return if is_short { word } else { last_break.unwrap_or(start) };
             }
             if breaks_after(character) {
-                last_break = Some(offset + character.len_utf8());
+                last_break = Some(start + character.len_utf8());
             }
             if character == ' ' {
-                word = offset + 1;
+                word = start + 1;
             }
         }
-        text.len()
+        paragraph.len()
     }
 
     fn elide(self, text: &str, width: f64) -> String {
         if self.width(text) <= width {
             return text.to_owned();
         }
-        let room = (width - self.width("…")) / 2.0;
-        let fitting = |text: &str| self.glyphs(text).take_while(|&(_, _, end)| end <= room).count();
-        let backwards: String = text.chars().rev().collect();
-        let head: String = text.chars().take(fitting(text)).collect();
-        let tail: String = text.chars().skip(text.chars().count() - fitting(&backwards)).collect();
-        format!("{}…{}", head.trim_end(), tail.trim_start())
+        let clusters = self.clusters(text);
+        let start = |nth: usize| clusters.get(nth).map_or(text.len(), |cluster| cluster.start);
+        let mut room = (width - self.width("…")) / 2.0;
+        loop {
+            let head = &text[..start(self.fitting(clusters.iter(), room))];
+            let tail = &text[start(clusters.len() - self.fitting(clusters.iter().rev(), room))..];
+            let short = format!("{}…{}", head.trim_end(), tail.trim_start());
+            // The letters beside the cut may take wider forms, as Arabic ones do.
+            if room <= 0.0 || self.width(&short) <= width {
+                return short;
+            }
+            room -= 1.0;
+        }
+    }
+
+    /// How many of `clusters` fit in `room`.
+    fn fitting<'a>(self, clusters: impl Iterator<Item = &'a Cluster>, room: f64) -> usize {
+        let ends = clusters.scan(0.0, |end, cluster| {
+            *end += cluster.advance_ems * self.size;
+            Some(*end)
+        });
+        ends.take_while(|&end| end <= room).count()
+    }
+
+    /// In reading order.
+    fn clusters(self, text: &str) -> Vec<Cluster> {
+        let runs = runs(text, self.bold, &FONTS);
+        let mut clusters = Vec::from_iter(runs.iter().flat_map(Run::clusters));
+        clusters.sort_by_key(|cluster| cluster.start);
+        clusters
     }
 
     pub(super) fn half_capital(self) -> f64 {
         self.size * 0.365
     }
+}
 
-    pub(super) fn face(self) -> &'static FontRef<'static> {
-        if self.bold { &BOLD } else { &REGULAR }
-    }
-
-    pub(super) fn pixels_per_unit(self) -> f64 {
-        self.size / UNITS_PER_EM
-    }
-
-    /// Each character's glyph, and where it starts and ends along the baseline.
-    pub(super) fn glyphs(self, text: &str) -> impl Iterator<Item = (GlyphId, f64, f64)> {
-        let face = self.face();
-        text.chars().scan((None, 0.0), move |(previous, end), character| {
-            let glyph = face.glyph_id(character);
-            let kerning =
-                previous.replace(glyph).map_or(0.0, |before| face.kern_unscaled(before, glyph));
-            let start = *end + f64::from(kerning) * self.pixels_per_unit();
-            // A viewer takes what DejaVu lacks from another font, where it is up to an em wide.
-            let advance =
-                if glyph.0 == 0 { UNITS_PER_EM } else { face.h_advance_unscaled(glyph).into() };
-            *end = start + advance * self.pixels_per_unit();
-            Some((glyph, start, *end))
-        })
+/// `line`, marked with its paragraph's direction if its own first letter would give it the other.
+fn directed(line: &str, paragraph_is_rtl: bool) -> String {
+    match (paragraph_is_rtl, is_rtl(line)) {
+        (true, false) => format!("{RIGHT_TO_LEFT_MARK}{line}"),
+        (false, true) => format!("{LEFT_TO_RIGHT_MARK}{line}"),
+        _ => line.to_owned(),
     }
 }
 
@@ -127,7 +137,7 @@ fn breaks_after(character: char) -> bool {
 /// Replaces what XML forbids, or what would reorder the text around it, with a visible mark.
 pub(crate) fn printable(text: &str) -> String {
     let replace = |character: char| match character {
-        '\n' => '\n',
+        '\n' | '\u{2028}' | '\u{2029}' => '\n',
         '\t' | '\r' => ' ',
         '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}' => '\u{fffd}',
         control if control.is_control() => '\u{fffd}',
@@ -155,6 +165,27 @@ mod tests {
         let width = FONT.width("a caption that names the key wal.init_z");
         let lines = FONT.wrap("a caption that names the key wal.init_zero", width, 9);
         assert_eq!(lines, ["a caption that names the key", "wal.init_zero"]);
+    }
+
+    #[test]
+    fn each_line_keeps_its_paragraph_s_direction() {
+        let lines = FONT.wrap("שלום fsync\nfsync שלום", 35.0, 9);
+        assert_eq!(lines, ["שלום", "\u{200f}fsync", "fsync", "\u{200e}שלום"]);
+    }
+
+    #[test]
+    fn arabic_is_measured_and_shortened_in_its_joined_forms() {
+        assert_eq!(FONT.width("ببب"), FONT.width("\u{fe91}\u{fe92}\u{fe90}"));
+        for width in (20..60).map(f64::from) {
+            assert!(FONT.widest(FONT.wrap(&"ب".repeat(50), width, 1)) <= width);
+        }
+    }
+
+    #[test]
+    fn a_letter_is_not_parted_from_its_accent() {
+        let text = "x\u{301}".repeat(30);
+        let lines = FONT.wrap(&text, 40.0, 3).join("…");
+        assert!(lines.split('…').all(|part| part.starts_with('x') && part.ends_with('\u{301}')));
     }
 
     #[test]

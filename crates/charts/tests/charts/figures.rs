@@ -1,6 +1,7 @@
 //! Figures as SVG, PNG and CSV.
 
-use ab_glyph::{Font, FontRef};
+use std::sync::LazyLock;
+
 use flushlab_charts::Source::{Measured, Published, Simulated};
 use flushlab_charts::{
     Axis, ChartError, Figure, Kind, Medium, Panel, Point, Position, Scale, Series, csv_text_cell,
@@ -9,8 +10,13 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
+use rustybuzz::{Face, UnicodeBuffer};
 
 use crate::samples::{self, MARKUP, MEDIA, curve, panel};
+
+static REGULAR: LazyLock<Face> =
+    LazyLock::new(|| Face::from_slice(dejavu::sans::regular(), 0).unwrap());
+static BOLD: LazyLock<Face> = LazyLock::new(|| Face::from_slice(dejavu::sans::bold(), 0).unwrap());
 
 /// Each line of text in an SVG, with the left, top, right and bottom of its ink.
 pub(crate) fn texts(svg: &str) -> Vec<(String, [f32; 4])> {
@@ -19,16 +25,12 @@ pub(crate) fn texts(svg: &str) -> Vec<(String, [f32; 4])> {
         let number = |name| node.attribute(name).unwrap().parse::<f32>().unwrap();
         let (text, x, y, size) =
             (node.text().unwrap().trim(), number("x"), number("y"), number("font-size"));
-        let bytes = if node.has_attribute("font-weight") {
-            dejavu::sans::bold()
-        } else {
-            dejavu::sans::regular()
-        };
-        let font = FontRef::try_from_slice(bytes).unwrap();
-        let glyphs: Vec<_> = text.chars().map(|c| font.glyph_id(c)).collect();
-        let units = glyphs.iter().map(|&glyph| font.h_advance_unscaled(glyph)).sum::<f32>()
-            + glyphs.windows(2).map(|pair| font.kern_unscaled(pair[0], pair[1])).sum::<f32>();
-        let length = units * size / font.units_per_em().unwrap();
+        let face = if node.has_attribute("font-weight") { &BOLD } else { &REGULAR };
+        let mut buffer = UnicodeBuffer::new();
+        buffer.push_str(text);
+        let glyphs = rustybuzz::shape(face, &[], buffer);
+        let units: i32 = glyphs.glyph_positions().iter().map(|glyph| glyph.x_advance).sum();
+        let length = units as f32 * size / face.units_per_em() as f32;
         let before = match node.attribute("text-anchor").unwrap() {
             "start" => 0.0,
             "middle" => length / 2.0,

@@ -19,22 +19,20 @@ fn streams(pdf: &[u8]) -> Vec<String> {
     inflated.map(|bytes| bytes.into_iter().map(char::from).collect()).collect()
 }
 
-/// Each line of text that a reader would copy from a PDF that uses one font.
-fn copied(pdf: &[u8]) -> Vec<String> {
+/// The text that a reader would copy from a PDF that uses one font.
+fn copied(pdf: &[u8]) -> String {
     let streams = streams(pdf);
     let map = streams.iter().find(|stream| stream.contains("beginbfchar")).unwrap();
     let pair = |line: &str| {
-        let (code, character) = line.strip_prefix('<')?.strip_suffix('>')?.split_once("> <")?;
-        let character = char::from_u32(u32::from_str_radix(character, 16).ok()?)?;
-        Some((u16::from_str_radix(code, 16).ok()?, character))
+        let (code, text) = line.strip_prefix('<')?.strip_suffix('>')?.split_once("> <")?;
+        let unit = |at: usize| u16::from_str_radix(&text[at..at + 4], 16).unwrap();
+        let units = Vec::from_iter((0..text.len()).step_by(4).map(unit));
+        Some((u16::from_str_radix(code, 16).ok()?, String::from_utf16(&units).ok()?))
     };
-    let characters: BTreeMap<_, _> = map.lines().filter_map(pair).collect();
-    let shown = streams.last().unwrap().lines().filter(|line| line.ends_with("TJ"));
-    let read = |line: &str| {
-        let bytes = strings(line);
-        bytes.as_chunks().0.iter().map(|&code| characters[&u16::from_be_bytes(code)]).collect()
-    };
-    shown.map(read).collect()
+    let texts: BTreeMap<_, _> = map.lines().filter_map(pair).collect();
+    let shown = streams.last().unwrap().lines().filter(|line| line.ends_with("Tj"));
+    let codes = Vec::from_iter(shown.flat_map(strings));
+    codes.as_chunks().0.iter().map(|&code| &texts[&u16::from_be_bytes(code)][..]).collect()
 }
 
 /// The bytes of the literal strings among a line of operands.
@@ -70,7 +68,20 @@ fn a_paper_s_figure_has_its_width_and_leaves_title_and_caption_to_the_paper() {
             !says(&figure, &figure.title) && !svg.contains("seed 7") && svg.contains("simulated")
         );
         let pdf = String::from_utf8_lossy(&figure.pdf().unwrap()).into_owned();
-        assert!(pdf.contains(&format!("/MediaBox [0 0 {points} ")), "{medium:?}");
+        assert!(pdf.contains(&format!("/MediaBox[0 0 {points} ")), "{medium:?}");
+    }
+}
+
+#[test]
+fn a_png_records_the_resolution_of_its_medium() {
+    let expected =
+        [(Medium::Paper, 2100, 300), (Medium::Column, 1000, 300), (Medium::Slide, 2560, 192)];
+    for (medium, width, dots_per_inch) in expected {
+        let file = std::io::Cursor::new(lines().medium(medium).png().unwrap());
+        let reader = png::Decoder::new(file).read_info().unwrap();
+        let dots_per_meter = f64::from(reader.info().pixel_dims.unwrap().xppu);
+        assert_eq!(reader.info().width, width);
+        assert_eq!((dots_per_meter * 0.0254).round(), f64::from(dots_per_inch));
     }
 }
 
@@ -101,7 +112,11 @@ fn the_pdf_is_repeatable_vector_art_with_its_font_inside() {
         let pdf = lines().medium(medium).pdf().unwrap();
         assert_eq!(pdf, lines().medium(medium).pdf().unwrap());
         let text = String::from_utf8_lossy(&pdf);
-        assert!(text.contains("/FontFile2") && !text.contains("/Image") && !text.contains("Date"));
+        assert!(
+            text.contains("/FontFile2")
+                && !text.contains("/Subtype/Image")
+                && !text.contains("Date")
+        );
         assert!(pdf.len() < 40_000, "the font is not a subset");
     }
 }
@@ -110,9 +125,9 @@ fn the_pdf_is_repeatable_vector_art_with_its_font_inside() {
 fn the_pdf_says_what_the_svg_says_markup_included() {
     let mut figure = Figure::new("", vec![samples::heat_map()]);
     figure.panels[0].series[0].label = "=a<b & \"c\" 'd'".to_owned();
-    figure.caption = format!("{MARKUP}\n) Tj ET \\ (漢字");
+    figure.caption = format!("{MARKUP}\n) Tj ET \\ (flush Δж");
     let said: Vec<_> = texts(&figure.svg().unwrap()).into_iter().map(|(text, _)| text).collect();
-    assert_eq!(copied(&figure.pdf().unwrap()), said);
+    assert_eq!(copied(&figure.pdf().unwrap()), said.concat());
     assert!(said.iter().any(|text| text == "=a<b & \"c\" 'd'"));
-    assert_eq!(said.last().unwrap(), ") Tj ET \\ (漢字");
+    assert_eq!(said.last().unwrap(), ") Tj ET \\ (flush Δж");
 }
