@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use flushlab_charts::Medium;
+use flushlab_charts::{Medium, MissingFont};
 use flushlab_lab::{FileNames, Focus, Folder, InputError, Lab, Plan, RecordedPoint, Status};
 use flushlab_platform::Nanos;
 use flushlab_settings::Value;
@@ -87,6 +87,7 @@ pub(super) fn trace(lab: &Lab, registry: &Registry, arguments: &Trace) -> Result
 
     let progress = Progress::start(&focus.record().name, points.len() as u64);
     let (mut files, mut told, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+    let mut missing_fonts = Vec::new();
     for (point, stem) in points.into_iter().zip(&stems) {
         let mut traced = arguments.simulate(&target, &focus, point, TRANSACTIONS_BEFORE);
         if traced.is_err() && arguments.at.is_none() {
@@ -98,6 +99,7 @@ pub(super) fn trace(lab: &Lab, registry: &Registry, arguments: &Trace) -> Result
                 files.extend(
                     ENDINGS.map(|ending| format!("{stem}.{ending}")).into_iter().zip(contents),
                 );
+                missing_fonts.extend(traced.missing_font(arguments.view()));
                 let [trace, timeline] = [0, 1].map(|i| out.join(format!("{stem}.{}", ENDINGS[i])));
                 told.push((&point.variant, traced.summary(), traced.facts(), trace, timeline));
             }
@@ -106,6 +108,9 @@ pub(super) fn trace(lab: &Lab, registry: &Registry, arguments: &Trace) -> Result
         progress.advance();
     }
     drop(progress);
+    if let Some(warning) = MissingFont::merge(missing_fonts) {
+        say(format_args!("warning: {warning}"));
+    }
     if !files.is_empty() {
         let saved = interrupt::uninterrupted(|| folder.save_files(&files));
         saved.map_err(|error| unwritten(&folder, &error))?;

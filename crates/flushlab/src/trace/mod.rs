@@ -3,6 +3,7 @@
 mod perfetto;
 mod timeline;
 
+use flushlab_charts::MissingFont;
 use flushlab_lab::{Focus, RecordedPoint};
 use flushlab_platform::{Nanos, WaitClass, WaitEvent};
 use flushlab_sim::probe::{Activity, Findings, Span, ThreadUse, Trace, Window};
@@ -54,6 +55,11 @@ impl Traced {
             Ok(caption.into()),
         ];
         files.into_iter().collect::<Result<_, _>>().map_err(|error| error.to_string())
+    }
+
+    /// What the timeline's PNG and PDF show as boxes. [`Self::files`] tells why it can't be drawn.
+    pub(crate) fn missing_font(&self, view: View) -> Option<MissingFont> {
+        self.timeline(view).missing_font().ok()?
     }
 
     pub(crate) fn summary(&self) -> String {

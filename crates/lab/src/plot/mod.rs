@@ -183,6 +183,8 @@ impl Plot {
             return Err(error.with_help("choose fewer points with --where").into());
         }
         warnings.append(&mut refusals);
+        let drawn = figures.iter().map(|(_, figure)| figure);
+        warnings.extend(FigureFile::font_warning(&self.formats, drawn));
         let names: Vec<_> = files.iter().map(|(name, _)| name.clone()).collect();
         let is_drawn = |json: Vec<u8>| inputs.contains(&Sha256::digest(json).into());
         if Folder::holds_measurements(path)

@@ -1,6 +1,6 @@
 //! The files that one figure is saved as.
 
-use flushlab_charts::{ChartError, Figure, Link};
+use flushlab_charts::{ChartError, Figure, Link, MissingFont};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum FigureFile {
@@ -23,6 +23,20 @@ impl FigureFile {
         let rendered = files.iter().map(|file| Ok((file.link(name).path, file.contents(figure)?)));
         let rendered: Result<_, ChartError> = rendered.collect();
         rendered.map_err(|error| format!("The figure `{name}` was not drawn: {error}."))
+    }
+
+    /// The warning if these files of `figures` show boxes for some characters.
+    pub(crate) fn font_warning<'a>(
+        files: &[Self],
+        figures: impl Iterator<Item = &'a Figure>,
+    ) -> Option<String> {
+        // An SVG is drawn in its viewer's fonts.
+        if !files.iter().any(|file| matches!(file, Self::Png | Self::Pdf)) {
+            return None;
+        }
+        // A figure that cannot be laid out has its own warning, from `render`.
+        let missing = figures.filter_map(|figure| figure.missing_font().ok()?);
+        MissingFont::merge(missing).map(|missing| missing.to_string())
     }
 
     /// What a report calls this file of the figure `name`, and what the folder does.

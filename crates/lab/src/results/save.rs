@@ -195,6 +195,8 @@ fn contents(
             Err(warning) => warnings.push(warning),
         }
     }
+    let drawn = section.figures.iter().map(|drawn| &drawn.figure);
+    warnings.extend(FigureFile::font_warning(&FigureFile::ALL, drawn));
     let mut asked = results.plan.study.experiment.figures.iter();
     if asked.any(|figure| figure.kind == Some(FigureKind::Series)) && record.lacks_series() {
         warnings.push("No figure over time is drawn: the runs were too short for a sample. Shorten run.sample_interval.".to_owned());

@@ -85,7 +85,8 @@ impl Validation {
         self.pairs.iter().map(cells).collect()
     }
 
-    fn figure(&self) -> Figure {
+    /// Simulated against measured, as [`Folder::save_validation`] draws it.
+    pub fn figure(&self) -> Figure {
         let is_postgres = self.measured.source == Source::Postgres;
         let mut panels = vec![self.panel(TPS, "transactions a second", Scale::Log)];
         if is_postgres {

@@ -106,6 +106,9 @@ pub(super) fn validate(
     let saved = interrupt::uninterrupted(|| folder.save_validation(&validation));
     print(if common.json { validation.to_json() } else { validation.to_string() })?;
     saved.map_err(|error| unwritten(&folder, &error))?;
+    if let Ok(Some(warning)) = validation.figure().missing_font() {
+        say(format_args!("warning: {warning}"));
+    }
     say(format_args!("Results are in {}; validation.svg there draws them.", out.display()));
     failures.extend(validation.misses().into_iter().filter(|_| arguments.check));
     conclude(failures)
