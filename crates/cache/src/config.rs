@@ -1,7 +1,9 @@
 //! The `catalog.*` keys.
 
 use flushlab_settings::condition::on;
-use flushlab_settings::{Bytes, Nanos, section};
+use flushlab_settings::{Bytes, CostFile, Nanos, section};
+
+pub(crate) static COSTS: CostFile = CostFile::new(include_str!("../costs.toml"));
 
 section! {
     /// How the catalog is cached. [`Designs::keys`](crate::Designs::keys) lists these keys with the
@@ -13,10 +15,10 @@ section! {
         /// limit, as in PostgreSQL.
         size_limit: Bytes = "0", within "0" to "1024TiB";
         /// The computing for a miss on one catalog row: a scan of the catalog's index.
-        cpu_per_row: Nanos = "1us", within "0" to "1s", when on(["sim", "native"]);
+        cpu_per_row: Nanos = COSTS, within "0" to "1s", when on(["sim", "native"]);
         /// The computing for a miss on a relation's descriptor. A partitioned table's takes a row's
         /// more for each partition.
-        cpu_per_descriptor: Nanos = "8us", within "0" to "1s", when on(["sim", "native"]);
+        cpu_per_descriptor: Nanos = COSTS, within "0" to "1s", when on(["sim", "native"]);
     }
 }
 

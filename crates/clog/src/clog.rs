@@ -7,6 +7,7 @@ use flushlab_platform::Platform;
 use flushlab_settings::Section;
 
 use crate::config::parent_shape;
+use crate::costs::Costs;
 use crate::counters::{Count, Tally};
 use crate::locking::{Setup, Updater};
 use crate::parents::Parents;
@@ -40,11 +41,19 @@ impl<P: Platform> Clog<P> {
         let locking = strategies.choose(&settings).map_err(refused)?;
         let banked = locking.is_banked();
         let shape = Config::read(&settings).status_shape(buffer_pool, banked);
+        let costs = Costs::read(&settings);
         let setup = Setup { settings: &settings, sessions, buffers: shape.buffers() };
         Ok(Self(Arc::new(Shared {
             updater: locking.open(&setup)?,
-            statuses: statuses::open(directory.clone(), shape, fsync, replay_from, next_xid)?,
-            parents: Parents::open(directory, parent_shape(buffer_pool, banked), next_xid)?,
+            statuses: statuses::open(
+                directory.clone(),
+                shape,
+                costs,
+                fsync,
+                replay_from,
+                next_xid,
+            )?,
+            parents: Parents::open(directory, parent_shape(buffer_pool, banked), costs, next_xid)?,
             tallies: (0..sessions).map(|_| Tally::default()).collect(),
         })))
     }

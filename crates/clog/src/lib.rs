@@ -29,6 +29,7 @@
 
 mod clog;
 mod config;
+mod costs;
 mod counters;
 mod damage;
 pub mod events;

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use flushlab_platform::Platform;
 
+use crate::costs::Costs;
 use crate::slru::{Busy, Kind, Layout, PAGE_SIZE, Shape, Slru, no_log};
 use crate::{Xid, events};
 
@@ -27,9 +28,14 @@ pub(crate) struct Parents<P: Platform> {
 }
 
 impl<P: Platform> Parents<P> {
-    pub(crate) fn open(directory: P::Directory, shape: Shape, next_xid: Xid) -> io::Result<Self> {
+    pub(crate) fn open(
+        directory: P::Directory,
+        shape: Shape,
+        costs: Costs,
+        next_xid: Xid,
+    ) -> io::Result<Self> {
         let (page, ..) = place_of(next_xid);
-        let slru = Slru::open(directory, KIND, shape, false, page)?;
+        let slru = Slru::open(directory, KIND, shape, costs, false, page)?;
         slru.extend(page, &mut no_log)?;
         Ok(Self { slru, oldest: AtomicU32::new(next_xid.0) })
     }

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use flushlab_platform::{Platform, Work};
 
+use crate::costs::Costs;
 use crate::locking::Update;
 use crate::slru::{Files, Frame, Kind, Layout, PAGE_SIZE, Shape, Slru, no_log};
 use crate::{Status, Xid, events};
@@ -14,9 +15,6 @@ const XIDS_PER_BYTE: u32 = 4;
 /// Also the size of a group that shares an LSN, so a frame keeps one LSN for each word.
 const XIDS_PER_WORD: u32 = 32;
 pub(crate) const XIDS_PER_PAGE: u32 = PAGE_SIZE as u32 * XIDS_PER_BYTE;
-
-/// Assumed: the usual cost of a locked instruction on x86, on a line that the core already owns.
-const COMPARE_AND_SWAP: Work = Work::Cycles(20);
 
 const KIND: Kind = Kind {
     name: "xact",
@@ -38,7 +36,8 @@ pub(crate) struct Entry {
 #[derive(Clone, Copy)]
 pub(crate) enum Writers {
     One,
-    Many,
+    /// Each change is then a compare-and-swap, which takes this work.
+    Many(Work),
 }
 
 pub(crate) fn page_of(xid: Xid) -> u32 {
@@ -83,12 +82,12 @@ fn set<P: Platform>(frame: &Frame<P>, xid: Xid, status: Status, lsn: Option<u64>
             let word = frame.word_to_change(index);
             word.store(change(word.load(Relaxed)), Relaxed);
         }
-        Writers::Many => {
+        Writers::Many(compare_and_swap) => {
             if let Some(lsn) = lsn {
-                P::charge(COMPARE_AND_SWAP);
+                P::charge(compare_and_swap);
                 frame.lsn_to_change(index).fetch_max(lsn, Relaxed);
             }
-            P::charge(COMPARE_AND_SWAP);
+            P::charge(compare_and_swap);
             frame.word_to_change(index).update(Release, Relaxed, change);
         }
     }
@@ -99,12 +98,13 @@ fn set<P: Platform>(frame: &Frame<P>, xid: Xid, status: Status, lsn: Option<u64>
 pub(crate) fn open<P: Platform>(
     directory: P::Directory,
     shape: Shape,
+    costs: Costs,
     fsync: bool,
     replay_from: Option<Xid>,
     next_xid: Xid,
 ) -> io::Result<Slru<P>> {
     let newest = page_of(next_xid);
-    let slru = Slru::open(directory, KIND, shape, fsync, newest)?;
+    let slru = Slru::open(directory, KIND, shape, costs, fsync, newest)?;
     // A crash may have cut short the first write of these pages, or come before it.
     let replay_from = replay_from.unwrap_or(Xid(newest * XIDS_PER_PAGE)).min(next_xid);
     let mut written_words = match replay_from > Xid::FIRST {

@@ -7,6 +7,7 @@ use flushlab_platform::Platform;
 use flushlab_settings::{Key, Section, SettingError, Settings, strategy_keys};
 
 use crate::Config;
+use crate::costs::Costs;
 use crate::locking::{Atomic, Banked, Exclusive, Granular, GroupUpdate, Locking, Setup, Updater};
 
 const KEY: &str = "clog.locking";
@@ -53,7 +54,7 @@ impl<P: Platform> Strategies<P> {
     /// The keys of [`Config`], with the registered names as choices, and every strategy's own keys.
     pub fn keys(&self) -> Vec<Key> {
         let offer = |key: Key| if key.name() == KEY { key.with_choices(self.names()) } else { key };
-        let common: Vec<_> = Config::keys().into_iter().map(offer).collect();
+        let common: Vec<_> = Config::keys().into_iter().map(offer).chain(Costs::keys()).collect();
         let mut own =
             strategy_keys(KEY, self.entries.iter().map(|entry| (entry.name(), entry.keys())));
         own.retain(|key| common.iter().all(|common| common.name() != key.name()));

@@ -7,6 +7,7 @@ use flushlab_platform::Platform;
 use crate::access::Target;
 use crate::buffers::Pin;
 use crate::catalog::Reader;
+use crate::costs::EngineCosts;
 use crate::database::Database;
 use crate::measure::Counts;
 use crate::redo::Logger;
@@ -46,6 +47,10 @@ impl<'a, P: Platform> Backend<'a, P> {
             prune_edits: Vec::new(),
             counts: Counts::default(),
         })
+    }
+
+    pub(crate) fn costs(&self) -> &'a EngineCosts {
+        &self.database.plan.costs.engine
     }
 
     pub(crate) fn pin(&mut self, id: PageId) -> io::Result<Pin<'a, P>> {

@@ -4,11 +4,10 @@ use std::io;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use flushlab_platform::{Bytes, Nanos, Platform, Semaphore};
+use flushlab_platform::{Nanos, Platform, Semaphore};
 use flushlab_wal::{Lsn, Session, Wal};
 
 use crate::buffers::Writeback;
-use crate::config::Checkpoint;
 use crate::database::Database;
 use crate::events;
 use crate::measure::CheckpointLog;
@@ -26,9 +25,9 @@ const SHORTEST_SLEEP: Nanos = Nanos::micros(50);
 
 /// When checkpoints are due, and how many there have been.
 pub(crate) struct Schedule<P: Platform> {
-    config: Checkpoint,
-    distance: Bytes,
-    redo: AtomicU64,
+    timeout: Nanos,
+    /// Where the WAL has grown enough for the next checkpoint.
+    due: AtomicU64,
     /// The redo pointer of the last checkpoint that finished.
     durable_redo: AtomicU64,
     requested: AtomicBool,
@@ -40,11 +39,9 @@ pub(crate) struct Schedule<P: Platform> {
 
 impl<P: Platform> Schedule<P> {
     pub(crate) fn new(plan: &Plan) -> Self {
-        let config = plan.checkpoint.clone();
         Self {
-            distance: config.distance(),
-            config,
-            redo: AtomicU64::new(0),
+            timeout: plan.checkpoint.timeout,
+            due: AtomicU64::new(u64::MAX),
             durable_redo: AtomicU64::new(0),
             requested: AtomicBool::new(false),
             stopping: AtomicBool::new(false),
@@ -55,14 +52,14 @@ impl<P: Platform> Schedule<P> {
     }
 
     /// Asks for a checkpoint if the log, which now reaches `end`, has grown enough.
-    pub(crate) fn segment_finished(&self, end: Lsn) {
-        if self.is_far(end) && !self.requested.swap(true, SeqCst) {
+    pub(crate) fn logged_up_to(&self, end: Lsn) {
+        if self.is_far(end) && !self.requested.load(SeqCst) && !self.requested.swap(true, SeqCst) {
             self.wake_up.post();
         }
     }
 
     fn is_far(&self, end: Lsn) -> bool {
-        end.0 >= self.redo.load(SeqCst) + self.distance.0
+        end.0 >= self.due.load(SeqCst)
     }
 
     /// Ends the checkpointer. A checkpoint that is under way is abandoned.
@@ -71,16 +68,15 @@ impl<P: Platform> Schedule<P> {
         self.wake_up.post();
     }
 
-    pub(crate) fn begin(&self, redo: Lsn) {
-        self.redo.store(redo.0, SeqCst);
+    pub(crate) fn begin(&self, plan: &Plan, redo: Lsn) {
+        self.due.store(plan.checkpoint_due(redo).0, SeqCst);
         self.requested.store(false, SeqCst);
     }
 
     /// Lets the log before `redo` go.
-    pub(crate) fn finish(&self, redo: Lsn, wal: &mut Session<P>) -> io::Result<()> {
-        let Checkpoint { min_wal_size, max_wal_size, completion_target, .. } = self.config;
+    pub(crate) fn finish(&self, plan: &Plan, redo: Lsn, wal: &mut Session<P>) -> io::Result<()> {
         self.durable_redo.store(redo.0, SeqCst);
-        wal.end_checkpoint(redo, min_wal_size..=max_wal_size, completion_target)
+        wal.end_checkpoint(redo, plan.wal_size(), plan.checkpoint.completion_target)
     }
 
     /// Where recovery would start.
@@ -91,7 +87,7 @@ impl<P: Platform> Schedule<P> {
     /// Sleeps until a checkpoint is due. Returns `false` if the checkpointer is to stop instead.
     fn await_next(&self, last_start: Nanos, wal: &Wal<P>) -> bool {
         while !self.stopping.load(SeqCst) {
-            let left = (last_start + self.config.timeout).saturating_sub(P::now());
+            let left = (last_start + self.timeout).saturating_sub(P::now());
             // A request may have been judged by the redo pointer before the present one.
             let is_requested = self.requested.swap(false, SeqCst) && self.is_far(wal.inserted());
             if left == Nanos::ZERO || is_requested {
@@ -146,7 +142,7 @@ impl<'a, P: Platform> Checkpointer<'a, P> {
     fn begin(&mut self) {
         self.start = P::now();
         self.redo = self.log.wal.begin_checkpoint();
-        self.database.checkpoints.begin(self.redo);
+        self.database.checkpoints.begin(&self.database.plan, self.redo);
     }
 
     fn checkpoint(&mut self) -> io::Result<()> {
@@ -167,7 +163,7 @@ impl<'a, P: Platform> Checkpointer<'a, P> {
         // The old log may go only once recovery would no longer start in it.
         let control = Control { redo: self.redo, checkpoint_end: end, next_xid };
         control.replace::<P>(&database.directory, &database.plan, database.wal.config().fsync)?;
-        database.checkpoints.finish(self.redo, &mut self.log.wal)?;
+        database.checkpoints.finish(&database.plan, self.redo, &mut self.log.wal)?;
         self.clog.truncate_parents(database.transactions.horizon())
     }
 
@@ -203,7 +199,8 @@ impl<'a, P: Platform> Checkpointer<'a, P> {
 
     /// How far it is ahead of its schedule, judged both by time and by the log written meanwhile.
     fn lead(&self, progress: f64) -> Option<Nanos> {
-        let Schedule { config, distance, .. } = &*self.database.checkpoints;
+        let config = &self.database.plan.checkpoint;
+        let distance = self.database.plan.checkpoint_distance();
         let (share, elapsed) = (progress * config.completion_target, P::now() - self.start);
         let by_time = config.timeout.scaled(share).saturating_sub(elapsed);
         if by_time == Nanos::ZERO || !self.is_spread {

@@ -116,7 +116,8 @@ pub(crate) fn of_cache(key: &str) -> Condition {
         | above("catalog.size_limit", "0");
     match key {
         "catalog.cpu_per_row" | "catalog.cpu_per_descriptor" => runs_statements() & misses,
-        "catalog.ring_size" => alters_relations(),
+        "cost.catalog.change_cycles" | "cost.catalog.change_lines" => misses,
+        "catalog.ring_size" | "cost.catalog.message_cycles" => alters_relations(),
         _ => runs_statements() | alters_relations(),
     }
 }

@@ -5,6 +5,7 @@ use flushlab_settings::condition::{is, on};
 use flushlab_settings::{Bytes, Key, Nanos, Section, choice, section};
 
 use crate::conditions::*;
+use crate::costs::COSTS;
 
 pub(crate) fn keys() -> Vec<Key> {
     [
@@ -16,6 +17,7 @@ pub(crate) fn keys() -> Vec<Key> {
         Checkpoint::keys(),
         Images::keys(),
         ProcArray::keys(),
+        crate::costs::keys(),
     ]
     .concat()
 }
@@ -55,15 +57,15 @@ section! {
         table_state: TableState = "fresh", when reads_tables();
         /// An account's 84 characters of filler. pgbench's are `blank`, which flatters compression.
         filler: Filler = "blank", when compresses_rows();
-        /// The executor's computing in one transaction, on a core of its own. `auto` follows the
-        /// script, the protocol and the machine's clock rate, which is taken as 3 GHz on real hardware.
+        /// The executor's computing in one transaction, on a core of its own. `auto` follows
+        /// `cost.executor.*`, the script and the machine's clock rate, which is taken as 3 GHz on real hardware.
         cpu_per_txn: Option<Nanos> = "auto", within "0" to "1s", when runs_server() & on_engine();
         /// The computing that goes with one wait for another transaction's row: the latch, the
-        /// deadlock timer, and working the statement out again. `auto` follows the clock rate.
+        /// deadlock timer, and working the statement out again. `auto` follows `cost.executor.row_wait_cycles`.
         cpu_per_row_wait: Option<Nanos> = "auto", within "0" to "1s",
             when writes_tables() & has_several_clients() & on_engine();
         /// A client thread's computing for each statement, with its socket calls.
-        client_cpu_per_statement: Nanos = "5us", within "0" to "1s",
+        client_cpu_per_statement: Nanos = COSTS, within "0" to "1s",
             when runs_statements() & on_engine();
         /// The size of a record's body.
         record_size: Bytes = "256B", within "0" to "16MiB", when script("wal-append");
@@ -123,9 +125,10 @@ section! {
         /// How long the clients run before the measurement starts.
         warmup: Nanos = "0", within "0" to "1d", when runs_server();
         /// Divides the accounts table, memory, buffers, WAL limits, checkpoint intervals, warm-up and
-        /// length, and no cost. `auto` chooses it for each point; 1 runs at full scale.
+        /// length, and no cost. `auto` chooses one for all the points; 1 runs at full scale.
         shrink: Option<u64> = "auto", within "1" to "1000000", when runs_server();
-        /// About how many transactions `run.shrink = "auto"` lets a simulated run take.
+        /// About how many transactions `run.shrink = "auto"` lets a simulated run take. It takes
+        /// more where a stronger shrink would distort it.
         budget: u64 = "150000", within "1000" to "1000000000", when may_shrink() & on(["sim"]);
         /// About how long `run.shrink = "auto"` lets a real run take.
         real_time: Nanos = "2s", within "100ms" to "7d", when may_shrink() & on(["native"]);
@@ -134,14 +137,15 @@ section! {
         cycles: u64 = "2", within "1" to "1000000",
             when may_shrink() & is(".transactions", ["auto"]) & on_engine();
         /// A shrink must leave each checkpoint cycle about this many segments of their full size.
-        /// `auto` is 3 without `wal.recycle`, and else 0. Set it to shrink both kinds of run alike.
+        /// With `auto` or 0, segments are divided too, where that is more faithful.
         segments_per_cycle: Option<u64> = "auto", within "0" to "1000000",
             when may_shrink() & writes_log() & on_engine();
         /// The step of the time series, over which `tps_cv` is taken. `auto` is one second, or for a
-        /// shrunk run whatever 100 ms of it stand for, if that is longer. A run has at most 100,000 samples.
+        /// shrunk run whatever 20 ms of it stand for, if that is longer. A run has at most 100,000 samples.
         sample_interval: Option<Nanos> = "auto", within "1ms" to "1d", when runs_server();
-        /// The most host memory that one run may be expected to need.
-        memory_limit: Bytes = "2GiB", within "64MiB" to "64TiB", when runs_server() & on_engine();
+        /// The most host memory that one run may be expected to need. With `auto`, a run may take
+        /// what the host has, and `run.shrink = "auto"` aims at 2 GiB.
+        memory_limit: Option<Bytes> = "auto", within "64MiB" to "64TiB", when runs_server() & on_engine();
         /// The sockets that the server may use, counted from 0. Empty means all.
         server_sockets: Vec<u64> = "[]";
         /// The sockets that pgbench may use. Empty means all.
@@ -211,14 +215,6 @@ section! {
         /// The checkpointer starts kernel writeback each time it has written this much. 0 is never.
         flush_after: Bytes = "256KiB", within "0" to "1GiB",
             when logs_pages() & is("wal.fsync", ["on"]);
-    }
-}
-
-impl Checkpoint {
-    /// The log from one checkpoint's start to the next. With the part that is written while one is
-    /// spread, that makes `max_wal_size`.
-    pub(crate) fn distance(&self) -> Bytes {
-        self.max_wal_size.scaled(1.0 / (1.0 + self.completion_target))
     }
 }
 

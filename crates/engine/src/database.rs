@@ -28,8 +28,8 @@ pub(crate) struct Database<P: Platform> {
     pub pool: Pool<P>,
     pub cleaner: Cleaner,
     pub transactions: Arc<ProcessArray<P>>,
-    pub locks: LockManager<P>,
-    pub checkpoints: Arc<Schedule<P>>,
+    pub locks: Arc<LockManager<P>>,
+    pub checkpoints: Schedule<P>,
 }
 
 impl<P: Platform> Database<P> {
@@ -49,46 +49,47 @@ impl<P: Platform> Database<P> {
             clog.warm()?;
         }
 
-        let pool = Pool::new(Files::create(&volumes.data, &plan)?, plan.pool_pages());
+        let pool = Pool::new(Files::create(&volumes.data, &plan)?, &plan);
         let mut session = log.wal.session()?;
         if plan.buffers.prewarm {
             pool.prewarm(&mut session)?;
         }
         let redo = session.begin_checkpoint();
         Control { redo, checkpoint_end: Lsn::ZERO, next_xid }.preload::<P>(&volumes.data, &plan)?;
-        log.checkpoints.begin(redo);
-        log.checkpoints.finish(redo, &mut session)?;
-        Self::assemble(plan, strategies, volumes.data, log, clog, pool)
+        let database = Self::assemble(plan, strategies, volumes.data, log, clog, pool)?;
+        database.checkpoints.begin(&database.plan, redo);
+        database.checkpoints.finish(&database.plan, redo, &mut session)?;
+        Ok(database)
     }
 
     pub(crate) fn assemble(
         plan: Plan,
         strategies: &Strategies<P>,
         directory: P::Directory,
-        Log { wal, transactions, checkpoints }: Log<P>,
+        Log { wal, transactions, locks }: Log<P>,
         clog: Clog<P>,
         pool: Pool<P>,
     ) -> io::Result<Self> {
         Ok(Self {
             cleaner: Cleaner::new(CleanerConfig::read(&plan.settings), plan.shrink()),
             cache: crate::catalog::open(&plan, &strategies.cache)?,
+            checkpoints: Schedule::new(&plan),
             plan,
             directory,
             wal,
             clog,
             pool,
             transactions,
-            locks: LockManager::new(),
-            checkpoints,
+            locks,
         })
     }
 }
 
-/// The log, with the two parts that it calls back.
+/// The log, with the two parts that tell it who else may commit soon.
 pub(crate) struct Log<P: Platform> {
     pub wal: Wal<P>,
     pub transactions: Arc<ProcessArray<P>>,
-    checkpoints: Arc<Schedule<P>>,
+    locks: Arc<LockManager<P>>,
 }
 
 impl<P: Platform> Log<P> {
@@ -97,19 +98,18 @@ impl<P: Platform> Log<P> {
         strategies: &Strategies<P>,
         volumes: &Volumes<P::Directory>,
     ) -> io::Result<Self> {
-        let (clients, next_xid) = (plan.workload.clients, plan.schema.next_xid());
-        let transactions = Arc::new(ProcessArray::new(clients, next_xid, plan.group_clear));
-        let checkpoints = Arc::new(Schedule::new(plan));
-
-        let (running, schedule) = (Arc::clone(&transactions), Arc::clone(&checkpoints));
+        let transactions = Arc::new(ProcessArray::new(plan));
+        let locks = Arc::new(LockManager::new(&plan.costs.engine));
+        let (writers, blocked) = (Arc::clone(&transactions), Arc::clone(&locks));
+        // As in PostgreSQL, those who wait for a lock don't count: they can't commit before it is free.
+        let siblings = move || writers.writing_count().saturating_sub(blocked.sleeper_count() + 1);
         let options = flushlab_wal::Options::new(plan.settings.clone())
             .buffer_pool(plan.full_pool_size)
             .backends_are_threads(plan.run.backends == Backends::Threads)
             .keep_segments(plan.verify == Verify::Replay)
-            .active_siblings(move || running.running_count().saturating_sub(1))
-            .on_segment_finished(move |end| schedule.segment_finished(end));
+            .active_siblings(siblings);
         let wal = Wal::open(&strategies.wal, volumes.wal.clone(), options)?;
-        Ok(Self { wal, transactions, checkpoints })
+        Ok(Self { wal, transactions, locks })
     }
 
     /// `replayed` runs from the first xid that may not be in the files yet to the next one to assign.

@@ -18,6 +18,7 @@ mod catalog;
 mod checkpointer;
 pub mod conditions;
 mod config;
+mod costs;
 mod database;
 mod events;
 mod measure;
@@ -34,7 +35,7 @@ mod transaction;
 mod workload;
 
 pub use measure::{Checkpoint, Interval, Report, metrics};
-pub use plan::{Clock, Plan, Room};
+pub use plan::{Clock, DeviceSpeed, PeriodicCommit, Plan, Room};
 pub use recovery::Recovery;
 pub use redo::CompressionTrial;
 #[cfg(fuzzing)]

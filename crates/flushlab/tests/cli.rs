@@ -2,6 +2,8 @@
 
 #[path = "cli/explain.rs"]
 mod explain;
+#[path = "cli/fitted.rs"]
+mod fitted;
 #[path = "cli/folders.rs"]
 mod folders;
 #[path = "cli/nvme.rs"]
@@ -10,6 +12,8 @@ mod nvme;
 mod paths;
 #[path = "cli/reference.rs"]
 mod reference;
+#[path = "cli/shrinking/mod.rs"]
+mod shrinking;
 #[path = "cli/slurm.rs"]
 mod slurm;
 #[path = "cli/sweeps.rs"]

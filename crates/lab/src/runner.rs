@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use flushlab_settings::Settings;
 use serde::{Deserialize, Serialize};
 
-use crate::plan::Point;
 use crate::results::{Outcome, Run};
 use crate::{Capacity, Measurement, Plan, Results, Source, Study, Target};
 
@@ -74,7 +74,7 @@ impl Plan {
         let (tasks, capacity) = self.schedule(tasks, capacity);
         let work = |&task: &Task| {
             let seed = seed_of(self.study.request.seed, task.repeat);
-            let run = self.ended(task, measure(target, &self.study.points.list[task.point], seed));
+            let run = self.ended(task, measure(target, &self.settings(task.point), seed));
             on_run(task, &run);
             (task, run)
         };
@@ -98,10 +98,10 @@ impl Plan {
 
 pub(crate) fn measure(
     target: &dyn Target,
-    point: &Point,
+    settings: &Settings,
     seed: u64,
 ) -> Result<Measurement, String> {
-    let outcome = catch_unwind(AssertUnwindSafe(|| target.run(&point.settings(), seed)));
+    let outcome = catch_unwind(AssertUnwindSafe(|| target.run(settings, seed)));
     let mut measurement = outcome.unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| panic.downcast_ref::<&str>().copied());

@@ -55,6 +55,9 @@ pub enum Source {
 pub struct Prepared {
     /// What `run.shrink` resolves to.
     pub shrink: u64,
+    /// If that was `auto`: the strongest faithful shrink. The harness may then ask for any power of
+    /// two up to it, so that compared points share one.
+    pub strongest_shrink: Option<u64>,
     /// What a reader must know, such as where this host differs from the experiment's machine.
     /// Equal notes of several points are shown once.
     pub notes: Vec<String>,

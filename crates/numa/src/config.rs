@@ -1,10 +1,9 @@
 //! The machine file's keys for processors, memory and the kernel's scheduler.
 //!
-//! The defaults describe a small, generic two-socket server. Every bundled machine overrides them,
-//! and says where each of its constants comes from.
+//! The costs' defaults are in this crate's `costs.toml`, and describe a small two-socket server.
 
 use flushlab_settings::condition::{above, is_not};
-use flushlab_settings::{Bytes, Condition, Nanos, choice, section};
+use flushlab_settings::{Bytes, Condition, CostFile, Nanos, choice, section};
 
 fn has_links() -> Condition {
     above("hardware.cpu.sockets", "1")
@@ -13,6 +12,8 @@ fn has_links() -> Condition {
 fn loads_links() -> Condition {
     has_links() & above("hardware.memory.stall_share", "0")
 }
+
+static COSTS: CostFile = CostFile::new(include_str!("../costs.toml"));
 
 section! {
     /// The processors.
@@ -26,42 +27,42 @@ section! {
         /// How the sockets are linked, which decides the hops between two of them.
         interconnect: Interconnect = "full", when above(".sockets", "2");
         /// The clock rate, in GHz.
-        ghz: f64 = "3", within "0.1" to "20";
+        ghz: f64 = COSTS, within "0.1" to "20";
         /// How many times longer work takes while one other thread of the core is busy.
-        smt_slowdown: f64 = "1.6", within "1" to "4", when above(".threads_per_core", "1");
+        smt_slowdown: f64 = COSTS, within "1" to "4", when above(".threads_per_core", "1");
         /// The extra time that a thread's next piece of computing takes after it moved to another
         /// processor, or another thread ran on its own: refilling caches, TLB and branch predictors.
-        cache_refill: Nanos = "5us", within "0" to "1ms";
+        cache_refill: Nanos = COSTS, within "0" to "1ms";
         /// An atomic read-modify-write on a line that the core already owns.
-        atomic: Nanos = "6ns", within "1ns" to "10us";
+        atomic: Nanos = COSTS, within "1ns" to "10us";
         /// One turn of a spin loop, with its pause instruction.
-        pause: Nanos = "40ns", within "1ns" to "10us";
+        pause: Nanos = COSTS, within "1ns" to "10us";
         /// Taking a cache line from another core of the same socket.
-        line_same_socket: Nanos = "50ns", within "0" to "100us";
+        line_same_socket: Nanos = COSTS, within "0" to "100us";
         /// Taking a cache line from a neighbouring socket.
-        line_other_socket: Nanos = "130ns", within "0" to "100us", when has_links();
+        line_other_socket: Nanos = COSTS, within "0" to "100us", when has_links();
         /// What each further hop adds to a line transfer or a memory access.
-        extra_hop: Nanos = "50ns", within "0" to "100us",
+        extra_hop: Nanos = COSTS, within "0" to "100us",
             when above(".sockets", "2") & is_not(".interconnect", ["full"]);
         /// The part of the queueing on loaded links that a transfer between two caches meets. It
         /// needs only a message from the memory's socket, where an ordinary miss needs the data.
-        line_load_share: f64 = "0.1", within "0" to "1", when loads_links();
+        line_load_share: f64 = COSTS, within "0" to "1", when loads_links();
         /// Bytes that one core copies in a second.
-        copy_bandwidth: Bytes = "10GiB", within "1MiB" to "10TiB";
+        copy_bandwidth: Bytes = COSTS, within "1MiB" to "10TiB";
         /// Bytes that one core passes through CRC-32C in a second.
-        checksum_bandwidth: Bytes = "7GiB", within "1MiB" to "10TiB";
+        checksum_bandwidth: Bytes = COSTS, within "1MiB" to "10TiB";
         /// The cycles that pglz takes for each byte that it reads.
-        pglz_input_cycles: f64 = "4.7", within "0" to "10000";
+        pglz_input_cycles: f64 = COSTS, within "0" to "10000";
         /// The cycles that pglz takes for each byte that it writes.
-        pglz_output_cycles: f64 = "112", within "0" to "10000";
+        pglz_output_cycles: f64 = COSTS, within "0" to "10000";
         /// The cycles that lz4 takes for each byte that it reads.
-        lz4_input_cycles: f64 = "0.65", within "0" to "10000";
+        lz4_input_cycles: f64 = COSTS, within "0" to "10000";
         /// The cycles that lz4 takes for each byte that it writes.
-        lz4_output_cycles: f64 = "7", within "0" to "10000";
+        lz4_output_cycles: f64 = COSTS, within "0" to "10000";
         /// The cycles that zstd takes for each byte that it reads.
-        zstd_input_cycles: f64 = "5.2", within "0" to "10000";
+        zstd_input_cycles: f64 = COSTS, within "0" to "10000";
         /// The cycles that zstd takes for each byte that it writes.
-        zstd_output_cycles: f64 = "49", within "0" to "10000";
+        zstd_output_cycles: f64 = COSTS, within "0" to "10000";
     }
 }
 
@@ -84,20 +85,20 @@ section! {
     /// The main memory.
     pub struct MemoryConfig in "hardware.memory" {
         /// The memory of all sockets together. What the buffer pool leaves is the page cache.
-        size: Bytes = "64GiB", within "1MiB" to "1024TiB";
+        size: Bytes = COSTS, within "1MiB" to "1024TiB";
         /// Loading a line from the socket's own memory.
-        local_latency: Nanos = "80ns", within "0" to "100us";
+        local_latency: Nanos = COSTS, within "0" to "100us";
         /// Loading a line from a neighbouring socket's memory.
-        remote_latency: Nanos = "140ns", within "0" to "100us", when has_links();
+        remote_latency: Nanos = COSTS, within "0" to "100us", when has_links();
         /// How long an untouched line stays in a cache before other data pushes it out.
-        cache_residency: Nanos = "2ms", within "0" to "1h";
+        cache_residency: Nanos = COSTS, within "0" to "1h";
         /// Which socket's memory holds shared data.
         placement: MemoryPlacement = "first-touch", when has_links();
         /// The part of the executor's computing that is spent waiting for memory, when all of that
         /// is local. Remote memory and loaded links lengthen it. With 0, the links are never loaded.
-        stall_share: f64 = "0", within "0" to "1", when has_links();
+        stall_share: f64 = COSTS, within "0" to "1", when has_links();
         /// Bytes that one socket can serve to the others in a second.
-        remote_bandwidth: Bytes = "30GiB", within "1MiB" to "100TiB", when loads_links();
+        remote_bandwidth: Bytes = COSTS, within "1MiB" to "100TiB", when loads_links();
     }
 }
 
@@ -117,28 +118,28 @@ section! {
     /// The kernel's scheduler.
     pub struct SchedulerConfig in "hardware.kernel" {
         /// What a thread pays to wake another: the system call and the work on the run queue.
-        wakeup_call: Nanos = "1us", within "0" to "1ms";
+        wakeup_call: Nanos = COSTS, within "0" to "1ms";
         /// What it pays besides if another processor has to be interrupted, because that is idle or
         /// must give way. In a guest, that is a call to the hypervisor.
-        wakeup_signal: Nanos = "0", within "0" to "1ms";
+        wakeup_signal: Nanos = COSTS, within "0" to "1ms";
         /// From a wake-up until an idle processor starts to switch to the thread.
-        wakeup_latency: Nanos = "3us", within "0" to "10ms";
+        wakeup_latency: Nanos = COSTS, within "0" to "10ms";
         /// Switching a processor to a thread.
-        context_switch: Nanos = "1.3us", within "0" to "1ms";
+        context_switch: Nanos = COSTS, within "0" to "1ms";
         /// How long a thread may keep a processor that another is waiting for.
-        time_slice: Nanos = "3ms", within "10us" to "10s";
+        time_slice: Nanos = COSTS, within "10us" to "10s";
         /// How far behind the others, in run time, a thread may fall by sleeping.
-        sleeper_credit: Nanos = "12ms", within "0" to "10s";
+        sleeper_credit: Nanos = COSTS, within "0" to "10s";
         /// A woken thread takes a busy processor at once if it is this far behind the thread there.
-        wakeup_granularity: Nanos = "4ms", within "0" to "1h";
+        wakeup_granularity: Nanos = COSTS, within "0" to "1h";
         /// How many further processors a wake-up looks at for an idle one, before it queues the thread.
         idle_search: u32 = "4", within "0" to "1024";
         /// A processor that falls idle takes a waiter from another only if its idle spells usually
         /// last this long. With 0 it always does.
-        migration_cost: Nanos = "500us", within "0" to "1s";
+        migration_cost: Nanos = COSTS, within "0" to "1s";
         /// How long a thread waits for other processors to flush a TLB entry.
-        tlb_shootdown: Nanos = "2us", within "0" to "10ms";
+        tlb_shootdown: Nanos = COSTS, within "0" to "10ms";
         /// What an interrupt takes from the processor that handles it.
-        interrupt: Nanos = "1us", within "0" to "1ms";
+        interrupt: Nanos = COSTS, within "0" to "1ms";
     }
 }

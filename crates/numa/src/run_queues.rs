@@ -82,8 +82,9 @@ struct Socket {
     open_cores: CoreSet,
     /// Threads in its processors' queues.
     waiters: u32,
-    /// Threads that started here.
-    started: u32,
+    /// Threads that were added here, and those of them that count as its load.
+    added: u32,
+    load: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -115,7 +116,8 @@ impl RunQueues {
                     idle_cores: all.clone(),
                     open_cores: all,
                     waiters: 0,
-                    started: 0
+                    added: 0,
+                    load: 0
                 };
                 topology.sockets as usize
             ],
@@ -126,21 +128,28 @@ impl RunQueues {
         }
     }
 
-    /// Adds a sleeping thread, at home on the allowed socket where the fewest have started.
+    /// Adds a sleeping thread, at home on the allowed socket with the least load.
     pub fn add(&mut self, affinity: Affinity) -> (TaskId, Cpu) {
         let last_cpu = match affinity {
             Affinity::Cpu(cpu) => cpu,
             Affinity::Sockets(mask) => {
                 let socket =
-                    self.allowed(mask).min_by_key(|&socket| self.sockets[socket as usize].started);
+                    self.allowed(mask).min_by_key(|&socket| self.sockets[socket as usize].load);
                 let socket = socket.expect("an affinity allows some socket");
-                self.topology.nth_cpu(&[socket], self.sockets[socket as usize].started as usize)
+                self.topology.nth_cpu(&[socket], self.sockets[socket as usize].added as usize)
             }
         };
-        self.sockets[usize::from(last_cpu.socket)].started += 1;
+        self.sockets[usize::from(last_cpu.socket)].added += 1;
         let runtime = self.cpus[usize::from(last_cpu.index)].queue.floor();
         self.tasks.push(Task { affinity, last_cpu, next_balance: Nanos::ZERO, runtime });
         (TaskId(self.tasks.len() as u32 - 1), last_cpu)
+    }
+
+    /// Counts a new thread as load on its socket. The kernel's own threads, which mostly sleep, are
+    /// not counted, so that a device's socket does not decide where other threads start.
+    pub fn count_as_load(&mut self, task: TaskId) {
+        let socket = self.tasks[task.0 as usize].last_cpu.socket;
+        self.sockets[usize::from(socket)].load += 1;
     }
 
     /// Gives a woken thread an idle processor, or else queues it.

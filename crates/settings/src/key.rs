@@ -1,6 +1,6 @@
 //! What a key is called, what it means, which values it takes, and when it applies.
 
-use crate::{Condition, SettingError, Value};
+use crate::{Condition, Provenance, SettingError, Value};
 
 /// One setting's declaration. [`section!`](crate::section) writes these.
 #[derive(Clone, Debug, PartialEq)]
@@ -12,6 +12,7 @@ pub struct Key {
     limits: Option<(Value, Value)>,
     default: Value,
     condition: Condition,
+    origin: Option<(Provenance, String)>,
 }
 
 /// The type of a key's values.
@@ -58,6 +59,7 @@ impl Key {
             limits: None,
             default: Value::Auto,
             condition: Condition::ALWAYS,
+            origin: None,
         };
         let parse = |key: &Self, text| key.parse(text).unwrap_or_else(|error| panic!("{error}"));
         key.limits = limits.map(|(low, high)| (parse(&key, low), parse(&key, high)));
@@ -69,6 +71,12 @@ impl Key {
     #[must_use]
     pub fn with_choices(self, choices: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { kind: Kind::Choice(choices.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// Says where its default comes from.
+    #[must_use]
+    pub fn with_origin(self, origin: Option<(Provenance, String)>) -> Self {
+        Self { origin, ..self }
     }
 
     /// Lets it apply only where `condition` holds too.
@@ -127,6 +135,11 @@ impl Key {
     /// Its value when nobody sets it.
     pub fn default(&self) -> &Value {
         &self.default
+    }
+
+    /// If it is a cost: how far its default can be trusted, and why.
+    pub fn origin(&self) -> Option<(Provenance, &str)> {
+        self.origin.as_ref().map(|(provenance, note)| (*provenance, note.as_str()))
     }
 
     /// When it has any effect.

@@ -2,7 +2,7 @@
 //!
 //! Each crate declares its own keys with [`section!`], next to the code that obeys them. The harness
 //! collects the [`Key`]s, checks what users write against them, and hands each run a complete
-//! [`Settings`]. This crate knows no particular key, and reads no file.
+//! [`Settings`]. This crate knows no particular key, and opens no file.
 //!
 //! ```
 //! use flushlab_settings::condition::is;
@@ -27,6 +27,7 @@
 #![forbid(unsafe_code)]
 
 pub mod condition;
+mod costs;
 mod key;
 mod section;
 mod strategy;
@@ -36,6 +37,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 pub use condition::Condition;
+pub use costs::{CostFile, GivesDefault, KeyDefault, Provenance};
 pub use flushlab_platform::{Bytes, Nanos};
 pub use key::{Key, Kind};
 pub use section::{Section, Setting};

@@ -82,7 +82,8 @@ impl<T: Setting> Setting for Option<T> {
 /// Declares a struct and implements [`Section`] and `Default` for it.
 ///
 /// Each field is a key: its doc comment is the help text, and its default and optional limits are
-/// written as a user would write them. The crate's front page has an example.
+/// written as a user would write them. The crate's front page has an example. A cost's default is
+/// the name of a [`CostFile`](crate::CostFile) instead.
 ///
 /// A key that has an effect only under some [condition](crate::condition) ends in `, when CONDITION`.
 /// A line `when CONDITION;` before the first field holds for all of them. A registered strategy's
@@ -95,7 +96,7 @@ macro_rules! section {
             $(when $shared:expr;)?
             $(
                 $(#[doc = $help:literal])+
-                $field:ident: $type:ty = $default:literal
+                $field:ident: $type:ty = $default:expr
                     $(, within $low:literal to $high:literal)?
                     $(, when $condition:expr)?;
             )+
@@ -112,13 +113,19 @@ macro_rules! section {
             const PREFIX: &'static str = $prefix;
 
             fn keys_under(prefix: &str) -> Vec<$crate::Key> {
-                let keys = [$($crate::Key::new(
-                    format!("{prefix}.{}", stringify!($field)),
-                    concat!($($help),+),
-                    <$type as $crate::Setting>::kind(),
-                    $default,
-                    None$(.or(Some(($low, $high))))?,
-                )$(.only_when($crate::Condition::under($condition, prefix)))?),+];
+                let keys = [$({
+                    let declared = concat!($prefix, ".", stringify!($field));
+                    let default = $crate::GivesDefault::default_of(&$default, declared);
+                    $crate::Key::new(
+                        format!("{prefix}.{}", stringify!($field)),
+                        concat!($($help),+),
+                        <$type as $crate::Setting>::kind(),
+                        &default.text,
+                        None$(.or(Some(($low, $high))))?,
+                    )
+                    .with_origin(default.origin)
+                    $(.only_when($crate::Condition::under($condition, prefix)))?
+                }),+];
                 let shared = $crate::Condition::ALWAYS $(& $crate::Condition::under($shared, prefix))?;
                 keys.into_iter().map(|key| key.only_when(shared.clone())).collect()
             }

@@ -81,12 +81,12 @@ impl Machine {
         traffic.at(self.cpu.sockets * self.cpu.cores_per_socket).computing
     }
 
-    /// About how long the log's device takes over a small, durable write.
-    pub fn durable_write(&self) -> Nanos {
-        self.storage.wal_device.as_ref().unwrap_or(&self.storage.data_device).durable_write()
+    /// Its page cache, filesystem and devices.
+    pub fn storage(&self) -> &StorageConfig {
+        &self.storage
     }
 
-    /// The same for the slower of its devices.
+    /// About how long the slower of its devices takes over a small, durable write.
     pub fn slowest_write(&self) -> Nanos {
         self.storage.slowest_write()
     }
@@ -101,9 +101,9 @@ impl Machine {
         Storage::<SimHost>::strongest_shrink(&self.storage, self.memory.size)
     }
 
-    /// Whether `shrink` leaves btrfs's or ZFS's periodic commits over twice too far apart.
-    pub fn shrinking_delays_commits(&self, shrink: u64) -> bool {
-        self.storage.shrinking_delays_commits(shrink)
+    /// On ZFS: the dirty data that starts a transaction group.
+    pub fn group_size(&self) -> Option<Bytes> {
+        Storage::<SimHost>::group_size(&self.storage, self.memory.size)
     }
 
     /// The memory of all sockets together.

@@ -31,7 +31,7 @@ pub(crate) struct Scheduler {
     pub stack_tops: Vec<usize>,
     pub watcher: Option<Box<Watcher>>,
     agenda: Agenda,
-    run_queues: RunQueues,
+    pub run_queues: RunQueues,
     traffic: Traffic,
     /// A bit for each socket on which a thread that shares the executor's data has started.
     sharing_sockets: u32,

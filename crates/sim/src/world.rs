@@ -100,6 +100,7 @@ impl World {
         body: impl FnOnce() + 'static,
     ) -> Result<(), String> {
         let task = self.add(spec, now, body)?;
+        self.scheduler().run_queues.count_as_load(task);
         self.scheduler().start(task, now);
         Ok(())
     }
@@ -115,6 +116,8 @@ impl World {
         let stack =
             stack.map_err(|error| format!("no memory for the stack of {}: {error}", spec.name))?;
         let task = self.scheduler().add(spec, now)?;
+        // A coroutine can capture at most 1 KiB.
+        let body: Box<dyn FnOnce()> = Box::new(body);
         self.newborn.borrow_mut().push(Coroutine::with_stack(stack, move |yielder, ()| {
             with_world(|world| {
                 world.yielder.set(yielder);

@@ -2,10 +2,12 @@
 
 use flushlab_settings::condition::{above, is, is_not};
 use flushlab_settings::{
-    Bytes, Condition, Key, Nanos, Section, SettingError, Settings, choice, section,
+    Bytes, Condition, CostFile, Key, Nanos, Section, SettingError, Settings, choice, section,
 };
 
 use crate::NvmeConfig;
+
+pub(crate) static COSTS: CostFile = CostFile::new(include_str!("../costs.toml"));
 
 const DATA_DEVICE: &str = "hardware.data_device";
 const WAL_DEVICE: &str = "hardware.wal_device";
@@ -109,68 +111,68 @@ section! {
     /// The page cache, mappings and the block layer.
     pub struct CacheConfig in "hardware.kernel" {
         /// Entering and leaving the kernel.
-        system_call: Nanos = "250ns", within "0" to "1ms";
+        system_call: Nanos = COSTS, within "0" to "1ms";
         /// The page cache's unit of locking, mapping and dirtying through a mapping.
-        folio_size: Bytes = "4KiB", within "4KiB" to "2MiB";
+        folio_size: Bytes = COSTS, within "4KiB" to "2MiB";
         /// A store's fault on a page that is mapped read-only, from trap to return, uncontended.
         /// With 0 a store's fault is free, and does not queue for the page's lock either.
-        write_protect_fault: Nanos = "3us", within "0" to "1ms";
+        write_protect_fault: Nanos = COSTS, within "0" to "1ms";
         /// The part of a write-protect fault during which it holds the page's lock.
-        page_lock_share: f64 = "0.6", within "0" to "1", when above(".write_protect_fault", "0");
+        page_lock_share: f64 = COSTS, within "0" to "1", when above(".write_protect_fault", "0");
         /// What a store's fault adds, under the page's lock, when the page is not mapped yet, as a
         /// part of `write_protect_fault`.
-        first_store_extra: f64 = "0.17", within "0" to "10",
+        first_store_extra: f64 = COSTS, within "0" to "10",
             when above(".write_protect_fault", "0");
         /// A load's fault on a cached page, without the entries that it sets.
-        read_fault: Nanos = "700ns", within "0" to "1ms";
+        read_fault: Nanos = COSTS, within "0" to "1ms";
         /// Setting, clearing or visiting one page-table entry.
-        page_table_entry: Nanos = "40ns", within "0" to "1ms";
+        page_table_entry: Nanos = COSTS, within "0" to "1ms";
         /// Write-protecting a folio of a mapped file, without its entries: finding the mappings, and
         /// flushing the processor's own TLB.
-        write_protect_call: Nanos = "0", within "0" to "1ms";
+        write_protect_call: Nanos = COSTS, within "0" to "1ms";
         /// How much of the cached neighbourhood a load's fault maps.
-        fault_around: Bytes = "64KiB", within "4KiB" to "2MiB";
+        fault_around: Bytes = COSTS, within "4KiB" to "2MiB";
         /// How much a fault on an uncached page reads.
-        read_around: Bytes = "128KiB", within "4KiB" to "64MiB";
+        read_around: Bytes = COSTS, within "4KiB" to "64MiB";
         /// How far the kernel reads ahead of a sequential reader, at most. 0 is not at all.
-        read_ahead: Bytes = "128KiB", within "0" to "64MiB";
+        read_ahead: Bytes = COSTS, within "0" to "64MiB";
         /// Making or removing a mapping, without its entries.
-        mapping_call: Nanos = "3us", within "0" to "10ms";
+        mapping_call: Nanos = COSTS, within "0" to "10ms";
         /// Finding or adding one page for a read or a write, without the copy.
-        cache_page: Nanos = "600ns", within "0" to "1ms";
+        cache_page: Nanos = COSTS, within "0" to "1ms";
         /// What a write adds for each page that is not cached yet: finding memory, and reserving a block.
-        new_cache_page: Nanos = "0", within "0" to "1ms";
+        new_cache_page: Nanos = COSTS, within "0" to "1ms";
         /// Starting the writeback of a file that has dirty pages, without the pages and requests.
-        writeback_call: Nanos = "0", within "0" to "10ms";
+        writeback_call: Nanos = COSTS, within "0" to "10ms";
         /// Cleaning one dirty page and adding it to a request.
-        writeback_page: Nanos = "800ns", within "0" to "1ms";
+        writeback_page: Nanos = COSTS, within "0" to "1ms";
         /// Passing one request through the block layer and the driver.
-        block_request: Nanos = "3us", within "0" to "1ms";
+        block_request: Nanos = COSTS, within "0" to "1ms";
         /// Taking one request from an io_uring, and posting its completion.
-        ring_request: Nanos = "300ns", within "0" to "1ms";
+        ring_request: Nanos = COSTS, within "0" to "1ms";
         /// How long io_uring's polling thread spins without work before it sleeps.
-        ring_poller_idle: Nanos = "1s", within "0" to "1min";
+        ring_poller_idle: Nanos = COSTS, within "0" to "1min";
         /// How much persistent memory one fault maps, at the cost of `write_protect_fault`.
-        dax_page_size: Bytes = "2MiB", within "4KiB" to "1GiB";
+        dax_page_size: Bytes = COSTS, within "4KiB" to "1GiB";
         /// Issuing the write-back of one cache line of persistent memory, without the wait for it.
-        line_write_back: Nanos = "5ns", within "0" to "1ms";
+        line_write_back: Nanos = COSTS, within "0" to "1ms";
         /// The step of file timestamps. Writes within one step leave the inode clean.
-        timer_tick: Nanos = "4ms", within "1ns" to "1s";
+        timer_tick: Nanos = COSTS, within "1ns" to "1s";
         /// The most dirty data, in percent of the memory that the buffer pool leaves. Writers are
         /// slowed from midway between the background threshold and this. ZFS has limits of its own.
-        dirty_ratio: f64 = "20", within "0" to "100",
+        dirty_ratio: f64 = COSTS, within "0" to "100",
             when uses_flusher() & is(".dirty_bytes", ["0"]);
         /// The same limit as a size. Unless it is 0, it replaces `dirty_ratio`.
-        dirty_bytes: Bytes = "0", within "0" to "1024TiB", when uses_flusher();
+        dirty_bytes: Bytes = COSTS, within "0" to "1024TiB", when uses_flusher();
         /// The dirty data above which the flusher writes, in percent as `dirty_ratio`.
-        dirty_background_ratio: f64 = "10", within "0" to "100",
+        dirty_background_ratio: f64 = COSTS, within "0" to "100",
             when uses_flusher() & is(".dirty_background_bytes", ["0"]);
         /// The same threshold as a size. Unless it is 0, it replaces `dirty_background_ratio`.
-        dirty_background_bytes: Bytes = "0", within "0" to "1024TiB", when uses_flusher();
+        dirty_background_bytes: Bytes = COSTS, within "0" to "1024TiB", when uses_flusher();
         /// How long a file stays dirty before the flusher writes all of it.
-        dirty_expiry: Nanos = "30s", within "0" to "1d", when uses_flusher();
+        dirty_expiry: Nanos = COSTS, within "0" to "1d", when uses_flusher();
         /// How often the flusher looks for such files.
-        flusher_interval: Nanos = "5s", within "1ms" to "1d", when uses_flusher();
+        flusher_interval: Nanos = COSTS, within "1ms" to "1d", when uses_flusher();
     }
 }
 
@@ -180,24 +182,24 @@ section! {
         /// Which filesystem.
         kind: FilesystemKind = "ext4";
         /// The filesystem's own computing in a sync, without pages and requests.
-        sync_call: Nanos = "4us", within "0" to "10ms";
+        sync_call: Nanos = COSTS, within "0" to "10ms";
         /// Its own computing in a write that skips the page cache, without pages and requests.
-        direct_call: Nanos = "1.5us", within "0" to "10ms", when is_not(".kind", ["zfs"]);
+        direct_call: Nanos = COSTS, within "0" to "10ms", when is_not(".kind", ["zfs"]);
         /// Opening, creating, renaming or removing a file.
-        name_call: Nanos = "10us", within "0" to "10ms";
+        name_call: Nanos = COSTS, within "0" to "10ms";
         /// Computing in one journal commit, with the hand-over to the journal's thread and back.
-        journal_commit: Nanos = "20us", within "0" to "100ms",
+        journal_commit: Nanos = COSTS, within "0" to "100ms",
             when is_not(".kind", ["ext4"]) | is(".journal", ["on"]);
         /// ext4 and XFS: what a sync adds if it gives pages their first blocks: choosing them, and
         /// the hand-over to a worker that marks them as written.
-        new_blocks_sync: Nanos = "0", within "0" to "1s", when is(".kind", ["ext4", "xfs"]);
+        new_blocks_sync: Nanos = COSTS, within "0" to "1s", when is(".kind", ["ext4", "xfs"]);
         /// How long changes wait for a commit that nobody asks for; on ZFS, for a transaction
         /// group. `auto` is 5 s on ext4 and ZFS, and 30 s on XFS and btrfs.
         commit_interval: Option<Nanos> = "auto", within "1ms" to "1d";
         /// ext4: whether blocks are chosen at writeback. Otherwise each write chooses them.
         delayed_allocation: bool = "on", when is(".kind", ["ext4"]);
         /// ext4: choosing one block, without delayed allocation.
-        block_allocation: Nanos = "1us", within "0" to "1ms",
+        block_allocation: Nanos = COSTS, within "0" to "1ms",
             when is(".kind", ["ext4"]) & is(".delayed_allocation", ["off"]);
         /// ext4: whether it has a journal.
         journal: bool = "on", when is(".kind", ["ext4"]);
@@ -205,13 +207,13 @@ section! {
         /// commit waits for that data. It needs delayed allocation.
         dioread_nolock: bool = "on", when is(".kind", ["ext4"]) & is(".delayed_allocation", ["on"]);
         /// btrfs and ZFS: computing to give one request its new place and record that.
-        extent_update: Nanos = "15us", within "0" to "10ms", when is(".kind", ["btrfs", "zfs"]);
+        extent_update: Nanos = COSTS, within "0" to "10ms", when is(".kind", ["btrfs", "zfs"]);
         /// btrfs: computing in one sync of the log tree, with its locks and hand-overs to workers.
-        log_tree_sync: Nanos = "100us", within "0" to "100ms", when is(".kind", ["btrfs"]);
+        log_tree_sync: Nanos = COSTS, within "0" to "100ms", when is(".kind", ["btrfs"]);
         /// btrfs: how many times each tree node is written. 2 is the DUP profile.
         metadata_copies: u64 = "2", within "1" to "4", when is(".kind", ["btrfs"]);
         /// ZFS: the unit in which files are read, cached and rewritten. A power of two.
-        record_size: Bytes = "128KiB", within "4KiB" to "16MiB", when is(".kind", ["zfs"]);
+        record_size: Bytes = COSTS, within "4KiB" to "16MiB", when is(".kind", ["zfs"]);
         /// ZFS: the size of its cache. `auto` is half of memory. It gets no more than the buffer
         /// pool leaves.
         arc_size: Option<Bytes> = "auto", within "1MiB" to "1024TiB", when is(".kind", ["zfs"]);
@@ -256,45 +258,45 @@ section! {
         /// two capacities.
         capacity: Option<Bytes> = "auto", within "4KiB" to "1024TiB";
         /// A read's time in the device, without the transfer.
-        read_latency: Nanos = "7us", within "0" to "10s";
+        read_latency: Nanos = COSTS, within "0" to "10s";
         /// A write's time in the device, without the transfer.
-        write_latency: Nanos = "9us", within "0" to "10s";
+        write_latency: Nanos = COSTS, within "0" to "10s";
         /// Whether completed writes are lost in a power cut until a flush.
         volatile_cache: bool = "off";
         /// The most that a power cut leaves whole of a write. A power of two.
-        atomic_write: Bytes = "512B", within "8B" to "4KiB";
+        atomic_write: Bytes = COSTS, within "8B" to "4KiB";
         /// Flushing the volatile cache. Without one, no flush reaches the device.
-        flush_latency: Nanos = "0", within "0" to "10s", when is(".volatile_cache", ["on"]);
+        flush_latency: Nanos = COSTS, within "0" to "10s", when is(".volatile_cache", ["on"]);
         /// How long a flush keeps the device from starting any other request, as when one thread of
         /// a hypervisor serves them all. With 0, writes go on beside it.
-        flush_occupancy: Nanos = "0", within "0" to "10s", when is(".volatile_cache", ["on"]);
+        flush_occupancy: Nanos = COSTS, within "0" to "10s", when is(".volatile_cache", ["on"]);
         /// The part of each latency that is drawn from an exponential distribution. The mean stays.
-        latency_spread: f64 = "0.1", within "0" to "1";
+        latency_spread: f64 = COSTS, within "0" to "1";
         /// Bytes read in a second.
-        read_bandwidth: Bytes = "2GiB", within "1KiB" to "1TiB";
+        read_bandwidth: Bytes = COSTS, within "1KiB" to "1TiB";
         /// Bytes written in a second.
-        write_bandwidth: Bytes = "2GiB", within "1KiB" to "1TiB";
+        write_bandwidth: Bytes = COSTS, within "1KiB" to "1TiB";
         /// Requests that the device works on at once. The rest queue.
         parallelism: u32 = "7", within "1" to "1024";
         /// The largest request. Longer runs of pages are split.
-        largest_request: Bytes = "128KiB", within "4KiB" to "64MiB";
+        largest_request: Bytes = COSTS, within "4KiB" to "64MiB";
         /// Writes that the kernel lets be in flight before bulk writeback has to wait.
         queue_depth: usize = "128", within "1" to "65536";
         /// Moving a disk's head and waiting for the platter. 0 for a device that has neither.
-        seek_latency: Nanos = "0", within "0" to "1s";
+        seek_latency: Nanos = COSTS, within "0" to "1s";
         /// A protected cache that takes writes faster than the medium does. 0 is one that never fills.
-        write_cache: Bytes = "0", within "0" to "1TiB";
+        write_cache: Bytes = COSTS, within "0" to "1TiB";
         /// Bytes that leave `write_cache` for the medium in a second.
-        drain_bandwidth: Bytes = "1GiB", within "1KiB" to "1TiB", when above(".write_cache", "0");
+        drain_bandwidth: Bytes = COSTS, within "1KiB" to "1TiB", when above(".write_cache", "0");
         /// Whether the kernel can poll it for completions, as an NVMe drive with `poll_queues`.
         polled_queues: bool = "on";
         /// Whether it is on the memory bus, where processors make the transfers. ext4 and XFS then
         /// use DAX, and more than `parallelism` writers at once waste its bandwidth.
         persistent_memory: bool = "off";
         /// Persistent memory: the unit in which the medium is read and written.
-        media_block: Bytes = "256B", within "64B" to "4KiB", when is(".persistent_memory", ["on"]);
+        media_block: Bytes = COSTS, within "64B" to "4KiB", when is(".persistent_memory", ["on"]);
         /// Persistent memory: how many times longer a write's transfer takes from another socket.
-        remote_slowdown: f64 = "1", within "1" to "100",
+        remote_slowdown: f64 = COSTS, within "1" to "100",
             when is(".persistent_memory", ["on"]) & above("hardware.cpu.sockets", "1");
     }
 }

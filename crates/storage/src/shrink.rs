@@ -2,12 +2,16 @@
 
 use flushlab_platform::{Bytes, Nanos};
 
-use crate::pages::PAGE;
+use crate::pages::{PAGE, size_of_pages};
 use crate::{DeviceConfig, FilesystemKind, Host, Storage, StorageConfig, filesystems};
 
 /// A commit's cost is not divided, so commits stay this far apart, and this many device writes.
 const SHORTEST_COMMIT_INTERVAL: Nanos = Nanos::millis(10);
 const WRITES_BETWEEN_COMMITS: u64 = 50;
+/// A journal's commits write no data, so keeping them further apart loses nothing.
+const WRITES_BETWEEN_JOURNAL_COMMITS: u64 = 300;
+/// About what the kernel adds to a small write and a sync.
+const KERNEL_IN_SYNC: Nanos = Nanos::micros(20);
 const SHORTEST_FLUSHER_INTERVAL: Nanos = Nanos::millis(1);
 /// Writes and records are not divided. With room for fewer, writers are throttled by single ones.
 const SMALLEST_DIRTY_LIMIT: Bytes = Bytes::mib(1);
@@ -16,6 +20,14 @@ const RECORDS_IN_DIRTY_LIMIT: u64 = 16;
 const SMALLEST_CAPACITY: Bytes = Bytes::mib(128);
 
 impl<H: Host> Storage<H> {
+    /// On ZFS: the dirty data that starts a transaction group, on a machine with this much `memory`.
+    pub fn group_size(config: &StorageConfig, memory: Bytes) -> Option<Bytes> {
+        let (_, thresholds) =
+            filesystems::of_kind::<H>(config.filesystem.kind).cache(config, memory, memory);
+        (config.filesystem.kind == FilesystemKind::Zfs)
+            .then(|| size_of_pages(thresholds.background))
+    }
+
     /// The strongest shrink that leaves a machine with this much `memory` behaving as it does, and
     /// what a stronger one would do.
     pub fn strongest_shrink(config: &StorageConfig, memory: Bytes) -> (u64, String) {
@@ -50,15 +62,27 @@ impl StorageConfig {
         self.devices().map(DeviceConfig::durable_write).max().unwrap_or_default()
     }
 
-    /// Whether `shrink` leaves the commits that write a copying filesystem's data far too rare.
-    pub fn shrinking_delays_commits(&self, shrink: u64) -> bool {
-        let interval = self.filesystem.interval();
-        matches!(self.filesystem.kind, FilesystemKind::Btrfs | FilesystemKind::Zfs)
-            && self.shortest_commit().min(interval) > interval * 2 / shrink
+    /// About how long a small write and a sync take on `device`, through the filesystem.
+    pub fn expected_sync(&self, device: &DeviceConfig) -> Nanos {
+        match self.filesystem.kind {
+            // The data, the log tree and the superblock are written one after another.
+            FilesystemKind::Btrfs => device.durable_write() * 3 + self.filesystem.log_tree_sync,
+            _ => device.durable_write() + KERNEL_IN_SYNC,
+        }
+    }
+
+    /// How often a copy-on-write filesystem commits, and so writes its data.
+    pub fn periodic_commit(&self) -> Option<Nanos> {
+        let copies = matches!(self.filesystem.kind, FilesystemKind::Btrfs | FilesystemKind::Zfs);
+        copies.then(|| self.filesystem.interval())
     }
 
     fn shortest_commit(&self) -> Nanos {
-        SHORTEST_COMMIT_INTERVAL.max(self.slowest_write() * WRITES_BETWEEN_COMMITS)
+        let writes = match self.periodic_commit() {
+            Some(_) => WRITES_BETWEEN_COMMITS,
+            None => WRITES_BETWEEN_JOURNAL_COMMITS,
+        };
+        SHORTEST_COMMIT_INTERVAL.max(self.slowest_write() * writes)
     }
 
     fn devices(&self) -> impl Iterator<Item = &DeviceConfig> {

@@ -61,9 +61,14 @@ impl Config {
         Ok(())
     }
 
-    pub(crate) fn ring_pages(&self, buffer_pool: Bytes) -> usize {
+    /// What `wal.buffers` resolves to beside a buffer pool of this size.
+    pub fn ring_size(&self, buffer_pool: Bytes) -> Bytes {
         let automatic = || (buffer_pool / 32).min(self.segment_size).max(Bytes::kib(64));
-        self.buffers.unwrap_or_else(automatic).0 as usize / PAGE_SIZE
+        self.buffers.unwrap_or_else(automatic)
+    }
+
+    pub(crate) fn ring_pages(&self, buffer_pool: Bytes) -> usize {
+        self.ring_size(buffer_pool).0 as usize / PAGE_SIZE
     }
 }
 

@@ -75,7 +75,12 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Plot, ramp: &Ramp) {
                 canvas.text("n/a", cell.center(), Font { color: AXIS, ..VALUE }, Anchor::Middle);
                 continue;
             };
-            let color = ramp.color(ramp.ruler.fraction(value));
+            // A difference that the repeats can't tell from noise gets no colour.
+            let is_noise = |reference: &f64| {
+                point.interval.is_some_and(|(low, high)| (low..=high).contains(reference))
+            };
+            let shown = plot.panel.reference.filter(is_noise).unwrap_or(value);
+            let color = ramp.color(ramp.ruler.fraction(shown));
             canvas.fill(cell.corners(), color);
             let text = numbers::brief(value) + if point.disputed { "?" } else { "" };
             if VALUE.width(&text) < cell.width() {

@@ -66,6 +66,19 @@ fn a_heat_map_s_cell_has_its_value_its_place_and_a_colour_from_the_reference() {
 }
 
 #[test]
+fn a_cell_within_the_noise_of_the_reference_has_no_colour() {
+    let first_fill = |interval| {
+        let mut panel = samples::heat_map();
+        panel.series[0].points[0].y = Some(1.5);
+        panel.series[0].points[0].interval = Some(interval);
+        let fills = fills(&Figure::new("", vec![panel]).svg().unwrap());
+        fills[fills.len() - 14].0.clone()
+    };
+    assert_eq!(first_fill((0.9, 2.5)), "#F7F7F7");
+    assert_ne!(first_fill((1.4, 1.6)), "#F7F7F7");
+}
+
+#[test]
 fn no_two_layers_look_alike() {
     let look = |nth| {
         let layer = Series::new("", Simulated, vec![Point::new(1.0, 1.0)]).shade(Shade::Color(nth));

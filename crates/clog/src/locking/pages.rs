@@ -2,7 +2,7 @@
 
 use std::io;
 
-use flushlab_platform::Platform;
+use flushlab_platform::{Platform, Work};
 
 use super::Update;
 use crate::FlushLog;
@@ -51,7 +51,8 @@ impl<'a, P: Platform> Pages<'a, P> {
         'a: 'u,
     {
         let found = self.statuses.find(update.page, if_being_written(update), self.flush)?;
-        Ok(SharedPage { found, update, tally: self.tally })
+        let writers = Writers::Many(Work::Cycles(self.statuses.costs.compare_and_swap_cycles));
+        Ok(SharedPage { found, update, writers, tally: self.tally })
     }
 }
 
@@ -69,6 +70,7 @@ pub struct ControlLock<'a, P: Platform>(Control<'a, P>);
 pub struct SharedPage<'a, P: Platform> {
     found: Found<'a, P>,
     update: &'a Update,
+    writers: Writers,
     tally: &'a Tally,
 }
 
@@ -80,7 +82,7 @@ impl<P: Platform> SharedPage<'_, P> {
 
     /// Applies the update by compare-and-swap.
     pub fn apply(&self) {
-        statuses::apply(self.found.frame(), self.update, Writers::Many);
+        statuses::apply(self.found.frame(), self.update, self.writers);
         self.found.mark_dirty();
         self.tally.updates.add_one();
     }

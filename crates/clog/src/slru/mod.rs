@@ -26,8 +26,11 @@ pub(crate) use files::{Files, Layout};
 pub(crate) use frame::{Frame, PAGE_SIZE};
 use table::{State, Table};
 
+use crate::costs::Costs;
+
 pub(crate) struct Slru<P: Platform> {
     pub(crate) files: Files<P>,
+    pub(crate) costs: Costs,
     banks: Box<[Bank<P>]>,
     shape: Shape,
     has_lsns: bool,
@@ -83,15 +86,17 @@ impl<P: Platform> Slru<P> {
         directory: P::Directory,
         kind: Kind,
         shape: Shape,
+        costs: Costs,
         fsync: bool,
         newest: u32,
     ) -> io::Result<Self> {
         let bank = |_| Bank {
-            control: LwLock::new(kind.control_event, Table::new(shape.bank_size)),
+            control: LwLock::new(kind.control_event, Table::new(shape.bank_size, costs)),
             io_locks: (0..shape.bank_size).map(|_| LwLock::new(kind.buffer_event, ())).collect(),
         };
         Ok(Self {
             files: Files::open(directory, kind.name, kind.layout, fsync)?,
+            costs,
             banks: (0..shape.banks).map(bank).collect(),
             shape,
             has_lsns: kind.has_lsns,

@@ -9,13 +9,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use flushlab_platform::{Footprint, Platform, Work};
 
 use super::{Busy, Frame};
+use crate::costs::Costs;
 
 /// Four-byte entries in a cache line.
 const SLOTS_PER_LINE: usize = 16;
-/// Assumed: a load, a comparison and the loop's own branch.
-const SCAN_CYCLES_PER_SLOT: usize = 2;
-/// Assumed: three loads and four comparisons.
-const VICTIM_CYCLES_PER_SLOT: usize = 5;
 /// The page number of an empty slot. Ids run out long before it.
 const NO_PAGE: u32 = u32::MAX;
 
@@ -27,6 +24,7 @@ pub(crate) struct Table<P: Platform> {
     clock: AtomicU64,
     clock_line: P::Footprint,
     lines: Box<[Lines<P>]>,
+    costs: Costs,
 }
 
 struct Slot<P: Platform> {
@@ -54,7 +52,7 @@ pub(super) enum State {
 }
 
 impl<P: Platform> Table<P> {
-    pub(super) fn new(size: usize) -> Self {
+    pub(super) fn new(size: usize, costs: Costs) -> Self {
         let slot = |_| Slot {
             state: State::Empty,
             dirty: AtomicBool::new(false),
@@ -69,13 +67,14 @@ impl<P: Platform> Table<P> {
             clock: AtomicU64::new(1),
             clock_line: line(),
             lines: (0..size.div_ceil(SLOTS_PER_LINE)).map(lines).collect(),
+            costs,
         }
     }
 
     /// The linear search that every access begins with.
     pub(super) fn scan(&self, page: u32) -> Option<usize> {
         let found = self.pages.iter().position(|&held| held == page);
-        for lines in self.walk(found, SCAN_CYCLES_PER_SLOT) {
+        for lines in self.walk(found, self.costs.scan_cycles) {
             lines.pages.read(1);
         }
         found
@@ -107,7 +106,7 @@ impl<P: Platform> Table<P> {
         self.clock.store(self.clock.load(Relaxed) + 1, Relaxed);
         self.clock_line.write(1);
         let empty = self.pages.iter().position(|&page| page == NO_PAGE);
-        for lines in self.walk(empty, VICTIM_CYCLES_PER_SLOT) {
+        for lines in self.walk(empty, self.costs.victim_cycles) {
             lines.states.read(1);
             lines.last_used.read(1);
         }
@@ -122,7 +121,7 @@ impl<P: Platform> Table<P> {
     pub(super) fn next_before(&self, cutoff: u32, from: usize) -> Option<usize> {
         let found = self.pages[from..].iter().position(|&page| page < cutoff);
         let steps = found.map_or(self.pages.len() - from, |skipped| skipped + 1);
-        P::charge(Work::Cycles((steps * SCAN_CYCLES_PER_SLOT) as u32));
+        P::charge(Work::Cycles(steps as u32 * self.costs.scan_cycles));
         found.map(|skipped| from + skipped)
     }
 
@@ -203,9 +202,9 @@ impl<P: Platform> Table<P> {
     }
 
     /// Charges for a loop that stopped at a slot or ran to the end, and returns the lines it met.
-    fn walk(&self, stopped_at: Option<usize>, cycles_per_slot: usize) -> &[Lines<P>] {
+    fn walk(&self, stopped_at: Option<usize>, cycles_per_slot: u32) -> &[Lines<P>] {
         let steps = stopped_at.map_or(self.pages.len(), |slot| slot + 1);
-        P::charge(Work::Cycles((steps * cycles_per_slot) as u32));
+        P::charge(Work::Cycles(steps as u32 * cycles_per_slot));
         &self.lines[..steps.div_ceil(SLOTS_PER_LINE)]
     }
 

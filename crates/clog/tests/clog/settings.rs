@@ -34,7 +34,8 @@ impl Locking for Fussy {
 #[test]
 fn each_key_is_listed_once_and_offers_the_registered_names() {
     let keys = Strategies::<Sim>::built_in().keys();
-    let names: Vec<_> = keys.iter().map(Key::name).collect();
+    let names: Vec<_> =
+        keys.iter().map(Key::name).filter(|name| !name.starts_with("cost.")).collect();
     let group = ["clog.group.try_first", "clog.group.most_subtransactions"];
     assert_eq!(names, [["clog.locking", "clog.buffers"], group].concat());
     assert_eq!(*keys[0].kind(), Kind::Choice(STRATEGIES.map(String::from).into()));

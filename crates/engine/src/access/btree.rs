@@ -16,9 +16,6 @@ use crate::page::{Page, Tid};
 use crate::redo::{Change, Edit};
 use crate::relation::{Relation, Table};
 
-/// A binary search through one page.
-const SEARCH: Work = Work::Cycles(300);
-
 impl<'a, P: Platform> Backend<'a, P> {
     /// Where the chains of `key`'s versions start, newest first.
     pub(super) fn chain_starts(&mut self, table: Table, key: u32) -> io::Result<[Option<Tid>; 2]> {
@@ -43,7 +40,7 @@ impl<'a, P: Platform> Backend<'a, P> {
             if moved_right(&leaf, entry.key).is_some() {
                 continue;
             }
-            P::charge(SEARCH);
+            P::charge(Work::Cycles(self.costs().search_cycles));
             let slots = leaf.slots_of(entry.key);
             let outdated =
                 |&slot: &u16| slots.len() == 2 && leaf.entry(slot).target.block != old_block;
@@ -70,7 +67,7 @@ impl<'a, P: Platform> Backend<'a, P> {
             let pin = self.pin(Relation::Index(table).page(block))?;
             let page = pin.shared();
             pin.visited(0);
-            P::charge(SEARCH);
+            P::charge(Work::Cycles(self.costs().search_cycles));
             block = match moved_right(&page, key) {
                 Some(neighbour) => neighbour,
                 None if page.is_leaf() => {

@@ -12,10 +12,6 @@ use crate::page::heap::{Row, Version};
 use crate::page::{Page, Pointer, Slot};
 use crate::relation::{Relation, Table};
 
-/// Judging one version.
-const VERSION_CYCLES: u32 = 50;
-/// Passing one visible row through a scan's filter.
-const FILTER_CYCLES: u32 = 120;
 /// How often a reader may lose the race against an index entry's replacement, before the row
 /// counts as lost.
 const ATTEMPTS: usize = 100;
@@ -65,7 +61,7 @@ impl<'a, P: Platform> Backend<'a, P> {
             }
             // Each version leads to the next, so the misses come one by one. Two share a line.
             pin.visited(passed / 2);
-            P::charge(Work::Cycles((passed + 1) * VERSION_CYCLES));
+            P::charge(Work::Cycles((passed + 1) * self.costs().version_cycles));
             drop(page);
             if let Some((Version { slot, xmax, .. }, row)) = visible {
                 return Ok(Some(Found { pin, slot, xmax, row }));
@@ -91,9 +87,9 @@ impl<'a, P: Platform> Backend<'a, P> {
                 }
             }
             pin.visited(page.scan_lines());
-            P::charge(Work::Cycles(versions * VERSION_CYCLES));
+            P::charge(Work::Cycles(versions * self.costs().version_cycles));
             drop(page);
-            P::charge(Work::Cycles(rows * FILTER_CYCLES));
+            P::charge(Work::Cycles(rows * self.costs().filter_cycles));
             if let Some((Version { slot, xmax, .. }, row)) = wanted {
                 found = Some(Found { pin, slot, xmax, row });
             }

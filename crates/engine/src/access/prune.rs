@@ -14,9 +14,6 @@ use crate::page::heap::{XMAX_VOID, XMIN_COMMITTED};
 use crate::page::{PAGE_SIZE, Page, Pointer, Slot};
 use crate::redo::{Change, Edit, push_edit};
 
-/// Judging one version, and sorting it for the compaction.
-const CYCLES_PER_SLOT: u32 = 40;
-
 impl<'a, P: Platform> Backend<'a, P> {
     /// Whether the page may have dead versions, and is short of room or of line pointers.
     pub(super) fn is_worth_pruning(&self, page: &Page) -> bool {
@@ -29,7 +26,7 @@ impl<'a, P: Platform> Backend<'a, P> {
     /// Prunes the page, unless anybody else is using it: it is not worth waiting for.
     pub(super) fn prune(&mut self, pin: &Pin<'a, P>) -> io::Result<()> {
         let Some(mut page) = pin.try_cleanup() else { return Ok(()) };
-        P::charge(Work::Cycles(CYCLES_PER_SLOT * u32::from(page.slot_count())));
+        P::charge(Work::Cycles(self.costs().prune_cycles * u32::from(page.slot_count())));
         let (mut edits, mut next_due) = (std::mem::take(&mut self.prune_edits), None);
         edits.clear();
         page.warm();

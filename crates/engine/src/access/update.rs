@@ -71,10 +71,14 @@ impl<'a, P: Platform> Backend<'a, P> {
         // The row stays locked while its page is not, and room is found elsewhere.
         self.lock_version(&mut old, xid)?;
         old.page.mark_full(true);
+        // Pruning would have made room, had the page's last update not been so recent.
+        self.log.follows_collision = old.page.prune_xid().is_some();
         drop(old.page);
         let target = self.move_off_page(table, &old.pin, old.slot, &after, xid)?;
         self.counts.off_page_updates += 1;
-        self.add_to_index(table, Entry { key, target }, old.pin.id().block, xid)
+        self.add_to_index(table, Entry { key, target }, old.pin.id().block, xid)?;
+        self.log.follows_collision = false;
+        Ok(())
     }
 
     /// Waits out other transactions, and follows their updates.

@@ -19,9 +19,6 @@ const DIRTY: u64 = 1 << 40;
 
 const NO_PAGE: u64 = u64::MAX;
 
-/// The cache lines that one visit to a page touches: its header, line pointers and an item or two.
-const LINES_VISITED: u32 = 4;
-
 pub(crate) type Shared<'a, P> = SharedGuard<'a, P, Box<Page>>;
 pub(crate) type Exclusive<'a, P> = ExclusiveGuard<'a, P, Box<Page>>;
 
@@ -31,15 +28,21 @@ pub(super) struct Buffer<P: Platform> {
     page_id: AtomicU64,
     content: LwLock<P, Box<Page>>,
     footprint: P::Footprint,
+    /// The cache lines that one visit touches.
+    lines_visited: u32,
+    /// The last page here whose image a shrunk run has put off.
+    owes_image: AtomicU64,
 }
 
 impl<P: Platform> Buffer<P> {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(lines_visited: u32) -> Self {
         Self {
             state: P::Atomic::new(0),
             page_id: AtomicU64::new(NO_PAGE),
             content: LwLock::new(events::BUFFER_CONTENT, Page::zeroed()),
             footprint: P::Footprint::new(),
+            lines_visited,
+            owes_image: AtomicU64::new(NO_PAGE),
         }
     }
 
@@ -97,25 +100,35 @@ impl<'a, P: Platform> Pin<'a, P> {
         self.0.page_id().expect("a pinned buffer keeps its page")
     }
 
+    /// Notes that the page was changed without the image that was due. The caller has it locked.
+    pub(crate) fn owe_image(&self) {
+        self.0.owes_image.store(self.id().packed(), Relaxed);
+    }
+
+    /// Whether [`owe_image`](Self::owe_image) was called since the last time that this was.
+    pub(crate) fn take_owed_image(&self) -> bool {
+        self.0.owes_image.swap(NO_PAGE, Relaxed) == self.id().packed()
+    }
+
     pub(crate) fn shared(&self) -> Shared<'a, P> {
         self.0.content.shared()
     }
 
     /// Declares the cache misses of a visit under the shared lock that read `extra` further lines.
     pub(crate) fn visited(&self, extra: u32) {
-        self.0.footprint.read(LINES_VISITED + extra);
+        self.0.footprint.read(self.0.lines_visited + extra);
     }
 
     pub(crate) fn exclusive(&self) -> Exclusive<'a, P> {
         let guard = self.0.content.exclusive();
-        self.0.footprint.write(LINES_VISITED);
+        self.0.footprint.write(self.0.lines_visited);
         guard
     }
 
     /// The exclusive lock, if it is free and nobody else has the page pinned.
     pub(crate) fn try_cleanup(&self) -> Option<Exclusive<'a, P>> {
         let guard = self.0.content.try_exclusive().filter(|_| self.is_only_pin())?;
-        self.0.footprint.write(LINES_VISITED + guard.scan_lines());
+        self.0.footprint.write(self.0.lines_visited + guard.scan_lines());
         Some(guard)
     }
 

@@ -25,13 +25,12 @@ pub(crate) use writeback::Writeback;
 
 use crate::events;
 use crate::page::Page;
+use crate::plan::Plan;
 use crate::relation::{PageId, Relation, partition_of};
 
 const PARTITIONS: usize = 128;
 /// Buffers are allocated this many at a time, so that a large pool costs only what is used.
 const CHUNK: usize = 64;
-/// Hashing a page's address and walking one bucket.
-const LOOKUP: Work = Work::Cycles(150);
 
 type Partition<P> = LwLock<P, FxHashMap<PageId, usize>>;
 
@@ -45,6 +44,8 @@ pub(crate) struct Pool<P: Platform> {
     pub evicted_dirty: AtomicU64,
     demand: cleaner::Demand<P>,
     size: usize,
+    lookup: Work,
+    lines_visited: u32,
     chunks: Vec<OnceLock<Box<[Buffer<P>]>>>,
     partitions: Vec<Partition<P>>,
     hand: P::Atomic,
@@ -53,7 +54,8 @@ pub(crate) struct Pool<P: Platform> {
 }
 
 impl<P: Platform> Pool<P> {
-    pub(crate) fn new(files: Files<P>, size: usize) -> Self {
+    pub(crate) fn new(files: Files<P>, plan: &Plan) -> Self {
+        let size = plan.pool_pages();
         let writing = if files.checksums { PARTITIONS } else { 0 };
         Self {
             writing: (0..writing).map(|_| LwLock::new(events::DATA_FILE_WRITE, ())).collect(),
@@ -64,6 +66,8 @@ impl<P: Platform> Pool<P> {
             evicted_dirty: AtomicU64::new(0),
             demand: cleaner::Demand::new(),
             size,
+            lookup: Work::Cycles(plan.costs.engine.lookup_cycles),
+            lines_visited: plan.costs.engine.lines_visited,
             chunks: (0..size.div_ceil(CHUNK)).map(|_| OnceLock::new()).collect(),
             partitions: (0..PARTITIONS)
                 .map(|_| LwLock::new(events::BUFFER_MAPPING, FxHashMap::default()))
@@ -151,7 +155,7 @@ impl<P: Platform> Pool<P> {
 
     fn find(&self, id: PageId, counts_as_use: bool) -> Option<Pin<'_, P>> {
         let partition = self.partition(id).shared();
-        P::charge(LOOKUP);
+        P::charge(self.lookup);
         partition.get(&id).map(|&index| self.buffer(index).pin(counts_as_use))
     }
 
@@ -166,7 +170,7 @@ impl<P: Platform> Pool<P> {
         // Locked before it can be found, so that nobody sees it half read.
         let mut page = pin.exclusive();
         let mut partition = self.partition(id).exclusive();
-        P::charge(LOOKUP);
+        P::charge(self.lookup);
         if let Some(&winner) = partition.get(&id) {
             return Ok(self.buffer(winner).pin(true));
         }
@@ -204,7 +208,7 @@ impl<P: Platform> Pool<P> {
             self.evicted_dirty.fetch_add(1, Relaxed);
         }
         let mut partition = self.partition(id).exclusive();
-        P::charge(LOOKUP);
+        P::charge(self.lookup);
         let replaceable = pin.is_replaceable();
         if replaceable {
             partition.remove(&id);
@@ -235,7 +239,7 @@ impl<P: Platform> Pool<P> {
     }
 
     fn buffer(&self, index: usize) -> &Buffer<P> {
-        let allocate = || (0..CHUNK).map(|_| Buffer::new()).collect();
+        let allocate = || (0..CHUNK).map(|_| Buffer::new(self.lines_visited)).collect();
         &self.chunks[index / CHUNK].get_or_init(allocate)[index % CHUNK]
     }
 }

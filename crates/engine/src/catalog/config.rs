@@ -4,6 +4,7 @@ use flushlab_settings::condition::{above, is};
 use flushlab_settings::{Key, Nanos, Section, section};
 
 use crate::conditions::*;
+use crate::costs::COSTS;
 
 pub(crate) fn keys() -> Vec<Key> {
     [Usage::keys(), Start::keys()].concat()
@@ -27,12 +28,12 @@ section! {
         /// How many times a second a session of its own alters one of those tables, chosen uniformly.
         ddl_rate: f64 = "0", within "0" to "1000000", when runs_server();
         /// The computing for one such change. A rate that it can't keep up with is not reached.
-        cpu_per_ddl: Nanos = "50us", within "1us" to "1s", when alters_relations() & on_engine();
+        cpu_per_ddl: Nanos = COSTS, within "1us" to "1s", when alters_relations() & on_engine();
         /// Whether each transaction has a new connection, as with `pgbench --connect`. A private
         /// catalog cache then starts empty.
         reconnect: bool = "off", when runs_statements();
         /// The computing to start a new connection's backend, apart from its catalog look-ups.
-        cpu_per_connection: Nanos = "1ms", within "0" to "1s",
+        cpu_per_connection: Nanos = COSTS, within "0" to "1s",
             when runs_statements() & is(".reconnect", ["on"]) & on_engine();
     }
 }

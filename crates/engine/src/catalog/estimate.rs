@@ -6,6 +6,7 @@ use flushlab_settings::SettingError;
 
 use super::CatalogPlan;
 use super::lookups::CONNECTION_ROWS;
+use crate::plan::MemoryLimit;
 
 /// The host's bytes for a table's definition; for each key of the catalog, which a shared design
 /// has a bucket for; for an entry in the warm image or in a shared cache; and for an entry that a
@@ -17,13 +18,13 @@ const PER_PRIVATE_ENTRY: f64 = 150.0;
 
 impl CatalogPlan {
     /// Refuses a catalog that no shrinking would bring within `limit`.
-    pub(crate) fn check(&self, limit: Bytes) -> Result<(), SettingError> {
+    pub(crate) fn check(&self, limit: MemoryLimit) -> Result<(), SettingError> {
         let needed = self.expected_memory(0, 0.0);
-        if needed <= limit {
+        if needed <= limit.size {
             return Ok(());
         }
         let cause = format!(
-            "{} tables of {} entries would need about {} of memory, and run.memory_limit is {limit}",
+            "{} tables of {} entries would need about {} of memory, and {limit}",
             self.tables.count,
             self.entries_per_table(),
             Bytes::mib(needed.0.div_ceil(1 << 20)),
@@ -39,6 +40,13 @@ impl CatalogPlan {
         let private = (used * clients as f64).min(transactions);
         let cached = common * PER_COMMON_ENTRY + private * PER_PRIVATE_ENTRY;
         Bytes((tables * PER_TABLE + entries * (tables * PER_KEY + cached)) as u64)
+    }
+
+    /// About how many transactions the caches take to reach the state that a long run keeps them in.
+    pub(crate) fn transactions_to_settle(&self, clients: usize) -> f64 {
+        let drifts = !self.usage.reconnect && (!self.prewarm || self.has_ddl());
+        let tables = self.touched_relations().unwrap_or(1);
+        f64::from(tables) * clients as f64 * f64::from(drifts)
     }
 
     /// The computing that a new connection adds to a transaction.

@@ -70,14 +70,6 @@ impl CatalogPlan {
         self.touches_relations.then_some(self.usage.relations)
     }
 
-    /// A note for a shrunk run, if what the caches hold depends on how long the run is.
-    pub(crate) fn shrink_note(&self) -> Option<String> {
-        let drifts = self.touches_relations && (!self.prewarm || self.has_ddl());
-        let note = "The catalog is not shrunk, so its caches have less time to fill, or to lose \
-                    entries to DDL, than at full scale. Set run.shrink = 1 to study that.";
-        drifts.then(|| note.to_owned())
-    }
-
     /// All that a long run of `script` looks up, the most useful first.
     fn warm_keys(&self, script: Script, catalog: &Catalog) -> Vec<Key> {
         let (mut warm, mut keys) = (Vec::new(), Vec::new());

@@ -13,6 +13,7 @@ mod observer;
 mod recent;
 mod report;
 mod series;
+mod steady;
 mod stopwatch;
 mod warnings;
 

@@ -1,7 +1,4 @@
 //! The thread that starts the clients, samples the run, and ends it.
-//!
-//! A shrunk run may end before its time. It settles until a checkpoint starts with the table turned
-//! over, then measures whole cycles, and once those are enough they stand for the rest.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -9,8 +6,10 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use flushlab_platform::{Bytes, Mark, Nanos, Platform, Semaphore, Volumes};
 
 use super::recent::Percentiles;
+use super::steady::SteadyState;
 use super::{Board, Stage, gauges};
 use crate::database::Database;
+use crate::plan::Pace;
 use crate::{catalog, events};
 
 /// The run's running totals at one moment.
@@ -75,6 +74,17 @@ impl Reading {
         });
         Self { time: self.time - earlier.time, counters: counters.collect(), ..*self }
     }
+
+    /// The pace of a stretch that [`since`](Self::since) returned.
+    pub(super) fn pace(&self) -> Pace {
+        let rate = |name| self.counters[name] as f64 / self.time.as_seconds();
+        let checkpoints = self.counters["checkpoints"];
+        Pace {
+            transactions: rate("transactions"),
+            wal_bytes: rate("wal_bytes"),
+            cycle: (checkpoints > 0).then(|| self.time / checkpoints),
+        }
+    }
 }
 
 pub(crate) struct Observation {
@@ -111,11 +121,13 @@ pub(crate) fn observe<P: Platform>(
     }
 
     let end = plan.run.transactions.is_none().then(|| first.time + plan.run.duration);
-    let mut cycles = Cycles { seen: first.counters["checkpoints"], steady_from: None };
+    let mut steady_state =
+        end.filter(|_| plan.may_extrapolate()).map(|end| SteadyState::new(plan, &first, end));
     let (mut samples, interval) = (Vec::new(), plan.sample_interval());
     let mut next_sample = first.time + interval;
     loop {
-        let deadline = end.map_or(next_sample, |end| end.min(next_sample));
+        let boundary = steady_state.as_ref().and_then(SteadyState::next_boundary);
+        let deadline = end.into_iter().chain(boundary).fold(next_sample, Nanos::min);
         P::waiting(events::IDLE, || board.news.wait_timeout(deadline.saturating_sub(P::now())));
         let now = read();
         if now.time >= next_sample {
@@ -123,7 +135,8 @@ pub(crate) fn observe<P: Platform>(
             next_sample = first.time + next_on_grid(now.time - first.time, interval);
         }
         let is_done = end.is_some_and(|end| now.time >= end) || board.running.load(SeqCst) == 0;
-        let steady_from = if is_done { None } else { cycles.enough(database, board, &now) };
+        let watched = steady_state.as_mut().filter(|_| !is_done);
+        let steady_from = watched.and_then(|state| state.enough(board, &now));
         if is_done || steady_from.is_some() {
             board.set_stage(Stage::Over);
             P::mark(Mark::MeasurementEnds);
@@ -139,38 +152,6 @@ pub(crate) fn observe<P: Platform>(
 /// missed, and one so near that it would leave a sliver of an interval.
 fn next_on_grid(time: Nanos, interval: Nanos) -> Nanos {
     interval * ((time + interval / 2).0 / interval.0 + 1)
-}
-
-struct Cycles {
-    seen: u64,
-    steady_from: Option<Reading>,
-}
-
-impl Cycles {
-    /// If a checkpoint has just started and whole cycles can stand for the run: where they began.
-    fn enough<P: Platform>(
-        &mut self,
-        database: &Database<P>,
-        board: &Board<P>,
-        now: &Reading,
-    ) -> Option<Reading> {
-        let (plan, checkpoints) = (&database.plan, now.counters["checkpoints"]);
-        if std::mem::replace(&mut self.seen, checkpoints) == checkpoints || !plan.may_extrapolate()
-        {
-            return None;
-        }
-        let Some(from) = &self.steady_from else {
-            // Until the first checkpoint has ended, there is no segment to recycle.
-            if checkpoints >= 2 && now.counters["transactions"] >= plan.turnover() {
-                self.steady_from = Some(now.clone());
-                board.set_stage(Stage::Steady);
-            }
-            return None;
-        };
-        let steady = now.since(from);
-        let is_long_enough = plan.is_long_enough(steady.time, steady.counters["transactions"]);
-        (steady.counters["checkpoints"] >= plan.run.cycles && is_long_enough).then(|| from.clone())
-    }
 }
 
 #[cfg(test)]

@@ -5,7 +5,6 @@
 use super::observer::Reading;
 use crate::plan::Plan;
 
-const FEWEST_TRANSACTIONS_PER_CLIENT: u64 = 100;
 const FEWEST_SEGMENTS: f64 = 2.0;
 /// Clients have fallen behind if they end with this part of their schedule still to run, and with
 /// more transactions each than chance would leave waiting.
@@ -15,12 +14,10 @@ const BACKLOG_PER_THREAD: f64 = 10.0;
 /// `whole` is all that was really measured.
 pub(super) fn warnings(plan: &Plan, whole: &Reading) -> Vec<String> {
     let mut warnings = Vec::new();
-    let (transactions, clients) = (whole.counters["transactions"], plan.workload.clients as u64);
-    if plan.shrink() > 1 && transactions < FEWEST_TRANSACTIONS_PER_CLIENT * clients {
+    if let Some(cause) = plan.distortion_at(whole.pace()) {
         warnings.push(format!(
-            "The shrunk run measured fewer than {FEWEST_TRANSACTIONS_PER_CLIENT} transactions a \
-             client, so its start and single stalls weigh too much. Lower run.shrink; where that is \
-             \"auto\", raise run.budget, or run.real_time on real hardware."
+            "Shrinking may have changed these figures by more than 5%: {cause}. Set run.shrink \
+             lower than the table shows, and compare."
         ));
     }
     // A closed loop's percentiles hardly notice a stall, which delays one transaction a client.

@@ -1,6 +1,4 @@
-//! Rough guesses at what a run will take, made before it starts. They size the run and never enter
-//! a result. They ignore the strategies, so that variants are shrunk alike, except for whether
-//! commits wait for a slow device.
+//! Rough guesses at the time and memory that a run will take of its host. They never enter a result.
 
 use flushlab_platform::{Bytes, Nanos};
 
@@ -8,12 +6,6 @@ use super::{Clock, Plan};
 use crate::config::{Script, Verify};
 use crate::page::PAGE_SIZE;
 
-const ROUND_TRIP: Nanos = Nanos::micros(15);
-const FLUSH: Nanos = Nanos::micros(30);
-/// What a statement, or a transaction without one, takes of a busy core besides the executor.
-const OVERHEAD: Nanos = Nanos::micros(12);
-/// The log of one pgbench transaction, without images.
-const RECORDS: f64 = 500.0;
 const PAGE: f64 = PAGE_SIZE as f64;
 /// The program itself, and each client's stacks and buffers.
 const FIXED_MEMORY: f64 = 64e6;
@@ -40,7 +32,7 @@ impl Plan {
             }
             Clock::Real => {
                 self.expected_disk_space().0 as f64 / LOADING_RATE
-                    + self.expected_effort() / self.expected_rate()
+                    + self.expected_effort() / self.pace.transactions
             }
         };
         Nanos::seconds(1).scaled(seconds)
@@ -54,53 +46,28 @@ impl Plan {
         }
     }
 
-    /// Transactions a second.
-    pub(super) fn expected_rate(&self) -> f64 {
-        let (executor, statements) =
-            (self.costs.per_transaction, self.workload.script.statements().len() as u64);
-        let executor = executor + self.catalog.expected_connection_time();
-        let (latency, on_core) = (
-            executor + ROUND_TRIP * statements + self.flush(),
-            executor.scaled(self.room.loaded_slowdown) + OVERHEAD * statements.max(1),
-        );
-        (self.workload.clients as f64 / latency.as_seconds())
-            .min(f64::from(self.server_cores()) / on_core.as_seconds())
-            .min(self.rate().unwrap_or(f64::MAX))
-    }
-
-    fn flush(&self) -> Nanos {
-        let waits = self.workload.logged && self.wal.synchronous_commit && self.wal.fsync;
-        if waits { FLUSH.max(self.room.durable_write) } else { FLUSH }
-    }
-
     /// The time with the warm-up, if the run is not cut short.
     pub(super) fn expected_time(&self) -> Nanos {
-        let by_count = |count| Nanos::seconds(1).scaled(count as f64 / self.expected_rate());
-        Nanos(
-            self.run
-                .warmup
-                .0
-                .saturating_add(self.run.transactions.map_or(self.run.duration, by_count).0),
-        )
+        Nanos(self.run.warmup.0.saturating_add(self.measured_time(self.pace).0))
     }
 
     /// The transactions with the warm-up, if the run is not cut short.
     pub(super) fn expected_transactions(&self) -> f64 {
-        self.expected_time().as_seconds() * self.expected_rate()
+        self.expected_time().as_seconds() * self.pace.transactions
     }
 
     /// The transactions that will really be run, given that whole cycles may stand for the rest.
     pub(super) fn expected_effort(&self) -> f64 {
-        let by_time = self.checkpoint.timeout.as_seconds() * self.expected_rate();
-        let cycle = by_time.min(self.checkpoint.max_wal_size.0 as f64 / self.record_bytes());
-        let cut_short = self.run.warmup.as_seconds() * self.expected_rate()
+        let cycle =
+            self.pace.cycle.map_or(f64::MAX, |cycle| cycle.as_seconds() * self.pace.transactions);
+        let cut_short = self.run.warmup.as_seconds() * self.pace.transactions
             + (self.turnover() + self.run.budget) as f64
-            + cycle * (self.run.cycles + 2) as f64;
+            + cycle * (self.run.cycles + 3) as f64;
         self.expected_transactions().min(if self.may_extrapolate() { cut_short } else { f64::MAX })
     }
 
     /// The simulator holds the pool, every page that was written, and the retained log.
-    pub(super) fn expected_simulator_memory(&self) -> Bytes {
+    fn expected_simulator_memory(&self) -> Bytes {
         let written = if self.workload.script.writes_tables() {
             self.touched(1.0) + self.history()
         } else {
@@ -111,7 +78,7 @@ impl Plan {
     }
 
     /// A real run holds only the pool, and the replayed tables if it checks them.
-    pub(super) fn expected_real_memory(&self) -> Bytes {
+    fn expected_real_memory(&self) -> Bytes {
         let tables = if self.buffers.prewarm {
             self.schema.initial_bytes() as f64
         } else {
@@ -155,22 +122,9 @@ impl Plan {
         }
     }
 
-    fn record_bytes(&self) -> f64 {
-        if self.workload.script.writes_tables() { RECORDS } else { self.appended_bytes() + 24.0 }
-    }
-
-    /// The log of one cycle that is ended by time, without index pages' images.
-    pub(super) fn expected_cycle_log(&self) -> Bytes {
-        let transactions = self.checkpoint.timeout.as_seconds() * self.expected_rate();
-        let has_images = self.images.full_page_writes && self.workload.script.writes_tables();
-        let images = if has_images { transactions.min(self.turnover() as f64 / 3.0) } else { 0.0 };
-        Bytes((transactions * self.record_bytes() + images * PAGE) as u64)
-    }
-
     fn retained_log(&self) -> f64 {
-        let logs_pages = self.workload.script.writes_tables() && self.workload.logged;
-        let images = if logs_pages {
-            self.expected_effort().min(self.turnover() as f64 * 2.0) * 2.0 * PAGE
+        let images = if self.logs_pages() {
+            self.expected_effort().min(self.turnover() as f64 * 1.5) * 2.0 * PAGE
         } else {
             0.0
         };

@@ -1,77 +1,29 @@
 //! From settings to a run: checked against each other and the machine, and shrunk.
 
 mod estimate;
+mod pace;
 mod pacing;
 mod placement;
+mod room;
 mod shrink;
+mod wal;
 
-use flushlab_settings::{Bytes, Nanos, Section, SettingError, Settings, Value};
+use std::fmt;
+use std::ops::Range;
+
+use flushlab_settings::{Bytes, Nanos, Section, SettingError, Settings};
+pub(crate) use pace::Pace;
+pub use room::{Clock, DeviceSpeed, PeriodicCommit, Room};
 
 use crate::catalog::CatalogPlan;
 use crate::config::{
-    Buffers, Checkpoint, Images, Pinning, ProcArray, Run, Script, Verify, Workload,
+    Buffers, Checkpoint, Images, Pinning, ProcArray, Run, Script, TableState, Verify, Workload,
 };
+use crate::costs::Costs;
 use crate::page::PAGE_SIZE;
 use crate::relation::{Relation, Table};
 use crate::schema::Schema;
-use crate::workload::Costs;
-
-/// What a run has at its disposal.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Room {
-    /// Whose time passes.
-    pub clock: Clock,
-    /// The sockets that the server and the clients may be placed on.
-    pub sockets: u32,
-    /// The cores in each.
-    pub cores_per_socket: u32,
-    /// The hardware threads in each core.
-    pub threads_per_core: u32,
-    /// The clock rate by which the executor's cycles become time.
-    pub ghz: f64,
-    /// How many times longer computing takes with every core busy, because of the memory system.
-    pub loaded_slowdown: f64,
-    /// About how long the log's device takes over a small, durable write, if that is known.
-    pub durable_write: Nanos,
-    /// The same for the slower of the devices.
-    pub slowest_write: Nanos,
-    /// Whether a device can fill up. Only a run that goes on to its end can tell if it does.
-    pub may_fill: bool,
-    /// The most that the machine itself can be shrunk, and what more would do to it.
-    pub strongest_shrink: Option<(u64, String)>,
-    /// The most that the tables and the log may take on disk, if they are really written.
-    pub disk_space: Option<Bytes>,
-}
-
-impl Room {
-    /// One core at 3 GHz, and any amount of disk space.
-    pub fn new(clock: Clock) -> Self {
-        Self {
-            clock,
-            sockets: 1,
-            cores_per_socket: 1,
-            threads_per_core: 1,
-            ghz: 3.0,
-            loaded_slowdown: 1.0,
-            durable_write: Nanos::ZERO,
-            slowest_write: Nanos::ZERO,
-            may_fill: false,
-            strongest_shrink: None,
-            disk_space: None,
-        }
-    }
-}
-
-/// What a run's length costs its user.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Clock {
-    /// It takes as long as its transactions take to simulate.
-    Simulated,
-    /// It takes as long as it lasts.
-    Real,
-}
+use crate::workload::Statement;
 
 /// One run's checked settings, at the size at which it will really run.
 #[derive(Clone, Debug)]
@@ -92,9 +44,15 @@ pub struct Plan {
     pub(crate) settings: Settings,
     wal: flushlab_wal::Config,
     pub(crate) full_segment_size: Bytes,
+    /// The WAL between two checkpoints, in segments of the full size.
+    segments_per_checkpoint: u64,
     pinning: Pinning,
     room: Room,
+    /// The pace that the run is expected to have.
+    pace: Pace,
     shrink: u64,
+    /// How far `run.shrink = "auto"` could have gone.
+    strongest_faithful: Option<u64>,
     notes: Vec<String>,
 }
 
@@ -104,11 +62,15 @@ impl Plan {
         let (workload, run) = (Workload::read(settings), Run::read(settings));
         let is_real = room.clock == Clock::Real;
         let (buffers, wal) = (Buffers::read(settings), flushlab_wal::Config::read(settings));
-        let full = Self {
+        let checkpoint = Checkpoint::read(settings);
+        let segments = (checkpoint.max_wal_size.0 / wal.segment_size.0) as f64;
+        let mut full = Self {
             schema: Schema::new(&workload, 1),
             catalog: CatalogPlan::new(settings, &workload, room.clock),
-            costs: Costs::new(&workload, room.ghz),
-            checkpoint: Checkpoint::read(settings),
+            costs: Costs::new(settings, &workload, room.ghz),
+            segments_per_checkpoint: ((segments / (1.0 + checkpoint.completion_target)) as u64)
+                .max(1),
+            checkpoint,
             images: Images::read(settings),
             group_clear: ProcArray::read(settings).group_clear,
             verify: run.verify.unwrap_or(if is_real { Verify::Log } else { Verify::Off }),
@@ -117,7 +79,9 @@ impl Plan {
             settings: settings.clone(),
             full_segment_size: wal.segment_size,
             wal,
+            pace: Pace::default(),
             shrink: 1,
+            strongest_faithful: None,
             notes: Vec::new(),
             workload,
             run,
@@ -125,6 +89,7 @@ impl Plan {
             room,
         };
         full.check()?;
+        full.pace = full.expected_pace();
         shrink::choose(&full)?.check_pacing()
     }
 
@@ -154,7 +119,7 @@ impl Plan {
 
     fn check(&self) -> Result<(), SettingError> {
         self.check_sockets()?;
-        self.catalog.check(self.run.memory_limit)?;
+        self.memory_limit().map_or(Ok(()), |limit| self.catalog.check(limit))?;
         let Self { workload, checkpoint, .. } = self;
         let refuse = |key, cause: String| Err(SettingError::new(key, cause));
         if workload.script == Script::MmapFaults && !workload.file_size.0.is_multiple_of(4096) {
@@ -190,26 +155,28 @@ impl Plan {
         Bytes((4 * self.workload.clients as u64 + 8) * PAGE_SIZE as u64)
     }
 
-    /// This plan, which is at full scale, shrunk by `shrink`.
-    fn shrunk(&self, shrink: u64) -> Self {
-        let mut plan = Self { shrink, schema: Schema::new(&self.workload, shrink), ..self.clone() };
-        let Self { run, checkpoint, buffers, .. } = &mut plan;
-        for time in [&mut run.duration, &mut run.warmup, &mut checkpoint.timeout] {
-            *time = *time / shrink;
-        }
-        for size in [&mut buffers.size, &mut checkpoint.min_wal_size, &mut checkpoint.max_wal_size]
-        {
-            *size = *size / shrink;
-        }
-        run.transactions = run.transactions.map(|count| count / shrink);
-        if shrink > 1 {
-            plan.wal.segment_size = shrink::segment_size(&self.wal, checkpoint.max_wal_size);
-            plan.settings.insert("wal.segment_size", Value::Size(plan.wal.segment_size));
-        }
-        if !self.workload.script.has_tables() {
-            plan.schema = Schema::minimal();
-        }
-        plan
+    /// The pages that shrinking leaves: the tellers, the branches, and each client's page of history.
+    fn unshrunk_pages(&self) -> u64 {
+        let relations = [Table::Tellers, Table::Branches]
+            .into_iter()
+            .flat_map(|table| [Relation::Heap(table), Relation::Index(table)]);
+        let pages = relations.map(|relation| u64::from(self.schema.initial_pages(relation)));
+        pages.sum::<u64>() + self.workload.clients as u64
+    }
+
+    /// Whether the tables outgrow the pool.
+    fn evicts(&self) -> bool {
+        let tables = Bytes(self.schema.initial_bytes()).scaled(1.1);
+        self.workload.script.has_tables() && self.buffers.size < tables
+    }
+
+    fn updates_tellers(&self) -> bool {
+        self.workload.script.statements().contains(&Statement::Update(Table::Tellers))
+    }
+
+    fn memory_limit(&self) -> Option<MemoryLimit> {
+        let size = self.run.memory_limit.or(self.room.host_memory)?;
+        Some(MemoryLimit { size, is_hosts: self.run.memory_limit.is_none() })
     }
 
     /// The threads that time transactions: pgbench's, or else the backends themselves.
@@ -226,18 +193,25 @@ impl Plan {
             .map_or(u64::MAX, |all| all / clients + u64::from((number as u64) < all % clients))
     }
 
-    /// The part of a segment at full scale that one of this run's stands for.
-    pub(crate) fn segment_share(&self) -> f64 {
-        self.wal.segment_size.0 as f64 / self.full_segment_size.0 as f64
-    }
-
     pub(crate) fn may_extrapolate(&self) -> bool {
         self.shrink > 1 && self.run.transactions.is_none() && !self.room.may_fill
     }
 
-    /// After this many transactions, 95% of the accounts' pages have had their first visit.
+    /// After this many transactions, 98% of the accounts' pages have had their first visit.
     pub(crate) fn turnover(&self) -> u64 {
-        3 * u64::from(self.schema.initial_pages(Relation::Heap(Table::Accounts)))
+        4 * u64::from(self.schema.initial_pages(Relation::Heap(Table::Accounts)))
+    }
+
+    /// Whether fresh pages shed their second row during these transactions, counted from the start.
+    ///
+    /// Each row's first update leaves a line pointer behind, and about thirty of them fill the room
+    /// that the first row to leave made. The moves log index pages, and never come again.
+    pub(crate) fn is_aging_during(&self, transactions: Range<u64>) -> bool {
+        let pages = u64::from(self.schema.initial_pages(Relation::Heap(Table::Accounts)));
+        let updates =
+            self.workload.script.statements().contains(&Statement::Update(Table::Accounts));
+        let is_fresh = self.workload.table_state == TableState::Fresh;
+        updates && is_fresh && transactions.start < 65 * pages && transactions.end > 20 * pages
     }
 
     /// Whether a steady stretch has half of what `run.shrink = "auto"` aims at.
@@ -245,6 +219,24 @@ impl Plan {
         match self.room.clock {
             Clock::Simulated => transactions >= self.run.budget / 2,
             Clock::Real => time >= self.run.real_time / 2,
+        }
+    }
+}
+
+/// The most host memory that a run may be expected to need. It prints as the end of a refusal.
+#[derive(Clone, Copy)]
+pub(crate) struct MemoryLimit {
+    pub size: Bytes,
+    is_hosts: bool,
+}
+
+impl fmt::Display for MemoryLimit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_hosts {
+            let size = Bytes::mib(self.size.0 >> 20);
+            write!(f, "this host has {size} (for a larger one, set run.memory_limit)")
+        } else {
+            write!(f, "run.memory_limit is {}", self.size)
         }
     }
 }

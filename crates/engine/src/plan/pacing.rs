@@ -4,8 +4,8 @@ use flushlab_settings::{Nanos, SettingError};
 
 use super::Plan;
 
-/// Stalls are not shrunk, so a shorter sample would make much of one that a second would hide.
-const SHORTEST_SAMPLE: Nanos = Nanos::millis(100);
+/// Syncs and time slices are not shrunk, so shorter samples would vary with single ones.
+const SHORTEST_SAMPLE: Nanos = Nanos::millis(20);
 const MOST_SAMPLES: u64 = 100_000;
 const LOWEST_RATE: f64 = 0.01;
 

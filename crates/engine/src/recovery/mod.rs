@@ -47,7 +47,7 @@ pub(crate) fn recover<P: Platform>(
     let log = Log::open(&plan, strategies, &volumes)?;
     // Nothing says which of an unlogged table's pages were written, so none can be trusted.
     let files = if plan.workload.logged { Files::open } else { Files::reset };
-    let pool = Pool::new(files(&volumes.data, &plan)?, plan.pool_pages());
+    let pool = Pool::new(files(&volumes.data, &plan)?, &plan);
 
     let replay = Replay::pages(&log.wal, &pool, &control)?;
     log.transactions.skip_to(replay.next_xid);

@@ -21,6 +21,8 @@ use flushlab_clog::Xid;
 use flushlab_platform::Platform;
 use flushlab_wal::{Lsn, Session, Span};
 use image::Imager;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{Rng, SeedableRng};
 pub(crate) use read_back::Receipts;
 pub(crate) use record::Logged;
 pub(crate) use replay::replay_and_compare;
@@ -80,6 +82,8 @@ pub(crate) struct Logger<'a, P: Platform> {
     pub images: ImageCounts,
     /// What was written, if the log is to be read back.
     pub receipts: Receipts,
+    /// Whether the present changes are needed only because two updates met on one page.
+    pub follows_collision: bool,
     plan: &'a Plan,
     body: Vec<u8>,
     imager: Imager,
@@ -91,6 +95,7 @@ impl<'a, P: Platform> Logger<'a, P> {
             wal: database.wal.session()?,
             images: ImageCounts::default(),
             receipts: Receipts::new(database.wal.config().segment_size),
+            follows_collision: false,
             plan: &database.plan,
             body: Vec::new(),
             imager: Imager::new(database.plan.images.compressor()),
@@ -153,9 +158,9 @@ impl<'a, P: Platform> Logger<'a, P> {
         self.body.clear();
         let (mut previous, mut counts) = (None, self.images);
         for Edit { pin, page, change } in edits {
-            let first_since_checkpoint = page.lsn() <= redo && change.needs_old_page();
-            let imaged = *change == Change::Rewritten
-                || self.plan.images.full_page_writes && first_since_checkpoint;
+            let needs_image = self.plan.images.full_page_writes && change.needs_old_page();
+            let imaged =
+                *change == Change::Rewritten || needs_image && self.is_due(pin, page, redo);
             let (id, mut image) = (pin.id(), None);
             if imaged {
                 let (taken, compressing) = self.imager.take(page);
@@ -167,6 +172,30 @@ impl<'a, P: Platform> Logger<'a, P> {
             previous = Some(id.relation);
         }
         counts
+    }
+
+    /// Whether a page logs its image now: at its first change since the checkpoint at `redo`.
+    ///
+    /// A run that is shrunk k times has as many cycles as a whole one, and a kth of its WAL. So a
+    /// page that is not shrunk logs its image in one cycle out of k. Collisions are k times as
+    /// likely, so one out of k counts, and after the others the image is still due. Shrunk runs are
+    /// never crashed, so no torn page needs the images that are left out.
+    fn is_due(&self, pin: &Pin<'_, P>, page: &Page, redo: Lsn) -> bool {
+        let (shrink, is_first) = (self.plan.shrink(), page.lsn() <= redo);
+        if shrink == 1 {
+            return is_first;
+        }
+        let seed = pin.id().packed() ^ (redo.0 ^ page.lsn().0.rotate_left(16)).rotate_left(32);
+        let wins_lot = || Xoshiro256PlusPlus::seed_from_u64(seed).next_u64().is_multiple_of(shrink);
+        if !self.plan.schema.is_shrunk(pin.id()) {
+            return is_first && wins_lot();
+        }
+        let is_due = pin.take_owed_image() || is_first;
+        let is_put_off = is_due && self.follows_collision && !wins_lot();
+        if is_put_off {
+            pin.owe_image();
+        }
+        is_due && !is_put_off
     }
 
     fn insert(&mut self, kind: u8, xid: Xid, encode: impl FnOnce(&mut Vec<u8>)) -> io::Result<Lsn> {

@@ -28,8 +28,13 @@ pub(crate) struct Schema {
     branches: u32,
     accounts: u32,
     filler: Filler,
-    aging: Option<Aging>,
+    /// The ages of xids that a long run leaves on the accounts at full scale.
+    ages: Aging,
+    /// Whether the initial pages have those already.
+    is_aged: bool,
     first_xid: Xid,
+    /// How many times older than they are the accounts' xids are looked up.
+    age_factor: u64,
 }
 
 impl Schema {
@@ -41,24 +46,45 @@ impl Schema {
             branches: workload.scale,
             accounts: (u64::from(full_accounts) / shrink).max(1) as u32,
             filler: workload.filler,
-            aging: is_aged.then(|| Aging::new(workload.script, full_accounts)),
+            ages: Aging::new(workload.script, full_accounts),
+            is_aged,
+            age_factor: 1,
             first_xid: workload.first_xid.map_or(Xid::FIRST, Xid),
         }
     }
 
-    /// Whether so many transactions would mostly meet xids of their own run, in place of aged ones
-    /// that a cache of the last `cached_xids` would often miss.
-    pub(crate) fn outlives_ages(&self, transactions: f64, cached_xids: u64) -> bool {
-        let pages = self.initial_pages(Relation::Heap(Table::Accounts));
-        let missed = self.aging.filter(|aging| u64::from(aging.mean_age) * 4 > cached_xids);
-        missed.is_some_and(|aging| {
-            transactions > f64::from(if aging.by_locks { self.accounts } else { pages })
-        })
-    }
-
     /// For a script that uses no table.
     pub(crate) fn minimal() -> Self {
-        Self { branches: 1, accounts: 1, filler: Filler::Blank, aging: None, first_xid: Xid::FIRST }
+        Self::new(&Workload { scale: 1, accounts: Some(1), ..Workload::default() }, 1)
+    }
+
+    /// Whether a commit log that holds the last `cached_xids` would often miss, at full scale.
+    pub(crate) fn outgrows(&self, cached_xids: u64) -> bool {
+        u64::from(self.ages.mean_age) * 4 > cached_xids
+    }
+
+    /// Makes [`xid_to_look_up`](Self::xid_to_look_up) undo a `shrink`, over a history that is long enough.
+    pub(crate) fn with_full_scale_ages(self, shrink: u64) -> Self {
+        let first_xid = self.first_xid.max(Xid(Xid::FIRST.0 + self.ages.history()));
+        Self { first_xid, age_factor: shrink, ..self }
+    }
+
+    /// The xid whose status stands for that of `xid` on page `id`, when all before `now` have ended.
+    ///
+    /// A shrunk table's pages are revisited sooner, so their xids are too young, and the commit log
+    /// would never miss. An xid of the full-scale age has the same status, since none aborts.
+    pub(crate) fn xid_to_look_up(&self, id: PageId, xid: Xid, now: Xid) -> Xid {
+        if self.age_factor == 1 || !self.is_shrunk(id) || xid <= Xid::FIRST {
+            return xid;
+        }
+        let age_in_run = u64::from(now.0.saturating_sub(xid.max(self.next_xid()).0));
+        let older = u64::from(xid.0).saturating_sub(age_in_run * (self.age_factor - 1));
+        Xid(older as u32).max(Xid::FIRST)
+    }
+
+    /// Whether shrinking divides the number of pages like this one.
+    pub(crate) fn is_shrunk(&self, id: PageId) -> bool {
+        matches!(id.relation, Relation::Heap(Table::Accounts) | Relation::Index(Table::Accounts))
     }
 
     /// Keys run from 1 to this.
@@ -72,7 +98,7 @@ impl Schema {
 
     /// The first xid that the initial pages don't know.
     pub(crate) fn next_xid(&self) -> Xid {
-        Xid(Xid::FIRST.0 + self.aging.map_or(0, Aging::history)).max(self.first_xid)
+        Xid(Xid::FIRST.0 + self.aging().map_or(0, Aging::history)).max(self.first_xid)
     }
 
     pub(crate) fn initial_pages(&self, relation: Relation) -> u32 {
@@ -103,9 +129,13 @@ impl Schema {
         }
     }
 
+    fn aging(&self) -> Option<Aging> {
+        self.is_aged.then_some(self.ages)
+    }
+
     fn rows_per_page(&self, table: Table) -> u32 {
         match table {
-            Table::Accounts if self.aging.is_some_and(|aging| !aging.by_locks) => {
+            Table::Accounts if self.aging().is_some_and(|aging| !aging.by_locks) => {
                 AGED_ACCOUNTS_PER_PAGE
             }
             Table::Accounts => 61,
@@ -131,7 +161,7 @@ impl Schema {
             let row = self.initial_row(table, key);
             page.add_version(Tid { block, slot }, Xid::FROZEN, &row, shape, Origin::Load);
         }
-        if let Some(aging) = self.aging.filter(|_| table == Table::Accounts) {
+        if let Some(aging) = self.aging().filter(|_| table == Table::Accounts) {
             aging.age(block, page);
         }
     }

@@ -5,20 +5,20 @@
 
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use flushlab_clog::Xid;
 use flushlab_platform::{Footprint, Platform, Semaphore, WaitEvent, Work};
 use flushlab_sync::{ExclusiveGuard, LwLock};
 use rustc_hash::FxHashMap;
 
+use crate::costs::EngineCosts;
 use crate::events;
 use crate::page::Slot;
 use crate::relation::{PageId, Relation, partition_of};
 
 const PARTITIONS: usize = 16;
-/// Finding, adding or removing a lock and its holder in the shared hash tables.
-const TABLE_WORK: Work = Work::Cycles(400);
-const TABLE_LINES: u32 = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Tag {
@@ -50,15 +50,30 @@ impl Tag {
 /// The sleepers on each lock that is held.
 type Held<P> = FxHashMap<Tag, VecDeque<<P as flushlab_platform::Threads>::Semaphore>>;
 
-pub(crate) struct LockManager<P: Platform>(Vec<Partition<P>>);
+pub(crate) struct LockManager<P: Platform> {
+    partitions: Vec<Partition<P>>,
+    sleepers: AtomicU32,
+    table_work: Work,
+    table_lines: u32,
+}
 
 type Partition<P> = (LwLock<P, Held<P>>, <P as flushlab_platform::Threads>::Footprint);
 
 impl<P: Platform> LockManager<P> {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(costs: &EngineCosts) -> Self {
         let partition =
             |_| (LwLock::new(events::LOCK_MANAGER, FxHashMap::default()), P::Footprint::new());
-        Self((0..PARTITIONS).map(partition).collect())
+        Self {
+            partitions: (0..PARTITIONS).map(partition).collect(),
+            sleepers: AtomicU32::new(0),
+            table_work: Work::Cycles(costs.lock_table_cycles),
+            table_lines: costs.lock_table_lines,
+        }
+    }
+
+    /// How many backends wait for a lock. Each has an xid, since it took that first.
+    pub(crate) fn sleeper_count(&self) -> u32 {
+        self.sleepers.load(Relaxed)
     }
 
     /// Takes a lock, after all who asked before.
@@ -69,7 +84,7 @@ impl<P: Platform> LockManager<P> {
             Entry::Occupied(mut taken) => {
                 taken.get_mut().push_back(P::own_semaphore());
                 drop(held);
-                P::waiting(tag.event(), || P::own_semaphore().wait());
+                self.sleep(tag);
             }
         }
     }
@@ -90,7 +105,7 @@ impl<P: Platform> LockManager<P> {
         if let Some(sleepers) = held.get_mut(&tag) {
             sleepers.push_back(P::own_semaphore());
             drop(held);
-            P::waiting(tag.event(), || P::own_semaphore().wait());
+            self.sleep(tag);
         }
     }
 
@@ -101,11 +116,17 @@ impl<P: Platform> LockManager<P> {
         held.remove(&tag).expect("the lock is held").iter().for_each(Semaphore::post);
     }
 
+    fn sleep(&self, tag: Tag) {
+        self.sleepers.fetch_add(1, Relaxed);
+        P::waiting(tag.event(), || P::own_semaphore().wait());
+        self.sleepers.fetch_sub(1, Relaxed);
+    }
+
     fn partition(&self, tag: Tag) -> ExclusiveGuard<'_, P, Held<P>> {
-        let (lock, footprint) = &self.0[partition_of(tag.key(), PARTITIONS)];
+        let (lock, footprint) = &self.partitions[partition_of(tag.key(), PARTITIONS)];
         let guard = lock.exclusive();
-        footprint.write(TABLE_LINES);
-        P::charge(TABLE_WORK);
+        footprint.write(self.table_lines);
+        P::charge(self.table_work);
         guard
     }
 }

@@ -68,6 +68,7 @@ impl<P: Platform> Backend<'_, P> {
             log.wal.commit_async(end)?
         }
         self.counts.commits.end::<P>(start);
+        database.checkpoints.logged_up_to(end);
         let waits = is_logged && database.wal.config().synchronous_commit;
         let unflushed = (!waits).then_some(end.0);
         self.clog.finish(xid, subxids, Status::Committed, unflushed, &mut |lsn| {

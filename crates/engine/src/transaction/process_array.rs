@@ -12,6 +12,7 @@ use flushlab_platform::{Footprint, Platform, Work};
 use flushlab_sync::{Group, LwLock};
 
 use crate::events;
+use crate::plan::Plan;
 
 /// No script nests deeper.
 const MOST_SUBXIDS: usize = 2;
@@ -19,7 +20,6 @@ const MOST_SUBXIDS: usize = 2;
 const LAST_XID: Xid = Xid(u32::MAX - 1);
 /// PostgreSQL's slots take 12 bytes.
 const SLOTS_PER_LINE: u32 = 5;
-const CYCLES_PER_SLOT: u32 = 8;
 
 pub(crate) struct ProcessArray<P: Platform> {
     next_xid: LwLock<P, Xid>,
@@ -31,6 +31,7 @@ pub(crate) struct ProcessArray<P: Platform> {
     footprint: P::Footprint,
     /// Counts writes to the slots, from which a scan knows how many of their lines it misses.
     changes: AtomicU64,
+    cycles_per_slot: u32,
 }
 
 /// Zero is "none" in each field.
@@ -42,6 +43,8 @@ struct Slot {
     subxids: [AtomicU32; MOST_SUBXIDS],
     /// Whether it is between logging its commit and recording that in the commit log.
     committing: AtomicBool,
+    /// Whether it is appending to the WAL without an xid.
+    appending: AtomicBool,
 }
 
 impl Slot {
@@ -75,14 +78,16 @@ impl Snapshot {
 }
 
 impl<P: Platform> ProcessArray<P> {
-    pub(crate) fn new(backends: usize, next_xid: Xid, group_clear: bool) -> Self {
+    pub(crate) fn new(plan: &Plan) -> Self {
+        let (backends, next_xid) = (plan.workload.clients, plan.schema.next_xid());
         Self {
             next_xid: LwLock::new(events::XID_GEN, next_xid),
             latest_ended: LwLock::new(events::PROC_ARRAY, Xid(next_xid.0 - 1)),
-            leavers: group_clear.then(|| Group::new(backends, events::PROC_ARRAY_GROUP)),
+            leavers: plan.group_clear.then(|| Group::new(backends, events::PROC_ARRAY_GROUP)),
             slots: (0..backends).map(|_| Slot::default()).collect(),
             footprint: P::Footprint::new(),
             changes: AtomicU64::new(0),
+            cycles_per_slot: plan.costs.engine.snapshot_cycles,
         }
     }
 
@@ -173,9 +178,14 @@ impl<P: Platform> ProcessArray<P> {
         }
     }
 
-    /// The number of running transactions. It takes no lock, so it is only an estimate.
-    pub(crate) fn running_count(&self) -> u32 {
-        self.slots.iter().filter(|slot| slot.xid.load(Relaxed) != 0).count() as u32
+    /// The number of transactions that have written. It takes no lock, so it is only an estimate.
+    pub(crate) fn writing_count(&self) -> u32 {
+        let writes = |slot: &&Slot| slot.xid.load(Relaxed) != 0 || slot.appending.load(Relaxed);
+        self.slots.iter().filter(writes).count() as u32
+    }
+
+    pub(crate) fn set_appending(&self, slot: usize, appending: bool) {
+        self.slots[slot].appending.store(appending, Relaxed);
     }
 
     /// The oldest xid that is running or that a snapshot takes as running.
@@ -214,6 +224,6 @@ impl<P: Platform> ProcessArray<P> {
         let changed =
             changes.saturating_sub(std::mem::replace(&mut snapshot.changes_seen, changes));
         self.footprint.read(changed.min(slots.div_ceil(SLOTS_PER_LINE).into()) as u32);
-        P::charge(Work::Cycles(slots * CYCLES_PER_SLOT));
+        P::charge(Work::Cycles(slots * self.cycles_per_slot));
     }
 }

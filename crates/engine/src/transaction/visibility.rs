@@ -134,10 +134,11 @@ impl<P: Platform> Backend<'_, P> {
         if writer.is_hinted(version) {
             return Ok(version.has_hint(writer.committed));
         }
+        let xid =
+            self.database.plan.schema.xid_to_look_up(pin.id(), writer.xid, self.snapshot.xmin);
         let wal = &mut self.log.wal;
-        let committed =
-            self.clog.status(writer.xid, &mut |lsn| wal.flush(Lsn(lsn)))? == Status::Committed;
-        if !committed || self.may_hint_commit(page, writer.xid)? {
+        let committed = self.clog.status(xid, &mut |lsn| wal.flush(Lsn(lsn)))? == Status::Committed;
+        if !committed || self.may_hint_commit(page, xid)? {
             page.set_hint(version.slot, if committed { writer.committed } else { writer.aborted });
             // A write for hints alone has no image in the log, and would fail its checksum if torn.
             if !self.database.plan.buffers.checksums {

@@ -21,7 +21,8 @@ pub(crate) fn append<P: Platform>(
     stopwatch: &mut Stopwatch<P>,
     meter: &mut Meter<P>,
 ) -> io::Result<()> {
-    let plan = &backend.database.plan;
+    let database = backend.database;
+    let plan = &database.plan;
     let (mut quota, mut started) = (plan.quota(backend.slot), None);
     let mut arrivals = Arrivals::new::<P>(plan, 1);
     while stopwatch.lap(started, &mut quota) {
@@ -34,11 +35,14 @@ pub(crate) fn append<P: Platform>(
             Some(_) => break,
         });
         P::mark(Mark::TransactionBegins);
+        database.transactions.set_appending(backend.slot, true);
         P::compute(plan.costs.per_transaction);
         let start = CommitStart::now::<P>();
         let end = backend.log.opaque(body)?;
         backend.log.wal.commit(end)?;
         backend.counts.commits.end::<P>(start);
+        database.transactions.set_appending(backend.slot, false);
+        database.checkpoints.logged_up_to(end);
         meter.end_transaction(backend);
     }
     Ok(())

@@ -11,4 +11,4 @@ pub(crate) use append::{append, record_body};
 pub(crate) use connection::Connections;
 pub(crate) use faults::{count_faults, fault_metrics};
 pub(crate) use pgbench::{drive, serve};
-pub(crate) use script::{Costs, Executor, Statement};
+pub(crate) use script::{Executor, Statement};

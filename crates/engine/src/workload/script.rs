@@ -1,29 +1,18 @@
-//! The scripts, statement by statement, and what the executor is taken to cost.
+//! The scripts, statement by statement.
 
 use std::io;
 
 use flushlab_cache::TableId;
-use flushlab_platform::{Nanos, Platform};
+use flushlab_platform::Platform;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use crate::backend::Backend;
 use crate::catalog::{Target, Verb};
-use crate::config::{Protocol, Script, Workload};
+use crate::config::Script;
 use crate::page::heap::Row;
 use crate::relation::Table::{self, Accounts, Branches, Tellers};
 use crate::server::Transfer;
-
-/// The executor's cycles in one prepared TPC-B transaction. Fitted: see `docs/engine.md`.
-const TPCB_CYCLES: f64 = 207_300.0;
-/// Its cycles for one wait on a row. Measured on PostgreSQL 15: two clients take 16 µs more for each
-/// conflict when they update one row than when they update two.
-const ROW_WAIT_CYCLES: f64 = 48_000.0;
-/// Parsing and planning make a statement this much dearer. Measured on PostgreSQL 18: 1.63 for
-/// select-only, and 1.64 for TPC-B.
-const SIMPLE_PROTOCOL: f64 = 1.64;
-/// A statement's time varies by this much either way, so that clients don't march in step.
-const SPREAD: f64 = 0.25;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Statement {
@@ -39,17 +28,6 @@ pub(crate) enum Statement {
 }
 
 impl Statement {
-    /// Its share of the executor's computing. Assumed, after pgbench's usual per-statement latencies.
-    fn weight(self) -> u64 {
-        match self {
-            Self::Begin | Self::Savepoint => 2,
-            Self::Commit => 3,
-            Self::Select(_) | Self::InsertHistory | Self::Touch => 5,
-            Self::Update(Accounts) | Self::SelectForUpdate(_) => 7,
-            Self::Update(_) => 6,
-        }
-    }
-
     /// The table whose catalog entries it needs, if any. `touch` chooses among the empty ones.
     pub(crate) fn target(self, touch: impl FnOnce() -> Target) -> Option<Target> {
         let (verb, table) = match self {
@@ -102,31 +80,6 @@ impl Script {
     pub(crate) fn writes_tables(self) -> bool {
         self.statements().contains(&Statement::Commit)
     }
-
-    fn weight(self) -> u64 {
-        self.statements().iter().map(|statement| statement.weight()).sum()
-    }
-}
-
-/// The computing that stands for the executor.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Costs {
-    pub per_transaction: Nanos,
-    per_weight: Nanos,
-    pub per_row_wait: Nanos,
-}
-
-impl Costs {
-    pub(crate) fn new(workload: &Workload, ghz: f64) -> Self {
-        let weight = workload.script.weight();
-        let protocol = if workload.protocol == Protocol::Simple { SIMPLE_PROTOCOL } else { 1.0 };
-        let cycles = TPCB_CYCLES * protocol * weight as f64 / Script::TpcbLike.weight() as f64;
-        let per_transaction = workload.cpu_per_txn.unwrap_or(Nanos((cycles / ghz) as u64));
-        let per_weight = per_transaction / weight.max(1);
-        let per_row_wait =
-            workload.cpu_per_row_wait.unwrap_or(Nanos((ROW_WAIT_CYCLES / ghz) as u64));
-        Self { per_transaction, per_weight, per_row_wait }
-    }
 }
 
 /// Runs one client's statements in its backend. It draws their arguments too, to spare the messages.
@@ -164,8 +117,12 @@ impl Executor {
         backend: &mut Backend<'_, P>,
         statement: Statement,
     ) -> io::Result<()> {
-        let usual = backend.database.plan.costs.per_weight * statement.weight();
-        let third = usual.scaled(self.random.random_range(1.0 - SPREAD..1.0 + SPREAD) / 3.0);
+        let costs = &backend.database.plan.costs;
+        let factor = match costs.spread {
+            0.0 => 1.0,
+            spread => self.random.random_range(1.0 - spread..1.0 + spread),
+        };
+        let third = costs.of(statement).scaled(factor / 3.0);
         let target =
             statement.target(|| backend.database.plan.catalog.tables.draw(self.random.random()));
         let has_snapshot = target.is_some();

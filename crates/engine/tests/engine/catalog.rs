@@ -100,7 +100,8 @@ fn every_design_runs_natively() {
 
 #[test]
 fn a_catalog_is_refused_only_if_the_host_could_not_hold_it() {
-    let large = format!("{TOUCH} workload.clients=100 workload.relations=400000");
+    let large =
+        format!("{TOUCH} workload.clients=100 workload.relations=400000 run.memory_limit=2GiB");
     assert!(plan(&large).is_ok());
     let error = plan(&format!("{large} workload.columns=100")).unwrap_err();
     assert_eq!(error.key, "workload.relations");

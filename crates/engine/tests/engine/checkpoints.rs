@@ -12,13 +12,24 @@ fn start_by_time_or_by_volume() {
 
     let by_volume =
         simulate(&format!("{text} checkpoint.max_wal_size=30MiB checkpoint.completion_target=0.5"));
-    let expected = by_volume.counters["wal_bytes"] / (21 << 20);
+    let expected = by_volume.counters["wal_bytes"] / (20 << 20);
     assert!(
         expected >= 3 && by_volume.counters["checkpoints"].abs_diff(expected) <= 1,
         "{:?}",
         by_volume.counters
     );
     assert!(by_volume.counters["wal_segments_recycled"] > 30);
+}
+
+#[test]
+fn the_distance_is_rounded_down_to_whole_segments() {
+    // Eight segments over 1.9 are 4.2.
+    let report = simulate(
+        "workload.script=wal-append workload.record_size=8KiB run.shrink=1 run.transactions=5200 \
+         wal.segment_size=1MiB checkpoint.max_wal_size=8MiB",
+    );
+    assert_eq!(report.counters["wal_bytes"] >> 20, 40);
+    assert_eq!(report.counters["checkpoints"], 10);
 }
 
 const LONG: &str = "workload.script=simple-update workload.protocol=prepared workload.scale=200 workload.clients=8 \

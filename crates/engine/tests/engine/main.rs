@@ -3,6 +3,7 @@
 mod buffers;
 mod catalog;
 mod checkpoints;
+mod commit_delay;
 mod contention;
 mod faults;
 mod images;

@@ -17,7 +17,7 @@ fn a_shrink_that_would_distort_is_refused_with_the_key_that_suffers() {
         "workload.scale=10",
         "buffers.size=1GiB",
         "checkpoint.timeout=1min",
-        "checkpoint.max_wal_size=1GiB",
+        "checkpoint.max_wal_size=128MiB",
         "run.duration=10s",
         "run.transactions=5000",
     ] {
@@ -27,16 +27,9 @@ fn a_shrink_that_would_distort_is_refused_with_the_key_that_suffers() {
             setting.split_once('=').unwrap().0,
         );
     }
-    assert_refused(
-        &format!("{roomy} checkpoint.max_wal_size=32GiB wal.recycle=off"),
-        "run.shrink",
-        "segments of 16MiB",
-    );
     let brief = format!("{roomy} checkpoint.timeout=10min workload.scale=300");
-    assert!(plan(&brief).is_ok());
-    for setting in ["wal.recycle=off", "run.segments_per_cycle=3"] {
-        assert_refused(&format!("{brief} {setting}"), "run.shrink", "a cycle fewer than 3");
-    }
+    assert!(plan(&format!("{brief} wal.recycle=off")).is_ok());
+    assert_refused(&format!("{brief} run.segments_per_cycle=3"), "run.shrink", "fewer than 3");
 }
 
 #[test]
@@ -44,24 +37,10 @@ fn a_short_run_is_left_alone_and_a_long_one_is_shrunk() {
     assert_eq!(plan("workload.scale=10 run.transactions=100000").unwrap().shrink(), 1);
     let long = "workload.scale=8000 workload.clients=32 buffers.size=8GiB checkpoint.max_wal_size=100GiB run.duration=6h";
     assert!(plan(long).unwrap().shrink() >= 64);
-    assert_refused(&format!("{long} run.shrink=1"), "run.shrink", "run.memory_limit");
-}
-
-#[test]
-fn variants_are_shrunk_alike() {
-    let shrink = |variant| {
-        plan(&format!("workload.scale=100 workload.clients=16 run.duration=10s {variant}"))
-            .unwrap()
-            .shrink()
-    };
-    assert!(shrink("") > 1);
-    assert_eq!(
-        [
-            shrink("wal.io=mmap"),
-            shrink("wal.synchronous_commit=off"),
-            shrink("clog.locking=banked")
-        ],
-        [shrink(""); 3]
+    assert_refused(
+        &format!("{long} run.shrink=1 run.memory_limit=2GiB"),
+        "run.shrink",
+        "run.memory_limit",
     );
 }
 

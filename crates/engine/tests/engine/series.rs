@@ -52,7 +52,7 @@ fn checkpoints_are_timed_and_profiled_whatever_the_samples() {
 
 #[test]
 fn an_extrapolated_run_stands_for_its_whole_duration() {
-    let text = format!("{CYCLES} run.duration=900s buffers.prewarm=off");
+    let text = format!("{CYCLES} run.duration=2430s buffers.prewarm=off run.budget=1000000");
     let whole = simulate(&text);
     let cut = simulate(&format!("{text} run.budget=1000 run.cycles=2"));
     assert!(cut.extrapolated && !whole.extrapolated);
@@ -64,7 +64,7 @@ fn an_extrapolated_run_stands_for_its_whole_duration() {
     assert_near(cut.metrics["buffer_reads_per_txn"], whole.metrics["buffer_reads_per_txn"], 0.04);
     assert_near(wait_share(&cut, "IO:DataFileRead"), wait_share(&whole, "IO:DataFileRead"), 0.04);
     let counted: u64 = cut.latencies.iter().map(|(_, count)| count).sum();
-    assert_near(counted as f64, cut.metrics["tps"] * 18.0, 0.001);
+    assert_near(counted as f64, cut.metrics["tps"] * 48.6, 0.001);
     let booked = |report: &flushlab_engine::Report| {
         let all: u64 = report.usage.waits.iter().map(|wait| wait.total.0).sum();
         all as f64 / report.counters["backend_transactions"] as f64
@@ -75,9 +75,9 @@ fn an_extrapolated_run_stands_for_its_whole_duration() {
 #[test]
 fn a_shrunk_run_with_few_transactions_says_so() {
     let text = "workload.script=wal-append workload.cpu_per_txn=2ms run.shrink=4";
-    let few = simulate(&format!("{text} run.duration=600ms"));
-    assert!(few.warnings[0].contains("fewer than 100 transactions a client"));
-    assert!(simulate(&format!("{text} run.duration=1s")).warnings.is_empty());
+    let few = simulate(&format!("{text} run.duration=2s"));
+    assert!(few.warnings[0].contains("too few transactions"), "{:?}", few.warnings);
+    assert!(simulate(&format!("{text} run.duration=20s")).warnings.is_empty());
 }
 
 #[test]

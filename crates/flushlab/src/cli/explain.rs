@@ -58,7 +58,7 @@ pub(super) fn explain(lab: &Lab, registry: &Registry, arguments: &Explain) -> Re
         let name = plan.name().to_owned();
         let mut explanation = Explanation::new(Focus::of_plan(plan));
         if *what_if {
-            explanation.what_if(&target, &|settings| target.0.levers(settings));
+            explanation.what_if(&|settings| target.0.levers(settings));
         }
         let progress = Progress::start(&name, explanation.runs());
         let capacity = super::sweep::capacity(common, Path::new("."));

@@ -7,9 +7,13 @@ mod postgres;
 mod sim;
 mod watched;
 
+use std::env;
+use std::sync::LazyLock;
+
 use flushlab_engine::{Plan, Report};
 use flushlab_lab::{Checkpoint, Measurement, Prepared, Refusal, Sample, Wait};
-use flushlab_settings::Settings;
+use flushlab_native::Host;
+use flushlab_settings::{Bytes, Settings};
 pub(crate) use native::NativeTarget;
 pub(crate) use others::{DISTURBED, throttling};
 pub(crate) use postgres::PostgresTarget;
@@ -25,7 +29,9 @@ pub(crate) fn interrupt() {
 fn prepared(plan: &Plan, mut notes: Vec<String>) -> Prepared {
     notes.extend_from_slice(plan.notes());
     let mut prepared = Prepared::default();
-    (prepared.shrink, prepared.notes) = (plan.shrink(), notes);
+    prepared.shrink = plan.shrink();
+    prepared.strongest_shrink = plan.strongest_shrink();
+    prepared.notes = notes;
     prepared.seconds = plan.expected_wall_time().as_seconds();
     prepared.memory = plan.expected_memory().0;
     prepared
@@ -80,4 +86,11 @@ fn measurement(report: Report, knows_run_queues: bool) -> Measurement {
     measurement.extrapolated = report.extrapolated;
     measurement.warnings = report.warnings;
     measurement
+}
+
+/// All the memory that this process may use, if the host tells.
+fn host_memory() -> Option<Bytes> {
+    static MEMORY: LazyLock<Option<Bytes>> =
+        LazyLock::new(|| Host::inspect(&env::temp_dir()).ok()?.memory);
+    *MEMORY
 }

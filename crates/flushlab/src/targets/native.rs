@@ -110,6 +110,7 @@ impl NativeTarget {
         room.sockets = host.sockets.max(1);
         room.cores_per_socket = (host.cores as u32 / room.sockets).max(1);
         room.threads_per_core = (host.allowed_cpus.len() / host.cores.max(1)).max(1) as u32;
+        room.host_memory = host.memory;
         room.disk_space = Some(host.free_space / 2);
         let plan = Plan::new(settings, room).map_err(Refusal::Invalid)?;
         Ok((host, machine, plan))

@@ -2,14 +2,14 @@
 
 use std::io::ErrorKind;
 
-use flushlab_engine::{Clock, Plan, Room, Strategies};
+use flushlab_engine::{Clock, DeviceSpeed, PeriodicCommit, Plan, Room, Strategies};
 use flushlab_lab::{Measurement, Prepared, Refusal, Source, Target, disk_full};
-use flushlab_settings::{SettingError, Settings};
+use flushlab_settings::{Bytes, SettingError, Settings};
 use flushlab_sim::probe::{Findings, Probe};
 use flushlab_sim::{Machine, Sim, Simulation, Statistics};
 
-const RARE_COMMITS: &str = "On btrfs or ZFS, a periodic commit can't be shrunk as far as the run is. \
-    Commits are too rare, so more is dirty and less is written than at full scale. Lower run.shrink to see by how much.";
+/// About what a copy-on-write filesystem rewrites of its trees in each commit.
+const TREE_NODES: Bytes = Bytes::kib(256);
 
 pub(crate) struct SimTarget(pub Strategies<Sim>);
 
@@ -17,17 +17,7 @@ impl SimTarget {
     pub(super) fn plan(&self, settings: &Settings) -> Result<(Machine, Plan), SettingError> {
         self.0.check(settings)?;
         let machine = Machine::read(settings)?;
-        let mut room = Room::new(Clock::Simulated);
-        room.sockets = machine.sockets();
-        room.cores_per_socket = machine.cores_per_socket();
-        room.threads_per_core = machine.threads_per_core();
-        room.ghz = machine.ghz();
-        room.loaded_slowdown = machine.loaded_slowdown();
-        room.durable_write = machine.durable_write();
-        room.slowest_write = machine.slowest_write();
-        room.may_fill = machine.may_fill();
-        room.strongest_shrink = Some(machine.strongest_shrink());
-        let plan = Plan::new(settings, room)?;
+        let plan = Plan::new(settings, room(&machine))?;
         let (pool, memory) = (plan.pool_size(), machine.memory());
         if pool >= memory / plan.shrink() {
             let cause = format!("the buffer pool does not fit in the machine's {memory} of memory");
@@ -79,6 +69,37 @@ impl SimTarget {
     }
 }
 
+/// What a plan needs to know of a simulated machine.
+fn room(machine: &Machine) -> Room {
+    let storage = machine.storage();
+    let devices =
+        [storage.wal_device.as_ref().unwrap_or(&storage.data_device), &storage.data_device];
+    let [wal_device, data_device] = devices.map(|device| DeviceSpeed {
+        durable_write: device.durable_write(),
+        sync: storage.expected_sync(device),
+        write_bandwidth: device.write_bandwidth,
+        read: device.read_latency + device.seek_latency,
+    });
+    let mut room = Room::new(Clock::Simulated);
+    room.sockets = machine.sockets();
+    room.cores_per_socket = machine.cores_per_socket();
+    room.threads_per_core = machine.threads_per_core();
+    room.ghz = machine.ghz();
+    room.loaded_slowdown = machine.loaded_slowdown();
+    room.memory = Some(machine.memory());
+    room.wal_device = wal_device;
+    room.data_device = data_device;
+    room.periodic_commit = storage.periodic_commit().map(|interval| PeriodicCommit {
+        interval,
+        dirty_threshold: machine.group_size(),
+        overhead: TREE_NODES + storage.filesystem.record_size,
+    });
+    room.may_fill = machine.may_fill();
+    room.strongest_shrink = Some(machine.strongest_shrink());
+    room.host_memory = super::host_memory();
+    room
+}
+
 impl Target for SimTarget {
     fn source(&self) -> Source {
         Source::Sim
@@ -86,9 +107,7 @@ impl Target for SimTarget {
 
     fn prepare(&self, settings: &Settings) -> Result<Prepared, Refusal> {
         let (machine, plan) = self.plan(settings).map_err(Refusal::Invalid)?;
-        let note = machine.shrinking_delays_commits(plan.shrink()).then(|| RARE_COMMITS.to_owned());
-        let mut notes = super::probed(settings, self.probe(machine, settings))?;
-        notes.extend(note);
+        let notes = super::probed(settings, self.probe(machine, settings))?;
         Ok(super::prepared(&plan, notes))
     }
 

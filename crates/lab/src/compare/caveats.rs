@@ -22,6 +22,13 @@ pub(super) fn caveats(
     let differences = matches.pairs.iter().flat_map(|(one, other)| a.differences(one, (b, other)));
     let differences = differences.map(|(key, one, other)| format!("{key} ({one} → {other})"));
     notes.extend(listed("The settings differ in", differences));
+    let shrinks = matches.pairs.iter().filter_map(|(one, other)| one.shrink.zip(other.shrink));
+    let shrinks = shrinks.filter(|(one, other)| one != other);
+    notes.extend(listed(
+        "A and B were shrunk differently, which alone moves means by a few percent and measures of \
+         variation by far more. Run both as variants of one experiment, or set run.shrink. The shrinks are",
+        shrinks.map(|(one, other)| format!("{one} and {other}")),
+    ));
     let hosts = a.host.iter().filter_map(|(fact, one)| Some((fact, one, b.host.get(fact)?)));
     let hosts = hosts.filter(|(_, one, other)| one != other);
     let hosts = hosts.map(|(fact, one, other)| format!("{fact} ({one} → {other})"));

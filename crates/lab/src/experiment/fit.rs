@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use flushlab_settings::{Bytes, Nanos, Value};
 
+use flushlab_settings::Provenance;
+
 use super::{Experiment, Names, Selector};
 use crate::error::{InputError, Place};
-use crate::input::{Assignment, Node, Provenance, Vocabulary};
+use crate::input::{Assignment, Node, Vocabulary};
 use crate::statistics::significant;
 use crate::{limits, metrics};
 

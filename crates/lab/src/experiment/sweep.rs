@@ -52,7 +52,7 @@ impl Group {
         vocabulary: &Vocabulary,
     ) -> Result<Vec<Self>, InputError> {
         let read = |entry: &Entry| {
-            let mut settings = entry.node.flatten(&|_| false)?;
+            let mut settings = vocabulary.entries(&entry.node)?;
             settings.retain(|setting| !same_name(&setting.name, "label"));
             Self::named(entry, vocabulary.assign_all(&settings)?)
         };

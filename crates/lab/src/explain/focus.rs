@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use flushlab_settings::{Settings, Value};
 
 use crate::input::REPEATS;
+use crate::plan::pinned;
 use crate::record::Only;
 use crate::results::Outcome;
 use crate::runner::seed_of;
@@ -91,7 +92,7 @@ impl Focus {
                 other => settings.insert(key, other.clone()),
             }
         }
-        settings
+        pinned(settings, point.shrink)
     }
 
     /// The seed of each of a point's repeats, as `run` has them. An unsupported point has none.

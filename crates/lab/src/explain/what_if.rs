@@ -8,9 +8,7 @@ use serde::Serialize;
 use super::Explanation;
 use super::differences::{Change, speed_metric};
 use crate::results::Outcome;
-use crate::{Prepared, RecordedPoint, Run, Status, Target};
-
-const SHRINK: &str = "run.shrink";
+use crate::{Prepared, RecordedPoint, Run, Status};
 
 /// One cost, and the settings that halve it.
 #[derive(Clone, Debug, PartialEq)]
@@ -50,17 +48,13 @@ pub(super) struct Gain {
 
 impl Explanation {
     /// Has [`run`](Self::run) also try, for each point, each of the `levers` for its settings.
-    pub fn what_if(&mut self, target: &dyn Target, levers: &dyn Fn(&Settings) -> Vec<Lever>) {
+    pub fn what_if(&mut self, levers: &dyn Fn(&Settings) -> Vec<Lever>) {
         let points = self.focus.record.points.iter().enumerate();
         for (index, point) in points.filter(|(_, point)| point.status == Status::Ok) {
             let own = self.focus.settings(point);
             for lever in levers(&own) {
                 let mut settings = own.clone();
                 lever.changes.iter().for_each(|(key, value)| settings.insert(key, value.clone()));
-                // A faster run would be shrunk further, and that would count as the lever's doing.
-                let mut pinned = settings.clone();
-                point.shrink.into_iter().for_each(|k| pinned.insert(SHRINK, Value::Count(k)));
-                let settings = if target.prepare(&pinned).is_ok() { pinned } else { settings };
                 self.trials.push(Trial { point: index, lever, settings, runs: Vec::new() });
             }
         }

@@ -17,6 +17,7 @@ use crate::experiment::Fit;
 use crate::input::Assignment;
 use crate::judge::FitGroup;
 use crate::plan::Point;
+use crate::plan::{SharedShrinks, pinned};
 use crate::runner::{measure, seed_of};
 use crate::statistics::percent;
 use crate::sweep::in_parallel;
@@ -49,7 +50,10 @@ impl Study {
         self.check_fits(target)?;
         let fits = &self.experiment.fits;
         let values = fits.iter().map(|fit| value_at(fit, 0.0)).collect();
-        let mut fitter = Fitter { study: self, target, jobs, values, known: BTreeMap::new() };
+        let mut shrinks = SharedShrinks::new(self);
+        shrinks.add_all(&self.whole, target);
+        let mut fitter =
+            Fitter { study: self, target, jobs, shrinks, values, known: BTreeMap::new() };
         let mut positions = vec![0.0; fits.len()];
         for group in &self.evidence.groups {
             let evaluate = |trials: &[Vec<f64>]| fitter.residuals(group, trials, on_trial);
@@ -103,6 +107,8 @@ struct Fitter<'a> {
     study: &'a Study,
     target: &'a dyn Target,
     jobs: usize,
+    /// Every trial is shrunk as the experiment's own runs are.
+    shrinks: SharedShrinks,
     /// One for each fit: derived for earlier groups, the middle of the bounds for later ones.
     values: Vec<Value>,
     /// What has been run already, by the point's fingerprint.
@@ -171,12 +177,14 @@ impl Fitter<'_> {
         let mut fresh: Vec<_> = tasks.map(|(row, values)| (row, self.point(row, values))).collect();
         fresh.retain(|(_, point)| !self.known.contains_key(&point.fingerprint()));
         let (target, seed) = (self.target, seed_of(study.request.seed, 1));
-        let finished =
-            in_parallel(self.jobs, &fresh, |(_, point)| match target.prepare(&point.settings()) {
-                Ok(_) => measure(target, point, seed),
+        let finished = in_parallel(self.jobs, &fresh, |(_, point)| {
+            let settings = pinned(point.settings(), self.shrinks.of(point));
+            match target.prepare(&settings) {
+                Ok(_) => measure(target, &settings, seed),
                 Err(Refusal::Invalid(error)) => Err(format!("{error}; narrow the fit's bounds")),
                 Err(Refusal::Unsupported(why)) => Err(why),
-            });
+            }
+        });
         for ((row, point), result) in fresh.into_iter().zip(finished) {
             self.known.insert(point.fingerprint(), result.map_err(|why| self.failure(row, &why))?);
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Assignment, Entry, Fields, File, Files, Node, Provenance, Shelf, Vocabulary};
+use super::{Assignment, Fields, File, Files, Node, Shelf, Vocabulary};
 use crate::error::{InputError, Place, same_name};
 use crate::limits;
 
@@ -127,31 +127,14 @@ impl<'a> Machines<'a> {
             if HEADING.iter().any(|name| same_name(name, &entry.name)) {
                 continue;
             }
-            let constant = self.constant(&key_name(&entry.name), &entry)?;
+            let key = self.vocabulary.key(&key_name(&entry.name), &entry.place)?;
+            let constant = Vocabulary::constant(key, &entry.node)?;
             if constants.iter().any(|earlier| earlier.key == constant.key) {
                 return Err(entry.place.error(format!("`{}` is set twice", entry.name)));
             }
             constants.push(Arc::new(constant));
         }
         Ok(constants.into())
-    }
-
-    fn constant(&self, name: &str, entry: &Entry) -> Result<Assignment, InputError> {
-        let key = self.vocabulary.key(name, &entry.place)?;
-        if !entry.node.is_table() {
-            return Vocabulary::assign(key, &entry.node);
-        }
-        let known = ["value", "sourced", "measured", "fitted", "assumed"];
-        let fields = entry.node.fields("a constant", &known)?;
-        let mut marks =
-            Provenance::ALL.into_iter().filter(|mark| fields.get(mark.name()).is_some());
-        let (Some(provenance), None) = (marks.next(), marks.next()) else {
-            let cause =
-                "a constant needs exactly one of `sourced`, `measured`, `fitted`, `assumed`";
-            return Err(entry.node.place.error(cause));
-        };
-        let note = fields.prose(provenance.name())?.unwrap_or_default();
-        Ok(Assignment { provenance, note, ..Vocabulary::assign(key, fields.require("value")?)? })
     }
 }
 

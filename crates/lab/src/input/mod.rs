@@ -9,4 +9,4 @@ mod vocabulary;
 pub(crate) use files::{BUNDLED, File, Files, Shelf, read_text};
 pub(crate) use machine::{Machine, Machines};
 pub(crate) use node::{Entry, Fields, Node};
-pub(crate) use vocabulary::{Assignment, MACHINE, Provenance, REPEATS, Vocabulary};
+pub(crate) use vocabulary::{Assignment, MACHINE, REPEATS, Vocabulary};

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use flushlab_settings::condition::on;
-use flushlab_settings::{Key, Kind, Value};
-use serde::Serialize;
+use flushlab_settings::{Key, Kind, Provenance, Value};
 
 use super::{Entry, Node, parameters};
 use crate::error::{InputError, Place, same_name};
@@ -38,30 +37,17 @@ pub(crate) struct Assignment {
     pub note: String,
 }
 
-/// How far a constant can be trusted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Provenance {
-    Sourced,
-    Measured,
-    Fitted,
-    Assumed,
-}
-
-impl Provenance {
-    pub(crate) const ALL: [Self; 4] = [Self::Sourced, Self::Measured, Self::Fitted, Self::Assumed];
-
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Sourced => "sourced",
-            Self::Measured => "measured",
-            Self::Fitted => "fitted",
-            Self::Assumed => "assumed",
-        }
-    }
-}
-
 impl Assignment {
+    /// The value of a key that nobody sets.
+    pub(crate) fn default_of(key: &Key) -> Self {
+        let mut default = Self::new(key.name(), key.default().clone(), &Place::Nowhere);
+        if let Some((provenance, note)) = key.origin() {
+            default.provenance = provenance;
+            default.note = format!("{}: {note}", default.note);
+        }
+        default
+    }
+
     pub(crate) fn new(key: &str, value: Value, place: &Place) -> Self {
         let note = match place {
             Place::Span(file, _) => format!("set in {}", file.stem()),
@@ -234,7 +220,18 @@ impl Vocabulary {
 
     /// Reads a table of settings.
     pub(crate) fn assignments(&self, table: &Node) -> Result<Vec<Arc<Assignment>>, InputError> {
-        self.assign_all(&table.flatten(&|_| false)?)
+        self.assign_all(&self.entries(table)?)
+    }
+
+    /// A table's settings under their dotted names. One that says where it comes from stays a table.
+    pub(crate) fn entries(&self, table: &Node) -> Result<Vec<Entry>, InputError> {
+        let is_section = |key: &Key| {
+            let prefix = format!("{}.", key.name());
+            self.keys.iter().any(|other| other.name().starts_with(&prefix))
+        };
+        table.flatten(&|name| {
+            self.keys.iter().any(|key| same_name(key.name(), name) && !is_section(key))
+        })
     }
 
     pub(crate) fn assign_all(&self, entries: &[Entry]) -> Result<Vec<Arc<Assignment>>, InputError> {
@@ -245,9 +242,27 @@ impl Vocabulary {
                 let error = entry.place.error(format!("`{}` is set twice", key.name()));
                 return Err(error.with_help(format!("it is also set at {}", first.place)));
             }
-            all.push(Arc::new(Self::assign(key, &entry.node)?));
+            all.push(Arc::new(Self::constant(key, &entry.node)?));
         }
         Ok(all)
+    }
+
+    /// Reads a plain value, or a table of the value and where it comes from.
+    pub(crate) fn constant(key: &Key, node: &Node) -> Result<Assignment, InputError> {
+        if !node.is_table() {
+            return Self::assign(key, node);
+        }
+        let known = ["value", "sourced", "measured", "fitted", "assumed"];
+        let fields = node.fields("a constant", &known)?;
+        let mut marks =
+            Provenance::ALL.into_iter().filter(|mark| fields.get(mark.name()).is_some());
+        let (Some(provenance), None) = (marks.next(), marks.next()) else {
+            let cause =
+                "a constant needs exactly one of `sourced`, `measured`, `fitted`, `assumed`";
+            return Err(node.place.error(cause));
+        };
+        let note = fields.prose(provenance.name())?.unwrap_or_default();
+        Ok(Assignment { provenance, note, ..Self::assign(key, fields.require("value")?)? })
     }
 
     pub(crate) fn assign(key: &Key, node: &Node) -> Result<Assignment, InputError> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::error::{InputError, Place};
+use crate::error::InputError;
 use crate::experiment::Experiment;
 use crate::input::{Assignment, MACHINE, Machine, Machines, Vocabulary};
 
@@ -43,10 +43,11 @@ impl<'a, 'm> Resolver<'a, 'm> {
         machines: &'a mut Machines<'m>,
         vocabulary: &Vocabulary,
     ) -> Self {
-        let defaults = vocabulary.keys().iter().filter(|key| !key.is_family()).map(|key| {
-            let default = Assignment::new(key.name(), key.default().clone(), &Place::Nowhere);
-            (Layer::Default, Arc::new(default))
-        });
+        let defaults = vocabulary
+            .keys()
+            .iter()
+            .filter(|key| !key.is_family())
+            .map(|key| (Layer::Default, Arc::new(Assignment::default_of(key))));
         Self { experiment, machines, defaults: Resolved(defaults.collect()) }
     }
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use flushlab_settings::SettingError;
+use flushlab_settings::{SettingError, Settings};
 use sha2::{Digest, Sha256};
 
-use super::{Points, Study};
+use super::{Points, SharedShrinks, Study, pinned};
 use crate::error::{InputError, Place};
 use crate::{Prepared, Refusal, Source, Target};
 
@@ -24,23 +24,52 @@ impl Study {
     /// # Errors
     /// The first setting that the target refuses, at the place where it was set.
     pub fn prepare(self, target: &dyn Target) -> Result<Plan, InputError> {
-        let is_set = |index: usize, key: &str| {
-            self.points.list[index].get(key).is_some_and(|a| !matches!(a.place, Place::Nowhere))
-        };
-        let prepare = |index: usize| match target.prepare(&self.points.list[index].settings()) {
-            Ok(prepared) => match prepared.refused_if_set.iter().find(|e| is_set(index, &e.key)) {
+        let points = &self.points;
+        let own = |index: usize| self.prepare_point(target, index, None);
+        let mut prepared: Vec<_> = (0..points.list.len()).map(own).collect::<Result<_, _>>()?;
+
+        let mut shrinks = SharedShrinks::new(&self);
+        self.unfiltered.iter().for_each(|all| shrinks.add_all(all, target));
+        for (index, how) in prepared.iter().enumerate() {
+            how.iter().for_each(|how| shrinks.add(points, index, how));
+        }
+        for (index, how) in prepared.iter_mut().enumerate() {
+            let (point, Ok(own)) = (&points.list[index], &*how) else { continue };
+            let Some(shared) = shrinks.of(point).filter(|&shared| shared != own.shrink) else {
+                continue;
+            };
+            *how = self.prepare_point(target, index, Some(shared)).map_err(|error| {
+                error.with_help(format!(
+                    "compared points share one shrink, and a stronger one would distort {}; \
+                     run {} apart, or give it a run.shrink of its own",
+                    shrinks.limiting(point).unwrap_or_default(),
+                    points.describe(index),
+                ))
+            })?;
+        }
+        if self.source() != Source::Sim {
+            self.refuse_twins(&mut prepared);
+        }
+        Ok(Plan { study: self, prepared, host: target.host() })
+    }
+
+    /// How a point will run with this `shrink`, or why the target cannot run it.
+    fn prepare_point(
+        &self,
+        target: &dyn Target,
+        index: usize,
+        shrink: Option<u64>,
+    ) -> Result<Result<Prepared, String>, InputError> {
+        let point = &self.points.list[index];
+        let is_set = |key: &str| point.get(key).is_some_and(|a| !matches!(a.place, Place::Nowhere));
+        match target.prepare(&pinned(point.settings(), shrink)) {
+            Ok(prepared) => match prepared.refused_if_set.iter().find(|e| is_set(&e.key)) {
                 Some(error) => Err(self.blame(&self.points, index, error)),
                 None => Ok(Ok(prepared)),
             },
             Err(Refusal::Unsupported(reason)) => Ok(Err(reason)),
             Err(Refusal::Invalid(error)) => Err(self.blame(&self.points, index, &error)),
-        };
-        let mut prepared: Vec<_> =
-            (0..self.points.list.len()).map(prepare).collect::<Result<_, _>>()?;
-        if self.source() != Source::Sim {
-            self.refuse_twins(&mut prepared);
         }
-        Ok(Plan { study: self, prepared, host: target.host() })
     }
 
     /// Traces a refused key back to where it was set.
@@ -65,6 +94,16 @@ impl Plan {
     /// The experiment's name.
     pub fn name(&self) -> &str {
         self.study.name()
+    }
+
+    /// What a point will be shrunk by, unless it is unsupported.
+    pub(crate) fn shrink(&self, point: usize) -> Option<u64> {
+        self.prepared[point].as_ref().ok().map(|how| how.shrink)
+    }
+
+    /// The settings that a point runs with.
+    pub(crate) fn settings(&self, point: usize) -> Settings {
+        pinned(self.study.points.list[point].settings(), self.shrink(point))
     }
 
     /// How many runs there will be.

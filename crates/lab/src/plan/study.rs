@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use flushlab_settings::{Condition, Provenance};
+
 use super::expand::expand;
 use super::idle_report::IdleReport;
 use super::{Overrides, Points, Request, native};
 use crate::error::{InputError, Place};
 use crate::experiment::{Experiment, Profile};
-use crate::input::{Files, Machines, Shelf, Vocabulary};
+use crate::input::{Assignment, Files, Machines, Shelf, Vocabulary};
 use crate::judge::{Check, Evidence};
 use crate::{Source, limits};
 
@@ -25,12 +27,17 @@ pub struct Study {
     pub(crate) whole: Points,
     /// The points to run.
     pub(crate) points: Points,
+    /// The points that a simulation would run without `--only`. They take part in the choice of the
+    /// shrink, so that leaving a point out changes no other.
+    pub(super) unfiltered: Option<Points>,
     /// For each point to run, the one of `whole` with the same settings.
     pub(crate) own: Vec<Option<usize>>,
     pub(crate) evidence: Evidence,
     pub(crate) sharing: crate::sharing::Sharing,
     /// One for each claim.
     pub(crate) checks: Vec<Check>,
+    /// When each key applies that has a fitted value at some point.
+    fitted_keys: BTreeMap<String, Condition>,
     /// Which ablations real hardware cannot carry out.
     ablation_notes: Vec<String>,
     /// The keys that are set and have no effect.
@@ -58,6 +65,11 @@ impl Study {
             &mut machines,
             vocabulary,
         )?;
+        let is_filtered = request.on == Source::Sim && !overrides.only.0.is_empty();
+        let without_only = Overrides { only: Default::default(), ..overrides };
+        let unfiltered = is_filtered
+            .then(|| expand(&experiment, &without_only, &mut machines, vocabulary).ok())
+            .flatten();
         let ablation_notes = match request.on {
             Source::Sim => Vec::new(),
             _ => native::drop_ablations(&experiment, &mut points)?,
@@ -77,6 +89,11 @@ impl Study {
             return Err(figure.place.error("this figure selects no point"));
         }
         let own = own_points(&experiment, &whole, &points, request.quick);
+        let settings = points.list.iter().flat_map(|point| &point.assignments);
+        let fitted = settings.filter(|setting| setting.provenance == Provenance::Fitted);
+        let fitted_keys = (BTreeSet::from_iter(fitted.map(|setting| &setting.key)).into_iter())
+            .filter_map(|key| Some((key.clone(), vocabulary.find(key)?.condition().clone())))
+            .collect();
         let inputs = machines.files.into_record();
         Ok(Self {
             experiment,
@@ -84,10 +101,12 @@ impl Study {
             inputs,
             whole,
             points,
+            unfiltered,
             own,
             evidence,
             sharing: Default::default(),
             checks,
+            fitted_keys,
             ablation_notes,
             drift: idle.reminders(),
             idle,
@@ -107,6 +126,19 @@ impl Study {
     /// The experiment's own point for one that is simulated with its settings.
     pub(crate) fn comparable(&self, point: usize) -> Option<usize> {
         self.own[point].filter(|_| self.source() == Source::Sim)
+    }
+
+    /// The fitted constants that have an effect at a point.
+    pub(crate) fn fitted_at(&self, point: usize) -> impl Iterator<Item = &Assignment> {
+        let point = &self.points.list[point];
+        let value_of = |key: &str| point.get(key).map(|setting| &setting.value);
+        // On real hardware the machine is the host.
+        let is_modelled =
+            move |key: &str| self.source() == Source::Sim || !key.starts_with("hardware.");
+        let keys = self.fitted_keys.iter().filter(move |(key, _)| is_modelled(key));
+        let applying = keys.filter(move |(_, when)| when.holds(self.source().name(), &value_of));
+        let settings = applying.filter_map(|(key, _)| point.get(key)).map(|setting| &**setting);
+        settings.filter(|setting| setting.provenance == Provenance::Fitted)
     }
 
     /// The published wait profile that applies to a point.

@@ -49,6 +49,9 @@ pub struct Record {
     /// The parameters that were fitted.
     #[serde(default)]
     pub fits: Vec<RecordedFit>,
+    /// The other fitted constants that have an effect, from the machine or from the defaults.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inherited_fits: Vec<RecordedFit>,
     /// The keys that were swept or given to `--set`. Each is a column of the tables.
     #[serde(default)]
     pub axes: Vec<String>,
@@ -93,6 +96,7 @@ impl Record {
             published: Vec::new(),
             baseline: String::new(),
             fits: Vec::new(),
+            inherited_fits: Vec::new(),
             axes: Vec::new(),
             settings: BTreeMap::new(),
             points: Vec::new(),
@@ -153,6 +157,7 @@ impl Results {
             value: fit.recorded.value.clone(),
             rows: fit.rows(),
         }));
+        record.inherited_fits = self.recorded_inherited_fits();
         record.axes.clone_from(&study.points.axes);
         let shared = study.points.shared();
         record.settings = shared.map(|shared| (shared.key.clone(), shared.value.clone())).collect();

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::sheet::{Origin, Sheet};
-use crate::input::{Assignment, Provenance};
+use crate::input::Assignment;
 use crate::judge::{Judgement, Verdict};
-use crate::{Record, RecordedPoint, Results, Source};
+use crate::{Record, RecordedFit, RecordedPoint, Results, Source};
 
 /// How many settings an overlay's caption names among those in which its inputs differ.
 const NAMED_DIFFERENCES: usize = 8;
@@ -124,10 +124,7 @@ impl Results {
             rows.dedup();
             lines.push(format!("Fitted on {}: {}.", rows.join(" and "), fits.join(", ")));
         }
-        let inherited: Vec<_> = self.inherited_fits(points).into_iter().map(assigned).collect();
-        if !inherited.is_empty() {
-            lines.push(format!("Fitted constants of the machine: {}.", inherited.join(", ")));
-        }
+        lines.extend(other_fits(self.inherited_fits(points).into_iter().map(assigned).collect()));
         let missed =
             |claim: &Judgement| format!("Missed: {} (found {}).", claim.text, claim.found());
         lines.extend(self.misses().map(missed));
@@ -135,20 +132,28 @@ impl Results {
         lines
     }
 
-    /// The fitted constants that these points have from their machine, and not from a `[[fit]]`.
-    pub(super) fn inherited_fits(&self, points: &[usize]) -> Vec<&Assignment> {
-        let study = &self.plan.study;
-        let is_own = |a: &Assignment| {
-            study.experiment.fits.iter().any(|fit| std::ptr::eq(&*fit.recorded, a))
-        };
-        let settings = points.iter().flat_map(|&index| &study.points.list[index].assignments);
+    /// The fitted constants that these points depend on, besides the `[[fit]]`s that are in force.
+    pub(crate) fn inherited_fits(&self, points: &[usize]) -> Vec<&Assignment> {
+        let is_own =
+            |a: &Assignment| self.fits_in_force().any(|fit| std::ptr::eq(&*fit.recorded, a));
         let mut seen = BTreeSet::new();
-        let mut fitted: Vec<_> = (settings.map(|setting| &**setting))
-            .filter(|a| study.source() == Source::Sim && a.provenance == Provenance::Fitted)
-            .filter(|a| !is_own(a) && seen.insert((&a.key, a.value.to_string())))
-            .collect();
+        let mut fitted: Vec<_> =
+            (points.iter().flat_map(|&index| self.plan.study.fitted_at(index)))
+                .filter(|a| seen.insert((&a.key, a.value.to_string())) && !is_own(a))
+                .collect();
         fitted.sort_by_key(|constant| &constant.key);
         fitted
+    }
+
+    /// The same for all the points, as results record them.
+    pub(crate) fn recorded_inherited_fits(&self) -> Vec<RecordedFit> {
+        let constants = self.inherited_fits(&Vec::from_iter(0..self.outcomes.len()));
+        let recorded = |constant: &Assignment| RecordedFit {
+            key: constant.key.clone(),
+            value: constant.value.clone(),
+            rows: constant.note.clone(),
+        };
+        constants.into_iter().map(recorded).collect()
     }
 
     fn misses(&self) -> impl Iterator<Item = &Judgement> {
@@ -156,6 +161,10 @@ impl Results {
             .iter()
             .filter(|claim| matches!(claim.verdict, Verdict::Fail | Verdict::Miss))
     }
+}
+
+fn other_fits(assigned: Vec<String>) -> Option<String> {
+    (!assigned.is_empty()).then(|| format!("Other fitted constants: {}.", assigned.join(", ")))
 }
 
 impl Record {
@@ -190,7 +199,10 @@ impl Record {
     fn caption(&self) -> Vec<String> {
         let fits = self.fits.iter().filter(|_| self.source == Source::Sim);
         let fits = fits.map(|fit| format!("Fitted on {}: {} = {}.", fit.rows, fit.key, fit.value));
-        fits.chain(self.notes.iter().cloned()).collect()
+        let inherited =
+            self.inherited_fits.iter().map(|fit| format!("{} = {}", fit.key, fit.value));
+        let inherited = other_fits(inherited.collect());
+        fits.chain(inherited).chain(self.notes.iter().cloned()).collect()
     }
 
     fn warnings_about(&self, points: &[usize]) -> Vec<String> {

@@ -2,8 +2,9 @@
 
 use flushlab_charts::{self as charts, Section, Table};
 
+use flushlab_settings::Provenance;
+
 use crate::experiment::Credit;
-use crate::input::Provenance;
 use crate::judge::{Judgement, Verdict};
 use crate::{Record, Results, Source};
 
@@ -66,7 +67,7 @@ impl Results {
         });
         let inherited = self.inherited_fits(&Vec::from_iter(0..self.outcomes.len()));
         let inherited = inherited.into_iter().map(|constant| {
-            let how = format!("Taken from the machine file, which says: {}", constant.note);
+            let how = format!("Not fitted by this experiment's [[fit]]: {}", constant.note);
             vec![
                 constant.key.clone(),
                 constant.value.to_string(),

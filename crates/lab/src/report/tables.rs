@@ -61,6 +61,7 @@ impl Results {
         columns.push(column("±95%", rows, |index| self.estimate(index, metric)?.margin()));
         columns.extend(self.changes(rows, metric));
         columns.push(column("error", rows, error));
+        columns.push(self.shrink_column(rows));
         columns.push(column("", rows, remark));
         let mut table =
             table(format!("{}, published and simulated", metrics::label(metric)), columns);
@@ -84,6 +85,7 @@ impl Results {
             }
         }
         let status = |index: usize| Some(self.outcomes[index].status).filter(|s| *s != Status::Ok);
+        columns.push(self.shrink_column(rows));
         columns.push(column("status", rows, |index| Some(status(index)?.name().to_owned())));
         let mut table = table(caption, columns);
         table.note.extend(metrics.first().and_then(|metric| self.untested_note(rows, metric)));
@@ -125,6 +127,13 @@ impl Results {
             let baseline = self.baselines[index].filter(|&baseline| baseline != index)?;
             change(value(index)?, value(baseline)?)
         })
+    }
+
+    /// Empty, and so left out, if every point ran whole.
+    fn shrink_column(&self, rows: &[usize]) -> Column {
+        let is_any_shrunk = self.outcomes.iter().any(|outcome| outcome.shrink > Some(1));
+        let shrink = |index: usize| self.outcomes[index].shrink.filter(|_| is_any_shrunk);
+        column("shrink", rows, |index| Some(shrink(index)?.to_string()))
     }
 
     fn accuracy_table(&self) -> Option<Table> {

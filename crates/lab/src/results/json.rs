@@ -39,6 +39,7 @@ struct Document<'a> {
     claims: &'a [Judgement],
     accuracy: &'a [Accuracy],
     fits: Vec<Json>,
+    inherited_fits: Vec<crate::RecordedFit>,
     axes: &'a [String],
     /// The settings that all points share. Each point has the rest.
     settings: BTreeMap<&'a str, Json>,
@@ -132,6 +133,7 @@ impl Results {
             claims: &self.judgements,
             accuracy: &self.accuracy,
             fits: fits.collect(),
+            inherited_fits: self.recorded_inherited_fits(),
             axes: &study.points.axes,
             machines: self.machine_records(),
             points: records(false),

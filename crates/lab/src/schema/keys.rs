@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use flushlab_settings::{Condition, Key, Kind};
 use serde_json::{Map, Value as Json, json};
 
+use flushlab_settings::Provenance;
+
 use crate::results::plain;
 
 const SIZE: &str = r"^\s*(0|[0-9._]+\s*([KkMmGgTt][Ii]?)?[Bb])\s*$";
@@ -79,7 +81,7 @@ impl<'a> Definitions<'a> {
             Form::Setting => return one,
             Form::Several => json!({ "type": "array", "items": one, "minItems": 1 }),
             Form::Constant => {
-                let marks = crate::input::Provenance::ALL.map(|mark| mark.name());
+                let marks = Provenance::ALL.map(|mark| mark.name());
                 let mut table = json!({
                     "type": "object",
                     "properties": { "value": one },

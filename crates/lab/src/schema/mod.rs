@@ -53,8 +53,8 @@ impl Lab {
 }
 
 fn experiment(definitions: &mut Definitions<'_>, vocabulary: &Vocabulary) -> Json {
-    let settings = definitions.define("Settings".into(), |all| all.table("", Form::Setting));
-    let group = with(definitions.table("", Form::Setting), &["label"], &text());
+    let settings = definitions.define("Settings".into(), |all| all.table("", Form::Constant));
+    let group = with(definitions.table("", Form::Constant), &["label"], &text());
     let group = definitions.define("Group".into(), |_| group);
     let sweep = definitions.table("", Form::Several);
     let selector = with(sweep.clone(), &["variant", "case", "ablation"], &several(text()));

@@ -98,7 +98,8 @@ impl Store {
                 .get_or_insert_with(|| point.digest(&context, |key| key != REPEATS));
             let run =
                 (seed_of(plan.study.request.seed, task.repeat), is_real.then_some(task.point));
-            hex(&Sha256::digest(format!("{settings:?}{run:?}"))[..16])
+            let shrink = plan.shrink(task.point);
+            hex(&Sha256::digest(format!("{settings:?}{run:?}{shrink:?}"))[..16])
         };
         tasks.iter().map(name).collect()
     }

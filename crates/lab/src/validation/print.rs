@@ -32,7 +32,7 @@ impl Validation {
             self.measured.source.name(),
             if repeats == 1 { "" } else { "s" },
             self.machine,
-            self.fit.as_deref().unwrap_or("nothing fitted"),
+            self.fit.as_deref().unwrap_or("nothing fitted to this host"),
         )
     }
 

@@ -103,7 +103,7 @@ fn a_ratio_is_fitted_shown_and_claimed() {
     let printed = bench.run_file("test.toml", "", 1).to_string();
     let words = Vec::from_iter(printed.split_whitespace()).join(" ");
     for part in
-        ["0.222", "-55.6% fitted", "tps_vs_baseline simulated, on the fitted rows 1", "PASS"]
+        ["0.222", "-55.6% 4 fitted", "tps_vs_baseline simulated, on the fitted rows 1", "PASS"]
     {
         assert!(words.contains(part), "{part} in {printed}");
     }

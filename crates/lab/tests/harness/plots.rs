@@ -218,7 +218,7 @@ fn a_caption_names_the_fitted_constants_of_the_machine() {
         drawn(&bench, "a", "", "y");
         let caption = bench.read("plots/it.caption.txt");
         assert_eq!(
-            caption.contains("of the machine: hardware.cpu.fault = 3us"),
+            caption.contains("fitted constants: hardware.cpu.fault = 3us"),
             is_named,
             "{caption}"
         );
@@ -296,5 +296,5 @@ fn markup_in_a_title_or_a_variant_stays_text() {
         assert!(bench.read(&format!("out/{file}")).contains("\"'=<i>V&'\"\"\""), "{file}");
     }
     let pdf = fs::read(bench.path("out/extra.pdf")).unwrap();
-    assert!(String::from_utf8_lossy(&pdf).contains("/Title (=<b>T&'\")"));
+    assert!(String::from_utf8_lossy(&pdf).contains("/Title(=<b>T&'\")"));
 }

@@ -52,3 +52,16 @@ fn a_missing_socket_is_named() {
     let result = simulation(&[]).run(|_| on(2, 0, || ())).result;
     assert_eq!(result, Err(SimError::Halted("pinned is placed on socket 2 of 2".to_owned())));
 }
+
+#[test]
+fn a_device_s_socket_does_not_decide_where_threads_start() {
+    let distance_from_main = |socket| {
+        let devices = [("data_device.socket", socket), ("wal_device.socket", socket)];
+        run(&devices, |_| {
+            let word = Arc::new(Word::new(0));
+            word.store(1, Relaxed);
+            Sim::spawn(placed(Placement::Anywhere), move || timed(|| word.load(Relaxed))).join()
+        })
+    };
+    assert_eq!(["0", "1"].map(distance_from_main), [OTHER_SOCKET; 2]);
+}

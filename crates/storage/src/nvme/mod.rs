@@ -22,6 +22,7 @@ use std::sync::Arc;
 use flushlab_platform::{Layer, Nanos, SharedBytes};
 use flushlab_settings::{Bytes, Condition, SettingError, section};
 
+use crate::config::COSTS;
 use crate::inode::InodeId;
 use crate::{Host, Storage, StorageConfig};
 use registers::{Controller, Request};
@@ -37,17 +38,17 @@ section! {
     /// The log's device as a user-space driver sees it.
     pub struct NvmeConfig in "hardware.nvme" {
         /// The namespace's block size: a power of two.
-        block_size: Bytes = "512B", within "512B" to "4KiB";
+        block_size: Bytes = COSTS, within "512B" to "4KiB";
         /// The most I/O queue pairs that the controller grants.
         queue_pairs: u32 = "31", within "1" to "1024";
         /// The most entries in a queue.
         queue_entries: u32 = "1024", within "2" to "65536";
         /// The driver's computing for one command, without the copy of its data.
-        command: Nanos = "150ns", within "0" to "1ms";
+        command: Nanos = COSTS, within "0" to "1ms";
         /// The processor's time to write a register, such as a doorbell. It doesn't await an answer.
-        register_write: Nanos = "100ns", within "0" to "1ms";
+        register_write: Nanos = COSTS, within "0" to "1ms";
         /// Reading a register, there and back.
-        register_read: Nanos = "1us", within "0" to "1ms",
+        register_read: Nanos = COSTS, within "0" to "1ms",
             when Condition::Never("registers are read only before and after a run's measurement".into());
     }
 }

@@ -54,15 +54,15 @@ fn a_record_touches_only_its_own_pages_and_makes_no_write() {
 }
 
 /// Time asleep for the only insert lock, while backends keep moving to new segments.
-fn insert_lock_wait(switches: &'static str) -> Nanos {
-    simulate(0, move |directory| {
+fn insert_lock_wait(switches: &'static str, seed: u64) -> Nanos {
+    simulate(seed, move |directory| {
         let common = "io=mmap mmap.populate=on insert_locks=1 fsync=off";
         let wal = open::<Sim>(&directory, &format!("{common} {switches}"));
         checkpoint(&mut wal.session().unwrap(), 64, 64);
         let waits = backends(&wal, (8, true), |_, session| {
             for xid in 0..100 {
                 append(session, xid, 4_000);
-                Sim::compute(Nanos::micros(Sim::random() % 100));
+                Sim::compute(Nanos::micros(Sim::random() % 400));
             }
             Sim::usage().waited(events::INSERT_LOCK)
         });
@@ -72,9 +72,11 @@ fn insert_lock_wait(switches: &'static str) -> Nanos {
 
 #[test]
 fn each_switch_moves_work_out_of_the_insert_lock() {
-    let all_on = insert_lock_wait("");
+    // Mapping takes the lock for only a moment, which one seed's noise would hide.
+    let wait = |switches| (0..8).map(|seed| insert_lock_wait(switches, seed)).sum::<Nanos>();
+    let all_on = wait("");
     for switch in ["mmap.map_ahead=off", "mmap.lazy_unmap=off", "mmap.preallocate=off"] {
-        let without = insert_lock_wait(switch);
+        let without = wait(switch);
         assert!(without > all_on, "{switch}: {without} against {all_on}");
     }
 }

@@ -54,7 +54,7 @@ fn cost(changes: &str, count: u32, write_latency: &str) -> Cost {
 #[test]
 fn syncs_overlap_up_to_the_depth() {
     let at_once = |depth: u32| {
-        let cost = cost(&format!("commit_protocol=pipelined pipelined.depth={depth}"), 8, "200us");
+        let cost = cost(&format!("commit_protocol=pipelined pipelined.depth={depth}"), 24, "200us");
         cost.syncing.0 as f64 / cost.elapsed.0 as f64
     };
     assert!((0.9..=1.0).contains(&at_once(1)), "{}", at_once(1));

@@ -12,6 +12,7 @@ use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use flushlab_platform::{Threads, Work};
+use flushlab_settings::condition::on;
 use flushlab_settings::{Section, section};
 use image::{Image, Inheritance};
 pub use locked::LocalLocked;
@@ -19,10 +20,15 @@ use ring::{Received, Ring};
 use table::{Cached, Table};
 
 use super::{Access, Context, Design, Handle, Setup, Store};
+use crate::config::COSTS;
 use crate::{Entry, Key};
 
-/// Finding what one message names. Assumed: PostgreSQL also searches its cached plans.
-const MESSAGE_WORK: Work = Work::Cycles(150);
+section! {
+    struct Costs in "cost.catalog" {
+        /// The cycles that a backend takes to find the entry that one invalidation message names.
+        message_cycles: u32 = COSTS, within "0" to "100000", when on(["sim"]);
+    }
+}
 
 section! {
     struct RingConfig in "catalog" {
@@ -42,7 +48,7 @@ impl Design for Local {
     }
 
     fn keys(&self) -> Vec<flushlab_settings::Key> {
-        RingConfig::keys()
+        [RingConfig::keys(), Costs::keys()].concat()
     }
 
     fn open<P: Threads>(&self, setup: &Setup<'_>) -> Box<dyn Store> {
@@ -55,6 +61,7 @@ struct LocalStore<P: Threads> {
     image: Image,
     /// Whether each slot has had a session.
     used: Box<[AtomicBool]>,
+    message_work: Work,
 }
 
 impl<P: Threads> LocalStore<P> {
@@ -63,6 +70,7 @@ impl<P: Threads> LocalStore<P> {
             ring: Ring::new(RingConfig::read(setup.settings).ring_size, setup.sessions),
             image: Image::new(setup),
             used: (0..setup.sessions).map(|_| AtomicBool::new(false)).collect(),
+            message_work: Work::Cycles(Costs::read(setup.settings).message_cycles),
         }
     }
 
@@ -75,7 +83,14 @@ impl<P: Threads> LocalStore<P> {
             Inheritance::all(&self.image)
         };
         let table = Table::new(inheritance, context);
-        Backend { ring: &self.ring, table, pins: Vec::new(), messages: Vec::new(), context }
+        Backend {
+            ring: &self.ring,
+            table,
+            pins: Vec::new(),
+            messages: Vec::new(),
+            message_work: self.message_work,
+            context,
+        }
     }
 }
 
@@ -95,6 +110,7 @@ struct Backend<'a, P: Threads> {
     pins: Vec<Rc<Cached>>,
     /// Kept between readings for its capacity.
     messages: Vec<Key>,
+    message_work: Work,
     context: Context<'a>,
 }
 
@@ -125,7 +141,7 @@ impl<P: Threads> Access for Backend<'_, P> {
         match self.ring.receive(self.context.slot, &mut self.messages) {
             Received::Nothing => {}
             Received::Messages => self.messages.drain(..).for_each(|key| {
-                P::charge(MESSAGE_WORK);
+                P::charge(self.message_work);
                 self.table.remove(key);
             }),
             Received::Overrun => {

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use flushlab_platform::{Atomic, Bytes, Threads};
 use flushlab_settings::Section;
 
+use super::Costs;
 use super::Partitions;
 use super::chains::Node;
 use super::table::{Readers, Table};
@@ -22,6 +23,10 @@ pub struct SharedRwLock;
 impl Design for SharedRwLock {
     fn name(&self) -> &str {
         "shared-rwlock"
+    }
+
+    fn keys(&self) -> Vec<flushlab_settings::Key> {
+        Costs::keys()
     }
 
     fn open<P: Threads>(&self, setup: &Setup<'_>) -> Box<dyn Store> {
@@ -39,7 +44,7 @@ impl Design for SharedPartitioned {
     }
 
     fn keys(&self) -> Vec<flushlab_settings::Key> {
-        Partitions::keys()
+        [Partitions::keys(), Costs::keys()].concat()
     }
 
     fn open<P: Threads>(&self, setup: &Setup<'_>) -> Box<dyn Store> {

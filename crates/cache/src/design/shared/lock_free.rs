@@ -6,6 +6,7 @@
 use flushlab_platform::{Bytes, Threads};
 use flushlab_settings::Section;
 
+use super::Costs;
 use super::Partitions;
 use super::epochs::Epochs;
 use super::table::Table;
@@ -22,7 +23,7 @@ impl Design for SharedLockFree {
     }
 
     fn keys(&self) -> Vec<flushlab_settings::Key> {
-        Partitions::keys()
+        [Partitions::keys(), Costs::keys()].concat()
     }
 
     fn open<P: Threads>(&self, setup: &Setup<'_>) -> Box<dyn Store> {

@@ -6,10 +6,12 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use flushlab_platform::{Bytes, Footprint, Threads, Work};
+use flushlab_settings::Section;
 use flushlab_sync::{LwLock, SharedHold};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
+use super::Costs;
 use super::chains::{Chains, Node};
 use super::limit::Limit;
 use crate::design::{Context, Setup};
@@ -21,9 +23,6 @@ const RECLAIM_BATCH: usize = 8;
 const RECLAIM_BYTES: u64 = 64 << 10;
 /// Buckets for the built-in rows, which the catalog does not count.
 const EXTRA_BUCKETS: usize = 1024;
-/// Allocating or freeing in shared memory, under the lock. Both are assumed.
-const CHANGE_WORK: Work = Work::Cycles(200);
-const CHANGE_LINES: u32 = 2;
 
 /// What writers need to know of a design's readers.
 pub(super) trait Readers<P: Threads> {
@@ -44,6 +43,7 @@ pub(super) struct Table<P: Threads, R> {
     limit: Option<Limit<P>>,
     /// Of linked and retired nodes. It only measures.
     bytes: AtomicU64,
+    costs: Costs,
 }
 
 #[repr(align(128))]
@@ -90,7 +90,14 @@ impl<P: Threads, R: Readers<P>> Table<P, R> {
             lines: P::Footprint::new(),
         };
         let partitions = all.into_iter().map(partition).collect();
-        Self { chains, readers, partitions, limit, bytes: AtomicU64::new(bytes) }
+        Self {
+            chains,
+            readers,
+            partitions,
+            limit,
+            bytes: AtomicU64::new(bytes),
+            costs: Costs::read(setup.settings),
+        }
     }
 
     /// Keeps the chain of `key` from being changed.
@@ -206,8 +213,8 @@ impl<P: Threads, R: Readers<P>> Table<P, R> {
     }
 
     fn charge_change(&self, key: Key) {
-        self.partition(key).lines.write(CHANGE_LINES);
-        P::charge(CHANGE_WORK);
+        self.partition(key).lines.write(self.costs.change_lines);
+        P::charge(Work::Cycles(self.costs.change_cycles));
     }
 
     #[inline]

@@ -1,0 +1,47 @@
+//! Every cost says where it comes from, and a caption names the fitted ones that its figure depends on.
+
+use flushlab::Registry;
+use flushlab::settings::{Kind, Value};
+
+use super::Desk;
+
+#[test]
+fn every_cost_has_its_default_in_a_file_with_its_provenance() {
+    let keys = Registry::standard().keys();
+    let costs = Vec::from_iter(keys.iter().filter(|key| {
+        let is_quantity = matches!(key.kind(), Kind::Time | Kind::Size | Kind::Number);
+        let is_cost = key.name().starts_with("cost.")
+            || key.name().contains("cpu_per_")
+            || key.name().starts_with("hardware.") && is_quantity;
+        is_cost && *key.default() != Value::Auto
+    }));
+    let unmarked = Vec::from_iter(costs.iter().filter(|key| key.origin().is_none()));
+    assert!(costs.len() > 100 && unmarked.is_empty(), "{unmarked:?}");
+}
+
+#[test]
+fn a_caption_names_the_inherited_fits_that_have_an_effect() {
+    let desk = Desk::new();
+    let caption = |settings: &str| {
+        let run = "run = { transactions = 50, shrink = 1, repeats = 1 }";
+        desk.write("one.toml", &format!("[base]\n{run}\n{settings}"));
+        desk.expect(0, "run one.toml --out out");
+        desk.read("out/tps.caption.txt")
+    };
+    let (executor, fault) = ("cost.executor.tpcb_cycles = 207300", "write_protect_fault = 2.04us");
+    let plain = caption("");
+    assert!(plain.contains(executor) && plain.contains("cache_refill"), "{plain}");
+    assert!(!plain.contains(fault) && !plain.contains("smt_slowdown"), "{plain}");
+
+    let changed = caption(
+        "wal.io = 'mmap'\nhardware.cpu.threads_per_core = 2\n\
+         workload.cpu_per_txn = { value = '80us', fitted = 'on our server' }",
+    );
+    for named in [fault, "smt_slowdown = 1.55", "workload.cpu_per_txn = 80us"] {
+        assert!(changed.contains(named), "{changed}");
+    }
+    assert!(!changed.contains(executor), "{changed}");
+    let results: serde_json::Value = serde_json::from_str(&desk.read("out/results.json")).unwrap();
+    let recorded = results["inherited_fits"].as_array().unwrap();
+    assert!(recorded.iter().any(|fit| fit["where"] == "on our server"), "{recorded:?}");
+}
