@@ -9,6 +9,8 @@ use crate::Desk;
 const METRICS: [&str; 3] = ["tps", "wal_bytes_per_txn", "fpi_per_txn"];
 /// Variants that are closer than this change places from one seed to the next.
 const TIE: f64 = 0.02;
+/// Without full-page writes, a run logs only the few images of its index splits.
+const NEXT_TO_NONE: f64 = 0.001;
 
 #[test]
 fn a_few_set_ups_agree_with_their_whole_runs() {
@@ -66,11 +68,11 @@ impl Comparison {
         })
     }
 
-    /// For each variant and metric. A figure that is zero in both runs has no error.
+    /// For each variant and metric. A figure that is next to none in both runs has no error.
     fn errors(&self) -> impl Iterator<Item = f64> {
         self.whole.iter().zip(&self.shrunk).flat_map(|(whole, shrunk)| {
             METRICS.map(|metric| match (number(whole, metric), number(shrunk, metric)) {
-                (whole, shrunk) if whole == shrunk => 0.0,
+                (whole, shrunk) if whole.max(shrunk) < NEXT_TO_NONE => 0.0,
                 (whole, shrunk) => shrunk / whole - 1.0,
             })
         })
