@@ -7,7 +7,7 @@ use super::{Row, number, setups};
 use crate::Desk;
 
 const METRICS: [&str; 3] = ["tps", "wal_bytes_per_txn", "fpi_per_txn"];
-/// Variants that are closer than this change places from one seed to the next.
+/// Variants whose whole runs are closer than this have no ranking: another seed may swap them.
 const TIE: f64 = 0.02;
 /// Without full-page writes, a run logs only the few images of its index splits.
 const NEXT_TO_NONE: f64 = 0.001;
@@ -21,7 +21,7 @@ fn a_few_set_ups_agree_with_their_whole_runs() {
 
 /// `FLUSHLAB` may name a binary that is built already, and `FIRST_SEED` other set-ups.
 #[test]
-#[ignore = "takes a quarter of an hour: see docs/shrinking.md"]
+#[ignore = "takes some 20 CPU minutes: see docs/shrinking.md"]
 fn forty_set_ups_agree_with_their_whole_runs() {
     let first = env::var("FIRST_SEED").map_or(1, |seed| seed.parse().unwrap());
     let shrunk = (first..).filter_map(|seed| Comparison::of(seed, 250_000.0));
@@ -90,7 +90,7 @@ impl Comparison {
 
     fn is_reversed(&self) -> bool {
         let [whole, shrunk] = self.gains();
-        whole * shrunk < 0.0 && whole.abs().max(shrunk.abs()) > TIE
+        whole * shrunk < 0.0 && whole.abs() > TIE
     }
 }
 
