@@ -82,7 +82,7 @@ fn points_share_the_strongest_shrink_that_all_allow() {
     assert_eq!(shrinks(MINUTE, both), [small; 2]);
     assert_eq!(shrinks(MINUTE, &format!("{both} --only buffers.size=4GiB")), [small]);
     // A point that needs less follows one that needs more.
-    let rates = "--set run.budget=1000000 --set workload.rate=10000";
+    let rates = "--set run.budget=1000000 --set workload.rate=500";
     assert_eq!(shrinks(MINUTE, rates), [1]);
     assert_eq!(shrinks(MINUTE, &format!("{rates},20000")), [2; 2]);
 }
