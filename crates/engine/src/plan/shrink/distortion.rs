@@ -25,6 +25,8 @@ const ZERO_FILL_RATE: f64 = 1.5e9;
 const UNSETTLED_PER_CLIENT: f64 = 3.0;
 /// Stalls show in the 99th percentile of latency once they hold up about this part of the transactions.
 const TAIL: f64 = 0.005;
+/// Evictions start to wait for the WAL once this part of the pool has unflushed changes.
+const UNFLUSHED: f64 = 0.15;
 /// The relative spread of one transaction's time, allowing for their dependence on each other.
 const NOISE: f64 = 2.0;
 
@@ -56,6 +58,7 @@ pub(super) fn worst(plan: &Plan, pace: Pace) -> Option<Distortion> {
     let all = (of_length(plan, pace).into_iter())
         .chain(of_pages(plan))
         .chain([of_checkpoints(plan, pace)])
+        .chain(of_unflushed_wal(plan, pace))
         .chain(of_segments(plan, pace, plan.wal.segment_size));
     all.max_by(|one, other| one.share.total_cmp(&other.share))
 }
@@ -102,6 +105,33 @@ fn of_pages(plan: &Plan) -> [Distortion; 2] {
         Distortion {
             share: crowding * excess * f64::from(plan.evicts()),
             cause: "buffers.size is crowded by pages that are not shrunk",
+        },
+    ]
+}
+
+/// Where commits don't wait, the clients run ahead of the WAL by an amount that is not divided.
+fn of_unflushed_wal(plan: &Plan, pace: Pace) -> [Distortion; 2] {
+    let runs_ahead = f64::from(plan.logs_pages() && !plan.commits_wait());
+    // Each transaction changes about one page that the pool will evict.
+    let by_volume = plan.wal.writer_flush_after.0 as f64 / pace.wal_bytes;
+    let unflushed = by_volume.min(plan.wal.writer_delay.as_seconds()) * pace.transactions;
+    let waits_to_evict = f64::from(plan.evicts() && plan.wal.fsync);
+
+    // The first burst of images meets new segments, and the ring takes the end of it.
+    let filling = 1.0 / ZERO_FILL_RATE + 1.0 / plan.room.wal_device.write_bandwidth.0 as f64;
+    let is_pressed = f64::from(plan.peak_wal_rate() * filling > 0.5);
+    let hidden = plan.ring_size().0 as f64 * filling * is_pressed * (plan.shrink - 1) as f64;
+    let full_run = plan.measured_time(pace).as_seconds() * plan.shrink as f64;
+    [
+        Distortion {
+            share: TOLERANCE * unflushed / plan.pool_pages() as f64 / UNFLUSHED
+                * waits_to_evict
+                * runs_ahead,
+            cause: "buffers.size is so small that evictions wait for the WAL to be flushed",
+        },
+        Distortion {
+            share: hidden / full_run * runs_ahead,
+            cause: "the WAL buffers, which are not shrunk, hide too much of the first page images",
         },
     ]
 }
