@@ -44,6 +44,7 @@ impl Room {
             sync: Nanos::micros(100),
             write_bandwidth: Bytes::mib(1024),
             read: Nanos::micros(80),
+            seeks: false,
         };
         Self {
             clock,
@@ -75,6 +76,8 @@ pub struct DeviceSpeed {
     pub write_bandwidth: Bytes,
     /// A random read of a page.
     pub read: Nanos,
+    /// Whether it has a head to move.
+    pub seeks: bool,
 }
 
 /// How a copy-on-write filesystem writes its data, at full scale.

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 
 use flushlab_engine::{Clock, DeviceSpeed, PeriodicCommit, Plan, Room, Strategies};
 use flushlab_lab::{Measurement, Prepared, Refusal, Source, Target, disk_full};
-use flushlab_settings::{Bytes, SettingError, Settings};
+use flushlab_settings::{Bytes, Nanos, SettingError, Settings};
 use flushlab_sim::probe::{Findings, Probe};
 use flushlab_sim::{Machine, Sim, Simulation, Statistics};
 
@@ -79,6 +79,7 @@ fn room(machine: &Machine) -> Room {
         sync: storage.expected_sync(device),
         write_bandwidth: device.write_bandwidth,
         read: device.read_latency + device.seek_latency,
+        seeks: device.seek_latency > Nanos::ZERO,
     });
     let mut room = Room::new(Clock::Simulated);
     room.sockets = machine.sockets();

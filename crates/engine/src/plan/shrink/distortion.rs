@@ -57,7 +57,7 @@ pub(super) fn worst(plan: &Plan, pace: Pace) -> Option<Distortion> {
     }
     let all = (of_length(plan, pace).into_iter())
         .chain(of_pages(plan))
-        .chain([of_checkpoints(plan, pace)])
+        .chain([of_checkpoints(plan, pace), of_seeks(plan)])
         .chain(of_unflushed_wal(plan, pace))
         .chain(of_segments(plan, pace, plan.wal.segment_size));
     all.max_by(|one, other| one.share.total_cmp(&other.share))
@@ -134,6 +134,16 @@ fn of_unflushed_wal(plan: &Plan, pace: Pace) -> [Distortion; 2] {
             cause: "the WAL buffers, which are not shrunk, hide too much of the first page images",
         },
     ]
+}
+
+/// Pages that are written back in place hold a hard disk up far less in a shrunk run: its throughput
+/// can double. No estimate is known, so such a run is never shrunk by default.
+fn of_seeks(plan: &Plan) -> Distortion {
+    let writes_in_place = plan.logs_pages() && plan.room.periodic_commit.is_none();
+    Distortion {
+        share: f64::from(plan.room.data_device.seeks && writes_in_place),
+        cause: "writing the tables back to a hard disk does not shrink faithfully",
+    }
 }
 
 /// A checkpoint's syncs come with each cycle, and so come too often.

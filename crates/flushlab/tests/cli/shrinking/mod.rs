@@ -103,6 +103,15 @@ fn an_experiment_about_variation_runs_whole_if_it_can() {
 }
 
 #[test]
+fn tables_that_are_written_to_a_hard_disk_run_whole() {
+    let disk = "--set hardware.data_device.model=hdd --set hardware.wal_device.model=shared";
+    assert_eq!(
+        shrinks(MINUTE, &format!("{disk} --set run.duration=10min --set run.budget=10000")),
+        [1]
+    );
+}
+
+#[test]
 fn a_given_shrink_that_distorts_is_warned_of() {
     let desk = Desk::new();
     desk.write("slow.toml", &format!("{MINUTE}hardware.wal_device.model = 'consumer-flash'"));
