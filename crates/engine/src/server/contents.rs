@@ -117,6 +117,10 @@ impl<P: Platform> Scan<'_, P> {
             false => look(&page, &mut self.statuses),
         };
         seen.map_err(|error| {
+            // The commit log's damage names its own file, and callers tell it by its type.
+            if flushlab_clog::Damage::of(&error).is_some() {
+                return error;
+            }
             let name = id.relation.file_name();
             io::Error::new(error.kind(), format!("{name}, block {}: {error}", id.block))
         })
