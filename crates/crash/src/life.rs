@@ -243,7 +243,12 @@ impl Life {
                 flips.unnoticed_without_checksums += 1;
             }
             _ if flipped.exposure.log && fits_last_flush => flips.unnoticed += 1,
-            _ => return Err("a flipped bit went unnoticed outside the log's last flush".to_owned()),
+            Some(Stop::Unreadable(cause)) => {
+                return Err(format!("a flipped bit was not told as damage: {cause}"));
+            }
+            None => {
+                return Err("a flipped bit went unnoticed outside the log's last flush".to_owned());
+            }
         }
         Ok(())
     }

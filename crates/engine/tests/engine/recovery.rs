@@ -90,6 +90,18 @@ fn a_torn_page_is_repaired_by_its_image_or_else_refused_by_its_checksum() {
     assert!(error.contains("accounts: block 0 fails its checksum"), "{error}");
 }
 
+/// Recovery reads only the commit log's last page, so the first reader of a row meets the damage.
+#[test]
+fn damage_to_an_older_page_of_the_commit_log_keeps_its_type() {
+    let settings = "workload.first_xid=32760";
+    let checkpointed = recover_on(simulation(""), crashed(settings), settings).disks;
+    let last_word = 8192 - 8;
+    let disks = damaged(checkpointed, "xact-v2-0000", last_word, &[0; 8]);
+    let error = recover_on(simulation(""), disks, settings).result.unwrap().unwrap_err();
+    let damage = flushlab_clog::Damage::of(&error).unwrap_or_else(|| panic!("{error}"));
+    assert_eq!((&damage.file[..], damage.offset), ("xact-v2-0000", last_word));
+}
+
 #[test]
 fn unlogged_tables_come_back_as_they_were_loaded() {
     let disks = damaged(crashed("workload.logged=off"), "accounts", 0, &[0xa5; 512]);
