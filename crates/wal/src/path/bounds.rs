@@ -64,4 +64,13 @@ impl Listing {
     pub(super) fn oldest(&self) -> Option<u64> {
         self.firsts.last().or(self.segments.first()).copied()
     }
+
+    /// The segment before which all were made whole, if the log has bounds.
+    ///
+    /// A power cut can keep the rename of `N.next` to a segment and lose the creation of its successor.
+    /// `N.first` then shows that the log has bounds, so every segment was whole before it got its name.
+    pub(super) fn promised_until(&self) -> Option<u64> {
+        let past_newest = self.segments.last().map(|newest| newest + 1);
+        self.nexts.first().copied().or(past_newest.filter(|_| !self.firsts.is_empty()))
+    }
 }

@@ -109,10 +109,10 @@ impl<P: Platform> Segments for SegmentFiles<P> {
 
     fn inventory(&self) -> io::Result<Inventory> {
         let listing = self.folder.list()?;
-        let start = |&segment: &u64| self.folder.geometry.segment_start(segment);
+        let start = |segment| self.folder.geometry.segment_start(segment);
         Ok(Inventory {
-            stored: listing.segments.iter().map(start).collect(),
-            promised_until: listing.nexts.first().map(start),
+            stored: listing.segments.iter().copied().map(start).collect(),
+            promised_until: listing.promised_until().map(start),
         })
     }
 
@@ -201,6 +201,11 @@ impl<P: Platform> Folder<P> {
             let is_new = listing.segments.is_empty() && outdated.is_empty();
             let sync_unless_new = || if is_new { Ok(()) } else { self.sync_names() };
             sync_unless_new()?;
+            if listing.firsts.is_empty() && !is_new {
+                // `N.first` alone would promise every segment, even the unused ones past the end.
+                self.create_bound(Role::Next, segments.end)?;
+                self.sync_names()?;
+            }
             for (role, segment) in [(Role::First, segments.start), (Role::Next, segments.end)] {
                 self.create_bound(role, segment)?;
                 outdated.retain(|name| *name != role.name(segment));

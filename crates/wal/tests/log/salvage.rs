@@ -171,6 +171,47 @@ fn the_oldest_segment_that_a_checkpoint_kept_may_not_go_missing() {
     });
 }
 
+/// A power cut can keep the rename of `N.next` to a segment, and lose the next such file.
+#[test]
+fn segments_are_guarded_when_the_upper_bound_is_lost() {
+    for (spoil, place, cause) in whole_segment_cases(1) {
+        simulate(0, move |directory| {
+            let written = commit(&directory, "", 10, 2300);
+            directory.remove("0000000000000002.next").unwrap();
+            let mut unused = vec![0; SEGMENT as usize];
+            unused[..8].copy_from_slice(&peek(&directory, START, 8));
+            put_file(&directory, &file_name(segment(2)), &unused);
+            assert_eq!(read::<Sim>(&directory, None).unwrap(), written);
+            spoil(&directory);
+            let found = damage(&directory, "");
+            assert_eq!((found.lsn, found.cause), (place, cause));
+        });
+    }
+}
+
+/// The log ends with its segment, and the next one is blank, as version 1 preallocates it.
+#[test]
+fn no_power_cut_is_taken_for_damage_while_a_log_gets_its_bounds() {
+    let unbounded = simulation(0).run(|volumes| {
+        let written = commit(&volumes.wal, "fsync=off", 1, 8 * (8192 - 24) - 16 - 24);
+        assert_eq!(written[0].span.end, segment(2));
+        put_file(&volumes.wal, &file_name(START), &peek(&volumes.wal, START, SEGMENT as usize));
+        put_file(&volumes.wal, &file_name(segment(2)), &[0; SEGMENT as usize]);
+        written
+    });
+    let written = unbounded.result.unwrap();
+    let reopen = |seed, cut| {
+        let simulation = simulation(seed).disks(unbounded.disks.clone()).torn(true);
+        simulation.power_cut_at(cut).run(|volumes| drop(open::<Sim>(&volumes.wal, "")))
+    };
+    let whole = reopen(0, Nanos::seconds(9)).statistics.elapsed;
+    for step in 0..400 {
+        let left = reopen(step, Nanos(whole.0 * step / 400)).disks;
+        let found = simulation(step).disks(left).run(|volumes| read::<Sim>(&volumes.wal, None));
+        assert_eq!(found.result.unwrap().unwrap(), written, "step {step}");
+    }
+}
+
 #[test]
 fn a_torn_tail_opens_by_itself_and_is_kept() {
     simulate(0, |directory| {
