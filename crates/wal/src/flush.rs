@@ -234,7 +234,6 @@ impl<'a, P: Platform> Flusher<'a, P> {
                 // Syncing now means that no later flush has to come back to this segment.
                 self.sync_written(&mut progress)?;
                 in_flight = false;
-                (self.log.options.on_segment_finished)(segment_end);
             }
             if goal.one_write {
                 break;

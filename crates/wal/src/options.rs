@@ -6,10 +6,10 @@ use std::sync::Arc;
 use flushlab_platform::{Bytes, Platform};
 use flushlab_settings::{Section, SettingError, Settings};
 
+use crate::Config;
 use crate::counters::Tally;
 use crate::lsn::Geometry;
 use crate::planted::Planted;
-use crate::{Config, Lsn};
 
 /// How to open a [`Wal`](crate::Wal).
 #[must_use]
@@ -19,7 +19,6 @@ pub struct Options {
     pub(crate) backends_are_threads: bool,
     pub(crate) keep_segments: bool,
     pub(crate) active_siblings: Box<dyn Fn() -> u32 + Send + Sync>,
-    pub(crate) on_segment_finished: Box<dyn Fn(Lsn) + Send + Sync>,
 }
 
 impl Options {
@@ -31,7 +30,6 @@ impl Options {
             backends_are_threads: false,
             keep_segments: false,
             active_siblings: Box::new(|| 0),
-            on_segment_finished: Box::new(|_| ()),
         }
     }
 
@@ -55,12 +53,6 @@ impl Options {
     /// under the write lock, and only if there is a commit delay. By default there are none.
     pub fn active_siblings(self, count: impl Fn() -> u32 + Send + Sync + 'static) -> Self {
         Self { active_siblings: Box::new(count), ..self }
-    }
-
-    /// Is told where each segment ends, once it is flushed: the moment to ask for a checkpoint by
-    /// volume. It runs under the write lock, so it must be brief and must not use a session.
-    pub fn on_segment_finished(self, notify: impl Fn(Lsn) + Send + Sync + 'static) -> Self {
-        Self { on_segment_finished: Box::new(notify), ..self }
     }
 }
 

@@ -1,13 +1,11 @@
 //! The redo pointer, and the segments' life cycle.
 
 use std::io::ErrorKind;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use flushlab_native::Native;
 use flushlab_platform::{Nanos, Platform, Threads};
 use flushlab_sim::Sim;
-use flushlab_wal::{Counters, Lsn, Options};
+use flushlab_wal::{Counters, Lsn};
 
 use crate::support::*;
 
@@ -135,20 +133,4 @@ fn a_log_that_ends_with_its_segment_keeps_its_place() {
         checkpoint(&mut session, 2, 4);
         assert_eq!(open::<Sim>(&directory, "").inserted(), end);
     });
-}
-
-#[test]
-fn each_finished_segment_is_announced_in_order() {
-    for path in PATHS {
-        let last = Arc::new(AtomicU64::new(SEGMENT));
-        let announced = Arc::clone(&last);
-        let options = Options::new(settings(&format!("io={path}")))
-            .on_segment_finished(move |end| assert_eq!(last.swap(end.0, Relaxed) + SEGMENT, end.0));
-        simulate(0, |directory| {
-            let mut session = open_with::<Sim>(&directory, options).session().unwrap();
-            append(&mut session, 1, 3 * SEGMENT as usize);
-            session.flush_all().unwrap();
-        });
-        assert_eq!(announced.load(Relaxed), 4 * SEGMENT);
-    }
 }
