@@ -69,7 +69,8 @@ fn whole_cycles_stand_for_a_long_run() {
         simulate(&format!("{text} run.duration=10min")),
     );
     assert!(long.extrapolated && !short.extrapolated);
-    assert_eq!(long.counters["checkpoints"], 4);
+    // Pages shed their second rows in the first two cycles, the next two agree, and two are measured.
+    assert_eq!(long.counters["checkpoints"], 6);
     // Each of the 410 pages logs one image a cycle, where the first seconds would show one a transaction.
     let images = long.metrics["fpi_per_s"] * 240.0 / 800.0;
     assert!((410.0..615.0).contains(&images), "{images}");
