@@ -31,7 +31,7 @@ const TINY: &str = r#"
 machine = "mine.toml"
 [base]
 workload.scale = 2
-run.budget = 2000
+run.duration = "500ms"
 run.repeats = 2
 [sweep]
 workload.clients = [2, 4]

@@ -45,7 +45,7 @@ fn cluster() -> Desk {
 }
 
 fn sweep(desk: &Desk, flags: &str, variables: &[(&str, &str)]) -> Output {
-    let run = "run tiny.toml --set run.budget=1000 --set run.repeats=1 --only workload.clients=2 \
+    let run = "run tiny.toml --set run.repeats=1 --only workload.clients=2 \
                --only variant=write --executor slurm --tasks 1 --out out";
     let path = format!("{}:/usr/bin:/bin", desk.path("bin").display());
     let mut flushlab = Command::new(env!("CARGO_BIN_EXE_flushlab"));

@@ -7,9 +7,8 @@ use std::{fs, thread};
 use super::Desk;
 
 const FLUSHLAB: &str = env!("CARGO_BIN_EXE_flushlab");
-const RUN: &str = "run tiny.toml --set run.budget=1000";
-const ONE: &str =
-    "run tiny.toml --set run.budget=1000 --only workload.clients=2 --only variant=map";
+const RUN: &str = "run tiny.toml";
+const ONE: &str = "run tiny.toml --only workload.clients=2 --only variant=map";
 
 /// Starts a sweep into `out`, and returns once it has saved a run.
 fn started(desk: &Desk, mut command: Command) -> Child {
