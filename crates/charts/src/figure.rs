@@ -4,7 +4,6 @@ use crate::{ChartError, MissingFont, Series};
 
 /// A title, a grid of panels that share one legend, and a caption.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct Figure {
     /// Drawn on top.
     pub title: String,
@@ -29,7 +28,6 @@ pub struct Figure {
 
 /// Where a figure will be seen, which sets its size and the size of its type.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Medium {
     /// As large as its content needs, with title and caption.
     #[default]
@@ -113,9 +111,6 @@ impl Figure {
     /// `panel,series,source,x_axis,x,y_axis,y,y_low,y_high,disputed`. A missing value is empty.
     /// Each end of a labelled span is a row without a `y`, whose `y_axis` is `start` or `end`.
     /// With a [`Kind::Parity`] panel, the columns `x_low,x_high,label` follow.
-    ///
-    /// # Errors
-    /// Only if the CSV writer fails; no input causes that.
     pub fn csv(&self) -> Result<String, ChartError> {
         crate::data::csv(self)
     }
@@ -123,7 +118,6 @@ impl Figure {
 
 /// One pair of axes and what is drawn on them.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct Panel {
     /// Tells this panel from the others; may be empty.
     pub title: String,
@@ -182,7 +176,6 @@ impl Panel {
 
 /// How a panel draws its series.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Kind {
     /// Simulated: a line with an interval band. Measured: a dotted line with error bars.
     /// Published: hollow, unconnected markers.
@@ -213,7 +206,6 @@ impl Kind {
 
 /// An axis's label and scale.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct Axis {
     /// The quantity with its unit, such as `Latency (ms)`.
     pub label: String,
@@ -246,7 +238,6 @@ impl Axis {
 
 /// How values are spaced along an axis.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Scale {
     /// Linear, including zero.
     Linear,

@@ -32,11 +32,10 @@ pub use figure::{Axis, Figure, Kind, Medium, Panel, Scale};
 pub use missing_font::MissingFont;
 pub use report::{Claim, Link, Report, ReportFigure, Section, Table, Verdict};
 pub use series::{Point, Position, Series, Shade, Source, Span};
-pub use timeline::{Lane, Stretch, Timeline, Tone};
+pub use timeline::{Lane, LaneSpan, Timeline, Tone};
 
 /// Why a figure or a report could not be made.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum ChartError {
     /// The figure has more of something than can be drawn legibly.
     #[error("the figure {title:?} has {count} {what}; the limit is {limit}")]

@@ -6,7 +6,6 @@ use std::fmt;
 /// Characters that neither the bundled font nor any font of this host has. It displays as a warning
 /// that names them and the remedy.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct MissingFont {
     /// Never empty.
     pub characters: BTreeSet<char>,

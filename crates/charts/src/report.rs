@@ -4,7 +4,6 @@ use crate::{ChartError, Figure, Source};
 
 /// One page about one experiment or several, under a scorecard of all their claims.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct Report {
     /// The page's heading.
     pub title: String,
@@ -21,9 +20,6 @@ impl Report {
     }
 
     /// The report as one HTML page that needs no other file, no network and no scripts.
-    ///
-    /// # Errors
-    /// Those of [`Figure::svg`].
     pub fn html(&self) -> Result<String, ChartError> {
         crate::html::html(self)
     }
@@ -31,7 +27,6 @@ impl Report {
 
 /// What a report says about one experiment. Whatever is empty is left out.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct Section {
     /// The experiment's short name, such as `mmap-wal`.
     pub name: String,
@@ -87,7 +82,6 @@ impl Section {
 
 /// A claim and how it fared.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Claim {
     /// Its short name.
     pub id: String,
@@ -113,7 +107,6 @@ impl Claim {
 
 /// How a claim fared.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Verdict {
     /// It holds.
     Pass,
@@ -131,7 +124,6 @@ pub enum Verdict {
 
 /// A figure, which carries its own caption, and the files it was saved as.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct ReportFigure {
     /// What is drawn.
     pub figure: Figure,
@@ -148,7 +140,6 @@ impl ReportFigure {
 
 /// A link to a file near the report.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Link {
     /// What the reader sees, such as `PNG`.
     pub label: String,
@@ -165,7 +156,6 @@ impl Link {
 
 /// A captioned table of formatted cells. Columns of numbers are aligned to the right.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Table {
     /// Says what it holds, and whether that is published, simulated or measured.
     pub caption: String,

@@ -2,7 +2,6 @@
 
 /// Points that belong together.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct Series {
     /// The name in the legend. Leave the source out: the legend adds it.
     pub label: String,
@@ -57,7 +56,6 @@ impl Series {
 
 /// A stretch of the x axis.
 #[derive(Debug, Clone, Copy, PartialEq)]
-#[non_exhaustive]
 pub struct Span {
     /// `None` if it was before zero.
     pub start: Option<f64>,
@@ -74,7 +72,6 @@ impl Span {
 
 /// The colour of a series. Stacked layers have a palette of their own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Shade {
     /// One of [`Shade::COLORS`] colours, counted from 0. Further layers repeat them under a
     /// pattern, which keeps [`Shade::LAYERS`] apart.
@@ -94,7 +91,6 @@ impl Shade {
 
 /// Where a number comes from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Source {
     /// Reported by somebody else.
     Published,
@@ -117,7 +113,6 @@ impl Source {
 
 /// One value at one position.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct Point {
     /// Where it is along the x axis.
     pub x: Position,
@@ -196,7 +191,6 @@ pub(crate) fn drawable(value: f64) -> Option<f64> {
 
 /// A place along the x axis.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub enum Position {
     /// A number. A point at NaN or an infinity is not drawn.
     Number(f64),

@@ -4,7 +4,6 @@ use crate::{ChartError, Medium, MissingFont, csv_text_cell};
 
 /// A figure with time across and a lane for each actor. All times are in microseconds.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct Timeline {
     /// Above the figure.
     pub title: String,
@@ -20,20 +19,18 @@ pub struct Timeline {
 
 /// One thread, lock or device.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct Lane {
     /// At its left.
     pub name: String,
     /// Later ones are painted over earlier ones.
-    pub stretches: Vec<Stretch>,
+    pub stretches: Vec<LaneSpan>,
     /// When its transactions end.
     pub commits: Vec<f64>,
 }
 
 /// A time in one state.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub struct Stretch {
+pub struct LaneSpan {
     /// When it starts.
     pub from: f64,
     /// When it ends.
@@ -46,9 +43,8 @@ pub struct Stretch {
     pub label: String,
 }
 
-/// What sort of state a [`Stretch`] is in. The legend keeps this order.
+/// What sort of state a [`LaneSpan`] is in. The legend keeps this order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Tone {
     /// Getting on with it.
     Work,
@@ -90,34 +86,22 @@ impl Timeline {
     }
 
     /// The timeline as a PNG file.
-    ///
-    /// # Errors
-    /// As [`Timeline::svg`].
     pub fn png(&self) -> Result<Vec<u8>, ChartError> {
         crate::draw::timeline::draw(self)?.png()
     }
 
     /// The timeline as a vector PDF.
-    ///
-    /// # Errors
-    /// As [`Timeline::svg`].
     pub fn pdf(&self) -> Result<Vec<u8>, ChartError> {
         crate::draw::timeline::draw(self)?.pdf(&self.title)
     }
 
     /// The characters that [`Timeline::png`] and [`Timeline::pdf`] draw as boxes on this host.
-    ///
-    /// # Errors
-    /// As [`Timeline::svg`].
     pub fn missing_font(&self) -> Result<Option<MissingFont>, ChartError> {
         Ok(crate::draw::timeline::draw(self)?.missing_font())
     }
 
     /// A row for each stretch in painting order, and for each commit, under the header
     /// `lane,state,from_us,to_us,label`.
-    ///
-    /// # Errors
-    /// Only if the CSV writer fails; no input causes that.
     pub fn csv(&self) -> Result<String, ChartError> {
         let mut writer = csv::Writer::from_writer(Vec::new());
         writer
@@ -150,7 +134,7 @@ impl Lane {
     }
 }
 
-impl Stretch {
+impl LaneSpan {
     /// A stretch without a label.
     pub fn new(from: f64, to: f64, state: &str, tone: Tone) -> Self {
         Self { from, to, state: state.to_owned(), tone, label: String::new() }

@@ -4,7 +4,8 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use flushlab_engine::{Activity, Contents, Plan, Recovery, Server, Strategies, Transfer};
+use flushlab_engine::{Activity, Contents, Recovery, Strategies, Transfer};
+use flushlab_pgbench::{Plan, Server};
 use flushlab_platform::{Nanos, Platform, Semaphore, Volumes};
 use rand::{RngExt, SeedableRng};
 use serde::{Deserialize, Serialize};
@@ -51,13 +52,6 @@ pub(crate) enum Stop {
     Unreadable(String),
     /// It panicked or hung, which nothing excuses.
     Broken(String),
-}
-
-impl Stop {
-    /// Both platforms report a panic as a halt.
-    pub(crate) fn halted(reason: String) -> Self {
-        if reason.contains("panic") { Self::Broken(reason) } else { Self::Refused(reason) }
-    }
 }
 
 impl Boot {

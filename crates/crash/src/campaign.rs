@@ -1,9 +1,12 @@
 //! Many seeds: each one's configuration, its life, and the sum of them all.
 
-use flushlab_engine::{Clock, Plan, Room, Strategies};
-use flushlab_lab::{InputError, Lab};
+use flushlab_engine::Strategies;
+use flushlab_experiment::Library;
+use flushlab_measure::InputError;
+use flushlab_pgbench::Plan;
 use flushlab_settings::{Key, SettingError, Settings, Value};
 use flushlab_sim::{Machine, Sim};
+use flushlab_workload::{Clock, Hardware};
 use rand::SeedableRng;
 use rayon::prelude::*;
 
@@ -36,7 +39,7 @@ const COVERED: [&str; 9] = [
 /// The configurations that seeds pick from.
 #[derive(Clone)]
 pub struct CrashTest<'a> {
-    lab: &'a Lab,
+    library: &'a Library,
     keys: Vec<Key>,
     devices: Vec<String>,
     pins: Vec<(String, Vec<Value>)>,
@@ -60,13 +63,13 @@ impl From<SettingError> for Refused {
 
 impl<'a> CrashTest<'a> {
     /// Each of `set` is `KEY=VALUE[,VALUE…]`, and pins a key to those values.
-    pub fn new(lab: &'a Lab, set: &[String]) -> Result<Self, InputError> {
-        let devices = lab.list()?.into_iter().filter(|file| file.kind == "device");
+    pub fn new(library: &'a Library, set: &[String]) -> Result<Self, InputError> {
+        let devices = library.list()?.into_iter().filter(|file| file.kind == "device");
         Ok(Self {
-            keys: lab.keys("")?.into_iter().cloned().collect(),
+            keys: library.keys("")?.into_iter().cloned().collect(),
             devices: devices.map(|file| file.name).collect(),
-            pins: lab.flag_values(set)?,
-            lab,
+            pins: library.flag_values(set)?,
+            library,
         })
     }
 
@@ -94,10 +97,13 @@ impl<'a> CrashTest<'a> {
     ) -> Result<Summary, Refused> {
         self.with_configuration(seed, &self.devices, |settings| {
             strategies.check(settings)?;
-            let (machine, mut room) = (Machine::read(settings)?, Room::new(Clock::Simulated));
-            (room.sockets, room.cores_per_socket) = (machine.sockets(), machine.cores_per_socket());
-            (room.threads_per_core, room.ghz) = (machine.threads_per_core(), machine.ghz());
-            let plan = Plan::new(settings, room)?;
+            let (machine, mut hardware) =
+                (Machine::read(settings)?, Hardware::new(Clock::Simulated));
+            hardware.sockets = machine.sockets();
+            hardware.cores_per_socket = machine.cores_per_socket();
+            hardware.threads_per_core = machine.threads_per_core();
+            hardware.ghz = machine.ghz();
+            let plan = Plan::new(settings, hardware)?;
             let machine = machine.shrunk(plan.shrink());
             let warnings = probe(&machine, strategies, settings).map_err(Refused::Unsupported)?;
             let mut rig = Simulated::new(&machine, &plan, strategies, settings).damaging_logs();
@@ -122,7 +128,7 @@ impl<'a> CrashTest<'a> {
         }
         self.with_configuration(seed, &[], |settings| {
             host.strategies.check(settings)?;
-            Plan::new(settings, Room::new(Clock::Real))?;
+            Plan::new(settings, Hardware::new(Clock::Real))?;
             let mut rig = Killing::new(host, settings).map_err(|error| {
                 Refused::Input(InputError::new(
                     "--scratch",
@@ -153,7 +159,7 @@ impl<'a> CrashTest<'a> {
             }
             let picks = strategies.clone().complete(devices, &mut random).values;
             let flags: Vec<_> = picks.iter().map(|(key, value)| format!("{key}={value}")).collect();
-            let settings = self.lab.flag_settings(&flags).map_err(Refused::Input)?;
+            let settings = self.library.flag_settings(&flags).map_err(Refused::Input)?;
             check_script(&settings)?;
             match run(&settings) {
                 Ok(mut summary) => {

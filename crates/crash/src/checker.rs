@@ -121,8 +121,11 @@ mod tests {
 
     fn transfer(id: u64, account: u32, delta: i32) -> Transfer {
         let mut transfer = Transfer::default();
-        (transfer.id, transfer.account, transfer.delta) = (id, account, delta);
-        (transfer.teller, transfer.branch) = (1, 1);
+        transfer.id = id;
+        transfer.account = account;
+        transfer.delta = delta;
+        transfer.teller = 1;
+        transfer.branch = 1;
         transfer
     }
 

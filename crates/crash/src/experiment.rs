@@ -1,9 +1,11 @@
 //! Power cuts as part of an experiment, where a loss is a result and no failure.
 
-use flushlab_engine::{Plan, Strategies};
-use flushlab_lab::Measurement;
+use flushlab_engine::Strategies;
+use flushlab_measure::{Control, Measurement, RunError};
+use flushlab_pgbench::Plan;
 use flushlab_settings::{Section, SettingError, Settings};
 use flushlab_sim::{Machine, Sim};
+use flushlab_workload::Hardware;
 use rand::{RngExt, SeedableRng};
 
 use crate::config::{Config, Faults, MayLose, check_script};
@@ -16,7 +18,7 @@ pub const METRICS: [&str; 4] =
     ["corrupted_per_cut", "commits_lost_per_cut", "cuts_with_loss", "oldest_lost_ms"];
 
 /// Refuses `crash.power_cuts` at a point that can't have them.
-pub fn check_point(settings: &Settings, plan: &Plan) -> Result<(), SettingError> {
+pub fn check_point(settings: &Settings, shrink: u64) -> Result<(), SettingError> {
     let Config { power_cuts, faults, .. } = Config::read(settings);
     if power_cuts == 0 && faults != Faults::None {
         let cause =
@@ -26,7 +28,7 @@ pub fn check_point(settings: &Settings, plan: &Plan) -> Result<(), SettingError>
         return Ok(());
     }
     check_script(settings)?;
-    if plan.shrink() > 1 {
+    if shrink > 1 {
         let cause = "what a power cut loses does not shrink with the run; set it to 1, or crash.power_cuts to 0";
         return Err(SettingError::new("run.shrink", cause));
     }
@@ -36,25 +38,29 @@ pub fn check_point(settings: &Settings, plan: &Plan) -> Result<(), SettingError>
 /// Cuts the power `crash.power_cuts` times, and adds what that lost to `measurement`. A database
 /// that is corrupted is replaced by a new one.
 pub fn cut_power(
-    (machine, plan): (&Machine, &Plan),
+    (machine, hardware): (&Machine, Hardware),
     strategies: &Strategies<Sim>,
     settings: &Settings,
-    seed: u64,
+    (seed, control): (u64, &Control),
     measurement: &mut Measurement,
-) -> Result<(), String> {
+) -> Result<(), RunError> {
     let (cuts, mut sum) = (Config::read(settings).power_cuts, Summary::default());
+    if cuts == 0 {
+        return Ok(());
+    }
+    let plan = Plan::new(settings, hardware).map_err(|error| error.to_string())?;
     let mut random = Random::seed_from_u64(seed);
     while sum.crashes < cuts {
-        let mut rig = Simulated::new(machine, plan, strategies, settings);
+        if control.is_cancelled() {
+            return Err(RunError::Cancelled);
+        }
+        let mut rig = Simulated::new(machine, &plan, strategies, settings);
         let life =
             live(&mut rig, MayLose::All, random.random(), CRASHES_PER_SEED.min(cuts - sum.crashes));
         if let Some(failure) = life.failures.first().filter(|failure| failure.crash == 0) {
-            return Err(format!("before any power cut, {}", failure.cause));
+            return Err(format!("before any power cut, {}", failure.cause).into());
         }
         sum.add(life);
-    }
-    if cuts == 0 {
-        return Ok(());
     }
     // Where the history can't be read, nothing tells what it has lost.
     let share = |count: u64, of: u64| (of > 0).then(|| count as f64 / of as f64);

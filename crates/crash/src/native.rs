@@ -10,10 +10,12 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 use std::{fs, thread};
 
-use flushlab_engine::{Clock, Plan, Room, Strategies};
-use flushlab_native::{Native, NativeDirectory, NativeRun};
+use flushlab_engine::Strategies;
+use flushlab_native::{Native, NativeDirectory, NativeError, NativeRun};
+use flushlab_pgbench::Plan;
 use flushlab_platform::{Nanos, Threads, Volumes};
 use flushlab_settings::{Key, Section, Settings};
+use flushlab_workload::{Clock, Hardware};
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
@@ -70,7 +72,7 @@ pub fn serve_child(strategies: &Strategies<Native>) -> io::Result<()> {
     for (name, text) in texts {
         settings.set(&keys, &name, &text).map_err(io::Error::other)?;
     }
-    let plan = Plan::new(&settings, Room::new(Clock::Real)).map_err(io::Error::other)?;
+    let plan = Plan::new(&settings, Hardware::new(Clock::Real)).map_err(io::Error::other)?;
     let [data, wal] = VOLUMES.map(NativeDirectory::open);
     let (volumes, strategies) = (Volumes::new(data?, wal?), strategies.clone());
     let tell = |event| say(&event).unwrap_or_else(|_| Native::halt("nobody listens"));
@@ -78,7 +80,11 @@ pub fn serve_child(strategies: &Strategies<Native>) -> io::Result<()> {
     let ended = NativeRun::new(Path::new("."))
         .seed(boot.seed)
         .run(move |_| boot.run(plan, &strategies, volumes, tell));
-    ended.or_else(|error| say(&Event::Stopped(Stop::halted(error.to_string()))))
+    ended.or_else(|error| {
+        let stop =
+            if matches!(error, NativeError::Panicked(_)) { Stop::Broken } else { Stop::Refused };
+        say(&Event::Stopped(stop(error.to_string())))
+    })
 }
 
 fn say(event: &Event) -> io::Result<()> {

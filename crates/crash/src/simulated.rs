@@ -2,7 +2,8 @@
 
 use std::sync::mpsc;
 
-use flushlab_engine::{Plan, Strategies};
+use flushlab_engine::Strategies;
+use flushlab_pgbench::Plan;
 use flushlab_platform::Nanos;
 use flushlab_settings::{Section, Settings, Value};
 use flushlab_sim::{Disks, Fault, Machine, Sim, SimError, Simulation, Volume};
@@ -146,7 +147,7 @@ impl Rig for Simulated<'_> {
         match outcome.result {
             Ok(()) => (self.boot_time, self.boot_events) = (statistics.elapsed, statistics.events),
             Err(SimError::PowerCut) => {}
-            Err(SimError::Halted(reason)) => events.push(Event::Stopped(Stop::halted(reason))),
+            Err(SimError::Halted(reason)) => events.push(Event::Stopped(Stop::Refused(reason))),
             Err(stalled) => events.push(Event::Stopped(Stop::Broken(stalled.to_string()))),
         }
         if let Some(&Event::Recovered { took_ns, .. }) = events.get(1) {

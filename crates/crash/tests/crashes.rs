@@ -6,12 +6,12 @@ use std::path::Path;
 
 use flushlab_crash::{CRASHES_PER_SEED, CrashTest, Summary, campaign};
 use flushlab_engine::Strategies;
-use flushlab_lab::Lab;
+use flushlab_experiment::Library;
 use flushlab_settings::Kind;
 use flushlab_sim::{Machine, Sim};
 
 /// It knows the repository's machines and devices, and the key that plants a bug.
-fn lab() -> Lab {
+fn library() -> Library {
     let experiments = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../experiments");
     let mut files = BTreeMap::new();
     for folder in ["machines", "machines/devices"] {
@@ -22,26 +22,27 @@ fn lab() -> Lab {
             }
         }
     }
-    let engine = Strategies::<Sim>::built_in().keys();
+    let workloads = flushlab_pgbench::workloads();
+    let engine = flushlab_pgbench::keys(&workloads, &Strategies::<Sim>::built_in());
     let keys = [engine, Machine::keys(), flushlab_crash::keys(), flushlab_wal::planted::keys()];
-    Lab::new(keys.concat(), Vec::new(), files)
+    Library::new(keys.concat(), Vec::new(), files)
 }
 
-fn test<'a>(lab: &'a Lab, set: &str) -> CrashTest<'a> {
-    CrashTest::new(lab, &Vec::from_iter(set.split_whitespace().map(String::from))).unwrap()
+fn test<'a>(library: &'a Library, set: &str) -> CrashTest<'a> {
+    CrashTest::new(library, &Vec::from_iter(set.split_whitespace().map(String::from))).unwrap()
 }
 
 fn crash(set: &str, crashes: u64, jobs: usize) -> Summary {
-    let (lab, strategies) = (lab(), Strategies::built_in());
-    let test = test(&lab, set);
+    let (library, strategies) = (library(), Strategies::built_in());
+    let test = test(&library, set);
     campaign(1, crashes, jobs, |seed, crashes| test.simulate(&strategies, seed, crashes)).unwrap()
 }
 
 /// Fails unless one of the first seeds does, for a reason that holds one of `causes`.
 #[track_caller]
 fn assert_caught(set: &str, causes: &[&str]) {
-    let (lab, strategies) = (lab(), Strategies::built_in());
-    let test = test(&lab, set);
+    let (library, strategies) = (library(), Strategies::built_in());
+    let test = test(&library, set);
     let life = |seed| test.simulate(&strategies, seed, CRASHES_PER_SEED).unwrap().failures;
     let caught = (1..=200)
         .flat_map(life)
@@ -122,8 +123,8 @@ fn without_images_a_torn_page_corrupts_unless_the_filesystem_copies_on_write() {
 #[test]
 fn a_flipped_bit_is_counted_apart() {
     let Summary { flipped_bits: flips, failures, commits_lost, .. } = {
-        let (lab, strategies) = (lab(), Strategies::built_in());
-        let test = test(&lab, "crash.faults=flipped-bit buffers.checksums=on");
+        let (library, strategies) = (library(), Strategies::built_in());
+        let test = test(&library, "crash.faults=flipped-bit buffers.checksums=on");
         campaign(1, 200 * CRASHES_PER_SEED, 2, |seed, _| test.simulate(&strategies, seed, 1))
             .unwrap()
     };

@@ -4,64 +4,122 @@ use std::io;
 
 use flushlab_platform::Platform;
 
-use crate::access::Target;
+use crate::access::InsertTarget;
 use crate::buffers::Pin;
 use crate::catalog::Reader;
 use crate::costs::EngineCosts;
 use crate::database::Database;
-use crate::measure::Counts;
-use crate::redo::Logger;
+use crate::page::heap::Row;
+use crate::redo::{ImageCounts, Logger, Receipts};
 use crate::relation::{PageId, Relation, Table};
-use crate::transaction::{Snapshot, Transaction};
+use crate::transaction::{Commits, Snapshot, Transaction};
 
-pub(crate) struct Backend<'a, P: Platform> {
-    pub database: &'a Database<P>,
+pub struct Backend<'a, P: Platform> {
+    pub(crate) database: &'a Database<P>,
     /// Its place in the process array.
-    pub slot: usize,
-    pub log: Logger<'a, P>,
-    pub clog: flushlab_clog::Session<P>,
+    pub(crate) slot: usize,
+    pub(crate) log: Logger<'a, P>,
+    pub(crate) clog: flushlab_clog::Session<P>,
     pub catalog: Reader<'a, P>,
-    pub transaction: Transaction,
-    pub snapshot: Snapshot,
+    pub(crate) transaction: Transaction,
+    pub(crate) snapshot: Snapshot,
     /// The root block of each table's index.
-    pub roots: [u32; 3],
-    pub targets: [Target; Relation::ALL.len()],
+    pub(crate) roots: [u32; 3],
+    pub(crate) targets: [InsertTarget; Relation::ALL.len()],
     /// Kept between prunings for its capacity.
-    pub prune_edits: Vec<u8>,
-    pub counts: Counts,
+    pub(crate) prune_edits: Vec<u8>,
+    pub(crate) counts: Counts,
 }
 
 impl<'a, P: Platform> Backend<'a, P> {
-    pub(crate) fn new(database: &'a Database<P>, slot: usize) -> io::Result<Self> {
+    pub fn new(database: &'a Database<P>, slot: usize) -> io::Result<Self> {
         let roots = [Table::Accounts, Table::Tellers, Table::Branches];
         Ok(Self {
             database,
             slot,
             log: Logger::new(database)?,
             clog: database.clog.session(slot),
-            catalog: Reader::new(&database.cache, &database.plan.catalog, slot),
+            catalog: Reader::new(&database.cache, &database.config.catalog, slot),
             transaction: Transaction::default(),
             snapshot: Snapshot::new(),
-            roots: roots.map(|table| database.plan.schema.root(table)),
+            roots: roots.map(|table| database.config.schema.root(table)),
             targets: Default::default(),
             prune_edits: Vec::new(),
             counts: Counts::default(),
         })
     }
 
+    /// Reads the row with this key.
+    pub fn select(&mut self, table: Table, key: u32) -> io::Result<()> {
+        match self.fetch(table, key)?.row.integer(0) {
+            found if found == key => Ok(()),
+            found => Err(io::Error::other(format!("the index led from key {key} to row {found}"))),
+        }
+    }
+
+    /// Adds a row of a teller, a branch, an account and a delta to the history.
+    pub fn record_transfer(&mut self, columns: [u32; 4], timestamp: u64) -> io::Result<()> {
+        self.insert_history(&Row::new(&columns, &timestamp.to_le_bytes()))
+    }
+
+    /// The page images that it has logged since its counts were last taken.
+    pub fn page_images(&self) -> u64 {
+        self.log.images.count()
+    }
+
+    /// Returns what it has done, and counts from zero again.
+    pub fn take_counts(&mut self) -> Counts {
+        let images = std::mem::take(&mut self.log.images);
+        Counts { images, ..std::mem::take(&mut self.counts) }
+    }
+
+    /// Ends the backend, and returns its account of what it logged.
+    pub fn into_receipts(self) -> Receipts {
+        self.log.receipts
+    }
+
     pub(crate) fn costs(&self) -> &'a EngineCosts {
-        &self.database.plan.costs.engine
+        &self.database.config.costs
     }
 
     pub(crate) fn pin(&mut self, id: PageId) -> io::Result<Pin<'a, P>> {
         self.database.pool.pin(id, &mut self.log.wal)
     }
 
-    pub(crate) fn take_snapshot(&mut self) {
+    pub fn take_snapshot(&mut self) {
         self.database.transactions.take_snapshot(self.slot, &mut self.snapshot);
     }
 
-    pub(crate) fn release_snapshot(&mut self) {
+    pub fn release_snapshot(&mut self) {
         self.database.transactions.release_snapshot(self.slot);
+    }
+}
+
+/// What a backend has done.
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    pub commits: Commits,
+    pub images: ImageCounts,
+    pub hot_updates: u64,
+    pub off_page_updates: u64,
+    pub row_waits: u64,
+    pub prunes: u64,
+    pub index_splits: u64,
+}
+
+impl Counts {
+    pub fn named(self) -> [(&'static str, u64); 10] {
+        [
+            ("page_images", self.images.count()),
+            ("heap_images", self.images.heap.count),
+            ("heap_image_bytes", self.images.heap.bytes),
+            ("index_images", self.images.index.count),
+            ("index_image_bytes", self.images.index.bytes),
+            ("hot_updates", self.hot_updates),
+            ("off_page_updates", self.off_page_updates),
+            ("row_waits", self.row_waits),
+            ("prunes", self.prunes),
+            ("index_splits", self.index_splits),
+        ]
     }
 }

@@ -8,11 +8,10 @@ use flushlab_platform::{Nanos, Platform, Semaphore};
 use flushlab_wal::{Lsn, Session, Wal};
 
 use crate::buffers::Writeback;
+use crate::config::Config;
 use crate::database::Database;
 use crate::events;
-use crate::measure::CheckpointLog;
-use crate::plan::Plan;
-use crate::recovery::Control;
+use crate::recovery::ControlFile;
 use crate::redo::{Logger, Receipts};
 use crate::relation::PageId;
 
@@ -38,9 +37,9 @@ pub(crate) struct Schedule<P: Platform> {
 }
 
 impl<P: Platform> Schedule<P> {
-    pub(crate) fn new(plan: &Plan) -> Self {
+    pub(crate) fn new(config: &Config) -> Self {
         Self {
-            timeout: plan.checkpoint.timeout,
+            timeout: config.checkpoint.timeout,
             due: AtomicU64::new(u64::MAX),
             durable_redo: AtomicU64::new(0),
             requested: AtomicBool::new(false),
@@ -68,15 +67,21 @@ impl<P: Platform> Schedule<P> {
         self.wake_up.post();
     }
 
-    pub(crate) fn begin(&self, plan: &Plan, redo: Lsn) {
-        self.due.store(plan.checkpoint_due(redo).0, SeqCst);
+    pub(crate) fn begin(&self, config: &Config, redo: Lsn) {
+        let start = redo.0 - redo.0 % config.redo_rounding.0;
+        self.due.store(start + config.checkpoint_distance.0, SeqCst);
         self.requested.store(false, SeqCst);
     }
 
     /// Lets the log before `redo` go.
-    pub(crate) fn finish(&self, plan: &Plan, redo: Lsn, wal: &mut Session<P>) -> io::Result<()> {
+    pub(crate) fn finish(
+        &self,
+        config: &Config,
+        redo: Lsn,
+        wal: &mut Session<P>,
+    ) -> io::Result<()> {
         self.durable_redo.store(redo.0, SeqCst);
-        wal.end_checkpoint(redo, plan.wal_size(), plan.checkpoint.completion_target)
+        wal.end_checkpoint(redo, config.wal_size.clone(), config.checkpoint.completion_target)
     }
 
     /// Where recovery would start.
@@ -99,19 +104,26 @@ impl<P: Platform> Schedule<P> {
     }
 }
 
-/// The checkpointer's thread. It tells `history` as each checkpoint starts and ends.
+/// What the checkpointer has just done.
+#[derive(Clone, Copy, Debug)]
+pub enum CheckpointEvent {
+    Started,
+    Ended,
+}
+
+/// The checkpointer's thread.
 pub(crate) fn run<P: Platform>(
     database: &Database<P>,
-    mut history: Option<&mut CheckpointLog<'_, P>>,
+    on_event: &mut dyn FnMut(CheckpointEvent),
 ) -> io::Result<Receipts> {
     let (mut checkpointer, schedule) = (Checkpointer::new(database, true)?, &database.checkpoints);
     while schedule.await_next(checkpointer.start, &database.wal) {
         checkpointer.begin();
         schedule.started.fetch_add(1, SeqCst);
-        history.iter_mut().for_each(|history| history.started());
+        on_event(CheckpointEvent::Started);
         checkpointer.checkpoint()?;
         schedule.finished.fetch_add(1, SeqCst);
-        history.iter_mut().for_each(|history| history.ended());
+        on_event(CheckpointEvent::Ended);
     }
     Ok(checkpointer.log.receipts)
 }
@@ -134,7 +146,7 @@ struct Checkpointer<'a, P: Platform> {
 
 impl<'a, P: Platform> Checkpointer<'a, P> {
     fn new(database: &'a Database<P>, is_spread: bool) -> io::Result<Self> {
-        let clog = database.clog.session(database.plan.workload.clients);
+        let clog = database.clog.session(database.config.backends);
         let log = Logger::new(database)?;
         Ok(Self { database, log, clog, is_spread, start: P::now(), redo: Lsn::ZERO })
     }
@@ -142,7 +154,7 @@ impl<'a, P: Platform> Checkpointer<'a, P> {
     fn begin(&mut self) {
         self.start = P::now();
         self.redo = self.log.wal.begin_checkpoint();
-        self.database.checkpoints.begin(&self.database.plan, self.redo);
+        self.database.checkpoints.begin(&self.database.config, self.redo);
     }
 
     fn checkpoint(&mut self) -> io::Result<()> {
@@ -151,7 +163,7 @@ impl<'a, P: Platform> Checkpointer<'a, P> {
         let wal = &mut self.log.wal;
         self.clog.checkpoint(&mut |lsn| wal.flush(Lsn(lsn)))?;
         // A crash empties unlogged tables, so nothing is gained by writing them.
-        if database.plan.workload.logged && !self.write_pages(&database.pool.dirty_pages())? {
+        if database.config.tables.logged && !self.write_pages(&database.pool.dirty_pages())? {
             return Ok(());
         }
         if database.wal.config().fsync {
@@ -161,9 +173,9 @@ impl<'a, P: Platform> Checkpointer<'a, P> {
         let end = self.log.checkpoint(self.redo, next_xid)?;
         self.log.wal.flush(end)?;
         // The old log may go only once recovery would no longer start in it.
-        let control = Control { redo: self.redo, checkpoint_end: end, next_xid };
-        control.replace::<P>(&database.directory, &database.plan, database.wal.config().fsync)?;
-        database.checkpoints.finish(&database.plan, self.redo, &mut self.log.wal)?;
+        let control = ControlFile { redo: self.redo, checkpoint_end: end, next_xid };
+        control.replace::<P>(&database.directory, &database.config, database.wal.config().fsync)?;
+        database.checkpoints.finish(&database.config, self.redo, &mut self.log.wal)?;
         self.clog.truncate_parents(database.transactions.horizon())
     }
 
@@ -180,7 +192,7 @@ impl<'a, P: Platform> Checkpointer<'a, P> {
     fn write_pages(&mut self, pages: &[PageId]) -> io::Result<bool> {
         let database = self.database;
         let mut writeback =
-            Writeback::new(database.plan.checkpoint.flush_after, database.wal.config().fsync);
+            Writeback::new(database.config.checkpoint.flush_after, database.wal.config().fsync);
         for (done, &id) in (1..).zip(pages) {
             if database.checkpoints.stopping.load(SeqCst) {
                 return Ok(false);
@@ -199,10 +211,10 @@ impl<'a, P: Platform> Checkpointer<'a, P> {
 
     /// How far it is ahead of its schedule, judged both by time and by the log written meanwhile.
     fn lead(&self, progress: f64) -> Option<Nanos> {
-        let config = &self.database.plan.checkpoint;
-        let distance = self.database.plan.checkpoint_distance();
-        let (share, elapsed) = (progress * config.completion_target, P::now() - self.start);
-        let by_time = config.timeout.scaled(share).saturating_sub(elapsed);
+        let checkpoint = &self.database.config.checkpoint;
+        let distance = self.database.config.checkpoint_distance;
+        let (share, elapsed) = (progress * checkpoint.completion_target, P::now() - self.start);
+        let by_time = checkpoint.timeout.scaled(share).saturating_sub(elapsed);
         if by_time == Nanos::ZERO || !self.is_spread {
             return None;
         }
@@ -213,6 +225,6 @@ impl<'a, P: Platform> Checkpointer<'a, P> {
     }
 
     fn shrunk(&self, full_scale: Nanos) -> Nanos {
-        (full_scale / self.database.plan.shrink()).max(SHORTEST_SLEEP)
+        (full_scale / self.database.config.shrink).max(SHORTEST_SLEEP)
     }
 }

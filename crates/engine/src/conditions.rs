@@ -4,31 +4,33 @@ use flushlab_settings::Condition;
 use flushlab_settings::condition::{above, exceeds, is, is_not, on};
 
 const SCRIPT: &str = "workload.script";
+const SERVER_SCRIPTS: [&str; 6] =
+    ["tpcb-like", "simple-update", "select-only", "savepoints", "touch-relations", "wal-append"];
 
-pub(crate) fn script(name: &str) -> Condition {
+pub fn script(name: &str) -> Condition {
     is(SCRIPT, [name])
 }
 
 /// flushlab's engine runs, and not real PostgreSQL.
-pub(crate) fn on_engine() -> Condition {
+pub fn on_engine() -> Condition {
     on(["sim", "native"])
 }
 
 /// There are backends, a log and a checkpointer.
-pub(crate) fn runs_server() -> Condition {
-    is_not(SCRIPT, ["mmap-faults"])
+pub fn runs_server() -> Condition {
+    is(SCRIPT, SERVER_SCRIPTS)
 }
 
 /// pgbench sends statements.
-pub(crate) fn runs_statements() -> Condition {
-    is_not(SCRIPT, ["wal-append", "mmap-faults"])
+pub fn runs_statements() -> Condition {
+    is(SCRIPT, ["tpcb-like", "simple-update", "select-only", "savepoints", "touch-relations"])
 }
 
 pub(crate) fn reads_tables() -> Condition {
     is(SCRIPT, ["tpcb-like", "simple-update", "select-only", "savepoints"])
 }
 
-pub(crate) fn writes_tables() -> Condition {
+pub fn writes_tables() -> Condition {
     is(SCRIPT, ["tpcb-like", "simple-update", "savepoints"])
 }
 
@@ -61,7 +63,7 @@ pub(crate) fn uses_pool_size() -> Condition {
     reads_tables() | script("wal-append") & is("wal.buffers", ["auto"])
 }
 
-pub(crate) fn maps_log() -> Condition {
+pub fn maps_log() -> Condition {
     writes_log() & is("wal.io", ["mmap", "pmem"])
 }
 
@@ -71,12 +73,17 @@ pub(crate) fn compresses_rows() -> Condition {
     reads_tables() & (images | on(["native", "postgres"]))
 }
 
-pub(crate) fn has_several_clients() -> Condition {
+pub fn has_several_clients() -> Condition {
     above("workload.clients", "1")
 }
 
-pub(crate) fn may_shrink() -> Condition {
+pub fn may_shrink() -> Condition {
     runs_server() & is_not("run.shrink", ["1"])
+}
+
+/// `run.budget` or `run.real_time` may make the run shorter than its duration.
+pub fn may_cut_short() -> Condition {
+    may_shrink() | is_not(SCRIPT, SERVER_SCRIPTS) & is("run.transactions", ["auto"])
 }
 
 /// The catalog has tables besides pgbench's.

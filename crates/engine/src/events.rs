@@ -30,7 +30,7 @@ pub(crate) const CHECKPOINT_WRITE_DELAY: WaitEvent =
 pub(crate) const BGWRITER_HIBERNATE: WaitEvent = WaitEvent::new(Activity, "BgwriterHibernate");
 pub(crate) const BGWRITER_MAIN: WaitEvent = WaitEvent::new(Activity, "BgwriterMain");
 pub(crate) const CHECKPOINTER_MAIN: WaitEvent = WaitEvent::new(Activity, "CheckpointerMain");
-pub(crate) const CLIENT_READ: WaitEvent = WaitEvent::new(Client, "ClientRead");
+pub const CLIENT_READ: WaitEvent = WaitEvent::new(Client, "ClientRead");
 
 /// Not PostgreSQL's: a client's thread waiting for a reply, and any thread waiting for the start.
-pub(crate) const IDLE: WaitEvent = WaitEvent::new(Activity, "Idle");
+pub const IDLE: WaitEvent = WaitEvent::new(Activity, "Idle");

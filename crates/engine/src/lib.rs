@@ -1,15 +1,14 @@
-//! A small transactional engine under pgbench's workloads.
+//! A small transactional database with pgbench's tables.
 //!
 //! It does for real what decides the cost of a commit in PostgreSQL: a buffer pool of 8 KiB heap and
 //! index pages, row versions and their pruning, snapshots, row locks held across the flush, redo
-//! records with compressed full-page images, and checkpoints. It has no SQL: the executor is a stated amount of
-//! computing. Clients are threads too, and every statement costs both sides a sleep and a wake-up.
+//! records with compressed full-page images, checkpoints and recovery. It has no SQL.
 //!
-//! [`Plan`] checks the settings and shrinks a long run, and [`run`] carries it out on any platform.
-//! A [`Server`] is the same database without the measuring, for those who crash and recover it.
-//! The engine knows no machine and no experiment.
+//! A [`Database`] starts no thread and measures nothing. Its caller gives each [`Backend`] and each
+//! background process a thread. The engine knows no machine and no experiment.
 
 #![forbid(unsafe_code)]
+#![allow(missing_docs, reason = "only flushlab's own crates use it")]
 
 mod access;
 mod backend;
@@ -18,28 +17,34 @@ mod catalog;
 mod checkpointer;
 pub mod conditions;
 mod config;
+mod contents;
 mod costs;
 mod database;
-mod events;
-mod measure;
+pub mod events;
 mod page;
-mod plan;
 mod recovery;
 mod redo;
 mod relation;
-mod run;
 mod schema;
 mod server;
 mod strategies;
 mod transaction;
-mod workload;
 
-pub use measure::{Checkpoint, Interval, Report, metrics};
-pub use plan::{Clock, DeviceSpeed, PeriodicCommit, Plan, Room};
-pub use recovery::Recovery;
-pub use redo::CompressionTrial;
+pub use backend::{Backend, Counts};
+pub use catalog::{CatalogConfig, Query, Statements, Verb};
+pub use checkpointer::CheckpointEvent;
+pub use config::{Buffers, Checkpoint, Config, Images, TableState, Tables, Verify};
+pub use contents::{Balance, Contents, Transfer};
+pub use costs::EngineCosts;
+pub use database::Database;
+pub use page::PAGE_SIZE;
+pub use recovery::{Recovery, recover};
+pub use redo::{CompressionTrial, Receipts};
+pub use relation::{Relation, Table};
+pub use schema::Schema;
+pub use server::Activity;
+pub use strategies::Strategies;
+pub use transaction::{commit_means, commit_metrics};
+
 #[cfg(fuzzing)]
 pub use redo::fuzzing;
-pub use run::run;
-pub use server::{Activity, Balance, Client, Contents, Server, Transfer};
-pub use strategies::Strategies;

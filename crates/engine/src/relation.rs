@@ -2,7 +2,7 @@
 
 /// A table that has a primary key and a balance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Table {
+pub enum Table {
     Accounts,
     Tellers,
     Branches,
@@ -16,7 +16,7 @@ impl Table {
 
 /// One file of pages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Relation {
+pub enum Relation {
     Heap(Table),
     Index(Table),
     History,

@@ -18,6 +18,8 @@ mod shrinking;
 mod slurm;
 #[path = "cli/sweeps.rs"]
 mod sweeps;
+#[path = "cli/version_1.rs"]
+mod version_1;
 
 use std::collections::BTreeMap;
 use std::fs;

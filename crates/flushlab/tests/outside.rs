@@ -1,4 +1,4 @@
-//! A commit protocol, a clog lock and a catalog cache, written with only what `flushlab` exports.
+//! A commit protocol, a clog lock, a catalog cache and a workload, written with only what `flushlab` exports.
 
 use std::path::Path;
 use std::process::{Command, ExitCode};
@@ -7,10 +7,12 @@ use std::{env, fs, io};
 
 use flushlab::cache::design::{self, Design, Local, Store};
 use flushlab::clog::locking::{self, Locking, Pages, Update, Updater};
-use flushlab::platform::{Platform, Threads};
+use flushlab::platform::{Platform, Threads, WaitClass, WaitEvent};
 use flushlab::settings::{Key, Section, section};
+use flushlab::sync::LwLock;
 use flushlab::wal::protocol::{CommitProtocol, Committer, Flusher};
 use flushlab::wal::{self, Lsn};
+use flushlab::workload::{Context, Measurement, Workload};
 
 const AS_COMMAND: &str = "BE_THE_COMMAND";
 const EXPERIMENT: &str = r#"
@@ -41,7 +43,34 @@ fn main() -> ExitCode {
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     }
     keys_apply_where_the_strategy_is_chosen(folder.path());
+    a_workload_is_explained_and_traced_and_takes_no_key_of_the_server(folder.path());
     ExitCode::SUCCESS
+}
+
+fn a_workload_is_explained_and_traced_and_takes_no_key_of_the_server(folder: &Path) {
+    let file = "[base]\nworkload = { script = 'queue', clients = 4 }\nrun = { budget = 1000, repeats = 1 }";
+    fs::write(folder.join("queue.toml"), file).unwrap();
+    let run = |words: &str| {
+        let mut command = Command::new(env::current_exe().unwrap());
+        let output = command
+            .args(words.split(' '))
+            .env(AS_COMMAND, "queue")
+            .current_dir(folder)
+            .output()
+            .unwrap();
+        (
+            output.status.code().unwrap(),
+            String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+        )
+    };
+    let (status, told) = run("explain queue.toml");
+    assert!(status == 0 && told.contains("LWLock:MyQueue (held"), "{told}");
+    assert_eq!(run("trace queue.toml --out traced").0, 0);
+    let timeline = fs::read_to_string(folder.join("traced/default.svg")).unwrap();
+    assert!(timeline.contains("LWLock:MyQueue"));
+    assert_eq!(run("run queue.toml --set hardware.cpu.sockets=1,2 --dry-run").0, 0);
+    let (status, told) = run("run queue.toml --set workload.scale=1,2 --dry-run");
+    assert!(status == 2 && told.contains("workload.scale"), "{told}");
 }
 
 fn keys_apply_where_the_strategy_is_chosen(folder: &Path) {
@@ -62,8 +91,10 @@ fn command() -> ExitCode {
     registry.register_commit_protocol(Mine).unwrap();
     registry.register_clog_locking(Mine).unwrap();
     registry.register_catalog_cache(Mine).unwrap();
+    registry.register_workload(Queue).unwrap();
+    assert!(registry.register_workload(Queue).is_err());
     let status = flushlab::main(registry);
-    if status != ExitCode::SUCCESS {
+    if status != ExitCode::SUCCESS || env::var(AS_COMMAND).unwrap() == "queue" {
         return status;
     }
     let counts = [&FLUSHES, &UPDATES, &CACHES].map(|count| count.load(Relaxed));
@@ -129,5 +160,24 @@ impl Design for Mine {
     fn open<P: Threads>(&self, setup: &design::Setup<'_>) -> Box<dyn Store> {
         CACHES.fetch_add(1, Relaxed);
         Local.open::<P>(setup)
+    }
+}
+
+struct Queue;
+
+impl Workload for Queue {
+    fn name(&self) -> &str {
+        "queue"
+    }
+
+    fn run<P: Platform>(&self, context: &Context<P>) -> io::Result<Measurement> {
+        let lock = LwLock::<P, ()>::new(WaitEvent::new(WaitClass::LwLock, "MyQueue"), ());
+        context.run_clients(move |client| {
+            while client.next_transaction() {
+                let _held = lock.exclusive();
+                P::compute(flushlab::platform::Nanos::micros(200));
+            }
+            Ok(())
+        })
     }
 }

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::Plan;
+use crate::plan::Plan;
 use crate::runner::Task;
 
 impl Plan {

@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use flushlab_experiment::Study;
+use flushlab_measure::{Control, Run, RunError, RunResult, Source, Target, seed_of};
 use flushlab_settings::Settings;
 use serde::{Deserialize, Serialize};
 
-use crate::results::{Outcome, Run};
-use crate::{Capacity, Measurement, Plan, Results, Source, Study, Target};
+use crate::plan::Plan;
+use crate::pool::Capacity;
+use crate::results::Results;
 
 /// One run of one point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -17,32 +20,36 @@ pub(crate) struct Task {
     pub repeat: u64,
 }
 
-impl Study {
-    /// Every run, repeat by repeat, so that a host's drift falls on all variants alike.
-    pub(crate) fn tasks(&self) -> Vec<Task> {
-        let points = self.points.list.iter().enumerate();
-        let mut tasks: Vec<_> = points
-            .flat_map(|(point, own)| (1..=own.repeats()).map(move |repeat| Task { point, repeat }))
-            .collect();
-        tasks.sort_by_key(|task| task.repeat);
-        tasks
-    }
+/// Every run, repeat by repeat, so that a host's drift falls on all variants alike.
+pub(crate) fn all_tasks(study: &Study) -> Vec<Task> {
+    let points = study.points.list.iter().enumerate();
+    let mut tasks: Vec<_> = points
+        .flat_map(|(point, own)| (1..=own.repeats()).map(move |repeat| Task { point, repeat }))
+        .collect();
+    tasks.sort_by_key(|task| task.repeat);
+    tasks
 }
 
 impl Plan {
-    /// Runs every point on the target that prepared it, and judges the results. Unlike a
-    /// [`Sweep`](crate::Sweep), it saves nothing on the way.
+    /// Runs every point on the target that prepared it, and collects the results. Unlike a
+    /// [`Sweep`](crate::sweep::Sweep), it saves nothing on the way.
     ///
     /// Up to `jobs` simulated runs go at once; real ones go one at a time. `on_run` is called as
     /// each ends. A run that fails or panics becomes a failed point, and loses no other.
     pub fn run(self, target: &dyn Target, jobs: usize, on_run: &(dyn Fn() + Sync)) -> Results {
-        let ended = self.execute(target, self.tasks(), Capacity::new(jobs), &|_, _| on_run());
+        let ended = self.execute(
+            target,
+            self.tasks(),
+            Capacity::new(jobs),
+            &Control::default(),
+            &|_, _| on_run(),
+        );
         self.conclude(ended)
     }
 
     /// The runs that the target supports, in the order in which real ones are measured.
     pub(crate) fn tasks(&self) -> Vec<Task> {
-        let mut tasks = self.study.tasks();
+        let mut tasks = all_tasks(&self.study);
         tasks.retain(|task| self.prepared[task.point].is_ok());
         if self.study.source() != Source::Sim {
             self.balance(&mut tasks);
@@ -64,24 +71,27 @@ impl Plan {
         (tasks, all)
     }
 
+    /// Returns the runs that ended. After a cancellation, those are not all.
     pub(crate) fn execute(
         &self,
         target: &dyn Target,
         tasks: Vec<Task>,
         capacity: Capacity,
+        control: &Control,
         on_run: &(dyn Fn(Task, &Run) + Sync),
     ) -> BTreeMap<Task, Run> {
         let (tasks, capacity) = self.schedule(tasks, capacity);
         let work = |&task: &Task| {
             let seed = seed_of(self.study.request.seed, task.repeat);
-            let run = self.ended(task, measure(target, &self.settings(task.point), seed));
+            let result = measure(target, &self.settings(task.point), seed, control);
+            let run = (result != Err(RunError::Cancelled)).then(|| self.ended(task, result))?;
             on_run(task, &run);
-            (task, run)
+            Some((task, run))
         };
-        capacity.map(&tasks, |&task| self.cost(task).1, work).into_iter().collect()
+        capacity.map(&tasks, |&task| self.cost(task).1, work).into_iter().flatten().collect()
     }
 
-    pub(crate) fn ended(&self, task: Task, result: Result<Measurement, String>) -> Run {
+    pub(crate) fn ended(&self, task: Task, result: RunResult) -> Run {
         Run { repeat: task.repeat, seed: seed_of(self.study.request.seed, task.repeat), result }
     }
 
@@ -90,22 +100,29 @@ impl Plan {
         for (task, run) in ended {
             runs[task.point].push(run);
         }
-        let outcomes = self.prepared.iter().zip(runs).map(|(how, runs)| Outcome::new(how, runs));
-        let outcomes = outcomes.collect();
-        Results::new(self, outcomes)
+        Results::new(self, runs)
     }
 }
 
-pub(crate) fn measure(
+/// One run. A panic in it becomes its error.
+pub fn measure(
     target: &dyn Target,
     settings: &Settings,
     seed: u64,
-) -> Result<Measurement, String> {
-    let outcome = catch_unwind(AssertUnwindSafe(|| target.run(settings, seed)));
+    control: &Control,
+) -> RunResult {
+    if control.is_cancelled() {
+        return Err(RunError::Cancelled);
+    }
+    let control = control.for_run();
+    let outcome = catch_unwind(AssertUnwindSafe(|| target.run(settings, seed, &control)));
+    if !control.is_cancelled() {
+        control.report(1.0);
+    }
     let mut measurement = outcome.unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| panic.downcast_ref::<&str>().copied());
-        Err(format!("panicked: {}", text.unwrap_or("no message")))
+        Err(format!("panicked: {}", text.unwrap_or("no message")).into())
     })?;
     // JSON has no other numbers, and a saved run must read back as it was.
     let samples = measurement.series.iter_mut().map(|sample| &mut sample.values);
@@ -113,14 +130,4 @@ pub(crate) fn measure(
         figures.retain(|_, value| value.is_finite());
     }
     Ok(measurement)
-}
-
-/// Mixes the two with SplitMix64. Every point gets the same seeds, so leaving points out changes
-/// no other, and variants are compared on the same random choices.
-pub(crate) fn seed_of(seed: u64, repeat: u64) -> u64 {
-    let mut bits = seed.wrapping_add(repeat.wrapping_mul(0x9e37_79b9_7f4a_7c15));
-    bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    // Spreadsheets and JavaScript keep 15 digits.
-    (bits ^ (bits >> 31)) >> 16
 }

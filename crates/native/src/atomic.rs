@@ -56,9 +56,9 @@ impl Atomic for NativeAtomic {
     }
 
     #[inline]
-    fn spin_while_set(&self, mask: u64, limit: u32) -> u32 {
+    fn spin_while(&self, keeps_waiting: impl Fn(u64) -> bool, limit: u32) -> u32 {
         let mut pauses = 0;
-        while pauses < limit && self.0.load(Ordering::Relaxed) & mask != 0 {
+        while pauses < limit && keeps_waiting(self.0.load(Ordering::Relaxed)) {
             if pauses.is_multiple_of(PAUSES_PER_HALT_CHECK) && context::unwind_if_halted() {
                 return limit;
             }

@@ -4,6 +4,7 @@ use flushlab_platform::sealed::Sealed;
 use flushlab_platform::{Nanos, Platform, ThreadSpec, Threads, Usage, WaitEvent, Work};
 
 use crate::context::{self, Context};
+use crate::topology::Topology;
 use crate::{
     NativeAtomic, NativeDirectory, NativeFile, NativeFootprint, NativeJoin, NativeMapping,
     NativePersistent, NativeRing, NativeSemaphore, compute, spawn,
@@ -51,6 +52,10 @@ impl Threads for Native {
     fn sleep(duration: Nanos) {
         Context::with(|context| context.park_until(Some(duration), || false));
         context::unwind_if_halted();
+    }
+
+    fn socket() -> u32 {
+        Topology::get().callers_socket()
     }
 
     fn yield_now() {

@@ -37,9 +37,12 @@ pub enum NativeError {
         /// What the host said.
         cause: io::Error,
     },
-    /// A thread called `halt` or panicked, for this reason.
+    /// A thread called `halt`, for this reason.
     #[error("the run halted: {0}")]
     Halted(String),
+    /// A thread panicked.
+    #[error("the run halted: {0}")]
+    Panicked(String),
     /// [`interrupt`](crate::interrupt) was called.
     #[error("the run was interrupted")]
     Interrupted,
@@ -148,7 +151,10 @@ fn run_threads<T: Send + 'static>(
     match team.join() {
         Ending::Finished => Ok(first.take().expect("the first thread returned")),
         Ending::Halted(reason) => Err(NativeError::Halted(reason)),
-        Ending::Panicking(thread) => Err(NativeError::Halted(spawn::describe_panic(&thread, None))),
+        Ending::Panicked(message) => Err(NativeError::Panicked(message)),
+        Ending::Panicking(thread) => {
+            Err(NativeError::Panicked(spawn::describe_panic(&thread, None)))
+        }
         Ending::Interrupted => Err(NativeError::Interrupted),
     }
 }

@@ -92,7 +92,7 @@ fn run_member<T>(team: &Team, outcome: Arc<Outcome<T>>, body: impl FnOnce() -> T
     }));
     if let Err(panic) = caught {
         // If it was a halt that unwound the thread, the run has its reason and keeps it.
-        team.stop(Ending::Halted(describe_panic(&thread::current(), Some(&*panic))));
+        team.stop(Ending::Panicked(describe_panic(&thread::current(), Some(&*panic))));
     }
     ended.post();
 }

@@ -37,6 +37,7 @@ pub(crate) enum Ending {
     Halted(String),
     /// This thread is unwinding from a panic, whose message is known only once it is caught.
     Panicking(Thread),
+    Panicked(String),
     Interrupted,
 }
 
@@ -90,7 +91,7 @@ impl Team {
         let mut state = lock(&self.state);
         match (&state.ending, &ending) {
             (None, _) => {}
-            (Some(Ending::Panicking(first)), Ending::Halted(_))
+            (Some(Ending::Panicking(first)), Ending::Halted(_) | Ending::Panicked(_))
                 if first.id() == thread::current().id() => {}
             _ => return,
         }

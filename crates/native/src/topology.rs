@@ -77,6 +77,11 @@ impl Topology {
         self.0.iter().filter(|processor| processor.sibling == 0).count()
     }
 
+    pub(crate) fn callers_socket(&self) -> u32 {
+        let id = os::current_processor();
+        self.0.iter().find(|processor| processor.id == id).map_or(0, |processor| processor.socket)
+    }
+
     /// The processors of `sockets`, or all of them if the list is empty or names a missing socket.
     pub(crate) fn processors(&self, sockets: &[u32]) -> Vec<usize> {
         let all = sockets.is_empty() || !self.missing(sockets).is_empty();

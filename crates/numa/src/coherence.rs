@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use flushlab_platform::Nanos;
 
-use crate::{Cpu, CpuConfig, MemoryConfig, MemoryPlacement, Stretch, Topology};
+use crate::{Cpu, CpuConfig, MemoryConfig, MemoryPlacement, Slowdown, Topology};
 
 /// The kinds of access that the protocol tells apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,7 +63,7 @@ impl Coherence {
 
     /// Says how loaded the links are from now on.
     #[inline]
-    pub fn set_load(&mut self, load: Stretch) {
+    pub fn set_load(&mut self, load: Slowdown) {
         self.stretch = load.transfer;
     }
 
@@ -124,7 +124,8 @@ impl Coherence {
         let from_holders = sockets_in(state.sockets).map(|holder| self.transfer[row + holder]);
         let (latency, is_remote) = if state.sockets == 0 || now > state.busy_until + self.residency
         {
-            (state.cores, state.sockets) = (0, 0);
+            state.cores = 0;
+            state.sockets = 0;
             (Some(self.memory[row + usize::from(state.home)]), state.home != cpu.socket)
         } else if access == Access::Write {
             let is_owner = (state.cores, state.sockets) == (core, socket);
@@ -136,7 +137,8 @@ impl Coherence {
         };
         state.modified = access == Access::Write;
         if state.modified {
-            (state.cores, state.sockets) = (0, 0);
+            state.cores = 0;
+            state.sockets = 0;
         }
         state.cores |= core;
         state.sockets |= socket;

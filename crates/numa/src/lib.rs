@@ -19,4 +19,4 @@ pub use coherence::{Access, Coherence, Line};
 pub use config::{CpuConfig, Interconnect, MemoryConfig, MemoryPlacement, SchedulerConfig};
 pub use run_queues::{Affinity, Dispatch, RunQueues, TaskId, Woken};
 pub use topology::{Cpu, Topology};
-pub use traffic::{Stretch, Traffic};
+pub use traffic::{Slowdown, Traffic};

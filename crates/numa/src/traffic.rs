@@ -14,7 +14,7 @@ const LINE_BYTES: f64 = 64.0;
 
 /// How many times longer things take at one load.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Stretch {
+pub struct Slowdown {
     /// A transfer between sockets, against an idle machine.
     pub transfer: f64,
     /// Computing, against an idle machine with all memory local.
@@ -23,7 +23,7 @@ pub struct Stretch {
 
 /// The stretch for each number of busy processors.
 #[derive(Debug)]
-pub struct Traffic(Vec<Stretch>);
+pub struct Traffic(Vec<Slowdown>);
 
 impl Traffic {
     /// For threads that live on `sockets_in_use` of the machine's sockets.
@@ -41,7 +41,7 @@ impl Traffic {
         let capacity = memory.remote_bandwidth.0 as f64 / LINE_BYTES / 1e9 * homes;
         let at = |utilisation: f64| {
             let delay = 1.0 / (1.0 - utilisation);
-            Stretch {
+            Slowdown {
                 transfer: 1.0 + (delay - 1.0) * cpu.line_load_share,
                 computing: 1.0 + misses * (remote * delay - local),
             }
@@ -60,7 +60,7 @@ impl Traffic {
 
     /// The stretch while `busy` processors are.
     #[inline]
-    pub fn at(&self, busy: u32) -> Stretch {
+    pub fn at(&self, busy: u32) -> Slowdown {
         self.0[busy as usize]
     }
 }
@@ -86,7 +86,7 @@ mod tests {
     fn without_remote_misses_nothing_stretches() {
         for (stall_share, sockets) in [(0.0, 8), (0.5, 1)] {
             let stretch = traffic(MemoryPlacement::FirstTouch, stall_share, sockets).at(256);
-            assert_eq!(stretch, Stretch { transfer: 1.0, computing: 1.0 });
+            assert_eq!(stretch, Slowdown { transfer: 1.0, computing: 1.0 });
         }
     }
 

@@ -118,7 +118,8 @@ mod tests {
     fn only_a_namespace_of_plain_blocks_is_taken() {
         let decode = |blocks: u8, format: [u8; 4]| {
             let mut namespace = [0; PAGE];
-            (namespace[0], namespace[26]) = (blocks, 0b010_0001);
+            namespace[0] = blocks;
+            namespace[26] = 0b010_0001;
             namespace[128 + 4 * 17..][..4].copy_from_slice(&format);
             let identity = Identity::decode(&[0; PAGE], &namespace, 1);
             identity.map(|it| (it.block_size, it.largest_transfer)).map_err(|error| error.kind())

@@ -25,6 +25,9 @@ pub trait Threads: Sealed + Sized + Send + Sync + 'static {
     /// Lets a thread that is waiting for this processor go first, if there is one (`sched_yield`).
     fn yield_now();
 
+    /// The socket that this thread is on, counted from 0. Unless it is pinned, it may move at any time.
+    fn socket() -> u32;
+
     /// Occupies the processor for as long as a lone thread on an idle core would take `duration`.
     /// It stands for computing that is not implemented, such as the SQL executor.
     fn compute(duration: Nanos);
@@ -105,7 +108,19 @@ pub trait Atomic: Sealed + Send + Sync + 'static {
     /// `limit` times, and returns the number of pauses. The loads are relaxed.
     ///
     /// It is a primitive so that the simulator can skip the iterations in which nothing changes.
-    fn spin_while_set(&self, mask: u64, limit: u32) -> u32;
+    #[inline]
+    fn spin_while_set(&self, mask: u64, limit: u32) -> u32 {
+        self.spin_while(|value| value & mask != 0, limit)
+    }
+
+    /// The same while the word has this `value`.
+    #[inline]
+    fn spin_while_equal(&self, value: u64, limit: u32) -> u32 {
+        self.spin_while(|found| found == value, limit)
+    }
+
+    /// The same while `keeps_waiting` holds for the word's value. It may depend on nothing else.
+    fn spin_while(&self, keeps_waiting: impl Fn(u64) -> bool, limit: u32) -> u32;
 }
 
 /// A counting semaphore. Clones are handles to the same one. A post happens before the wait that

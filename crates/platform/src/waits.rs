@@ -39,7 +39,7 @@ impl fmt::Display for WaitEvent {
     }
 }
 
-/// PostgreSQL's wait-event types, and two for time that it cannot see.
+/// PostgreSQL's wait-event types, and three for time that it cannot see.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum WaitClass {
@@ -61,6 +61,8 @@ pub enum WaitClass {
     Timeout,
     /// A background process with nothing to do.
     Activity,
+    /// Spinning for a lock of a workload's own. PostgreSQL has no such type.
+    Spin,
 }
 
 impl WaitClass {
@@ -76,6 +78,7 @@ impl WaitClass {
             Self::Client => "Client",
             Self::Timeout => "Timeout",
             Self::Activity => "Activity",
+            Self::Spin => "Spin",
         }
     }
 }

@@ -1,8 +1,8 @@
-//! Real PostgreSQL: running experiments on it, and reading what its tools print.
+//! Running a point on real PostgreSQL.
 //!
-//! [`Postgres`] is a [`Target`](flushlab_lab::Target). Each run gets a private cluster and real
-//! pgbench. [`Import`] turns the output of runs made elsewhere into results. This crate links
-//! nothing of PostgreSQL's, and knows nothing of flushlab's engine but the names of its keys.
+//! [`Postgres`] is a [`Target`](flushlab_measure::Target). Each run gets a private cluster and real
+//! pgbench. This crate links nothing of PostgreSQL's, and knows nothing of flushlab's engine but the
+//! names of its keys.
 
 #![forbid(unsafe_code)]
 #![allow(
@@ -11,10 +11,18 @@
     reason = "a real server runs by the host's clock"
 )]
 
-mod import;
-mod lines;
-mod pgbench;
-mod server;
+mod benchmark;
+mod build;
+mod cluster;
+mod home;
+mod install;
+mod keys;
+mod measure;
+mod observer;
+mod parameters;
+mod process;
+mod recipe;
+mod target;
 
-pub use import::{Import, ImportOptions};
-pub use server::{Postgres, interrupt};
+pub use measure::METRICS;
+pub use target::Postgres;

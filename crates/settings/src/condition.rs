@@ -167,6 +167,15 @@ impl Condition {
         });
     }
 
+    fn implies(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Is(key, few), Self::Is(same, many)) => {
+                key == same && few.iter().all(|value| many.contains(value))
+            }
+            _ => self == other,
+        }
+    }
+
     fn for_each_test(&mut self, change: &mut dyn FnMut(&mut Self)) {
         match self {
             Self::All(parts) | Self::Any(parts) => {
@@ -182,7 +191,13 @@ impl BitAnd for Condition {
 
     fn bitand(self, other: Self) -> Self {
         let mut parts = self.parts().to_vec();
-        parts.extend(other.parts().iter().filter(|part| !self.parts().contains(part)).cloned());
+        for part in other.parts() {
+            // A test for fewer values of a key makes one for more superfluous.
+            if !parts.iter().any(|known| known.implies(part)) {
+                parts.retain(|known| !part.implies(known));
+                parts.push(part.clone());
+            }
+        }
         if parts.len() == 1 { parts.remove(0) } else { Self::All(parts) }
     }
 }
@@ -235,7 +250,10 @@ fn alternatives(texts: &[String]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Nanos, Section, Settings, section};
+    use crate::Nanos;
+    use crate::Section;
+    use crate::Settings;
+    use crate::section;
 
     section! {
         struct Drive in "drive" {

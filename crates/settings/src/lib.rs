@@ -41,7 +41,7 @@ pub use costs::{CostFile, GivesDefault, KeyDefault, Provenance};
 pub use flushlab_platform::{Bytes, Nanos};
 pub use key::{Key, Kind};
 pub use section::{Section, Setting};
-pub use strategy::strategy_keys;
+pub use strategy::StrategyTable;
 pub use value::Value;
 
 /// The values of keys, by dotted name. A key that is absent has its default.

@@ -27,6 +27,11 @@ pub enum Value {
 }
 
 impl Value {
+    /// The text, if it is one.
+    pub fn as_text(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
     /// The value as a number, with sizes in bytes and times in nanoseconds.
     pub fn as_number(&self) -> Option<f64> {
         match *self {

@@ -142,9 +142,9 @@ impl Atomic for SimAtomic {
 
     /// A spinner rereads its own copy of the line, which nobody notices, so it is woken only when
     /// a write takes that copy away.
-    fn spin_while_set(&self, mask: u64, limit: u32) -> u32 {
+    fn spin_while(&self, keeps_waiting: impl Fn(u64) -> bool, limit: u32) -> u32 {
         let mut pauses = 0;
-        while pauses < limit && self.load(Relaxed) & mask != 0 {
+        while pauses < limit && keeps_waiting(self.load(Relaxed)) {
             let paused = if_alive(|world| {
                 let mut scheduler = world.scheduler();
                 let (start, pause) = (scheduler.me().clock, scheduler.machine.cpu.pause);

@@ -9,7 +9,7 @@ use flushlab_platform::{
     Directory, File, Fill, Layer, Load, MapOptions, Mapping, OpenOptions, PciAddress,
     PciController, PersistentOptions, Platform, RingOptions, Source, Threads, Work,
 };
-use flushlab_storage::{Heard, Host, InodeId, MappingId, Storage, Volume};
+use flushlab_storage::{ErrorSequence, Host, InodeId, MappingId, Storage, Volume};
 
 use crate::Sim;
 use crate::bypass::{SimPersistent, SimRing};
@@ -66,7 +66,7 @@ impl Directory for SimDirectory {
             self.direct_alignment()?;
         }
         let inode = storage(None, |storage| storage.open(self.0, name, options.create))??;
-        let errors = ErrorCursor::at(storage(None, |storage| storage.heard(inode))?);
+        let errors = ErrorCursor::at(storage(None, |storage| storage.errors_reported(inode))?);
         let world = with_world(|world| world.id);
         Ok(SimFile { world, inode, options, errors })
     }
@@ -122,18 +122,18 @@ impl Directory for SimDirectory {
 pub(crate) struct ErrorCursor(AtomicU32);
 
 impl ErrorCursor {
-    fn at(heard: Heard) -> Self {
-        Self(AtomicU32::new(heard.0))
+    fn at(sequence: ErrorSequence) -> Self {
+        Self(AtomicU32::new(sequence.0))
     }
 
-    fn heard(&self) -> Heard {
-        Heard(self.0.load(Relaxed))
+    fn sequence(&self) -> ErrorSequence {
+        ErrorSequence(self.0.load(Relaxed))
     }
 
     pub(crate) fn collect(&self, storage: &Storage<SimHost>, inode: InodeId) -> Result<()> {
-        let mut heard = self.heard();
-        let result = storage.collect_error(inode, &mut heard);
-        self.0.store(heard.0, Relaxed);
+        let mut sequence = self.sequence();
+        let result = storage.collect_error(inode, &mut sequence);
+        self.0.store(sequence.0, Relaxed);
         result
     }
 }
@@ -245,7 +245,7 @@ impl File for SimFile {
     fn map(&self, options: MapOptions) -> Result<SimMapping> {
         let size = self.mappable_size()?;
         let id = self.call(|storage, inode| storage.map(inode, size, options.populate))?;
-        let errors = ErrorCursor::at(self.errors.heard());
+        let errors = ErrorCursor::at(self.errors.sequence());
         Ok(SimMapping { world: self.world, inode: self.inode, id, size, errors })
     }
 

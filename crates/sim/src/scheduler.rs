@@ -320,7 +320,8 @@ impl Scheduler {
             watcher.ran(self.current, me.cpu, me.since, me.clock);
         }
         me.cpu_time += me.clock - me.since;
-        (me.state, me.since) = (state, me.clock);
+        me.state = state;
+        me.since = me.clock;
     }
 
     /// The current thread wakes another, and pays for the call.
@@ -341,7 +342,8 @@ impl Scheduler {
         if !matches!(state, State::Blocked | State::Sleeping) {
             return false;
         }
-        (thread.state, thread.since) = (State::Queued, now.max(thread.clock));
+        thread.state = State::Queued;
+        thread.since = now.max(thread.clock);
         let ready = thread.since;
         if state == State::Sleeping {
             self.agenda.clear(task);
@@ -372,7 +374,8 @@ impl Scheduler {
         }
         thread.unfinished = thread.clock.saturating_sub(now);
         thread.cpu_time += now - thread.since;
-        (thread.state, thread.since) = (State::Queued, now);
+        thread.state = State::Queued;
+        thread.since = now;
         self.agenda.clear(task);
         let next = self.run_queues.preempt(cpu, now).expect("a thread has just been queued");
         self.run_queues.requeue(task, false, now);
@@ -391,7 +394,9 @@ impl Scheduler {
         thread.ledger.add_run_queue(switched - thread.since);
         thread.clock = switched + std::mem::take(&mut thread.unfinished);
         thread.slice_end = switched + self.machine.scheduler.time_slice;
-        (thread.state, thread.since, thread.cpu) = (State::Running, start, cpu);
+        thread.state = State::Running;
+        thread.since = start;
+        thread.cpu = cpu;
         thread.cold |= cold;
         self.agenda.set(task, thread.clock);
         self.update_load();
@@ -446,7 +451,8 @@ impl Scheduler {
             return false;
         }
         if thread.state == State::Spinning {
-            (thread.state, thread.clock) = (State::Running, turn.time());
+            thread.state = State::Running;
+            thread.clock = turn.time();
             self.spinners.retain(|&(_, spinner)| spinner != task);
         }
         self.agenda.clear(task);
@@ -477,7 +483,8 @@ impl Scheduler {
         let me = self.me();
         let mut usage = me.ledger.usage(me.clock);
         usage.cpu = me.cpu_so_far();
-        (usage.minor_faults, usage.major_faults) = (me.minor_faults, me.major_faults);
+        usage.minor_faults = me.minor_faults;
+        usage.major_faults = me.major_faults;
         usage
     }
 

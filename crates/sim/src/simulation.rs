@@ -77,9 +77,12 @@ pub enum SimError {
     /// Threads wait for something that does not come. The text says who waits for what.
     #[error("the simulation stalled: {0}")]
     Stalled(String),
-    /// A thread halted the run or panicked, for this reason.
+    /// A thread halted the run, for this reason.
     #[error("{0}")]
     Halted(String),
+    /// A thread panicked.
+    #[error("{0}")]
+    Panicked(String),
 }
 
 impl Simulation {
@@ -241,7 +244,7 @@ impl Simulation {
                 if world.dead.get() {
                     let name = world.scheduler().me().name.clone();
                     let reason = format!("{name} caught a panic, which ends the run");
-                    return Err(SimError::Halted(reason));
+                    return Err(SimError::Panicked(reason));
                 }
                 if index == 0 {
                     return Ok(());
@@ -289,5 +292,5 @@ fn halted(world: &World, payload: &(dyn Any + Send)) -> SimError {
     }
     let message = payload.downcast_ref::<String>().map(String::as_str);
     let message = message.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
-    SimError::Halted(format!("{} panicked: {message}", world.scheduler().me().name))
+    SimError::Panicked(format!("{} panicked: {message}", world.scheduler().me().name))
 }

@@ -36,6 +36,10 @@ impl Threads for Sim {
         });
     }
 
+    fn socket() -> u32 {
+        with_world(|world| world.scheduler().me().cpu.socket())
+    }
+
     fn yield_now() {
         if_alive(|world| {
             let mut scheduler = world.scheduler();

@@ -88,7 +88,8 @@ impl State {
         for (index, block) in disks.namespace {
             let id = *self.nvme.contents.get_or_insert_with(|| self.inodes.create(device));
             let page = self.inodes[id].page(index);
-            (page.current, page.durable) = (Some(block.clone()), Some(block));
+            page.current = Some(block.clone());
+            page.durable = Some(block);
         }
         for file in disks.files {
             let id = self.add_durable_file(file.volume, &file.name, file.size, file.preloaded);
@@ -97,7 +98,9 @@ impl State {
                     self.take_blocks(id, 1);
                 }
                 let page = self.inodes[id].page(index);
-                (page.current, page.durable, page.allocated) = (block.clone(), block, true);
+                page.current = block.clone();
+                page.durable = block;
+                page.allocated = true;
             }
         }
     }

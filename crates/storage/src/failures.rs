@@ -83,15 +83,15 @@ impl Failure {
     }
 }
 
-/// How many of a file's failed writes somebody has heard of.
+/// How many of a file's failed writes have been reported, as in Linux's `errseq_t`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Heard(pub u32);
+pub struct ErrorSequence(pub u32);
 
 /// One file's failed writes.
 #[derive(Default)]
 pub(crate) struct Errors {
     pub count: u32,
-    heard: Heard,
+    reported: ErrorSequence,
 }
 
 impl<H: Host> Storage<H> {
@@ -108,19 +108,19 @@ impl<H: Host> Storage<H> {
     }
 
     /// Where a newly opened file starts: it misses the errors that another has already collected.
-    pub fn heard(&self, id: InodeId) -> Heard {
-        self.state().inodes[id].errors.heard
+    pub fn errors_reported(&self, id: InodeId) -> ErrorSequence {
+        self.state().inodes[id].errors.reported
     }
 
-    /// Ends a sync: it fails if a write has failed that this open file has not `heard` of.
-    pub fn collect_error(&self, id: InodeId, heard: &mut Heard) -> Result<()> {
+    /// Ends a sync: it fails if a write has failed that this open file has not been told of.
+    pub fn collect_error(&self, id: InodeId, sequence: &mut ErrorSequence) -> Result<()> {
         let state = &mut *self.state();
         let inode = &mut state.inodes[id];
-        if heard.0 == inode.errors.count {
+        if sequence.0 == inode.errors.count {
             return Ok(());
         }
-        *heard = Heard(inode.errors.count);
-        inode.errors.heard = *heard;
+        *sequence = ErrorSequence(inode.errors.count);
+        inode.errors.reported = *sequence;
         state.devices[inode.device].failure.report(H::now());
         Err(Error::other("the device failed a write"))
     }

@@ -195,7 +195,9 @@ impl State {
         replaced.into_iter().flatten().for_each(|old| self.release(old));
         self.take_blocks(id, preloaded.as_ref().map_or(0, |file| file.size / PAGE as u64));
         let inode = &mut self.inodes[id];
-        (inode.size, inode.durable_size, inode.preloaded) = (size, size, preloaded);
+        inode.size = size;
+        inode.durable_size = size;
+        inode.preloaded = preloaded;
         id
     }
 

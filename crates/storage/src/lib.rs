@@ -34,7 +34,7 @@ pub use cache::faults::MappingId;
 pub use config::{CacheConfig, DeviceConfig, FilesystemConfig, FilesystemKind, StorageConfig};
 pub use device::DeviceCounters;
 pub use disks::Disks;
-pub use failures::{Fault, FaultHistory, Heard};
+pub use failures::{ErrorSequence, Fault, FaultHistory};
 use flushlab_platform::{Bytes, Layer, Load, Nanos};
 pub use folder::Volume;
 pub use host::{FaultKind, Host, ProcessId, WaiterId};

@@ -57,7 +57,8 @@ impl<H: Host> Storage<H> {
             let piece = size.min(largest);
             let end =
                 Self::submit(&mut self.state().devices[device], Direction::Write, place, piece);
-            (done, size) = (done.max(end), size - piece);
+            done = done.max(end);
+            size -= piece;
             if size == Bytes::ZERO {
                 return self.await_device(device, done);
             }

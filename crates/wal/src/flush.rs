@@ -201,7 +201,8 @@ impl<'a, P: Platform> Flusher<'a, P> {
         let log = self.log;
         log.check()?;
         let progress = self.transfer(*lock.0, goal).inspect_err(|error| log.poison(error))?;
-        (*lock.0, self.local.progress) = (progress, progress);
+        *lock.0 = progress;
+        self.local.progress = progress;
         self.publish();
         Ok(())
     }

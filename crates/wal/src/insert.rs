@@ -123,7 +123,8 @@ fn copy<P: Platform>(
         }
         let (piece, later) = rest.split_at(rest.len().min(PAGE_SIZE - at.page_offset()));
         store(&mut flusher.local.channel, at, piece)?;
-        (at, rest) = (at.after(piece.len()), later);
+        at = at.after(piece.len());
+        rest = later;
     }
     debug_assert_eq!(at, span.end);
     Ok(())

@@ -177,7 +177,8 @@ mod tests {
             assert_eq!(geometry.position_of(at), position);
             if at.0 % 8192 >= header {
                 assert_eq!((geometry.start_at(position), geometry.end_at(position)), (at, end));
-                (position, end) = (Position(position.0 + 8), at.after(8));
+                position = Position(position.0 + 8);
+                end = at.after(8);
             }
         }
     }

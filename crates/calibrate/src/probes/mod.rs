@@ -1,5 +1,8 @@
 //! The microbenchmarks. All but [`processor`]'s run on either platform.
 
+use crate::constants::Constants;
+use crate::readings::Readings;
+
 pub(crate) mod faults;
 pub(crate) mod files;
 pub(crate) mod lines;
@@ -14,9 +17,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use flushlab_platform::{
     Atomic, Directory, File, Join, Nanos, OpenOptions, Placement, Platform, Source, ThreadSpec,
 };
-
-use crate::constants::Constants;
-use crate::readings::Readings;
 
 const PAGE: usize = 4 << 10;
 /// What a database writes at once. Recent kernels size a file's folios by it.

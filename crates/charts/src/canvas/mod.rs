@@ -8,13 +8,15 @@ mod runs;
 mod svg;
 #[cfg(test)]
 mod tests;
+
+use crate::MissingFont;
+
 pub(crate) mod text;
 
 use std::collections::BTreeSet;
 
 use plotters::style::{Color, RGBAColor, RGBColor};
 
-use crate::MissingFont;
 use fonts::{FONTS, Fonts};
 use text::{Font, printable};
 

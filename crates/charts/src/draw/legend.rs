@@ -135,7 +135,8 @@ fn flow(canvas: &mut Canvas, entries: &[Entry], (left, mut top): Pixel, width: f
         let lines = LABEL.wrap(&entry.text, width - indent, 2);
         let length = indent + LABEL.widest(&lines);
         if x > left && x + length > left + width {
-            (x, top) = (left, bottom);
+            x = left;
+            top = bottom;
         }
         if let Some(swatch) = &entry.swatch {
             swatch.draw(canvas, (x + swatch.width() / 2.0, top + LABEL.height(1) / 2.0));

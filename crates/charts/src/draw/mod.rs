@@ -13,11 +13,13 @@ mod ruler;
 mod spans;
 mod stacks;
 mod style;
-pub(crate) mod timeline;
-mod x_axis;
 
 use crate::canvas::Canvas;
 use crate::{ChartError, Figure, Medium};
+
+pub(crate) mod timeline;
+mod x_axis;
+
 use page::Page;
 use style::Styles;
 use x_axis::Slots;

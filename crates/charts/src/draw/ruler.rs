@@ -65,16 +65,18 @@ impl Ruler {
     fn linear(mut low: f64, mut high: f64, steps: f64, rounded: bool) -> Self {
         let magnitude = low.abs().max(high.abs());
         if magnitude < 1e-290 {
-            (low, high) = (0.0, 1.0);
+            low = 0.0;
+            high = 1.0;
         } else if high - low < magnitude * 1e-9 {
-            (low, high) = (low - magnitude / 10.0, high + magnitude / 10.0);
+            low -= magnitude / 10.0;
+            high += magnitude / 10.0;
         }
         let step = round_step((high - low) / steps);
         if rounded {
             // Shares that add up to 100.01 should not cost a step.
             let slack = 0.02;
-            (low, high) =
-                ((low / step + slack).floor() * step, (high / step - slack).ceil() * step);
+            low = (low / step + slack).floor() * step;
+            high = (high / step - slack).ceil() * step;
         }
         let values: Vec<_> = multiples(low, high, step).collect();
         let ticks = values.iter().copied().zip(numbers::ticks(&values)).collect();
@@ -84,7 +86,8 @@ impl Ruler {
     fn logarithmic(low: f64, high: f64, steps: f64, rounded: bool) -> Self {
         let (mut low, mut high) = (log10(low), log10(high));
         if high - low < 1e-6 {
-            (low, high) = (low - 0.3, high + 0.3);
+            low -= 0.3;
+            high += 0.3;
         }
         let stride = ((high - low) / steps).ceil();
         let mantissas: &[f64] =

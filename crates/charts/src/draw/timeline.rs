@@ -47,7 +47,8 @@ pub(crate) fn draw(timeline: &Timeline) -> Result<Canvas, ChartError> {
         // Ticks come out at 7.5 points, as in other figures.
         let width = (inches * 72.0 * TICK.size / 7.5).floor();
         let mut canvas = compose(timeline, width, PITCH);
-        (canvas.zoom, canvas.dots_per_inch) = (inches * PIXELS_PER_INCH / width, 300.0);
+        canvas.zoom = inches * PIXELS_PER_INCH / width;
+        canvas.dots_per_inch = 300.0;
         canvas
     };
     Ok(match timeline.medium {
@@ -67,7 +68,8 @@ fn on_slide(timeline: &Timeline, lanes: usize) -> Canvas {
     let height = width * 9 / 16;
     let spare = f64::from(height - compose(timeline, width.into(), PITCH).size.1);
     let mut canvas = compose(timeline, width.into(), PITCH + (spare / lanes.max(1) as f64).floor());
-    (canvas.size.1, canvas.zoom) = (height, 1280.0 / f64::from(width));
+    canvas.size.1 = height;
+    canvas.zoom = 1280.0 / f64::from(width);
     canvas
 }
 
@@ -205,7 +207,8 @@ impl<'a> Palette<'a> {
         for (state, color) in swatches.chain(self.has_commits.then_some(("Commit", None))) {
             let name = TICK.wrap(state, width - 20.0, 1).concat();
             if x > left && x + 17.0 + TICK.width(&name) > left + width {
-                (x, y) = (left, y + ROW);
+                x = left;
+                y += ROW;
             }
             match color {
                 Some(color) => {

@@ -134,7 +134,8 @@ impl XAxis {
     /// Leaves the ticks and the grid.
     pub(super) fn drop_labels(&mut self) {
         self.ticks.iter_mut().for_each(|(_, lines)| lines.clear());
-        (self.label, self.has_labels) = (Vec::new(), false);
+        self.label = Vec::new();
+        self.has_labels = false;
     }
 
     pub(super) fn has_labels(&self) -> bool {

@@ -1,15 +1,15 @@
 //! Timelines, in each format and size.
 
-use flushlab_charts::{ChartError, Lane, Medium, Stretch, Timeline, Tone};
+use flushlab_charts::{ChartError, Lane, LaneSpan, Medium, Timeline, Tone};
 
 const NAME: &str = "=<a> & \"b\"";
 
 fn timeline(lanes: usize) -> Timeline {
     let mut lane = Lane::new(NAME);
-    lane.stretches.push(Stretch::new(0.0, 60.0, "Held", Tone::Held).labelled("wide"));
-    lane.stretches.push(Stretch::new(60.0, 60.1, "Held", Tone::Held).labelled("narrow"));
+    lane.stretches.push(LaneSpan::new(0.0, 60.0, "Held", Tone::Held).labelled("wide"));
+    lane.stretches.push(LaneSpan::new(60.0, 60.1, "Held", Tone::Held).labelled("narrow"));
     let waits =
-        (0..9).map(|n| Stretch::new(70.0, 80.0 - f64::from(n), &format!("w{n}"), Tone::Wait));
+        (0..9).map(|n| LaneSpan::new(70.0, 80.0 - f64::from(n), &format!("w{n}"), Tone::Wait));
     lane.stretches.extend(waits);
     lane.commits.push(90.0);
     Timeline::new("<title>", 100.0, vec![vec![lane; lanes], Vec::new()])

@@ -13,17 +13,17 @@ mod pages;
 
 use std::io;
 
-use flushlab_platform::Platform;
-use flushlab_settings::{Key, SettingError, Settings};
-use smallvec::SmallVec;
-
-use crate::{Status, Xid};
 pub(crate) use atomic::Atomic;
 pub(crate) use banked::Banked;
 pub(crate) use exclusive::Exclusive;
+use flushlab_platform::Platform;
+use flushlab_settings::{Key, SettingError, Settings};
 pub(crate) use granular::Granular;
 pub(crate) use group_update::GroupUpdate;
 pub use pages::{ControlLock, Pages, SharedPage};
+use smallvec::SmallVec;
+
+use crate::{Status, Xid};
 
 /// A value of `clog.locking`.
 pub trait Locking: Send + Sync + 'static {

@@ -15,17 +15,16 @@ use std::collections::BTreeSet;
 use std::io;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use flushlab_platform::{Platform, WaitEvent};
-use flushlab_sync::{LwLock, SharedGuard};
-
-use crate::FlushLog;
 pub(crate) use control::Control;
 pub use files::FORMAT_VERSION;
 use files::{Durability, Segment};
 pub(crate) use files::{Files, Layout};
+use flushlab_platform::{Platform, WaitEvent};
+use flushlab_sync::{LwLock, SharedGuard};
 pub(crate) use frame::{Frame, PAGE_SIZE};
 use table::{State, Table};
 
+use crate::FlushLog;
 use crate::costs::Costs;
 
 pub(crate) struct Slru<P: Platform> {

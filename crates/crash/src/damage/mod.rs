@@ -9,7 +9,8 @@ mod medium;
 use std::error::Error;
 use std::io;
 
-use flushlab_engine::{Activity, Plan, Server, Strategies};
+use flushlab_engine::{Activity, Strategies};
+use flushlab_pgbench::{Plan, Server};
 use flushlab_platform::{Directory, Volumes};
 use flushlab_settings::{Section, Settings};
 use flushlab_sim::{Disks, Machine, Sim, SimError, Simulation};

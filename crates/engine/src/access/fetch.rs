@@ -32,7 +32,7 @@ impl<'a, P: Platform> Backend<'a, P> {
     pub(crate) fn fetch(&mut self, table: Table, key: u32) -> io::Result<Found<'a, P>> {
         let blocks = self.database.pool.files.blocks(Relation::Heap(table));
         let scan_cost =
-            f64::from(blocks) + FILTER_COST * f64::from(self.database.plan.schema.rows(table));
+            f64::from(blocks) + FILTER_COST * f64::from(self.database.config.schema.rows(table));
         for _ in 0..ATTEMPTS {
             let found = if scan_cost < INDEX_COST {
                 self.scan(table, key)?

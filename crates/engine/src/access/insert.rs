@@ -16,7 +16,7 @@ use crate::transaction::Tag;
 
 /// The page of a relation that a backend is filling.
 #[derive(Clone, Copy, Default)]
-pub(crate) enum Target {
+pub(crate) enum InsertTarget {
     /// It will try the last one.
     #[default]
     Unchosen,
@@ -43,17 +43,17 @@ impl<'a, P: Platform> Backend<'a, P> {
     pub(super) fn target_page(&mut self, relation: Relation) -> io::Result<Pin<'a, P>> {
         let last = self.database.pool.files.blocks(relation).checked_sub(1);
         let pin = match (self.targets[relation.number()], last) {
-            (Target::Block(block), _) | (Target::Unchosen, Some(block)) => {
+            (InsertTarget::Block(block), _) | (InsertTarget::Unchosen, Some(block)) => {
                 self.pin(relation.page(block))?
             }
-            (Target::Full | Target::Unchosen, _) => self.extend(relation)?,
+            (InsertTarget::Full | InsertTarget::Unchosen, _) => self.extend(relation)?,
         };
-        self.targets[relation.number()] = Target::Block(pin.id().block);
+        self.targets[relation.number()] = InsertTarget::Block(pin.id().block);
         Ok(pin)
     }
 
     pub(super) fn abandon_target(&mut self, relation: Relation) {
-        self.targets[relation.number()] = Target::Full;
+        self.targets[relation.number()] = InsertTarget::Full;
     }
 
     pub(super) fn extend(&mut self, relation: Relation) -> io::Result<Pin<'a, P>> {

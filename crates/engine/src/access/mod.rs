@@ -6,4 +6,4 @@ mod insert;
 mod prune;
 mod update;
 
-pub(crate) use insert::Target;
+pub(crate) use insert::InsertTarget;

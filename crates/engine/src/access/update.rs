@@ -32,7 +32,7 @@ struct Claimed<'a, P: Platform> {
 
 impl<'a, P: Platform> Backend<'a, P> {
     /// `SELECT … FOR UPDATE`.
-    pub(crate) fn lock_row(&mut self, table: Table, key: u32) -> io::Result<()> {
+    pub fn lock_row(&mut self, table: Table, key: u32) -> io::Result<()> {
         let found = self.fetch(table, key)?;
         // A lock that this transaction holds already needs no xid for the present sub-transaction.
         if self.is_own(found.xmax) {
@@ -45,7 +45,7 @@ impl<'a, P: Platform> Backend<'a, P> {
     }
 
     /// `UPDATE … SET balance = balance + delta`.
-    pub(crate) fn add_to_balance(&mut self, table: Table, key: u32, delta: i32) -> io::Result<()> {
+    pub fn add_to_balance(&mut self, table: Table, key: u32, delta: i32) -> io::Result<()> {
         let found = self.fetch(table, key)?;
         let xid = self.xid()?;
         let mut old = self.claim(found)?;
@@ -97,7 +97,7 @@ impl<'a, P: Platform> Backend<'a, P> {
                 if !followed && turn.is_none() {
                     database.locks.acquire(*turn.insert(Tag::Version(pin.id(), slot)));
                 }
-                let half = database.plan.costs.per_row_wait / 2;
+                let half = database.config.cpu_per_row_wait / 2;
                 P::compute(half);
                 database.locks.wait_for(xid);
                 P::compute(half);
@@ -120,7 +120,8 @@ impl<'a, P: Platform> Backend<'a, P> {
             if next.block != pin.id().block {
                 pin = self.pin(pin.id().relation.page(next.block))?;
             }
-            (slot, followed) = (next.slot, true);
+            slot = next.slot;
+            followed = true;
         }
     }
 

@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use flushlab_platform::{Directory, File, OpenOptions, Platform, Source, Work};
 use flushlab_sync::LwLock;
 
+use crate::config::Config;
 use crate::events;
 use crate::page::{PAGE_SIZE, Page, damage};
-use crate::plan::Plan;
 use crate::relation::{PageId, Relation};
 
 pub(crate) struct Files<P: Platform> {
@@ -27,8 +27,8 @@ struct RelationFile<P: Platform> {
 
 impl<P: Platform> Files<P> {
     /// Puts the initial tables in place, cached as they would be after loading.
-    pub(crate) fn create(directory: &P::Directory, plan: &Plan) -> io::Result<Self> {
-        let (schema, checksums) = (plan.schema, plan.buffers.checksums);
+    pub(crate) fn create(directory: &P::Directory, config: &Config) -> io::Result<Self> {
+        let (schema, checksums) = (config.schema, config.buffers.checksums);
         let create = |relation: Relation| {
             let blocks = schema.initial_pages(relation);
             let fill = move |offset: u64, bytes: &mut [u8]| {
@@ -53,14 +53,14 @@ impl<P: Platform> Files<P> {
     }
 
     /// Opens the files that a crash left. A page that got only in part into its file is not counted.
-    pub(crate) fn open(directory: &P::Directory, plan: &Plan) -> io::Result<Self> {
+    pub(crate) fn open(directory: &P::Directory, config: &Config) -> io::Result<Self> {
         let open = |relation: Relation| {
             let name = relation.file_name();
             let file = directory.open(name, OpenOptions::default());
             let file =
                 file.map_err(|error| io::Error::new(error.kind(), format!("{name}: {error}")))?;
             let blocks = (file.size()? / PAGE_SIZE as u64) as u32;
-            if blocks < plan.schema.initial_pages(relation) {
+            if blocks < config.schema.initial_pages(relation) {
                 let cause = format!("{name}: the file is shorter than when it was loaded");
                 return Err(io::Error::new(io::ErrorKind::InvalidData, cause));
             }
@@ -70,19 +70,19 @@ impl<P: Platform> Files<P> {
             relations: Relation::ALL.into_iter().map(open).collect::<io::Result<_>>()?,
             // If only the server died, its last writes may still be in the kernel's cache.
             unsynced: LwLock::new(events::CHECKPOINTER_COMM, [true; _]),
-            checksums: plan.buffers.checksums,
+            checksums: config.buffers.checksums,
         })
     }
 
     /// Replaces the files by the initial tables.
-    pub(crate) fn reset(directory: &P::Directory, plan: &Plan) -> io::Result<Self> {
+    pub(crate) fn reset(directory: &P::Directory, config: &Config) -> io::Result<Self> {
         let names = directory.list()?;
         let present = Relation::ALL.map(Relation::file_name).into_iter();
         present
             .filter(|&name| names.iter().any(|found| found == name))
             .try_for_each(|name| directory.remove(name))?;
         directory.sync()?;
-        Self::create(directory, plan)
+        Self::create(directory, config)
     }
 
     pub(crate) fn blocks(&self, relation: Relation) -> u32 {

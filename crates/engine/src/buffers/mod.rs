@@ -23,9 +23,9 @@ use flushlab_wal::Session;
 use rustc_hash::FxHashMap;
 pub(crate) use writeback::Writeback;
 
+use crate::config::Config;
 use crate::events;
-use crate::page::Page;
-use crate::plan::Plan;
+use crate::page::{PAGE_SIZE, Page};
 use crate::relation::{PageId, Relation, partition_of};
 
 const PARTITIONS: usize = 128;
@@ -54,8 +54,8 @@ pub(crate) struct Pool<P: Platform> {
 }
 
 impl<P: Platform> Pool<P> {
-    pub(crate) fn new(files: Files<P>, plan: &Plan) -> Self {
-        let size = plan.pool_pages();
+    pub(crate) fn new(files: Files<P>, config: &Config) -> Self {
+        let size = config.buffers.size.0 as usize / PAGE_SIZE;
         let writing = if files.checksums { PARTITIONS } else { 0 };
         Self {
             writing: (0..writing).map(|_| LwLock::new(events::DATA_FILE_WRITE, ())).collect(),
@@ -66,8 +66,8 @@ impl<P: Platform> Pool<P> {
             evicted_dirty: AtomicU64::new(0),
             demand: cleaner::Demand::new(),
             size,
-            lookup: Work::Cycles(plan.costs.engine.lookup_cycles),
-            lines_visited: plan.costs.engine.lines_visited,
+            lookup: Work::Cycles(config.costs.lookup_cycles),
+            lines_visited: config.costs.lines_visited,
             chunks: (0..size.div_ceil(CHUNK)).map(|_| OnceLock::new()).collect(),
             partitions: (0..PARTITIONS)
                 .map(|_| LwLock::new(events::BUFFER_MAPPING, FxHashMap::default()))

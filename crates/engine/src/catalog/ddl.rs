@@ -3,26 +3,26 @@
 use flushlab_cache::Cache;
 use flushlab_platform::{Nanos, Platform, Semaphore};
 
-use super::CatalogPlan;
+use super::CatalogConfig;
 use crate::events;
 
 /// Alters a table at even intervals until `stop` is posted. `catch_up` wakes a client's backend.
 pub(crate) fn alter_tables<P: Platform>(
     cache: &Cache<P>,
-    plan: &CatalogPlan,
+    config: &CatalogConfig,
     stop: &P::Semaphore,
     catch_up: &dyn Fn(usize),
 ) {
     let start = P::now();
     for count in 1_u64.. {
         // The longest run is over long before that, and the simulator's clock ends soon after.
-        let offset = Nanos::seconds(1).scaled((count as f64 / plan.usage.ddl_rate).min(1e6));
+        let offset = Nanos::seconds(1).scaled((count as f64 / config.usage.ddl_rate).min(1e6));
         let pause = (start + offset).saturating_sub(P::now());
         if P::waiting(events::IDLE, || stop.wait_timeout(pause)) {
             return;
         }
-        P::compute(plan.usage.cpu_per_ddl);
-        let number = P::random() % u64::from(plan.tables.count);
-        cache.alter(plan.tables.target(number as u32).table, catch_up);
+        P::compute(config.usage.cpu_per_ddl);
+        let number = P::random() % u64::from(config.tables.count);
+        cache.alter(config.tables.query(number as u32).table, catch_up);
     }
 }

@@ -1,12 +1,13 @@
 //! What the catalog adds to the guesses that size a run. They hold for any built-in design.
 
+use std::fmt::Display;
+
 use flushlab_cache::Catalog;
 use flushlab_platform::{Bytes, Nanos};
 use flushlab_settings::SettingError;
 
-use super::CatalogPlan;
+use super::CatalogConfig;
 use super::lookups::CONNECTION_ROWS;
-use crate::plan::MemoryLimit;
 
 /// The host's bytes for a table's definition; for each key of the catalog, which a shared design
 /// has a bucket for; for an entry in the warm image or in a shared cache; and for an entry that a
@@ -16,15 +17,15 @@ const PER_KEY: f64 = 56.0;
 const PER_COMMON_ENTRY: f64 = 180.0;
 const PER_PRIVATE_ENTRY: f64 = 150.0;
 
-impl CatalogPlan {
-    /// Refuses a catalog that no shrinking would bring within `limit`.
-    pub(crate) fn check(&self, limit: MemoryLimit) -> Result<(), SettingError> {
+impl CatalogConfig {
+    /// Refuses a catalog that no shrinking would bring within `limit`, which prints as `words`.
+    pub fn check(&self, limit: Bytes, words: impl Display) -> Result<(), SettingError> {
         let needed = self.expected_memory(0, 0.0);
-        if needed <= limit.size {
+        if needed <= limit {
             return Ok(());
         }
         let cause = format!(
-            "{} tables of {} entries would need about {} of memory, and {limit}",
+            "{} tables of {} entries would need about {} of memory, and {words}",
             self.tables.count,
             self.entries_per_table(),
             Bytes::mib(needed.0.div_ceil(1 << 20)),
@@ -33,7 +34,7 @@ impl CatalogPlan {
     }
 
     /// The host's memory for the catalog and its caches, after so many `transactions`.
-    pub(crate) fn expected_memory(&self, clients: usize, transactions: f64) -> Bytes {
+    pub fn expected_memory(&self, clients: usize, transactions: f64) -> Bytes {
         let (tables, entries) = (f64::from(self.tables.count), self.entries_per_table() as f64);
         let used = f64::from(self.touched_relations().unwrap_or(0)).min(self.tables_within_limit());
         let common = if self.prewarm { used } else { used.min(transactions) };
@@ -43,14 +44,14 @@ impl CatalogPlan {
     }
 
     /// About how many transactions the caches take to reach the state that a long run keeps them in.
-    pub(crate) fn transactions_to_settle(&self, clients: usize) -> f64 {
+    pub fn transactions_to_settle(&self, clients: usize) -> f64 {
         let drifts = !self.usage.reconnect && (!self.prewarm || self.has_ddl());
         let tables = self.touched_relations().unwrap_or(1);
         f64::from(tables) * clients as f64 * f64::from(drifts)
     }
 
     /// The computing that a new connection adds to a transaction.
-    pub(crate) fn expected_connection_time(&self) -> Nanos {
+    pub fn expected_connection_time(&self) -> Nanos {
         let rows = self.cache.cpu_per_row * CONNECTION_ROWS.len() as u64;
         (self.usage.cpu_per_connection + rows) * u64::from(self.usage.reconnect)
     }

@@ -15,7 +15,7 @@ pub(super) const CONNECTION_ROWS: Range<u32> = COMMON_ROWS..COMMON_ROWS + 100;
 
 /// What a statement does, and to which table.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Target {
+pub struct Query {
     pub verb: Verb,
     pub table: TableId,
     /// The partitioned table that the statement names, if it reaches `table` through one.
@@ -23,7 +23,7 @@ pub(crate) struct Target {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Verb {
+pub enum Verb {
     Select,
     Update,
     Insert,
@@ -47,23 +47,23 @@ impl Verb {
 
 /// Fills `keys` with a statement's look-ups, in order. A table with many columns or indexes needs
 /// more than were counted.
-pub(super) fn list(catalog: &Catalog, target: Target, is_prepared: bool, keys: &mut Vec<Key>) {
+pub(super) fn list(catalog: &Catalog, query: Query, is_prepared: bool, keys: &mut Vec<Key>) {
     keys.clear();
     // A prepared statement is neither parsed nor planned, and only opens its relations.
-    keys.extend(own_keys(catalog, target).filter(|key| !is_prepared || key.is_descriptor()));
+    keys.extend(own_keys(catalog, query).filter(|key| !is_prepared || key.is_descriptor()));
     let own_descriptors = keys.iter().filter(|key| key.is_descriptor()).count();
     let own_rows = keys.len() - own_descriptors;
-    let (rows, descriptors) = target.verb.lookups(is_prepared);
+    let (rows, descriptors) = query.verb.lookups(is_prepared);
     keys.extend((own_rows..rows).map(|number| Key::built_in(number as u32 % COMMON_ROWS)));
-    keys.extend((own_descriptors..descriptors).map(|_| Key::new(target.table, Kind::Descriptor)));
+    keys.extend((own_descriptors..descriptors).map(|_| Key::new(query.table, Kind::Descriptor)));
 }
 
 /// The entries of its own tables that a statement needs in order to be parsed and planned.
-pub(super) fn own_keys(catalog: &Catalog, target: Target) -> impl Iterator<Item = Key> + use<> {
-    let named = target.parent.unwrap_or(target.table);
+pub(super) fn own_keys(catalog: &Catalog, query: Query) -> impl Iterator<Item = Key> + use<> {
+    let named = query.parent.unwrap_or(query.table);
     let by_name = [Kind::SystemName, Kind::Name, Kind::Class].map(|kind| Key::new(named, kind));
-    let opened = target.parent.into_iter().chain([target.table]);
-    let for_planning = catalog.keys_of(target.table).filter(|key| {
+    let opened = query.parent.into_iter().chain([query.table]);
+    let for_planning = catalog.keys_of(query.table).filter(|key| {
         use Kind::{Index, IndexDescriptor, Statistics};
         matches!(key.parts(), Some((_, Statistics(_) | Index(_) | IndexDescriptor(_))))
     });

@@ -7,7 +7,6 @@ mod config;
 mod ddl;
 mod estimate;
 mod lookups;
-mod metrics;
 mod reader;
 mod tables;
 
@@ -20,23 +19,31 @@ use flushlab_cache::{Cache, Catalog, Designs, Key, Options};
 use flushlab_platform::{Nanos, Platform};
 use flushlab_settings::{Section, Settings};
 use lookups::CONNECTION_ROWS;
-pub(crate) use lookups::{Target, Verb};
-pub(crate) use metrics::{MEMORY_METRICS, counters, memory_metrics};
+pub use lookups::{Query, Verb};
 pub(crate) use reader::Reader;
 use tables::Tables;
 
-use crate::config::{Protocol, Script, Workload};
-use crate::plan::{Clock, Plan};
+use crate::config::Config;
 
 /// About what a hit's own instructions take on real hardware: see the look-up benchmark.
 const REAL_HIT: Nanos = Nanos(30);
 
+/// What the clients' statements ask of the catalog.
+pub struct Statements {
+    /// Those on pgbench's tables.
+    pub queries: Vec<Query>,
+    /// Whether they also query the `workload.relations` further tables.
+    pub touch_relations: bool,
+    pub are_prepared: bool,
+}
+
 /// A run's settings that concern the catalog.
 #[derive(Clone, Debug)]
-pub(crate) struct CatalogPlan {
+pub struct CatalogConfig {
     usage: Usage,
     cache: flushlab_cache::Config,
-    pub tables: Tables,
+    tables: Tables,
+    queries: Vec<Query>,
     prewarm: bool,
     is_prepared: bool,
     touches_relations: bool,
@@ -45,56 +52,62 @@ pub(crate) struct CatalogPlan {
     hit: Nanos,
 }
 
-impl CatalogPlan {
-    pub(crate) fn new(settings: &Settings, workload: &Workload, clock: Clock) -> Self {
-        let (usage, touches_relations) =
-            (Usage::read(settings), workload.script == Script::TouchRelations);
+impl CatalogConfig {
+    pub fn new(settings: &Settings, statements: Statements, is_real: bool) -> Self {
+        let usage = Usage::read(settings);
+        let touches_relations = statements.touch_relations;
         Self {
             tables: Tables::new(&usage, touches_relations || usage.ddl_rate > 0.0),
             cache: flushlab_cache::Config::read(settings),
             prewarm: Start::read(settings).prewarm,
             // A new connection has to prepare its statements again.
-            is_prepared: workload.protocol == Protocol::Prepared && !usage.reconnect,
-            hit: if clock == Clock::Real { REAL_HIT } else { Nanos::ZERO },
+            is_prepared: statements.are_prepared && !usage.reconnect,
+            hit: if is_real { REAL_HIT } else { Nanos::ZERO },
+            queries: statements.queries,
             touches_relations,
             usage,
         }
     }
 
-    pub(crate) fn has_ddl(&self) -> bool {
+    pub fn has_ddl(&self) -> bool {
         self.usage.ddl_rate > 0.0
     }
 
     /// How many tables the statements choose among, if they do.
-    fn touched_relations(&self) -> Option<u32> {
+    pub fn touched_relations(&self) -> Option<u32> {
         self.touches_relations.then_some(self.usage.relations)
     }
 
-    /// All that a long run of `script` looks up, the most useful first.
-    fn warm_keys(&self, script: Script, catalog: &Catalog) -> Vec<Key> {
+    /// Turns a number from 0 up to 1 into a query of one of those tables.
+    pub fn draw_query(&self, uniform: f64) -> Query {
+        self.tables.draw(uniform)
+    }
+
+    /// All that a long run looks up, the most useful first.
+    fn warm_keys(&self, catalog: &Catalog) -> Vec<Key> {
         let (mut warm, mut keys) = (Vec::new(), Vec::new());
-        let first = || self.tables.target(0);
-        for target in script.statements().iter().filter_map(|statement| statement.target(first)) {
-            lookups::list(catalog, target, false, &mut keys);
+        let first = self.touches_relations.then(|| self.tables.query(0));
+        for &query in self.queries.iter().chain(&first) {
+            lookups::list(catalog, query, false, &mut keys);
             warm.append(&mut keys);
         }
         if self.usage.reconnect {
             warm.extend(CONNECTION_ROWS.map(Key::built_in));
         }
         for number in 1..self.touched_relations().unwrap_or(0) {
-            warm.extend(lookups::own_keys(catalog, self.tables.target(number)));
+            warm.extend(lookups::own_keys(catalog, self.tables.query(number)));
         }
         warm
     }
 }
 
 /// Makes the catalog and the caches that a run starts from.
-pub(crate) fn open<P: Platform>(plan: &Plan, designs: &Designs<P>) -> io::Result<Cache<P>> {
+pub(crate) fn open<P: Platform>(config: &Config, designs: &Designs<P>) -> io::Result<Cache<P>> {
     let (catalog, mut options) =
-        (plan.catalog.tables.create(), Options::new(plan.settings.clone()));
-    options.sessions = plan.workload.clients;
-    if plan.catalog.prewarm {
-        options.warm = plan.catalog.warm_keys(plan.workload.script, &catalog);
+        (config.catalog.tables.create(), Options::new(config.settings.clone()));
+    options.sessions = config.backends;
+    if config.catalog.prewarm {
+        options.warm = config.catalog.warm_keys(&catalog);
     }
     Cache::open(designs, catalog, options)
         .map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error))

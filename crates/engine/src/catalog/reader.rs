@@ -5,11 +5,11 @@ use flushlab_platform::{Bytes, Nanos, Platform};
 
 use super::lookups::{self, CONNECTION_ROWS};
 use super::tables::PGBENCH_TABLES;
-use super::{CatalogPlan, Target, Verb};
+use super::{CatalogConfig, Query, Verb};
 
-pub(crate) struct Reader<'a, P: Platform> {
+pub struct Reader<'a, P: Platform> {
     cache: &'a Cache<P>,
-    plan: &'a CatalogPlan,
+    config: &'a CatalogConfig,
     slot: usize,
     /// Empty only while it reconnects.
     session: Option<Session<'a, P>>,
@@ -22,44 +22,44 @@ pub(crate) struct Reader<'a, P: Platform> {
 }
 
 impl<'a, P: Platform> Reader<'a, P> {
-    pub(crate) fn new(cache: &'a Cache<P>, plan: &'a CatalogPlan, slot: usize) -> Self {
+    pub(crate) fn new(cache: &'a Cache<P>, config: &'a CatalogConfig, slot: usize) -> Self {
         let (session, known_hits) = (Some(cache.connect(slot)), Default::default());
-        Self { cache, plan, slot, session, keys: Vec::new(), made: 0, known_hits }
+        Self { cache, config, slot, session, keys: Vec::new(), made: 0, known_hits }
     }
 
     /// Starts as a new backend, if each transaction is to have one.
-    pub(crate) fn begin_transaction(&mut self) {
-        if self.plan.usage.reconnect {
+    pub fn begin_transaction(&mut self) {
+        if self.config.usage.reconnect {
             (self.session, self.known_hits) = Default::default();
             self.session = Some(self.cache.connect(self.slot));
             self.keys.extend(CONNECTION_ROWS.map(Key::built_in));
-            self.compute(self.plan.usage.cpu_per_connection, 1);
+            self.compute(self.config.usage.cpu_per_connection, 1);
             self.end_statement();
         }
     }
 
-    pub(crate) fn accept_invalidations(&mut self) {
+    pub fn accept_invalidations(&mut self) {
         self.session().accept_invalidations();
     }
 
-    pub(crate) fn private_bytes(&mut self) -> Option<Bytes> {
+    pub fn private_bytes(&mut self) -> Option<Bytes> {
         self.session().private_bytes()
     }
 
     /// Decides on a statement's look-ups, which [`compute`](Self::compute) then makes.
     #[inline]
-    pub(crate) fn begin_statement(&mut self, target: Option<Target>) {
+    pub fn begin_statement(&mut self, query: Option<Query>) {
         self.accept_invalidations();
-        let Some(target) = target else { return };
+        let Some(query) = query else { return };
         let generation = self.session().generation();
-        let known = self.known_hits.get_mut(target.table.0 as usize);
-        let known = known.map(|verbs| &mut verbs[target.verb as usize]);
+        let known = self.known_hits.get_mut(query.table.0 as usize);
+        let known = known.map(|verbs| &mut verbs[query.verb as usize]);
         if let Some(&mut Some((then, count))) = known
             && Some(then) == generation
         {
             return self.session().skip(count);
         }
-        lookups::list(self.cache.catalog(), target, self.plan.is_prepared, &mut self.keys);
+        lookups::list(self.cache.catalog(), query, self.config.is_prepared, &mut self.keys);
         if let Some(known) = known {
             *known = generation.map(|now| (now, self.keys.len() as u64));
         }
@@ -68,12 +68,12 @@ impl<'a, P: Platform> Reader<'a, P> {
     /// Computes for `time`, which is the next of the statement's `parts_left` equal parts, and makes
     /// that part's look-ups at even intervals in it.
     #[inline]
-    pub(crate) fn compute(&mut self, time: Nanos, parts_left: usize) {
+    pub fn compute(&mut self, time: Nanos, parts_left: usize) {
         if self.made == self.keys.len() {
             return P::compute(time);
         }
         let count = (self.keys.len() - self.made).div_ceil(parts_left) as u64;
-        let mut left = time.saturating_sub(self.plan.hit * count);
+        let mut left = time.saturating_sub(self.config.hit * count);
         // Nobody else can tell when a cache with a generation is used.
         let is_spread = self.session().generation().is_none();
         for to_come in (1..=count).rev() {
@@ -88,7 +88,7 @@ impl<'a, P: Platform> Reader<'a, P> {
     }
 
     #[inline]
-    pub(crate) fn end_statement(&mut self) {
+    pub fn end_statement(&mut self) {
         self.session().unpin_all();
         self.keys.clear();
         self.made = 0;

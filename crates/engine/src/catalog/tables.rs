@@ -3,7 +3,7 @@
 use flushlab_cache::{Catalog, Shape, TableId};
 
 use super::config::Usage;
-use super::{Target, Verb};
+use super::{Query, Verb};
 
 /// Accounts, tellers, branches and history, in the order of [`Table`](crate::relation::Table).
 const PGBENCH: [Shape; 4] =
@@ -39,7 +39,7 @@ impl Tables {
     }
 
     /// A query of the `number`th of the further tables.
-    pub(super) fn target(&self, number: u32) -> Target {
+    pub(super) fn query(&self, number: u32) -> Query {
         let first = PGBENCH_TABLES as u32;
         let (table, parent) = match number.checked_div(self.per_parent) {
             None => (first + number, None),
@@ -47,17 +47,17 @@ impl Tables {
                 (first + number + family + 1, Some(first + family * (self.per_parent + 1)))
             }
         };
-        Target { verb: Verb::Select, table: TableId(table), parent: parent.map(TableId) }
+        Query { verb: Verb::Select, table: TableId(table), parent: parent.map(TableId) }
     }
 
     /// Turns a number from 0 up to 1 into a query, by a continuous power law that is rounded down.
-    pub(crate) fn draw(&self, uniform: f64) -> Target {
+    pub(crate) fn draw(&self, uniform: f64) -> Query {
         let (end, power) = (f64::from(self.count) + 1.0, 1.0 - self.skew);
         let rank = if power.abs() < 1e-6 {
             libm::pow(end, uniform)
         } else {
             libm::pow(1.0 + uniform * (libm::pow(end, power) - 1.0), 1.0 / power)
         };
-        self.target((rank as u32).clamp(1, self.count) - 1)
+        self.query((rank as u32).clamp(1, self.count) - 1)
     }
 }

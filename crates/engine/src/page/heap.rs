@@ -293,7 +293,8 @@ impl Page {
         let (mut gaps, mut count, mut width) = ([0u16; MOST_SLOTS as usize], 0, 0);
         for (slot, pointer) in edits {
             if let Pointer::Item { at, size } = self.pointer(slot) {
-                (gaps[count], width) = (at as u16, size.next_multiple_of(8));
+                gaps[count] = at as u16;
+                width = size.next_multiple_of(8);
                 count += 1;
             }
             self.set_pointer(slot, pointer);

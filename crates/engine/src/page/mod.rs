@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use flushlab_wal::Lsn;
 
-pub(crate) const PAGE_SIZE: usize = 8192;
+pub const PAGE_SIZE: usize = 8192;
 const HEADER: usize = 24;
 const POINTER: usize = 4;
 const LAYOUT_VERSION: u16 = 1;

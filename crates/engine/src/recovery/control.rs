@@ -18,9 +18,9 @@ use flushlab_clog::Xid;
 use flushlab_platform::{Directory, File, OpenOptions, Platform, Source};
 use flushlab_wal::Lsn;
 
+use crate::config::Config;
 use crate::events;
 use crate::page::PAGE_SIZE;
-use crate::plan::Plan;
 use crate::redo::codec::{Decoder, Encode};
 use crate::relation::Table;
 
@@ -30,20 +30,20 @@ const MAGIC: &[u8] = b"FCTL";
 const VERSION: u32 = 1;
 const SIZE: usize = 48;
 
-pub(crate) struct Control {
+pub(crate) struct ControlFile {
     pub redo: Lsn,
     pub checkpoint_end: Lsn,
     pub next_xid: Xid,
 }
 
-impl Control {
+impl ControlFile {
     /// Puts a new database's in place, as part of its loading.
     pub(crate) fn preload<P: Platform>(
         &self,
         directory: &P::Directory,
-        plan: &Plan,
+        config: &Config,
     ) -> io::Result<()> {
-        let mut page = self.encode(plan);
+        let mut page = self.encode(config);
         page.resize(PAGE_SIZE, 0);
         directory.preload(
             NAME,
@@ -56,7 +56,7 @@ impl Control {
     pub(crate) fn replace<P: Platform>(
         &self,
         directory: &P::Directory,
-        plan: &Plan,
+        config: &Config,
         fsync: bool,
     ) -> io::Result<()> {
         let sync = |sync: &dyn Fn() -> io::Result<()>| match fsync {
@@ -65,7 +65,7 @@ impl Control {
         };
         let replace = || {
             let file = directory.open(TEMPORARY, OpenOptions::default().create(true))?;
-            file.write_at(0, Source::Slice(&self.encode(plan)))?;
+            file.write_at(0, Source::Slice(&self.encode(config)))?;
             sync(&|| file.sync_all())?;
             directory.rename(TEMPORARY, NAME)?;
             sync(&|| directory.sync())
@@ -73,17 +73,17 @@ impl Control {
         P::waiting(events::CONTROL_FILE_WRITE, replace).map_err(blame)
     }
 
-    /// Refuses a damaged file, another format, and a database that `plan` does not describe.
-    pub(super) fn read<P: Platform>(directory: &P::Directory, plan: &Plan) -> io::Result<Self> {
+    /// Refuses a damaged file, another format, and a database that `config` does not describe.
+    pub(super) fn read<P: Platform>(directory: &P::Directory, config: &Config) -> io::Result<Self> {
         let mut bytes = [0; SIZE];
         let read = || directory.open(NAME, OpenOptions::default())?.read_at(0, &mut bytes);
         let size = P::waiting(events::CONTROL_FILE_READ, read).map_err(blame)?;
-        let decoded = Self::decode(&bytes[..size], plan);
+        let decoded = Self::decode(&bytes[..size], config);
         let decoded = decoded.unwrap_or_else(|| Err("the file is damaged".to_owned()));
         decoded.map_err(|cause| blame(io::Error::new(ErrorKind::InvalidData, cause)))
     }
 
-    fn encode(&self, plan: &Plan) -> Vec<u8> {
+    fn encode(&self, config: &Config) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(SIZE);
         bytes
             .put(MAGIC)
@@ -91,7 +91,7 @@ impl Control {
             .u64(self.redo.0)
             .u64(self.checkpoint_end.0)
             .u32(self.next_xid.0);
-        for (_, value) in fixed_settings(plan) {
+        for (_, value) in fixed_settings(config) {
             bytes.u32(value);
         }
         let checksum = crc32c(&bytes);
@@ -100,7 +100,7 @@ impl Control {
     }
 
     /// `None` if it is damaged.
-    fn decode(bytes: &[u8], plan: &Plan) -> Option<Result<Self, String>> {
+    fn decode(bytes: &[u8], config: &Config) -> Option<Result<Self, String>> {
         let mut input = Decoder(bytes.strip_prefix(MAGIC)?);
         // Another format may keep its checksum elsewhere.
         let version = input.u32()?;
@@ -116,7 +116,7 @@ impl Control {
             return None;
         }
         let changed =
-            fixed_settings(plan).into_iter().find(|&(_, value)| stored.u32() != Some(value));
+            fixed_settings(config).into_iter().find(|&(_, value)| stored.u32() != Some(value));
         Some(changed.map_or(Ok(control), |(key, _)| {
             Err(format!("the database was made with another {key}"))
         }))
@@ -124,12 +124,12 @@ impl Control {
 }
 
 /// The settings under which the files mean what they do. The log checks its own.
-fn fixed_settings(plan: &Plan) -> [(&'static str, u32); 4] {
+fn fixed_settings(config: &Config) -> [(&'static str, u32); 4] {
     [
-        ("workload.scale", plan.schema.rows(Table::Branches)),
-        ("workload.accounts", plan.schema.rows(Table::Accounts)),
-        ("workload.logged", plan.workload.logged.into()),
-        ("buffers.checksums", plan.buffers.checksums.into()),
+        ("workload.scale", config.schema.rows(Table::Branches)),
+        ("workload.accounts", config.schema.rows(Table::Accounts)),
+        ("workload.logged", config.tables.logged.into()),
+        ("buffers.checksums", config.buffers.checksums.into()),
     ]
 }
 

@@ -9,15 +9,17 @@ mod replay;
 
 use std::io;
 
-pub(crate) use control::Control;
+pub(crate) use control::ControlFile;
 use flushlab_platform::{Platform, Volumes};
 use flushlab_wal::Reader;
 use replay::Replay;
 use serde::{Deserialize, Serialize};
 
 use crate::buffers::{Files, Pool};
+use crate::checkpointer;
+use crate::config::Config;
 use crate::database::{Database, Log};
-use crate::{Plan, Strategies, checkpointer};
+use crate::strategies::Strategies;
 
 /// What one recovery did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,24 +39,29 @@ pub struct Recovery {
     pub clog_pages: u64,
 }
 
-pub(crate) fn recover<P: Platform>(
-    plan: Plan,
+/// Opens what a crash left in two directories. Unlogged tables go back to how they were loaded.
+///
+/// A damaged control file, a [damaged log](flushlab_wal::Damage), another format and another
+/// size of tables are refused before anything is changed.
+pub fn recover<P: Platform>(
+    config: Config,
     strategies: &Strategies<P>,
     volumes: Volumes<P::Directory>,
 ) -> io::Result<(Database<P>, Recovery)> {
-    let control = Control::read::<P>(&volumes.data, &plan)?;
-    check_log(&plan, strategies, &volumes, &control)?;
-    let log = Log::open(&plan, strategies, &volumes)?;
+    let control = ControlFile::read::<P>(&volumes.data, &config)?;
+    check_log(&config, strategies, &volumes, &control)?;
+    let log = Log::open(&config, strategies, &volumes)?;
     // Nothing says which of an unlogged table's pages were written, so none can be trusted.
-    let files = if plan.workload.logged { Files::open } else { Files::reset };
-    let pool = Pool::new(files(&volumes.data, &plan)?, &plan);
+    let files = if config.tables.logged { Files::open } else { Files::reset };
+    let pool = Pool::new(files(&volumes.data, &config)?, &config);
 
     let replay = Replay::pages(&log.wal, &pool, &control)?;
     log.transactions.skip_to(replay.next_xid);
-    let clog = log.open_clog(&plan, strategies, &volumes.data, replay.unwritten_xids(&control))?;
+    let clog =
+        log.open_clog(&config, strategies, &volumes.data, replay.unwritten_xids(&control))?;
     let recovery = replay.statuses(&clog)?;
 
-    let database = Database::assemble(plan, strategies, volumes.data, log, clog, pool)?;
+    let database = Database::assemble(config, strategies, volumes.data, log, clog, pool)?;
     checkpointer::at_once(&database)?;
     Ok((database, recovery))
 }
@@ -62,13 +69,13 @@ pub(crate) fn recover<P: Platform>(
 /// Refuses a damaged log before anything is changed. The control file adds to what the log knows of
 /// itself: the checkpoint's record was durable, and the log must reach back to the redo pointer.
 fn check_log<P: Platform>(
-    plan: &Plan,
+    config: &Config,
     strategies: &Strategies<P>,
     volumes: &Volumes<P::Directory>,
-    control: &Control,
+    control: &ControlFile,
 ) -> io::Result<()> {
-    let Control { redo, checkpoint_end, .. } = *control;
+    let ControlFile { redo, checkpoint_end, .. } = *control;
     let directory = volumes.wal.clone();
-    Reader::open_durable(&strategies.wal, directory, &plan.settings, Some(redo), checkpoint_end)
+    Reader::open_durable(&strategies.wal, directory, &config.settings, Some(redo), checkpoint_end)
         .map(drop)
 }

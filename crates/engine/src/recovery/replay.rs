@@ -7,7 +7,7 @@ use flushlab_clog::{Clog, Status, Xid};
 use flushlab_platform::{Platform, Work};
 use flushlab_wal::{Record, Session, Wal};
 
-use super::{Control, Recovery};
+use super::{ControlFile, Recovery};
 use crate::buffers::Pool;
 use crate::page::PAGE_SIZE;
 use crate::redo::{Block, Logged};
@@ -26,7 +26,7 @@ impl Replay {
     pub(super) fn pages<P: Platform>(
         wal: &Wal<P>,
         pool: &Pool<P>,
-        control: &Control,
+        control: &ControlFile,
     ) -> io::Result<Self> {
         let mut replay = Self {
             next_xid: control.next_xid,
@@ -63,7 +63,7 @@ impl Replay {
 
     /// The xids that the last checkpoint may not have written to the commit log: those assigned
     /// since, and all on a page that was added while it ran.
-    pub(super) fn unwritten_xids(&self, control: &Control) -> Range<Xid> {
+    pub(super) fn unwritten_xids(&self, control: &ControlFile) -> Range<Xid> {
         let first_added = self.clog_pages.first().copied();
         first_added.map_or(control.next_xid, |first| first.min(control.next_xid))..self.next_xid
     }

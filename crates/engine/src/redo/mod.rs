@@ -2,6 +2,13 @@
 
 mod block;
 mod change;
+
+use crate::buffers::Pin;
+use crate::config::{Config, Verify};
+use crate::database::Database;
+use crate::page::Page;
+use crate::relation::Relation;
+
 pub(crate) mod codec;
 mod compression;
 #[cfg(fuzzing)]
@@ -23,17 +30,10 @@ use flushlab_wal::{Lsn, Session, Span};
 use image::Imager;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
-pub(crate) use read_back::Receipts;
+pub use read_back::Receipts;
 pub(crate) use record::Logged;
 pub(crate) use replay::replay_and_compare;
 pub use trial::CompressionTrial;
-
-use crate::buffers::Pin;
-use crate::config::Verify;
-use crate::database::Database;
-use crate::page::Page;
-use crate::plan::Plan;
-use crate::relation::Relation;
 
 // The kinds of record.
 const PAGES: u8 = 1;
@@ -51,20 +51,20 @@ pub(crate) struct Edit<'e, 'a, P: Platform> {
 
 /// The full-page images that were logged.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct ImageCounts {
+pub struct ImageCounts {
     pub heap: Tally,
     pub index: Tally,
 }
 
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Tally {
+pub struct Tally {
     pub count: u64,
     /// As stored, without headers.
     pub bytes: u64,
 }
 
 impl ImageCounts {
-    pub(crate) fn count(self) -> u64 {
+    pub fn count(self) -> u64 {
         self.heap.count + self.index.count
     }
 
@@ -84,7 +84,7 @@ pub(crate) struct Logger<'a, P: Platform> {
     pub receipts: Receipts,
     /// Whether the present changes are needed only because two updates met on one page.
     pub follows_collision: bool,
-    plan: &'a Plan,
+    config: &'a Config,
     body: Vec<u8>,
     imager: Imager,
 }
@@ -96,9 +96,9 @@ impl<'a, P: Platform> Logger<'a, P> {
             images: ImageCounts::default(),
             receipts: Receipts::new(database.wal.config().segment_size),
             follows_collision: false,
-            plan: &database.plan,
+            config: &database.config,
             body: Vec::new(),
-            imager: Imager::new(database.plan.images.compressor()),
+            imager: Imager::new(database.config.images.compressor()),
         })
     }
 
@@ -108,7 +108,7 @@ impl<'a, P: Platform> Logger<'a, P> {
             edit.change.apply(edit.page, edit.pin.id(), xid);
             edit.pin.mark_dirty();
         }
-        if !self.plan.workload.logged {
+        if !self.config.tables.logged {
             return Ok(());
         }
         // A checkpoint may start between choosing the images and inserting. Then choose again.
@@ -146,7 +146,7 @@ impl<'a, P: Platform> Logger<'a, P> {
     /// Logs bytes that mean nothing to the engine.
     pub(crate) fn opaque(&mut self, bytes: &[u8]) -> io::Result<Lsn> {
         let span = self.wal.insert(OPAQUE, 0, &[bytes])?;
-        if self.plan.verify != Verify::Off {
+        if self.config.verify != Verify::Off {
             self.receipts.add(span, OPAQUE, 0, bytes);
         }
         Ok(span.end)
@@ -158,7 +158,7 @@ impl<'a, P: Platform> Logger<'a, P> {
         self.body.clear();
         let (mut previous, mut counts) = (None, self.images);
         for Edit { pin, page, change } in edits {
-            let needs_image = self.plan.images.full_page_writes && change.needs_old_page();
+            let needs_image = self.config.images.full_page_writes && change.needs_old_page();
             let imaged =
                 *change == Change::Rewritten || needs_image && self.is_due(pin, page, redo);
             let (id, mut image) = (pin.id(), None);
@@ -181,13 +181,13 @@ impl<'a, P: Platform> Logger<'a, P> {
     /// likely, so one out of k counts, and after the others the image is still due. Shrunk runs are
     /// never crashed, so no torn page needs the images that are left out.
     fn is_due(&self, pin: &Pin<'_, P>, page: &Page, redo: Lsn) -> bool {
-        let (shrink, is_first) = (self.plan.shrink(), page.lsn() <= redo);
+        let (shrink, is_first) = (self.config.shrink, page.lsn() <= redo);
         if shrink == 1 {
             return is_first;
         }
         let seed = pin.id().packed() ^ (redo.0 ^ page.lsn().0.rotate_left(16)).rotate_left(32);
         let wins_lot = || Xoshiro256PlusPlus::seed_from_u64(seed).next_u64().is_multiple_of(shrink);
-        if !self.plan.schema.is_shrunk(pin.id()) {
+        if !self.config.schema.is_shrunk(pin.id()) {
             return is_first && wins_lot();
         }
         let is_due = pin.take_owed_image() || is_first;
@@ -207,7 +207,7 @@ impl<'a, P: Platform> Logger<'a, P> {
     }
 
     fn note(&mut self, span: Span, kind: u8, xid: Xid) {
-        if self.plan.verify != Verify::Off {
+        if self.config.verify != Verify::Off {
             self.receipts.add(span, kind, xid.0, &self.body);
         }
     }

@@ -13,7 +13,7 @@ use super::block::Block;
 
 /// A digest of records. It is kept by segment, since old segments are recycled, and it doesn't
 /// depend on order, since each thread keeps its own.
-pub(crate) struct Receipts {
+pub struct Receipts {
     segment_size: Bytes,
     by_segment: BTreeMap<u64, Digest>,
 }
@@ -35,7 +35,7 @@ impl Receipts {
         self.add_digest(span.start.0 / self.segment_size.0, Digest { records: 1, hashes });
     }
 
-    pub(crate) fn merge(&mut self, other: Self) {
+    pub fn merge(&mut self, other: Self) {
         other.by_segment.into_iter().for_each(|(segment, digest)| self.add_digest(segment, digest));
     }
 

@@ -7,7 +7,6 @@ use flushlab_clog::{Status, Xid};
 use flushlab_platform::Platform;
 
 use super::record::{Logged, malformed};
-use crate::config::Script;
 use crate::database::Database;
 use crate::page::heap::Row;
 use crate::page::{PAGE_SIZE, Page};
@@ -22,7 +21,7 @@ pub(crate) fn replay_and_compare<P: Platform>(database: &Database<P>) -> io::Res
     let replayed = Replayed::from_log(database)?;
     let mut wal = database.wal.session()?;
     let mut clog = database.clog.session(0);
-    for xid in (database.plan.schema.next_xid().0..database.transactions.next_xid().0).map(Xid) {
+    for xid in (database.config.schema.next_xid().0..database.transactions.next_xid().0).map(Xid) {
         let status = clog.status(xid, &mut |_| Ok(()))?;
         if (status == Status::Committed) != replayed.committed.contains(&xid) {
             return Err(io::Error::other(format!("{xid:?} is {status:?}, but not so in the log")));
@@ -34,7 +33,7 @@ pub(crate) fn replay_and_compare<P: Platform>(database: &Database<P>) -> io::Res
         for id in (0..database.pool.files.blocks(relation)).map(|block| relation.page(block)) {
             let pin = database.pool.pin(id, &mut wal)?;
             let live = pin.shared();
-            database.plan.schema.generate(id, &mut expected);
+            database.config.schema.generate(id, &mut expected);
             if logged_bytes(id, &live)
                 != logged_bytes(id, replayed.pages.get(&id).unwrap_or(&expected))
             {
@@ -67,7 +66,7 @@ impl Replayed {
                     for block in blocks {
                         let page = replayed.pages.entry(block.id).or_insert_with(|| {
                             let mut page = Page::zeroed();
-                            database.plan.schema.generate(block.id, &mut page);
+                            database.config.schema.generate(block.id, &mut page);
                             page
                         });
                         block.redo(page, Xid(record.xid)).ok_or_else(|| malformed(&record))?;
@@ -119,14 +118,10 @@ fn add_balances(totals: &mut Totals, relation: Relation, page: &Page) {
 /// A lost or doubled update would show as a row too many or too few, or in a sum.
 fn check_totals<P: Platform>(database: &Database<P>, totals: &Totals) -> io::Result<()> {
     let history = totals.get(&Relation::History).map_or(0, |&(_, sum)| sum);
-    let recorded: &[Table] = match database.plan.workload.script {
-        Script::TpcbLike => &[Table::Accounts, Table::Tellers, Table::Branches],
-        Script::SimpleUpdate => &[Table::Accounts],
-        _ => &[],
-    };
+    let recorded = database.config.balanced_tables;
     for table in [Table::Accounts, Table::Tellers, Table::Branches] {
         let (rows, sum) = totals[&Relation::Heap(table)];
-        if rows != u64::from(database.plan.schema.rows(table))
+        if rows != u64::from(database.config.schema.rows(table))
             || recorded.contains(&table) && sum != history
         {
             return Err(io::Error::other(format!(

@@ -3,7 +3,7 @@
 use flushlab_platform::{Compressor, Work};
 
 use super::image::Imager;
-use crate::config::{Filler, Workload};
+use crate::config::{Filler, Tables};
 use crate::page::Page;
 use crate::relation::{Relation, Table};
 use crate::schema::Schema;
@@ -53,7 +53,7 @@ impl CompressionTrial {
 /// Pages from the middle of freshly loaded tables at scale 10.
 pub(super) fn sample_pages() -> [(&'static str, Box<Page>); 3] {
     let sample = |name, relation: Relation, filler| {
-        let schema = Schema::new(&Workload { scale: 10, filler, ..Workload::default() }, 1);
+        let schema = Schema::new(&Tables { scale: 10, filler, ..Tables::default() }, false, 1);
         let mut page = Page::zeroed();
         schema.generate(relation.page(schema.initial_pages(relation) / 2), &mut page);
         (name, page)

@@ -4,7 +4,6 @@ use flushlab_clog::Xid;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, RngExt, SeedableRng};
 
-use crate::config::Script;
 use crate::page::heap::{Origin, Row, Shape, XMIN_COMMITTED};
 use crate::page::{Page, Pointer, Slot, Tid};
 use crate::relation::Table;
@@ -28,9 +27,8 @@ pub(super) struct Aging {
 }
 
 impl Aging {
-    pub(super) fn new(script: Script, accounts: u32) -> Self {
-        let by_locks = script == Script::Savepoints;
-        // That script takes two xids for each transaction.
+    pub(super) fn new(by_locks: bool, accounts: u32) -> Self {
+        // The script that locks accounts takes two xids for each transaction.
         let mean_age =
             if by_locks { accounts.saturating_mul(2) } else { accounts / AGED_ACCOUNTS_PER_PAGE };
         Self { by_locks, mean_age }

@@ -9,7 +9,7 @@ use flushlab_clog::Xid;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
 
-use crate::config::{Filler, TableState, Workload};
+use crate::config::{Filler, TableState, Tables};
 use crate::page::heap::{Origin, Row, Shape};
 use crate::page::index::{Entry, Neighbour};
 use crate::page::{PAGE_SIZE, Page, Slot, Tid};
@@ -24,7 +24,7 @@ const INNER_ENTRIES: u32 = 285;
 
 /// The sizes of the tables.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Schema {
+pub struct Schema {
     branches: u32,
     accounts: u32,
     filler: Filler,
@@ -39,32 +39,33 @@ pub(crate) struct Schema {
 
 impl Schema {
     /// Only the accounts are shrunk: the other tables' sizes decide how often clients collide.
-    pub(crate) fn new(workload: &Workload, shrink: u64) -> Self {
-        let full_accounts = workload.accounts.unwrap_or(workload.scale * ACCOUNTS_PER_BRANCH);
-        let is_aged = workload.table_state == TableState::Aged;
+    /// `locks_accounts` says that transactions lock accounts, rather than update them.
+    pub fn new(tables: &Tables, locks_accounts: bool, shrink: u64) -> Self {
+        let full_accounts = tables.accounts.unwrap_or(tables.scale * ACCOUNTS_PER_BRANCH);
+        let is_aged = tables.table_state == TableState::Aged;
         Self {
-            branches: workload.scale,
+            branches: tables.scale,
             accounts: (u64::from(full_accounts) / shrink).max(1) as u32,
-            filler: workload.filler,
-            ages: Aging::new(workload.script, full_accounts),
+            filler: tables.filler,
+            ages: Aging::new(locks_accounts, full_accounts),
             is_aged,
             age_factor: 1,
-            first_xid: workload.first_xid.map_or(Xid::FIRST, Xid),
+            first_xid: tables.first_xid.map_or(Xid::FIRST, Xid),
         }
     }
 
     /// For a script that uses no table.
-    pub(crate) fn minimal() -> Self {
-        Self::new(&Workload { scale: 1, accounts: Some(1), ..Workload::default() }, 1)
+    pub fn minimal() -> Self {
+        Self::new(&Tables { scale: 1, accounts: Some(1), ..Tables::default() }, false, 1)
     }
 
     /// Whether a commit log that holds the last `cached_xids` would often miss, at full scale.
-    pub(crate) fn outgrows(&self, cached_xids: u64) -> bool {
+    pub fn outgrows(&self, cached_xids: u64) -> bool {
         u64::from(self.ages.mean_age) * 4 > cached_xids
     }
 
-    /// Makes [`xid_to_look_up`](Self::xid_to_look_up) undo a `shrink`, over a history that is long enough.
-    pub(crate) fn with_full_scale_ages(self, shrink: u64) -> Self {
+    /// Makes `xid_to_look_up` undo a `shrink`, over a history that is long enough.
+    pub fn with_full_scale_ages(self, shrink: u64) -> Self {
         let first_xid = self.first_xid.max(Xid(Xid::FIRST.0 + self.ages.history()));
         Self { first_xid, age_factor: shrink, ..self }
     }
@@ -88,7 +89,7 @@ impl Schema {
     }
 
     /// Keys run from 1 to this.
-    pub(crate) fn rows(&self, table: Table) -> u32 {
+    pub fn rows(&self, table: Table) -> u32 {
         match table {
             Table::Accounts => self.accounts,
             Table::Tellers => self.branches * TELLERS_PER_BRANCH,
@@ -101,7 +102,7 @@ impl Schema {
         Xid(Xid::FIRST.0 + self.aging().map_or(0, Aging::history)).max(self.first_xid)
     }
 
-    pub(crate) fn initial_pages(&self, relation: Relation) -> u32 {
+    pub fn initial_pages(&self, relation: Relation) -> u32 {
         match relation {
             Relation::Heap(table) => self.rows(table).div_ceil(self.rows_per_page(table)),
             Relation::Index(table) => self.levels(table).sum(),
@@ -109,7 +110,7 @@ impl Schema {
         }
     }
 
-    pub(crate) fn initial_bytes(&self) -> u64 {
+    pub fn initial_bytes(&self) -> u64 {
         let pages = Relation::ALL.map(|relation| u64::from(self.initial_pages(relation)));
         pages.iter().sum::<u64>() * PAGE_SIZE as u64
     }
@@ -172,7 +173,8 @@ impl Schema {
         for (level, pages) in (0..).zip(self.levels(table)) {
             let fanout = if level == 0 { LEAF_ENTRIES } else { INNER_ENTRIES };
             if block >= start + pages {
-                (below, keys_per_entry) = ((start, pages), keys_per_entry * fanout);
+                below = (start, pages);
+                keys_per_entry *= fanout;
                 start += pages;
                 continue;
             }
@@ -223,7 +225,7 @@ mod tests {
     use super::*;
 
     fn schema(scale: u32) -> Schema {
-        Schema::new(&Workload { scale, ..Workload::default() }, 1)
+        Schema::new(&Tables { scale, ..Tables::default() }, false, 1)
     }
 
     #[test]

@@ -1,20 +1,23 @@
 //! A transaction's life: getting an xid at its first write, savepoints, and the commit.
 
+mod commits;
 mod locks;
 mod process_array;
 mod visibility;
 
 use std::io;
 
+use commits::CommitStart;
+pub(crate) use commits::Commits;
+pub use commits::{commit_means, commit_metrics};
 use flushlab_clog::{Status, Xid};
-use flushlab_platform::{Mark, Platform};
+use flushlab_platform::{Mark, Nanos, Platform};
 use flushlab_wal::Lsn;
 pub(crate) use locks::{LockManager, Tag};
 pub(crate) use process_array::{ProcessArray, Snapshot};
 pub(crate) use visibility::Holder;
 
 use crate::backend::Backend;
-use crate::measure::CommitStart;
 
 /// The state of a backend's transaction.
 #[derive(Default)]
@@ -25,7 +28,7 @@ pub(crate) struct Transaction {
 }
 
 impl<P: Platform> Backend<'_, P> {
-    pub(crate) fn savepoint(&mut self) {
+    pub fn savepoint(&mut self) {
         self.transaction.savepoints += 1;
     }
 
@@ -50,8 +53,21 @@ impl<P: Platform> Backend<'_, P> {
         self.transaction.xids.contains(&xid)
     }
 
+    /// A whole transaction without tables: it computes, logs bytes that mean nothing, and commits.
+    pub fn append(&mut self, computing: Nanos, bytes: &[u8]) -> io::Result<()> {
+        self.database.transactions.set_appending(self.slot, true);
+        P::compute(computing);
+        let start = CommitStart::now::<P>();
+        let end = self.log.opaque(bytes)?;
+        self.log.wal.commit(end)?;
+        self.counts.commits.end::<P>(start);
+        self.database.transactions.set_appending(self.slot, false);
+        self.database.checkpoints.logged_up_to(end);
+        Ok(())
+    }
+
     /// Commits, in PostgreSQL's order. The locks go last, so rows stay locked across the flush.
-    pub(crate) fn commit(&mut self) -> io::Result<()> {
+    pub fn commit(&mut self) -> io::Result<()> {
         self.transaction.savepoints = 0;
         let Some((&xid, subxids)) = self.transaction.xids.split_first() else { return Ok(()) };
         let (database, log) = (self.database, &mut self.log);
@@ -61,7 +77,7 @@ impl<P: Platform> Backend<'_, P> {
         let start = CommitStart::now::<P>();
         let end = log.commit(xid, subxids)?;
         // A crash empties unlogged tables anyway, so their commits are not worth waiting for.
-        let is_logged = database.plan.workload.logged;
+        let is_logged = database.config.tables.logged;
         if is_logged {
             log.wal.commit(end)?
         } else {

@@ -9,10 +9,11 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use flushlab_clog::Xid;
 use flushlab_platform::{Footprint, Platform, Work};
+use flushlab_settings::Section;
 use flushlab_sync::{Group, LwLock};
 
+use crate::config::{Config, ProcArray};
 use crate::events;
-use crate::plan::Plan;
 
 /// No script nests deeper.
 const MOST_SUBXIDS: usize = 2;
@@ -78,16 +79,18 @@ impl Snapshot {
 }
 
 impl<P: Platform> ProcessArray<P> {
-    pub(crate) fn new(plan: &Plan) -> Self {
-        let (backends, next_xid) = (plan.workload.clients, plan.schema.next_xid());
+    pub(crate) fn new(config: &Config) -> Self {
+        let (backends, next_xid) = (config.backends, config.schema.next_xid());
         Self {
             next_xid: LwLock::new(events::XID_GEN, next_xid),
             latest_ended: LwLock::new(events::PROC_ARRAY, Xid(next_xid.0 - 1)),
-            leavers: plan.group_clear.then(|| Group::new(backends, events::PROC_ARRAY_GROUP)),
+            leavers: ProcArray::read(&config.settings)
+                .group_clear
+                .then(|| Group::new(backends, events::PROC_ARRAY_GROUP)),
             slots: (0..backends).map(|_| Slot::default()).collect(),
             footprint: P::Footprint::new(),
             changes: AtomicU64::new(0),
-            cycles_per_slot: plan.costs.engine.snapshot_cycles,
+            cycles_per_slot: config.costs.snapshot_cycles,
         }
     }
 
@@ -138,8 +141,9 @@ impl<P: Platform> ProcessArray<P> {
                 snapshot.running.extend(other.xids());
             }
         }
-        (snapshot.xmin, snapshot.horizon, snapshot.xmax) =
-            (Xid(xmin + 1), Xid(xmin.min(horizon) + 1), xmax);
+        snapshot.xmin = Xid(xmin + 1);
+        snapshot.horizon = Xid(xmin.min(horizon) + 1);
+        snapshot.xmax = xmax;
         self.slots[slot].xmin.store(snapshot.xmin.0, Relaxed);
         self.touch();
     }

@@ -135,13 +135,13 @@ impl<P: Platform> Backend<'_, P> {
             return Ok(version.has_hint(writer.committed));
         }
         let xid =
-            self.database.plan.schema.xid_to_look_up(pin.id(), writer.xid, self.snapshot.xmin);
+            self.database.config.schema.xid_to_look_up(pin.id(), writer.xid, self.snapshot.xmin);
         let wal = &mut self.log.wal;
         let committed = self.clog.status(xid, &mut |lsn| wal.flush(Lsn(lsn)))? == Status::Committed;
         if !committed || self.may_hint_commit(page, xid)? {
             page.set_hint(version.slot, if committed { writer.committed } else { writer.aborted });
             // A write for hints alone has no image in the log, and would fail its checksum if torn.
-            if !self.database.plan.buffers.checksums {
+            if !self.database.config.buffers.checksums {
                 pin.mark_dirty();
             }
         }
@@ -151,7 +151,7 @@ impl<P: Platform> Backend<'_, P> {
     /// The hint must not reach the disk before the commit record, or a crash could leave half a
     /// transaction. It can't if the record is durable, or if the page's LSN holds the page back.
     fn may_hint_commit(&mut self, page: &Page, xid: Xid) -> io::Result<bool> {
-        if !self.database.plan.workload.logged {
+        if !self.database.config.tables.logged {
             return Ok(true);
         }
         let wal = &mut self.log.wal;

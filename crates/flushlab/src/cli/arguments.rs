@@ -99,7 +99,7 @@ pub(super) struct Reproduce {
     #[command(flatten)]
     pub common: Common,
     #[command(flatten)]
-    pub keeping: super::sweep::Keeping,
+    pub resuming: super::sweep::Resuming,
 }
 
 #[derive(Args)]
@@ -137,7 +137,7 @@ pub(super) struct Run {
     #[command(flatten)]
     pub common: Common,
     #[command(flatten)]
-    pub keeping: super::sweep::Keeping,
+    pub resuming: super::sweep::Resuming,
     #[command(flatten)]
     pub cluster: super::cluster::Cluster,
 }

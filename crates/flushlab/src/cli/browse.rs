@@ -4,7 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use flushlab_lab::{Bundled, InputError, Lab};
+use flushlab_experiment::{Bundled, Library};
+use flushlab_measure::InputError;
 use flushlab_settings::{Condition, Key, Kind};
 use serde_json::json;
 
@@ -13,8 +14,8 @@ use super::console::{print, say};
 
 const STARTER: &str = include_str!("starter.toml");
 
-pub(super) fn list(lab: &Lab, json: bool) -> Result<(), Failure> {
-    let files = lab.list()?;
+pub(super) fn list(library: &Library, json: bool) -> Result<(), Failure> {
+    let files = library.list()?;
     if json {
         let entry = |file: &Bundled| {
             let Bundled { kind, name, title, headline, .. } = file;
@@ -23,22 +24,22 @@ pub(super) fn list(lab: &Lab, json: bool) -> Result<(), Failure> {
         return print(format_args!("{:#}\n", json!(Vec::from_iter(files.iter().map(entry)))));
     }
     let width = files.iter().map(|file| file.name.len()).max().unwrap_or(0);
-    let shelves = files.chunk_by(|one, other| one.kind == other.kind).map(|shelf| {
-        let lines = shelf.iter().map(|file| {
+    let kinds = files.chunk_by(|one, other| one.kind == other.kind).map(|files| {
+        let lines = files.iter().map(|file| {
             let mark = if file.headline { " (headline)" } else { "" };
             format!("  {:width$}  {}{mark}\n", file.name, file.title)
         });
-        format!("{}s\n{}", shelf[0].kind, lines.collect::<String>())
+        format!("{}s\n{}", files[0].kind, lines.collect::<String>())
     });
-    print(shelves.collect::<Vec<_>>().join("\n"))
+    print(kinds.collect::<Vec<_>>().join("\n"))
 }
 
-pub(super) fn show(lab: &Lab, name: &str) -> Result<(), Failure> {
-    print(lab.find(name)?.text)
+pub(super) fn show(library: &Library, name: &str) -> Result<(), Failure> {
+    print(library.find(name)?.text)
 }
 
-pub(super) fn keys(lab: &Lab, prefix: &str, json: bool) -> Result<(), Failure> {
-    let keys = lab.keys(prefix)?;
+pub(super) fn keys(library: &Library, prefix: &str, json: bool) -> Result<(), Failure> {
+    let keys = library.keys(prefix)?;
     if json {
         let entries = keys.iter().map(|key| {
             let (name, default, help) = (key.name(), key.default().to_string(), key.help());
@@ -62,9 +63,9 @@ pub(super) fn keys(lab: &Lab, prefix: &str, json: bool) -> Result<(), Failure> {
     print(entries.collect::<String>())
 }
 
-pub(super) fn new(lab: &Lab, path: &Path, from: Option<&str>) -> Result<(), Failure> {
+pub(super) fn new(library: &Library, path: &Path, from: Option<&str>) -> Result<(), Failure> {
     let text = match from {
-        Some(name) => lab.find(name)?.text,
+        Some(name) => library.find(name)?.text,
         None => STARTER.to_owned(),
     };
     let refuse = |error: io::Error| match error.kind() {

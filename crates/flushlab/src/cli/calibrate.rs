@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use flushlab_calibrate::{Calibrated, Calibration, CalibrationError};
-use flushlab_lab::InputError;
+use flushlab_measure::InputError;
 use serde_json::json;
 
 use super::console::{Progress, print, say};

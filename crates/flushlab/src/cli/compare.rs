@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use flushlab_lab::{CompareOptions, Comparison, Record};
+use flushlab_analysis::{CompareOptions, Comparison};
+use flushlab_measure::Record;
 
 use super::Failure;
 use super::console::print;
@@ -42,10 +43,14 @@ pub(super) struct Compare {
 pub(super) fn compare(arguments: Compare) -> Result<(), Failure> {
     let (a, b) =
         (Record::read_shareable(&arguments.a)?, arguments.b.as_deref().map(Record::read_shareable));
-    let mut options = CompareOptions::default();
-    (options.baseline, options.variant) = (arguments.baseline, arguments.variant);
-    (options.only, options.metrics) = (arguments.only, arguments.metric);
-    (options.confidence, options.effect) = (arguments.confidence, arguments.effect);
+    let options = CompareOptions {
+        baseline: arguments.baseline,
+        variant: arguments.variant,
+        only: arguments.only,
+        metrics: arguments.metric,
+        confidence: arguments.confidence,
+        effect: arguments.effect,
+    };
     let comparison = Comparison::new(a, b.transpose()?, &options)?;
     print(if arguments.json { comparison.to_json() } else { comparison.to_string() })
 }

@@ -1,12 +1,12 @@
 //! Writing to the terminal, or to whatever stands in for it.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use flushlab_lab::{InputError, quote};
-use indicatif::{ProgressBar, ProgressStyle};
+use flushlab_measure::{Control, InputError, quote};
+use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, Report};
 
 use super::Failure;
@@ -63,6 +63,8 @@ pub(super) fn explain(error: &InputError) {
 
 /// A bar on a terminal, and elsewhere a line for each fifth of a long sweep.
 pub(super) struct Progress {
+    /// What the runs report to.
+    pub control: Control,
     bar: ProgressBar,
     name: String,
     done: AtomicU64,
@@ -71,15 +73,26 @@ pub(super) struct Progress {
 
 impl Progress {
     pub(super) fn start(name: &str, total: u64) -> Self {
-        let template = "{prefix} {wide_bar} {pos}/{len} runs, {elapsed}, about {eta} to go";
+        let template =
+            "{prefix} {wide_bar} {pos}/{len} runs{under_way}, {elapsed}, about {eta} to go";
         let style = ProgressStyle::with_template(template).expect("the template is valid");
+        let control = Control::default();
+        let runs = control.clone();
+        // One long run would otherwise show no sign of life.
+        let style =
+            style.with_key("under_way", move |state: &ProgressState, out: &mut dyn fmt::Write| {
+                let done = runs.runs_done();
+                if done > state.pos() as f64 {
+                    write!(out, " ({:.0}%)", 100.0 * done / total as f64).ok();
+                }
+            });
         let bar = ProgressBar::new(total).with_style(style).with_prefix(name.to_owned());
         if bar.is_hidden() {
             say(format_args!("{name}: {total} run{}", if total == 1 { "" } else { "s" }));
         } else {
             bar.enable_steady_tick(std::time::Duration::from_secs(1));
         }
-        Self { bar, name: name.to_owned(), done: AtomicU64::new(0), total }
+        Self { control, bar, name: name.to_owned(), done: AtomicU64::new(0), total }
     }
 
     /// Advances until `done` runs are.

@@ -3,11 +3,13 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use flushlab_lab::{Folder, Plan, Results, Saved, Store, Sweep, Target};
+use flushlab_lab::{Folder, Plan, Results, Store, Sweep};
+use flushlab_measure::Target;
+use flushlab_report::{Report, Saved};
 
 use super::arguments::Common;
 use super::console::{print, say};
-use super::sweep::Keeping;
+use super::sweep::Resuming;
 use super::{Failure, interrupt};
 
 pub(super) struct Finished {
@@ -33,16 +35,24 @@ pub(super) fn execute(
     store: &Store,
     target: &dyn Target,
     folder: &Folder,
-    (common, keeping): (&Common, &Keeping),
+    (common, resuming): (&Common, &Resuming),
 ) -> Result<Finished, Failure> {
-    keeping.run(&mut sweep, store, target, common)?;
-    let (results, saved) = interrupt::uninterrupted(|| sweep.finish(|all| folder.save(all)));
+    resuming.run(&mut sweep, store, target, common)?;
+    let (results, saved) =
+        interrupt::uninterrupted(|| sweep.finish(|results| save(results, folder)));
     report(&results, saved, folder, common.json)
+}
+
+/// Judges the results, and writes them with their figures.
+pub(super) fn save(results: Results, folder: &Folder) -> (Report, io::Result<Saved>) {
+    let report = Report::new(results);
+    let saved = flushlab_report::save(folder, &report);
+    (report, saved)
 }
 
 /// Prints the tables unless JSON is wanted.
 pub(super) fn report(
-    results: &Results,
+    results: &Report,
     saved: io::Result<Saved>,
     folder: &Folder,
     json: bool,

@@ -3,13 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use flushlab_lab::{Explanation, Focus, InputError, Lab, Options, Plan, Record, Source, Target};
+use flushlab_analysis::{Explanation, Focus};
+use flushlab_experiment::{Library, Options};
+use flushlab_lab::Plan;
+use flushlab_measure::{InputError, Record, Source, Target};
+use flushlab_targets::Probed;
 
 use super::arguments::Common;
 use super::console::{Progress, print};
 use super::{Failure, interrupt};
 use crate::Registry;
-use crate::targets::Watched;
 
 #[derive(Args)]
 pub(super) struct Explain {
@@ -41,10 +44,14 @@ pub(super) struct Subject {
     quick: bool,
 }
 
-pub(super) fn explain(lab: &Lab, registry: &Registry, arguments: &Explain) -> Result<(), Failure> {
+pub(super) fn explain(
+    library: &Library,
+    registry: &Registry,
+    arguments: &Explain,
+) -> Result<(), Failure> {
     let Explain { subject, what_if, common } = arguments;
     let mut failures = Vec::new();
-    let explanation = if let Some(record) = subject.real_results(lab)? {
+    let explanation = if let Some(record) = subject.real_results(library)? {
         let Subject { set, machine, quick, .. } = subject;
         if *what_if || *quick || !set.is_empty() || machine.is_some() || common.seed.is_some() {
             return Err(subject
@@ -53,16 +60,17 @@ pub(super) fn explain(lab: &Lab, registry: &Registry, arguments: &Explain) -> Re
         }
         Explanation::new(Focus::of_record(record, &subject.only)?)
     } else {
-        let target = Watched(registry.simulator());
-        let plan = subject.plan(lab, &target, common.seed)?;
+        let target = Probed(registry.simulator());
+        let plan = subject.plan(library, &target, common.seed)?;
         let name = plan.name().to_owned();
         let mut explanation = Explanation::new(Focus::of_plan(plan));
         if *what_if {
-            explanation.what_if(&|settings| target.0.levers(settings));
+            let keys = registry.keys();
+            explanation.what_if(&|settings| target.0.levers(&keys, settings));
         }
         let progress = Progress::start(&name, explanation.runs());
         let capacity = super::sweep::capacity(common, Path::new("."));
-        explanation.run(&target, capacity, &|| progress.advance());
+        explanation.run(&target, capacity, &progress.control, &|| progress.advance());
         failures = explanation.failed_points();
         explanation
     };
@@ -72,17 +80,18 @@ pub(super) fn explain(lab: &Lab, registry: &Registry, arguments: &Explain) -> Re
 
 impl Subject {
     /// The `results.json` that it names. A bundled name goes before a folder of that name.
-    fn results(&self, lab: &Lab) -> Option<PathBuf> {
+    fn results(&self, library: &Library) -> Option<PathBuf> {
         let path = Path::new(&self.experiment);
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
             return Some(path.to_owned());
         }
-        (path.is_dir() && lab.find(&self.experiment).is_err()).then(|| path.join("results.json"))
+        (path.is_dir() && library.find(&self.experiment).is_err())
+            .then(|| path.join("results.json"))
     }
 
     /// Saved results that were not simulated. Those that were are simulated again.
-    pub(super) fn real_results(&self, lab: &Lab) -> Result<Option<Record>, InputError> {
-        let record = self.results(lab).map(|_| Record::read(Path::new(&self.experiment)));
+    pub(super) fn real_results(&self, library: &Library) -> Result<Option<Record>, InputError> {
+        let record = self.results(library).map(|_| Record::read(Path::new(&self.experiment)));
         Ok(record.transpose()?.filter(|record| record.source != Source::Sim))
     }
 
@@ -93,16 +102,21 @@ impl Subject {
 
     pub(super) fn plan(
         &self,
-        lab: &Lab,
+        library: &Library,
         target: &dyn Target,
         seed: Option<u64>,
     ) -> Result<Plan, InputError> {
-        let mut options = Options::default();
-        (options.set, options.only) = (self.set.clone(), self.only.clone());
-        (options.machine, options.seed, options.quick) = (self.machine.clone(), seed, self.quick);
-        let results = self.results(lab).map(|path| path.display().to_string());
-        let plan =
-            lab.study(results.as_ref().unwrap_or(&self.experiment), &options)?.prepare(target)?;
+        let options = Options {
+            on: None,
+            machine: self.machine.clone(),
+            set: self.set.clone(),
+            only: self.only.clone(),
+            seed,
+            quick: self.quick,
+        };
+        let results = self.results(library).map(|path| path.display().to_string());
+        let study = library.study(results.as_ref().unwrap_or(&self.experiment), &options)?;
+        let plan = Plan::new(study, target)?;
         super::ending::say_notes(&plan);
         interrupt::install();
         Ok(plan)

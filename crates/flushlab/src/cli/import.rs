@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use flushlab_lab::{Folder, Lab, ShortPaths};
-use flushlab_postgres::{Import, ImportOptions};
+use flushlab_experiment::Library;
+use flushlab_import::{Import, ImportOptions};
+use flushlab_measure::ShortPaths;
 use flushlab_settings::Nanos;
 
 use super::console::{argument, print, say};
@@ -59,26 +60,29 @@ enum Seventh {
     Retries,
 }
 
-pub(super) fn import(lab: &Lab, arguments: Arguments) -> Result<(), Failure> {
+pub(super) fn import(library: &Library, arguments: Arguments) -> Result<(), Failure> {
     let mut options = ImportOptions::default();
-    (options.files, options.set, options.title) = (arguments.files, arguments.set, arguments.title);
-    (options.columns, options.wide) = (arguments.column, arguments.wide);
+    options.files = arguments.files;
+    options.set = arguments.set;
+    options.title = arguments.title;
+    options.columns = arguments.column;
+    options.wide = arguments.wide;
     options.decimal = arguments.decimal.map(|mark| if mark == Mark::Comma { ',' } else { '.' });
     options.logs_lag = arguments.seventh_column.map(|column| column == Seventh::Lag);
     options.interval = arguments.interval;
-    let keys: Vec<_> = lab.keys("")?.into_iter().cloned().collect();
-    let import = Import::read(&options, &keys, lab.metrics())?;
+    let keys: Vec<_> = library.keys("")?.into_iter().cloned().collect();
+    let import = Import::read(&options, &keys, library.metrics())?;
 
     let (mut record, details) = (import.record().clone(), import.to_json());
     record.command = command(import.short_paths());
     let out = arguments.out.unwrap_or_else(|| Path::new("results").join(import.folder_name()));
     let mut further = vec![("import.json".to_owned(), details.clone().into_bytes())];
     further.extend(import.machine().map(|text| ("machine.toml".to_owned(), text.into())));
-    let folder = Folder::for_record(&out, &record, &further)?;
+    let folder = flushlab_report::folder_for_record(&out, &record, &further)?;
     interrupt::install();
-    interrupt::uninterrupted(|| folder.save_record(&record, &further)).map_err(|error| {
-        Failure::Run(vec![format!("cannot write results to {}: {error}", out.display())])
-    })?;
+    interrupt::uninterrupted(|| flushlab_report::save_record(&folder, &record, &further)).map_err(
+        |error| Failure::Run(vec![format!("cannot write results to {}: {error}", out.display())]),
+    )?;
     say_earlier(&folder);
 
     print(if arguments.json { details } else { import.to_string() })?;
@@ -106,7 +110,7 @@ fn command(paths: &ShortPaths) -> String {
         if word == "--out" {
             words.next();
         } else if word != "--json" && !word.starts_with("--out=") {
-            command = format!("{command} {}", flushlab_lab::quote(&paths.relative(&word)));
+            command = format!("{command} {}", flushlab_measure::quote(&paths.relative(&word)));
         }
     }
     command

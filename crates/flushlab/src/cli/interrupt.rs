@@ -4,10 +4,10 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{fs, thread};
 
-use flushlab_lab::{Measurement, Prepared, Refusal, Source, Target};
+use flushlab_measure::{Control, Prepared, Refusal, RunResult, Source, Target};
 use flushlab_settings::Settings;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -17,8 +17,10 @@ use super::console;
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 /// Held while files are being written, or a native run has a folder to remove.
 static BUSY: Mutex<()> = Mutex::new(());
+/// The real run that is under way, or the last one.
+static REAL_RUN: Mutex<Option<Control>> = Mutex::new(None);
 /// Run once, just before the process ends.
-static LAST_WILL: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
+static ON_EXIT: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
 
 pub(super) fn install() {
     let hangup = (!hangup_is_ignored()).then_some(SIGHUP);
@@ -27,7 +29,8 @@ pub(super) fn install() {
             thread::Builder::new().spawn(move || {
                 all.forever().next();
                 INTERRUPTED.store(true, Ordering::SeqCst);
-                crate::targets::interrupt();
+                flushlab_native::interrupt();
+                lock(&REAL_RUN).iter().for_each(Control::cancel);
                 uninterrupted(|| ());
             })
         });
@@ -45,32 +48,36 @@ fn hangup_is_ignored() -> bool {
     mask.is_none_or(|mask| (mask >> (SIGHUP - 1)) & 1 == 1)
 }
 
-/// Has `will` run if Ctrl-C ends the process.
-pub(super) fn on_exit(will: impl Fn() + Send + Sync + 'static) {
-    LAST_WILL.set(Box::new(will)).ok();
+/// Has `cleanup` run if Ctrl-C ends the process.
+pub(super) fn on_exit(cleanup: impl Fn() + Send + Sync + 'static) {
+    ON_EXIT.set(Box::new(cleanup)).ok();
 }
 
 /// Does all of `work` or none of it, and exits if Ctrl-C came before or meanwhile.
 pub(super) fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
-    let _busy = BUSY.lock().unwrap_or_else(PoisonError::into_inner);
+    let _busy = lock(&BUSY);
     exit_if_interrupted();
     let result = work();
     exit_if_interrupted();
     result
 }
 
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 fn exit_if_interrupted() {
     if INTERRUPTED.load(Ordering::SeqCst) {
         console::say("\ninterrupted");
-        LAST_WILL.get().inspect(|will| will());
+        ON_EXIT.get().inspect(|cleanup| cleanup());
         std::process::exit(130);
     }
 }
 
 /// A target whose runs get to clean up after themselves.
-pub(super) struct Tidy(pub Box<dyn Target>);
+pub(super) struct Uninterrupted(pub Box<dyn Target>);
 
-impl Target for Tidy {
+impl Target for Uninterrupted {
     fn source(&self) -> Source {
         self.0.source()
     }
@@ -79,12 +86,9 @@ impl Target for Tidy {
         uninterrupted(|| self.0.prepare(settings))
     }
 
-    fn run(&self, settings: &Settings, seed: u64) -> Result<Measurement, String> {
-        uninterrupted(|| self.0.run(settings, seed))
-    }
-
-    fn metrics(&self) -> Vec<String> {
-        self.0.metrics()
+    fn run(&self, settings: &Settings, seed: u64, control: &Control) -> RunResult {
+        *lock(&REAL_RUN) = Some(control.clone());
+        uninterrupted(|| self.0.run(settings, seed, control))
     }
 
     fn host(&self) -> BTreeMap<String, String> {

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::slice;
 
 use clap::Args;
-use flushlab_lab::{Folder, Lab};
+use flushlab_experiment::Library;
+use flushlab_report::Report;
 
 use super::ending::{out_folder, report, say_notes};
 use super::{Failure, interrupt, sweep};
@@ -22,13 +23,13 @@ pub(super) struct Merge {
     json: bool,
 }
 
-pub(super) fn merge(lab: &Lab, arguments: &Merge) -> Result<(), Failure> {
-    let results = lab.merge(&arguments.shards, &sweep::build()?)?;
-    let plan = results.plan();
+pub(super) fn merge(library: &Library, arguments: &Merge) -> Result<(), Failure> {
+    let results = Report::new(flushlab_lab::merge(library, &arguments.shards, &sweep::build()?)?);
+    let plan = &results.plan;
     let out = out_folder(arguments.out.as_ref(), plan.name(), slice::from_ref(plan));
-    let folder = Folder::for_plan(&out, plan)?;
+    let folder = flushlab_report::folder_for_plan(&out, plan)?;
     say_notes(plan);
     interrupt::install();
-    let saved = interrupt::uninterrupted(|| folder.save(&results));
+    let saved = interrupt::uninterrupted(|| flushlab_report::save(&folder, &results));
     report(&results, saved, &folder, arguments.json)?.announce(&out)
 }

@@ -23,12 +23,12 @@ mod sweep;
 mod trace;
 mod validate;
 
-use std::path::Path;
 use std::process::ExitCode;
 
 use arguments::{Arguments, Command};
 use clap::FromArgMatches;
-use flushlab_lab::{InputError, Lab};
+use flushlab_experiment::Library;
+use flushlab_measure::InputError;
 
 use crate::{Registry, bundled};
 
@@ -39,31 +39,31 @@ use crate::{Registry, bundled};
 pub fn main(registry: Registry) -> ExitCode {
     let parsed = Arguments::from_arg_matches(&help::command().get_matches());
     let Arguments { command } = parsed.unwrap_or_else(|error| error.exit());
-    let here = Path::new(".");
-    let targets =
-        [registry.sim_target(), registry.native_target(here), registry.postgres_target(here)];
-    let metrics = targets.iter().flat_map(|target| target.metrics()).collect();
-    let lab = Lab::new(registry.keys(), metrics, bundled::files());
+    let library = Library::new(registry.keys(), registry.metrics(), bundled::files());
     let outcome = match command {
-        Command::Reproduce(arguments) => reproduce::reproduce(&lab, &registry, &arguments),
-        Command::Run(arguments) => run::run(&lab, &registry, &arguments),
-        Command::Merge(arguments) => merge::merge(&lab, &arguments),
-        Command::Fit(arguments) => fit::fit(&lab, &registry, &arguments),
-        Command::Import(arguments) => import::import(&lab, arguments),
-        Command::Plot(arguments) => plot::plot(&lab, &arguments),
-        Command::CrashTest(arguments) => crash::run(&lab, &registry, &arguments),
+        Command::Reproduce(arguments) => reproduce::reproduce(&library, &registry, &arguments),
+        Command::Run(arguments) => run::run(&library, &registry, &arguments),
+        Command::Merge(arguments) => merge::merge(&library, &arguments),
+        Command::Fit(arguments) => fit::fit(&library, &registry, &arguments),
+        Command::Import(arguments) => import::import(&library, arguments),
+        Command::Plot(arguments) => plot::plot(&library, &arguments),
+        Command::CrashTest(arguments) => crash::run(&library, &registry, &arguments),
         Command::Doctor(arguments) => doctor::doctor(&registry, &arguments),
         Command::Compare(arguments) => compare::compare(arguments),
-        Command::Explain(arguments) => explain::explain(&lab, &registry, &arguments),
-        Command::Trace(arguments) => trace::trace(&lab, &registry, &arguments),
+        Command::Explain(arguments) => explain::explain(&library, &registry, &arguments),
+        Command::Trace(arguments) => trace::trace(&library, &registry, &arguments),
         Command::Calibrate(arguments) => calibrate::calibrate(&arguments),
-        Command::Validate(arguments) => validate::validate(&lab, &registry, &arguments),
-        Command::List { json } => browse::list(&lab, json),
-        Command::Show { name } => browse::show(&lab, &name),
-        Command::Keys { prefix, markdown: true, .. } => reference::keys(&lab, prefix.as_deref()),
-        Command::Keys { prefix, json, .. } => browse::keys(&lab, &prefix.unwrap_or_default(), json),
-        Command::New { file, from } => browse::new(&lab, &file, from.as_deref()),
-        Command::Schema(arguments) => reference::schema(&lab, &arguments),
+        Command::Validate(arguments) => validate::validate(&library, &registry, &arguments),
+        Command::List { json } => browse::list(&library, json),
+        Command::Show { name } => browse::show(&library, &name),
+        Command::Keys { prefix, markdown: true, .. } => {
+            reference::keys(&library, prefix.as_deref())
+        }
+        Command::Keys { prefix, json, .. } => {
+            browse::keys(&library, &prefix.unwrap_or_default(), json)
+        }
+        Command::New { file, from } => browse::new(&library, &file, from.as_deref()),
+        Command::Schema(arguments) => reference::schema(&library, &arguments),
         Command::Completions(arguments) => reference::completions(&arguments),
     };
     match outcome {

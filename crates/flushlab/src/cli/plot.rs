@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use flushlab_lab::{Lab, PlotError, PlotOptions};
+use flushlab_experiment::Library;
+use flushlab_report::{PlotError, PlotOptions};
 
 use super::console::{print, say};
 use super::{Failure, interrupt};
@@ -90,13 +91,16 @@ struct Figure {
     zoom_y: bool,
 }
 
-pub(super) fn plot(lab: &Lab, arguments: &Plot) -> Result<(), Failure> {
-    let mut options = PlotOptions::default();
-    options.figure = arguments.figure.fields();
-    (options.from, options.current) = (arguments.from.clone(), arguments.current);
-    (options.size, options.formats) = (arguments.size.clone(), arguments.format.clone());
-    options.labels.clone_from(&arguments.label);
-    let plot = lab.plot(&arguments.results, &options)?;
+pub(super) fn plot(library: &Library, arguments: &Plot) -> Result<(), Failure> {
+    let options = PlotOptions {
+        figure: arguments.figure.fields(),
+        from: arguments.from.clone(),
+        current: arguments.current,
+        size: arguments.size.clone(),
+        formats: arguments.format.clone(),
+        labels: arguments.label.clone(),
+    };
+    let plot = flushlab_report::Plot::new(library, &arguments.results, &options)?;
     let out = arguments.out.as_deref().unwrap_or(plot.default_folder());
     interrupt::install();
     let plotted = interrupt::uninterrupted(|| plot.save(out)).map_err(|error| match error {

@@ -2,7 +2,7 @@
 
 use clap::{Args, ValueEnum};
 use clap_complete::Shell;
-use flushlab_lab::{FileKind, Lab};
+use flushlab_experiment::{FileKind, Library};
 use flushlab_settings::Key;
 
 use super::browse::takes;
@@ -40,8 +40,8 @@ pub(super) struct Completions {
     shell: Shell,
 }
 
-pub(super) fn schema(lab: &Lab, arguments: &Schema) -> Result<(), Failure> {
-    print(lab.schema(match arguments.kind {
+pub(super) fn schema(library: &Library, arguments: &Schema) -> Result<(), Failure> {
+    print(library.schema(match arguments.kind {
         Kind::Experiment => FileKind::Experiment,
         Kind::Machine => FileKind::Machine,
         Kind::Device => FileKind::Device,
@@ -59,8 +59,8 @@ pub(super) fn completions(arguments: &Completions) -> Result<(), Failure> {
 }
 
 /// The key reference, with a table for each section.
-pub(super) fn keys(lab: &Lab, prefix: Option<&str>) -> Result<(), Failure> {
-    let mut keys = lab.keys(prefix.unwrap_or_default())?;
+pub(super) fn keys(library: &Library, prefix: Option<&str>) -> Result<(), Failure> {
+    let mut keys = library.keys(prefix.unwrap_or_default())?;
     keys.sort_by_key(|key| section(key));
     let tables = keys.chunk_by(|one, other| section(one) == section(other)).map(|keys| {
         let rows = keys.iter().map(|key| {

@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use flushlab_lab::{Folder, InputError, Lab, Options, Plan, Source, Sweep, Target};
+use flushlab_experiment::{Library, Options};
+use flushlab_lab::{Plan, Sweep};
+use flushlab_measure::{InputError, Source, Target};
 
 use super::console::{argument, print, say};
 use super::ending::{conclude, execute, out_folder, say_notes, unwritten};
@@ -10,17 +12,18 @@ use super::{Failure, arguments, interrupt};
 use crate::Registry;
 
 pub(super) fn reproduce(
-    lab: &Lab,
+    library: &Library,
     registry: &Registry,
     arguments: &arguments::Reproduce,
 ) -> Result<(), Failure> {
-    let target = registry.sim_target();
-    let plans = plan_all(lab, &*target, arguments)?;
+    let target = Box::new(registry.simulator());
+    let plans = plan_all(library, &*target, arguments)?;
     let out = out_folder(arguments.out.as_ref(), "reproduce", &plans);
-    let arguments::Reproduce { common, keeping, .. } = arguments;
-    let store = keeping.store(arguments.out.as_deref(), None)?;
-    let index = Folder::for_index(&out)?;
-    let folders = plans.iter().map(|plan| Folder::for_plan(&out.join(plan.name()), plan));
+    let arguments::Reproduce { common, resuming, .. } = arguments;
+    let store = resuming.store(arguments.out.as_deref(), None)?;
+    let index = flushlab_report::folder_for_index(&out)?;
+    let folders =
+        plans.iter().map(|plan| flushlab_report::folder_for_plan(&out.join(plan.name()), plan));
     let folders = folders.collect::<Result<Vec<_>, _>>()?;
     if arguments.check && arguments.quick {
         say("warning: --quick judges no claim, so --check has nothing to check");
@@ -34,8 +37,8 @@ pub(super) fn reproduce(
         }
         say_notes(&plan);
         let mut sweep = Sweep::new(plan, None, store.clone());
-        keeping.take_up(&mut sweep);
-        let finished = execute(sweep, &store, &*target, folder, (common, keeping))?;
+        resuming.take_up(&mut sweep);
+        let finished = execute(sweep, &store, &*target, folder, (common, resuming))?;
         let claims = finished.failed_claims.iter().filter(|_| arguments.check);
         let claims = claims.map(|id| format!("claim `{id}` failed"));
         let all = finished.failed_points.into_iter().chain(claims);
@@ -43,7 +46,8 @@ pub(super) fn reproduce(
         documents.push(finished.json);
         saved.push(finished.saved);
         // After each experiment, so that an interrupted run still has a report of those that ended.
-        interrupt::uninterrupted(|| index.save_index(&saved)).map_err(|e| unwritten(&index, &e))?;
+        interrupt::uninterrupted(|| flushlab_report::save_index(&index, &saved))
+            .map_err(|e| unwritten(&index, &e))?;
     }
     if arguments.common.json {
         print(format_args!("[{}]\n", documents.join(",")))?;
@@ -59,23 +63,22 @@ pub(super) fn reproduce(
 
 /// Checks every experiment before the first one runs.
 fn plan_all(
-    lab: &Lab,
+    library: &Library,
     target: &dyn Target,
     arguments: &arguments::Reproduce,
 ) -> Result<Vec<Plan>, InputError> {
     let mut references = arguments.experiments.clone();
     if references.is_empty() {
-        let mut bundled = lab.list()?;
+        let mut bundled = library.list()?;
         bundled.retain(|file| file.kind == "experiment" && (arguments.all || file.headline));
         bundled.sort_by_key(|file| !file.headline);
         references.extend(bundled.into_iter().map(|file| file.name));
     }
-    let mut options = Options::default();
-    (options.on, options.seed) = (Some(Source::Sim), arguments.common.seed);
-    options.quick = arguments.quick;
+    let (seed, quick) = (arguments.common.seed, arguments.quick);
+    let options = Options { on: Some(Source::Sim), seed, quick, ..Options::default() };
     let mut plans: Vec<Plan> = Vec::new();
     for reference in &references {
-        let plan = lab.study(reference, &options)?.prepare(target)?;
+        let plan = Plan::new(library.study(reference, &options)?, target)?;
         let others = plans.iter().map(Plan::name).chain(["index.html", ".", ".."]);
         if others.into_iter().any(|other| other.eq_ignore_ascii_case(plan.name())) {
             let cause =

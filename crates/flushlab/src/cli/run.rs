@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::{fs, slice};
 
-use flushlab_lab::{Folder, InputError, Lab, Options, Source, Sweep, Target};
+use flushlab_experiment::{Library, Options};
+use flushlab_lab::{Folder, Plan, Sweep};
+use flushlab_measure::{InputError, Source, Target};
 
 use super::arguments::{self, On};
 use super::console::say;
@@ -16,21 +18,25 @@ const QUICK_ON_POSTGRES: [(&str, &str); 4] =
     [("run.duration", "2s"), ("run.warmup", "0"), ("run.shrink", "1"), ("workload.scale", "5")];
 
 pub(super) fn run(
-    lab: &Lab,
+    library: &Library,
     registry: &Registry,
     arguments: &arguments::Run,
 ) -> Result<(), Failure> {
-    let arguments::Run { common, keeping, cluster, .. } = arguments;
+    let arguments::Run { common, resuming, cluster, .. } = arguments;
     cluster.check()?;
-    let mut options = Options::default();
-    options.on = arguments.on.map(|on| match on {
+    let on = arguments.on.map(|on| match on {
         On::Sim => Source::Sim,
         On::Native => Source::Native,
         On::Postgres => Source::Postgres,
     });
-    (options.set, options.only) = (arguments.set.clone(), arguments.only.clone());
-    options.machine = arguments.machine.clone();
-    (options.seed, options.quick) = (arguments.common.seed, arguments.quick);
+    let mut options = Options {
+        on,
+        machine: arguments.machine.clone(),
+        set: arguments.set.clone(),
+        only: arguments.only.clone(),
+        seed: common.seed,
+        quick: arguments.quick,
+    };
     if options.quick && options.on == Some(Source::Postgres) {
         for (key, value) in QUICK_ON_POSTGRES {
             if !options
@@ -43,14 +49,14 @@ pub(super) fn run(
             }
         }
     }
-    let study = lab.study(&arguments.experiment, &options)?;
+    let study = library.study(&arguments.experiment, &options)?;
     interrupt::install();
     let target = match study.source() {
         Source::Native => real_target(arguments, |scratch| {
-            registry.native_target_destroying(scratch, arguments.destroy_nvme)
+            registry.native_target(scratch, arguments.destroy_nvme)
         })?,
         Source::Postgres => real_target(arguments, |scratch| registry.postgres_target(scratch))?,
-        _ => registry.sim_target(),
+        _ => Box::new(registry.simulator()),
     };
     if arguments.scratch.is_some() && study.source() == Source::Sim {
         say("warning: this run is simulated, and --scratch is only used by real runs");
@@ -64,36 +70,39 @@ pub(super) fn run(
         return Err(error.with_help("run the command on the node that has the drive").into());
     }
     let is_real = study.source() != Source::Sim;
-    let plan = study.prepare(&*target)?;
+    let plan = Plan::new(study, &*target)?;
     let out = out_folder(arguments.out.as_ref(), plan.name(), slice::from_ref(&plan));
-    let store = keeping.store(arguments.out.as_deref(), arguments.scratch.as_deref())?;
+    let store = resuming.store(arguments.out.as_deref(), arguments.scratch.as_deref())?;
     let mut sweep = Sweep::new(plan, cluster.shard, store.clone());
     let is_remote = is_real && cluster.uses_slurm();
     // What this host has, lacks or has saved says nothing about a cluster's nodes.
     if !is_remote {
         say_notes(sweep.plan());
-        keeping.take_up(&mut sweep);
+        resuming.take_up(&mut sweep);
     }
     if arguments.dry_run {
         return sweep::foretell(&sweep, common, &out);
     }
     if let Some(shard) = cluster.shard {
         let folder = Folder::for_shard(&out, shard, sweep.plan())?;
-        keeping.run(&mut sweep, &store, &*target, common)?;
+        resuming.run(&mut sweep, &store, &*target, common)?;
         let handed_in = cluster::hand_in(&sweep, shard, &folder, common.json);
         say_earlier(&folder);
         return handed_in;
     }
-    let folder = Folder::for_plan(&out, sweep.plan())?;
+    let folder = flushlab_report::folder_for_plan(&out, sweep.plan())?;
     let finished = if is_remote || (cluster.uses_slurm() && sweep.runs_left() > 0) {
-        let (results, jobs) = cluster::run_on_slurm(lab, &sweep, &store, &folder, arguments)?;
+        let (results, jobs) = cluster::run_on_slurm(library, &sweep, &store, &folder, arguments)?;
         if is_remote {
-            say_notes(results.plan());
+            say_notes(&results.plan);
         }
-        let saved = interrupt::uninterrupted(|| folder.save(&results).inspect(|_| jobs.remove()));
+        let (results, saved) = interrupt::uninterrupted(|| {
+            let (report, saved) = super::ending::save(results, &folder);
+            (report, saved.inspect(|_| jobs.remove()))
+        });
         report(&results, saved, &folder, common.json)?
     } else {
-        execute(sweep, &store, &*target, &folder, (common, keeping))?
+        execute(sweep, &store, &*target, &folder, (common, resuming))?
     };
     finished.announce(&out)
 }
@@ -116,5 +125,5 @@ fn real_target(
                 .with_help("name a writable folder on the filesystem that you want to measure")
         })?;
     }
-    Ok(Box::new(interrupt::Tidy(make(scratch))))
+    Ok(Box::new(interrupt::Uninterrupted(make(scratch))))
 }

@@ -6,7 +6,8 @@ use std::time::SystemTime;
 use std::{env, fs, io, path};
 
 use clap::Args;
-use flushlab_lab::{Capacity, Sitting, Store, Sweep, Target};
+use flushlab_lab::{Capacity, Session, Store, Sweep};
+use flushlab_measure::Target;
 use flushlab_native::Host;
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
@@ -19,7 +20,7 @@ const STORE: &str = ".flushlab-runs";
 
 #[derive(Args)]
 #[command(next_help_heading = "Resuming")]
-pub(super) struct Keeping {
+pub(super) struct Resuming {
     /// Where finished runs are kept (default: .flushlab-runs in --out, or else in results/)
     #[arg(long, value_name = "DIR")]
     store: Option<PathBuf>,
@@ -28,7 +29,7 @@ pub(super) struct Keeping {
     pub fresh: bool,
 }
 
-impl Keeping {
+impl Resuming {
     /// The default `--out` changes as a sweep is extended, so its store lies one level up.
     pub(super) fn store(
         &self,
@@ -37,13 +38,14 @@ impl Keeping {
     ) -> Result<Store, Failure> {
         let default = || out.unwrap_or(Path::new("results")).join(STORE);
         let scratch = path::absolute(scratch.unwrap_or(Path::new("."))).unwrap_or_default();
-        let mut sitting = Sitting::default();
-        sitting.host = rustix::system::uname().nodename().to_string_lossy().into_owned();
-        sitting.scratch = scratch.display().to_string();
         #[expect(clippy::disallowed_methods, reason = "only real runs are dated")]
         let now = SystemTime::now();
-        sitting.time = humantime::format_rfc3339_seconds(now).to_string();
-        Ok(Store::new(&self.store.clone().unwrap_or_else(default), &build()?, sitting))
+        let session = Session {
+            host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            scratch: scratch.display().to_string(),
+            time: humantime::format_rfc3339_seconds(now).to_string(),
+        };
+        Ok(Store::new(&self.store.clone().unwrap_or_else(default), &build()?, session))
     }
 
     pub(super) fn take_up(&self, sweep: &mut Sweep) {
@@ -92,7 +94,7 @@ impl Keeping {
         }
         let (progress, warned) =
             (Progress::start(name, forecast.runs_left), AtomicBool::new(false));
-        sweep.run(target, capacity, &|saved| {
+        sweep.run(target, capacity, &progress.control, &|saved| {
             if let Err(error) = saved
                 && !warned.swap(true, Ordering::Relaxed)
             {
@@ -112,7 +114,7 @@ impl Keeping {
 pub(super) fn foretell(sweep: &Sweep, common: &Common, out: &Path) -> Result<(), Failure> {
     let forecast = sweep.forecast(capacity(common, out));
     if !common.json {
-        return print(format_args!("{}\n{forecast}", sweep.plan()));
+        return print(format_args!("{}\n{forecast}", flushlab_report::describe_plan(sweep.plan())));
     }
     let mut plan: Json = serde_json::from_str(&sweep.plan().to_json()).expect("a plan is JSON");
     plan["estimate"] = json!(forecast);
@@ -130,7 +132,7 @@ pub(super) fn build() -> Result<String, Failure> {
     let bytes = executable().and_then(fs::read).map_err(|error| {
         Failure::Run(vec![format!("cannot read this program's file, to tell its build: {error}")])
     })?;
-    Ok(Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(flushlab_measure::hex(&Sha256::digest(bytes)))
 }
 
 /// The estimates are rough, so a tenth of the memory is left over.

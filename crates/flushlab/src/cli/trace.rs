@@ -3,11 +3,15 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use flushlab_charts::{Medium, MissingFont};
-use flushlab_lab::{FileNames, Focus, Folder, InputError, Lab, Plan, RecordedPoint, Status};
+use flushlab_analysis::Focus;
+use flushlab_experiment::{FileNames, Library};
+use flushlab_lab::{Folder, Plan};
+use flushlab_measure::{Control, InputError, RecordedPoint, Status};
 use flushlab_platform::Nanos;
+use flushlab_report::{Medium, MissingFont, Traced, View};
 use flushlab_settings::Value;
 use flushlab_sim::probe::{Extent, Probe, Window};
+use flushlab_targets::SimTarget;
 use serde_json::json;
 
 use super::console::{Progress, print, say};
@@ -15,8 +19,6 @@ use super::ending::{conclude, unwritten};
 use super::explain::Subject;
 use super::{Failure, interrupt};
 use crate::Registry;
-use crate::targets::SimTarget;
-use crate::trace::{Traced, View};
 
 /// The default window opens when each client has had about so many transactions,
 const TRANSACTIONS_BEFORE: u64 = 50;
@@ -64,15 +66,19 @@ enum Size {
     Slide,
 }
 
-pub(super) fn trace(lab: &Lab, registry: &Registry, arguments: &Trace) -> Result<(), Failure> {
+pub(super) fn trace(
+    library: &Library,
+    registry: &Registry,
+    arguments: &Trace,
+) -> Result<(), Failure> {
     let (subject, target) = (&arguments.subject, registry.simulator());
-    if let Some(record) = subject.real_results(lab)? {
+    if let Some(record) = subject.real_results(library)? {
         return Err(subject.refuse(&record, "there is no run to trace").into());
     }
     if arguments.length == Some(Nanos::ZERO) {
         return Err(InputError::new("--length", "the window must be longer than nothing").into());
     }
-    let plan = subject.plan(lab, &target, arguments.seed)?;
+    let plan = subject.plan(library, &target, arguments.seed)?;
     let hashed = Plan::folder_name(&format!("{}-trace", plan.name()), std::slice::from_ref(&plan));
     let focus = Focus::of_plan(plan);
     focus.choice().into_iter().for_each(|choice| say(format_args!("note: {choice}")));
@@ -152,8 +158,7 @@ impl Trace {
         ));
         let mut findings = None;
         let result = target.simulate(
-            &focus.settings(point),
-            focus.seeds(point)[0],
+            (&focus.settings(point), focus.seeds(point)[0], &Control::default()),
             Some(probe),
             &mut findings,
         );
@@ -164,7 +169,7 @@ impl Trace {
                     format!("the measurement ended after {ran:.3} s, before the window; give an earlier --at")
                 })
             }
-            (_, result) => Err(result.err().unwrap_or_default()),
+            (_, result) => Err(result.err().map(|error| error.to_string()).unwrap_or_default()),
         }
     }
 

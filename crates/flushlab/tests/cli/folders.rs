@@ -80,7 +80,7 @@ fn an_import_is_kept_and_its_command_can_be_pasted() {
     let desk = desk();
     desk.write(
         "disk.json",
-        include_str!("../../../postgres/tests/samples/fio_8k_fdatasync_overwrite.json"),
+        include_str!("../../../import/tests/samples/fio_8k_fdatasync_overwrite.json"),
     );
     desk.write("table.csv", "clients,tps\n1,100\n");
     let (_, told) = desk.expect(0, "import disk.json --out it's");
@@ -122,7 +122,7 @@ fn no_command_writes_an_absolute_path() {
     let desk = desk();
     desk.write(
         "disk.json",
-        include_str!("../../../postgres/tests/samples/fio_8k_fdatasync_overwrite.json"),
+        include_str!("../../../import/tests/samples/fio_8k_fdatasync_overwrite.json"),
     );
     desk.write("table.csv", "clients,tps,watts\n2,100,60\n");
     let root = desk.0.path().to_str().unwrap();

@@ -5,11 +5,11 @@ use std::fs;
 
 use assert_cmd::cargo::cargo_bin_cmd;
 use flushlab::Registry;
-use flushlab_lab::{Lab, Options};
+use flushlab_experiment::{Library, Options};
 
 use crate::{key, path};
 
-fn lab() -> Lab {
+fn library() -> Library {
     let mut files = BTreeMap::new();
     for folder in ["", "machines/", "machines/devices/", "published/"] {
         for entry in fs::read_dir(path("experiments").join(folder)).unwrap().map(Result::unwrap) {
@@ -20,27 +20,27 @@ fn lab() -> Lab {
         }
     }
     let registry = Registry::standard();
-    Lab::new(registry.keys(), registry.sim_target().metrics(), files)
+    Library::new(registry.keys(), registry.metrics(), files)
 }
 
 #[test]
 fn every_experiment_compares_only_keys_that_apply() {
-    let lab = lab();
-    let bundled = lab.list().unwrap().into_iter().filter(|file| file.kind == "experiment");
+    let library = library();
+    let bundled = library.list().unwrap().into_iter().filter(|file| file.kind == "experiment");
     let others = ["starter.toml", "validate/native.toml", "validate/postgres.toml"]
         .map(|name| path("crates/flushlab/src/cli").join(name).display().to_string());
     for name in bundled.map(|file| file.name).chain(others) {
-        lab.study(&name, &Options::default()).unwrap_or_else(|error| panic!("{error}"));
+        library.study(&name, &Options::default()).unwrap_or_else(|error| panic!("{error}"));
     }
 }
 
 #[test]
 fn postgresqls_names_lead_to_keys_that_exist() {
-    let lab = lab();
-    let table = fs::read_to_string(path("crates/lab/src/input/parameters.txt")).unwrap();
+    let library = library();
+    let table = fs::read_to_string(path("crates/experiment/src/input/parameters.txt")).unwrap();
     let lines = table.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
     for name in lines.map(|line| line.split(' ').next().unwrap()) {
-        let error = lab.flag_values(&[format!("{name}=1")]).unwrap_err();
+        let error = library.flag_values(&[format!("{name}=1")]).unwrap_err();
         let help = error.help().unwrap();
         assert!(help.starts_with(&format!("PostgreSQL's `{name}` is ")), "{help}");
         let ours = help.split('`').skip(3).step_by(2);
@@ -52,7 +52,7 @@ fn postgresqls_names_lead_to_keys_that_exist() {
 
 #[test]
 fn postgresqls_names_are_known_in_any_case_and_section() {
-    let lab = lab();
+    let library = library();
     for (written, advice) in [
         ("data_checksums", "is `buffers.checksums` here"),
         ("num_xloginsert_locks", "is `wal.insert_locks` here"),
@@ -60,8 +60,8 @@ fn postgresqls_names_are_known_in_any_case_and_section() {
         ("buffers.huge_pages", "is not modelled"),
         ("IO_METHOD", "is not modelled"),
     ] {
-        let in_flag = lab.flag_values(&[format!("{written}=1")]).unwrap_err();
-        for error in [in_flag, lab.keys(written).unwrap_err()] {
+        let in_flag = library.flag_values(&[format!("{written}=1")]).unwrap_err();
+        for error in [in_flag, library.keys(written).unwrap_err()] {
             assert!(error.help().unwrap().contains(advice), "{written}: {:?}", error.help());
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! In each set-up, all the keys that do not apply are changed at once.
 
-use flushlab_lab::Measurement;
+use flushlab_measure::Measurement;
 use flushlab_settings::{Key, Kind, Value};
 
 use crate::setup::Setup;

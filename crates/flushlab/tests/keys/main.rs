@@ -12,13 +12,13 @@ mod trials;
 use std::sync::LazyLock;
 
 use flushlab::Registry;
-use flushlab_lab::Lab;
+use flushlab_experiment::Library;
 use flushlab_settings::Key;
 
 /// The registry's keys and the harness's own.
 static KEYS: LazyLock<Vec<Key>> = LazyLock::new(|| {
-    let lab = Lab::new(Registry::standard().keys(), Vec::new(), Default::default());
-    lab.keys("").unwrap().into_iter().cloned().collect()
+    let library = Library::new(Registry::standard().keys(), Vec::new(), Default::default());
+    library.keys("").unwrap().into_iter().cloned().collect()
 });
 
 fn key(name: &str) -> &'static Key {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use flushlab::Registry;
-use flushlab_lab::{Measurement, Refusal};
+use flushlab_measure::{Control, Measurement, Refusal, Target};
 use flushlab_settings::condition::PLATFORMS;
 use flushlab_settings::{Bytes, Condition, Key, Kind, Nanos, Settings, Value};
 
@@ -121,15 +121,18 @@ impl Setup {
     }
 
     pub(crate) fn simulate_whole(&self) -> Result<Measurement, String> {
-        Registry::standard().sim_target().run(&self.settings, 1)
+        Registry::standard()
+            .simulator()
+            .run(&self.settings, 1, &Control::default())
+            .map_err(|error| error.to_string())
     }
 
     /// The shrink that its platform would run it with.
     pub(crate) fn prepare(&self) -> Result<u64, Refusal> {
         let scratch = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        let target = match self.platform {
-            "sim" => Registry::standard().sim_target(),
-            _ => Registry::standard().native_target(scratch.path()),
+        let target: Box<dyn Target> = match self.platform {
+            "sim" => Box::new(Registry::standard().simulator()),
+            _ => Registry::standard().native_target(scratch.path(), None),
         };
         target.prepare(&self.settings).map(|prepared| prepared.shrink)
     }

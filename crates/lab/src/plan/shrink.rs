@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use flushlab_experiment::{Point, Points};
+use flushlab_measure::{Prepared, Target, metrics};
 use flushlab_settings::{Settings, Value};
 
-use super::{Point, Points, Study};
-use crate::{Prepared, Target, metrics};
+use super::Study;
 
 const SHRINK: &str = "run.shrink";
 /// Points that differ in these ask for different shrinks, so each value has its own.
@@ -18,7 +19,7 @@ const BUDGETS_FOR_DETAIL: u64 = 16;
 const MEMORY_FOR_DETAIL: u64 = 8 << 30;
 
 /// The shrink that each group of points shares.
-pub(crate) struct SharedShrinks {
+pub struct SharedShrinks {
     groups: BTreeMap<Vec<String>, Group>,
     needs_detail: bool,
 }
@@ -33,7 +34,7 @@ struct Group {
 
 impl SharedShrinks {
     /// Before any of the study's points has been added.
-    pub(crate) fn new(study: &Study) -> Self {
+    pub fn new(study: &Study) -> Self {
         let experiment = &study.experiment;
         let in_figures = experiment.figures.iter().flat_map(|figure| &figure.metrics);
         let in_claims = experiment.claims.iter().map(|claim| &claim.metric);
@@ -43,7 +44,7 @@ impl SharedShrinks {
     }
 
     /// Takes in those of `points` that the target accepts.
-    pub(crate) fn add_all(&mut self, points: &Points, target: &dyn Target) {
+    pub fn add_all(&mut self, points: &Points, target: &dyn Target) {
         for (index, point) in points.list.iter().enumerate().filter(|(_, point)| is_auto(point)) {
             if let Ok(own) = target.prepare(&point.settings()) {
                 self.add(points, index, &own);
@@ -66,7 +67,7 @@ impl SharedShrinks {
     }
 
     /// The shrink of a point, if it leaves that to `auto`.
-    pub(crate) fn of(&self, point: &Point) -> Option<u64> {
+    pub fn of(&self, point: &Point) -> Option<u64> {
         self.group(point).map(|group| group.wanted.min(group.allowed))
     }
 
@@ -89,7 +90,7 @@ fn aims(point: &Point) -> Vec<String> {
 }
 
 /// Puts the `shrink` that was chosen for a point in the place of `auto`.
-pub(crate) fn pinned(mut settings: Settings, shrink: Option<u64>) -> Settings {
+pub fn pinned(mut settings: Settings, shrink: Option<u64>) -> Settings {
     if let Some(shrink) = shrink.filter(|_| settings.get(SHRINK) == Some(&Value::Auto)) {
         settings.insert(SHRINK, Value::Count(shrink));
     }

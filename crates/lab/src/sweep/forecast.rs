@@ -4,11 +4,11 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Capacity, Sweep};
+use super::Sweep;
+use crate::pool::Capacity;
 
 /// A rough guess, which never enters a result. It prints as sentences.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Forecast {
     /// The runs that are saved already.
     pub runs_saved: u64,
@@ -43,7 +43,8 @@ impl Sweep {
             while running.len() >= capacity.jobs || !capacity.admits(held, bytes) {
                 forecast.memory_bound |= running.len() < capacity.jobs;
                 let Some((end, freed)) = running.pop() else { break };
-                (now, held) = (end, held - freed);
+                now = end;
+                held -= freed;
             }
             let end = now + seconds;
             running.insert(running.partition_point(|(other, _)| *other > end), (end, bytes));

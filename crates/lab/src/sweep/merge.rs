@@ -4,92 +4,89 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use flushlab_experiment::Library;
+use flushlab_measure::{InputError, Place, Prepared, read_text};
 use serde::Deserialize;
 
 use super::shard::{FORMAT, Part};
-use super::{Shard, Sitting, builds};
-use crate::error::{InputError, Place};
-use crate::input::read_text;
-use crate::{Lab, Plan, Prepared, Results, limits};
+use super::{Session, Shard, builds};
+use crate::plan::Plan;
+use crate::results::Results;
 
 /// How many shards or files a message names.
 const NAMED: usize = 20;
 
 type Found = (PathBuf, Part);
 
-impl Lab {
-    /// Reads shards' files, or folders that hold them, into the results of one unbroken run.
-    /// `build` is this program's, as for [`crate::Store::new`].
-    ///
-    /// # Errors
-    /// One that names every shard that is missing, and every file that does not belong.
-    pub fn merge(&self, paths: &[PathBuf], build: &str) -> Result<Results, InputError> {
-        let (mut found, mut faults) = (Vec::new(), Vec::new());
-        for path in shard_files(paths)? {
-            match read(&path) {
-                Ok(mut part) => {
-                    part.locations = part.locations.seen_from(&path);
-                    found.push((path, part));
-                }
-                Err(cause) => faults.push(format!("{}: {cause}", path.display())),
+/// Reads shards' files, or folders that hold them, into the results of one unbroken run.
+/// `build` is this program's, as for [`crate::sweep::Store::new`].
+///
+/// # Errors
+/// One that names every shard that is missing, and every file that does not belong.
+pub fn merge(library: &Library, paths: &[PathBuf], build: &str) -> Result<Results, InputError> {
+    let (mut found, mut faults) = (Vec::new(), Vec::new());
+    for path in shard_files(paths)? {
+        match read(&path) {
+            Ok(mut part) => {
+                part.locations = part.locations.seen_from(&path);
+                found.push((path, part));
             }
+            Err(cause) => faults.push(format!("{}: {cause}", path.display())),
         }
-        let (parts, missing) = sort_out(found, build, &mut faults);
-        if faults.len() > NAMED {
-            let more = faults.split_off(NAMED).len();
-            faults.push(format!("and {more} more files"));
-        }
-        if faults.is_empty() && missing.is_empty() {
-            return self.assemble(parts);
-        }
-        let mut help = "leave out what does not belong".to_owned();
-        if let (Some(shard), Some((_, part))) = (missing.first(), parts.first()) {
-            faults.push(format!("missing: shard {}", listed(missing.iter(), ", ")));
-            let request = part.request.map(|text| part.locations.expand(text));
-            help = format!("to make it: {} --shard {shard}", request.command());
-        }
-        let cause = format!("these shards cannot be merged:\n{}", faults.join("\n"));
-        Err(Place::Nowhere.error(cause).with_help(help))
     }
+    let (parts, missing) = sort_out(found, build, &mut faults);
+    if faults.len() > NAMED {
+        let more = faults.split_off(NAMED).len();
+        faults.push(format!("and {more} more files"));
+    }
+    if faults.is_empty() && missing.is_empty() {
+        return assemble(library, parts);
+    }
+    let mut help = "leave out what does not belong".to_owned();
+    if let (Some(shard), Some((_, part))) = (missing.first(), parts.first()) {
+        faults.push(format!("missing: shard {}", listed(missing.iter(), ", ")));
+        let request = part.request.map(|text| part.locations.expand(text));
+        help = format!("to make it: {} --shard {shard}", request.command());
+    }
+    let cause = format!("these shards cannot be merged:\n{}", faults.join("\n"));
+    Err(Place::Nowhere.error(cause).with_help(help))
+}
 
-    fn assemble(&self, parts: Vec<Found>) -> Result<Results, InputError> {
-        let (first_path, first) = &parts[0];
-        let study = self.reload(first.request.clone(), first.inputs.clone())?;
-        let study = self.with_twin(study, first.locations.clone())?;
-        let damaged = |path: &Path| InputError::new(path.display(), "it was changed or damaged");
-        if study.identity() != first.sweep {
-            return Err(damaged(first_path));
-        }
-        let (host, notes) = (hosts(&parts), sittings(&parts));
-        let mut prepared = vec![Err(String::new()); study.points.list.len()];
-        for (path, part) in &parts {
-            for (&point, how) in &part.points {
-                let how = how.clone().map(|(shrink, own)| Prepared {
-                    shrink,
-                    notes: [own, notes.clone()].concat(),
-                    ..Prepared::default()
-                });
-                *prepared.get_mut(point).ok_or_else(|| damaged(path))? = how;
-            }
-        }
-        let plan = Plan { study, prepared, host };
-        let mut wanted: BTreeSet<_> = plan.tasks().into_iter().collect();
-        let mut ended = BTreeMap::new();
-        for (path, part) in parts {
-            for (task, result) in part.runs {
-                if !wanted.remove(&task) {
-                    return Err(damaged(&path));
-                }
-                ended.insert(task, plan.ended(task, result));
-            }
-        }
-        let unknown = plan.prepared.iter().position(|how| *how == Err(String::new()));
-        if let Some(point) = wanted.first().map(|task| task.point).or(unknown) {
-            let point = plan.study.points.describe(point);
-            return Err(Place::Nowhere.error(format!("no shard has every run of {point}")));
-        }
-        Ok(plan.conclude(ended))
+fn assemble(library: &Library, parts: Vec<Found>) -> Result<Results, InputError> {
+    let (first_path, first) = &parts[0];
+    let study = library.reload(first.request.clone(), first.inputs.clone())?;
+    let study = library.with_twin(study, first.locations.clone())?;
+    let damaged = |path: &Path| InputError::new(path.display(), "it was changed or damaged");
+    if study.identity() != first.sweep {
+        return Err(damaged(first_path));
     }
+    let (host, notes) = (hosts(&parts), sessions(&parts));
+    let mut prepared = vec![Err(String::new()); study.points.list.len()];
+    for (path, part) in &parts {
+        for (&point, how) in &part.points {
+            let how = how
+                .clone()
+                .map(|(shrink, own)| Prepared::new(shrink, [own, notes.clone()].concat()));
+            *prepared.get_mut(point).ok_or_else(|| damaged(path))? = how;
+        }
+    }
+    let plan = Plan { study, prepared, host };
+    let mut wanted: BTreeSet<_> = plan.tasks().into_iter().collect();
+    let mut ended = BTreeMap::new();
+    for (path, part) in parts {
+        for (task, result) in part.runs {
+            if !wanted.remove(&task) {
+                return Err(damaged(&path));
+            }
+            ended.insert(task, plan.ended(task, result));
+        }
+    }
+    let unknown = plan.prepared.iter().position(|how| *how == Err(String::new()));
+    if let Some(point) = wanted.first().map(|task| task.point).or(unknown) {
+        let point = plan.study.points.describe(point);
+        return Err(Place::Nowhere.error(format!("no shard has every run of {point}")));
+    }
+    Ok(plan.conclude(ended))
 }
 
 /// Each file once, however it was named.
@@ -125,8 +122,8 @@ fn read(path: &Path) -> Result<Part, String> {
     struct Header {
         flushlab_shard: Option<u64>,
     }
-    let text =
-        read_text(path, limits::RESULTS_BYTES).map_err(|e| format!("cannot read it: {e}"))?;
+    let text = read_text(path, flushlab_measure::RESULTS_BYTES)
+        .map_err(|e| format!("cannot read it: {e}"))?;
     let damaged = |error| format!("it is no shard, or damaged: {error}");
     match serde_json::from_str::<Header>(&text).map_err(damaged)?.flushlab_shard {
         Some(FORMAT) => serde_json::from_str(&text).map_err(damaged),
@@ -197,16 +194,16 @@ fn hosts(parts: &[Found]) -> BTreeMap<String, String> {
 }
 
 /// Says where and when real shards were measured.
-fn sittings(parts: &[Found]) -> Vec<String> {
+fn sessions(parts: &[Found]) -> Vec<String> {
     let mut spans: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
-    for Sitting { host, time, .. } in parts.iter().flat_map(|(_, part)| &part.sitting) {
+    for Session { host, time, .. } in parts.iter().flat_map(|(_, part)| &part.session) {
         spans.entry(host).or_default().insert(time);
     }
     let times: BTreeSet<_> = spans.values().flatten().collect();
     let (Some(first), Some(last)) = (times.first(), times.last()) else { return Vec::new() };
     let mut notes = vec![format!(
         "These runs were measured in {} shards on {}, begun from {first} to {last}. The variants at \
-         one place of the sweep shared a host and a sitting; different places may not have.",
+         one place of the sweep shared a host and a session; different places may not have.",
         parts.len(),
         listed(spans.keys(), ", "),
     )];

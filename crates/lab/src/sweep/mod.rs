@@ -3,23 +3,21 @@
 mod builds;
 mod forecast;
 mod merge;
-mod pool;
 mod shard;
 mod store;
 
 use std::collections::BTreeMap;
 use std::io;
 
-pub use builds::build_fact;
-pub use forecast::Forecast;
-pub use pool::Capacity;
-pub(crate) use pool::in_parallel;
+use flushlab_measure::{Control, Run, Source, Target, Warning};
+pub use merge::merge;
 pub use shard::Shard;
-pub use store::{Sitting, Store};
+pub use store::{Session, Store};
 
-use crate::results::Run;
+use crate::plan::Plan;
+use crate::pool::Capacity;
+use crate::results::Results;
 use crate::runner::Task;
-use crate::{Plan, Source, Target};
 
 /// A plan, or a shard of one, with those of its runs that have ended.
 #[derive(Debug)]
@@ -37,7 +35,7 @@ impl Sweep {
     pub fn new(mut plan: Plan, shard: Option<Shard>, store: Store) -> Self {
         plan.record_build(&store.build);
         if plan.source() != Source::Sim {
-            plan.hide_scratch(store.sitting.scratch.as_ref());
+            plan.hide_scratch(store.session.scratch.as_ref());
         }
         let mut tasks = plan.tasks();
         if let Some(shard) = shard {
@@ -64,14 +62,14 @@ impl Sweep {
     }
 
     /// How many of them have a file in the store by now, whoever wrote it.
-    pub fn runs_stored(&self) -> u64 {
+    pub(crate) fn runs_stored(&self) -> u64 {
         let present = self.store.list();
         self.tasks.iter().filter(|(_, name)| present.contains(name)).count() as u64
     }
 
     /// Takes up the runs that the store holds.
     ///
-    /// A real run is taken up only with all that it is compared with, measured in one sitting, and
+    /// A real run is taken up only with all that it is compared with, measured in one session, and
     /// gets a warning that says when that was.
     pub fn resume(&mut self) {
         let present = self.store.list();
@@ -83,18 +81,18 @@ impl Sweep {
             comparisons.entry((place, task.repeat, alone)).or_default().push((*task, entry));
         }
         for members in comparisons.into_values() {
-            let sitting = |index: usize| members[index].1.as_ref().map(|entry| &entry.sitting);
-            if (0..members.len()).any(|index| sitting(index) != sitting(0)) {
+            let session = |index: usize| members[index].1.as_ref().map(|entry| &entry.session);
+            if (0..members.len()).any(|index| session(index) != session(0)) {
                 continue;
             }
             for (task, entry) in members {
                 let Some(mut entry) = entry else { continue };
-                if let (Some(time), Ok(measurement)) = (&entry.sitting, &mut entry.result) {
-                    measurement.warnings.push(format!(
+                if let (Some(time), Ok(measurement)) = (&entry.session, &mut entry.result) {
+                    measurement.warnings.push(Warning::Other(format!(
                         "Some runs were measured by an unfinished sweep that began at {time}, and \
                          the host may have drifted since. Variants were still measured side by \
                          side. --fresh measures everything anew."
-                    ));
+                    )));
                 }
                 self.ended.insert(task, self.plan.ended(task, entry.result));
             }
@@ -102,24 +100,23 @@ impl Sweep {
     }
 
     /// Removes its runs from the store.
-    ///
-    /// # Errors
-    /// Those of the filesystem.
     pub fn forget(&self) -> io::Result<()> {
         self.store.remove(self.tasks.iter().map(|(_, name)| name))
     }
 
     /// Does the runs that are left, and saves each as it ends. `on_run` is then told whether that
-    /// worked: a run that could not be saved is still part of the results.
+    /// worked: a run that could not be saved is still part of the results. If `control` is
+    /// cancelled, the runs that had not ended are left.
     pub fn run(
         &mut self,
         target: &dyn Target,
         capacity: Capacity,
+        control: &Control,
         on_run: &(dyn Fn(io::Result<()>) + Sync),
     ) {
         let names: BTreeMap<_, _> = self.tasks.iter().map(|(task, name)| (*task, name)).collect();
         let save = |task, run: &Run| self.store.save(names[&task], run, self.is_real());
-        let ended = self.plan.execute(target, self.left(), capacity, &|task, run| {
+        let ended = self.plan.execute(target, self.left(), capacity, control, &|task, run| {
             on_run(save(task, run));
         });
         // Space may have been freed meanwhile, and the results may yet fail to be written.
@@ -129,19 +126,18 @@ impl Sweep {
         self.ended.extend(ended);
     }
 
-    /// Judges the runs, and gives them to `write`. If that succeeds, real runs leave the store, so
+    /// Gives the results to `write`. If that succeeds, real runs leave the store, so
     /// that the same command then measures anew.
     ///
     /// # Panics
     /// If this is a shard, or runs are left.
-    pub fn finish<T>(
+    pub fn finish<R, T>(
         self,
-        write: impl FnOnce(&crate::Results) -> io::Result<T>,
-    ) -> (crate::Results, io::Result<T>) {
+        write: impl FnOnce(Results) -> (R, io::Result<T>),
+    ) -> (R, io::Result<T>) {
         assert!(self.shard.is_none() && self.runs_left() == 0, "only a whole sweep has results");
         let is_real = self.is_real();
-        let results = self.plan.conclude(self.ended);
-        let written = write(&results);
+        let (results, written) = write(self.plan.conclude(self.ended));
         if is_real && written.is_ok() {
             // Were any to stay, they would be taken up with their warning.
             self.store.remove(self.tasks.iter().map(|(_, name)| name)).ok();
@@ -157,8 +153,4 @@ impl Sweep {
     fn is_real(&self) -> bool {
         self.plan.study.source() != Source::Sim
     }
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

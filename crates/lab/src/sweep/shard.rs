@@ -7,17 +7,16 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::{fmt, fs};
 
+use flushlab_experiment::{Locations, Request, Study, limits};
+use flushlab_measure::{InputError, Run, RunResult, Source, Status, VERSION, hex, pretty};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Sitting, Sweep, builds, hex};
-use crate::error::InputError;
-use crate::plan::Request;
-use crate::results::{Folder, Run, Status};
-use crate::runner::Task;
-use crate::sharing::Locations;
-use crate::{Measurement, Plan, Source, Study, VERSION, limits};
+use super::{Session, Sweep, builds};
+use crate::folder::Folder;
+use crate::plan::Plan;
+use crate::runner::{Task, all_tasks};
 
 pub(super) const FORMAT: u64 = 1;
 /// How every shard's file starts.
@@ -33,13 +32,14 @@ pub struct Shard {
 
 /// A shard's file. It holds the inputs too, so that merging needs nothing else.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Part<R = Result<Measurement, String>> {
+pub(super) struct Part<R = RunResult> {
     flushlab_shard: u64,
     pub shard: Shard,
     pub build: String,
     pub sweep: String,
     /// Only of real runs.
-    pub sitting: Option<Sitting>,
+    #[serde(rename = "sitting")]
+    pub session: Option<Session>,
     pub host: BTreeMap<String, String>,
     pub request: Request,
     pub inputs: BTreeMap<String, String>,
@@ -72,7 +72,7 @@ impl Shard {
     /// Simulated runs are dealt longest first, each to the shard with the least to do. Real ones
     /// are dealt without asking the host, and those that are compared stay together.
     pub(super) fn tasks(self, plan: &Plan) -> BTreeSet<Task> {
-        let mut tasks = plan.study.tasks();
+        let mut tasks = all_tasks(&plan.study);
         if plan.study.source() == Source::Sim {
             let micros = |task: Task| (plan.cost(task).0 * 1e6) as u64;
             tasks.sort_by_key(|&task| Reverse(micros(task)));
@@ -93,7 +93,7 @@ impl Shard {
 
 impl Sweep {
     /// The most shards that each get a run.
-    pub fn most_shards(&self) -> usize {
+    pub(crate) fn most_shards(&self) -> usize {
         if self.is_real() { self.plan.study.places().len() } else { self.tasks.len() }
     }
 
@@ -104,9 +104,9 @@ impl Sweep {
     }
 
     /// A file that `flushlab run` takes in place of the experiment, its files and its flags.
-    pub fn order_json(&self) -> String {
+    pub(crate) fn order_json(&self) -> String {
         let Study { request, inputs, sharing, .. } = &self.plan.study;
-        crate::results::pretty(&serde_json::json!({
+        pretty(&serde_json::json!({
             "format": 1, "version": VERSION, "settings": {}, "request": request, "inputs": inputs,
             "locations": sharing.locations
         }))
@@ -126,9 +126,6 @@ impl Sweep {
     }
 
     /// Writes the shard's file. Real runs then leave the store, as in [`Sweep::finish`].
-    ///
-    /// # Errors
-    /// Those of the filesystem.
     ///
     /// # Panics
     /// If this is no shard, or runs are left.
@@ -151,7 +148,7 @@ impl Sweep {
             shard,
             build: self.store.build.clone(),
             sweep: study.identity(),
-            sitting: self.is_real().then(|| self.store.sitting.clone()),
+            session: self.is_real().then(|| self.store.session.clone()),
             host: paths.shorten_facts(host),
             request: study.shareable().request.clone(),
             inputs: study.shareable().inputs.clone(),
@@ -176,7 +173,7 @@ impl Folder {
     /// Makes a folder ready for a shard's file. Other shards and their results may share it.
     ///
     /// # Errors
-    /// As [`Folder::for_plan`], and if another sweep's shard would be lost.
+    /// If a file of somebody else's is in the way, or if another sweep's shard would be lost.
     pub fn for_shard(path: &Path, shard: Shard, plan: &Plan) -> Result<Self, InputError> {
         let file = path.join(shard.file_name());
         refuse_foreign(&file).map_err(|e| Self::unfit(path, &e))?;
@@ -185,7 +182,7 @@ impl Folder {
             .and_then(|json| serde_json::from_slice::<Part<IgnoredAny>>(&json).ok());
         // An edited experiment may replace its own simulated shard, which can be had again.
         let is_kept = |old: &Part<_>| {
-            old.sitting.is_some()
+            old.session.is_some()
                 || old.request.experiment != plan.study.shareable().request.experiment
         };
         if let Some(old) = old.filter(|old| old.sweep != plan.study.identity() && is_kept(old)) {
@@ -194,24 +191,6 @@ impl Folder {
                 .with_help("remove it, or name another folder with --out"));
         }
         Self::open(path, &[])
-    }
-}
-
-impl Study {
-    /// A hash of the inputs and the flags.
-    pub(super) fn identity(&self) -> String {
-        let Self { request, inputs, .. } = self.shareable();
-        hex(&Sha256::digest(crate::results::pretty(&(request, inputs))))
-    }
-
-    /// Numbers the places of the sweep, in order.
-    fn places(&self) -> BTreeMap<(&str, &[usize]), usize> {
-        let mut places = BTreeMap::new();
-        for point in &self.points.list {
-            let next = places.len();
-            places.entry(point.place()).or_insert(next);
-        }
-        places
     }
 }
 

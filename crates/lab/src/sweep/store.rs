@@ -8,15 +8,13 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use flushlab_experiment::REPEATS;
+use flushlab_measure::{InputError, Run, RunResult, Source, Status, hex, seed_of};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::hex;
-use crate::error::InputError;
-use crate::input::REPEATS;
-use crate::results::{Run, Status};
-use crate::runner::{Task, seed_of};
-use crate::{Measurement, Plan, Source};
+use crate::plan::Plan;
+use crate::runner::Task;
 
 const HEADING: &str = "flushlab run, format 1";
 
@@ -24,14 +22,13 @@ const HEADING: &str = "flushlab run, format 1";
 #[derive(Clone, Debug)]
 pub struct Store {
     root: PathBuf,
-    pub(super) build: String,
-    pub(super) sitting: Sitting,
+    pub(crate) build: String,
+    pub(super) session: Session,
 }
 
 /// Where and when real runs are measured. It plays no part in simulated ones.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Sitting {
+pub struct Session {
     /// The host's name.
     pub host: String,
     /// The folder whose filesystem is measured. No file records it.
@@ -42,16 +39,17 @@ pub struct Sitting {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Entry<R = Result<Measurement, String>> {
-    /// The time of a real run's sitting.
-    pub sitting: Option<String>,
+pub(super) struct Entry<R = RunResult> {
+    /// The time of a real run's session.
+    #[serde(rename = "sitting")]
+    pub session: Option<String>,
     pub result: R,
 }
 
 impl Store {
     /// The store in the folder `root`. `build` is a hash of the program's code, in hexadecimal.
-    pub fn new(root: &Path, build: &str, sitting: Sitting) -> Self {
-        Self { root: root.to_owned(), build: build.to_owned(), sitting }
+    pub fn new(root: &Path, build: &str, session: Session) -> Self {
+        Self { root: root.to_owned(), build: build.to_owned(), session }
     }
 
     /// Where it is.
@@ -60,9 +58,6 @@ impl Store {
     }
 
     /// Makes the folder.
-    ///
-    /// # Errors
-    /// If that fails.
     pub fn create(&self) -> Result<(), InputError> {
         let create = || {
             fs::create_dir_all(self.folder())?;
@@ -88,7 +83,7 @@ impl Store {
     /// belongs to one sweep on one host.
     pub(super) fn names(&self, plan: &Plan, tasks: &[Task]) -> Vec<String> {
         let is_real = plan.study.source() != Source::Sim;
-        let Sitting { host, scratch, .. } = &self.sitting;
+        let Session { host, scratch, .. } = &self.session;
         let bench = is_real.then(|| (plan.study.identity(), &plan.host, host, scratch));
         let context = format!("{:?}\n", (&self.build, bench));
         let mut digests = vec![None; plan.study.points.list.len()];
@@ -121,7 +116,7 @@ impl Store {
             return Ok(());
         }
         let entry =
-            Entry { sitting: is_real.then(|| self.sitting.time.clone()), result: &run.result };
+            Entry { session: is_real.then(|| self.session.time.clone()), result: &run.result };
         let json = serde_json::to_string(&entry)?;
         // With a fixed name, what a kill leaves is used up by the next attempt. Two processes that
         // meet in it write the same bytes, or else the checksum fails.

@@ -1,5 +1,7 @@
 //! The calls that only Linux has.
 
+use crate::direct::REFUSED;
+
 #[path = "btrfs.rs"]
 pub(crate) mod btrfs;
 
@@ -12,7 +14,6 @@ use rustix::mm::MapFlags;
 use rustix::thread::{CpuSet, sched_setaffinity};
 
 use super::unsupported;
-use crate::direct::REFUSED;
 
 pub(crate) const O_DIRECT: Option<i32> = Some(libc::O_DIRECT);
 /// With plain `MAP_SHARED`, the kernel may ignore `MAP_SYNC`.
@@ -24,6 +25,10 @@ const SAFE_ALIGNMENT: usize = 4096;
 const TMPFS: u32 = 0x0102_1994;
 const RAMFS: u32 = 0x8584_58f6;
 const ZFS: u32 = 0x2fc1_2fc1;
+
+pub(crate) fn current_processor() -> usize {
+    rustix::thread::sched_getcpu()
+}
 
 /// Pins the caller to one processor, and says whether that worked.
 pub(crate) fn pin_to(processor: usize) -> bool {

@@ -14,8 +14,8 @@ use flushlab_platform::{Nanos, Usage};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::time::{ClockId, clock_gettime};
 pub(crate) use system::{
-    O_DIRECT, SYNCHRONOUS_MAPPING, btrfs, direct_alignment, drop_cache, pin_to, restrict_to,
-    start_writeback,
+    O_DIRECT, SYNCHRONOUS_MAPPING, btrfs, current_processor, direct_alignment, drop_cache, pin_to,
+    restrict_to, start_writeback,
 };
 
 pub(crate) const IS_LINUX: bool = cfg!(target_os = "linux");

@@ -8,6 +8,11 @@ use rustix::mm::MapFlags;
 pub(crate) const O_DIRECT: Option<i32> = None;
 pub(crate) const SYNCHRONOUS_MAPPING: Option<MapFlags> = None;
 
+/// Such a host is taken to have one socket, so any processor will do.
+pub(crate) fn current_processor() -> usize {
+    0
+}
+
 /// macOS takes affinity as a hint at most, which must not pass for pinning.
 pub(crate) fn pin_to(_: usize) -> bool {
     false

@@ -38,7 +38,8 @@ impl Account {
         for (thread, time) in &seen {
             self.total += time.saturating_sub(self.seen.get(thread).copied().unwrap_or(0));
         }
-        (self.seen, self.looked) = (seen, Some(Instant::now()));
+        self.seen = seen;
+        self.looked = Some(Instant::now());
     }
 }
 

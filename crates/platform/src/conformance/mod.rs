@@ -17,12 +17,12 @@ mod semaphores;
 mod threads;
 mod waits;
 
-use std::io;
+use crate::{Directory, File, Join, Nanos, OpenOptions, Platform, Source, ThreadSpec, Volumes};
 
 #[doc(hidden)]
-pub use cases::run_case;
+use std::io;
 
-use crate::{Directory, File, Join, Nanos, OpenOptions, Platform, Source, ThreadSpec, Volumes};
+pub use cases::run_case;
 
 /// Starts runs on the platform `P`.
 pub trait Runner<P: Platform> {

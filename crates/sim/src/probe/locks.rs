@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use flushlab_platform::{Nanos, WaitEvent};
 
-use super::{LockUse, Stretch};
+use super::{Interval, LockUse};
 
 /// Locks are numbered in the order of their first use, since addresses differ from run to run.
 #[derive(Default)]
@@ -37,7 +37,7 @@ impl Locks {
         shared: bool,
         change: i32,
         now: Nanos,
-        measured: Stretch,
+        measured: Interval,
     ) {
         let lock = &mut self.all[number];
         let time = measured.overlap(lock.counted, now);

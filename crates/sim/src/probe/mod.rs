@@ -56,6 +56,22 @@ pub struct ThreadUse {
     pub sockets: u32,
 }
 
+impl ThreadUse {
+    /// Its name without its number.
+    pub fn role(&self) -> &str {
+        self.name.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end()
+    }
+}
+
+/// What people call a device, by its index among `count`.
+pub fn device_name(index: usize, count: usize) -> &'static str {
+    match (index, count) {
+        (_, 1) => "Shared device",
+        (0, _) => "Data device",
+        _ => "Log device",
+    }
+}
+
 /// How much one lock was held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -72,12 +88,12 @@ pub struct LockUse {
 
 /// A stretch of time whose ends may be still to come.
 #[derive(Clone, Copy)]
-struct Stretch {
+struct Interval {
     start: Nanos,
     end: Nanos,
 }
 
-impl Stretch {
+impl Interval {
     const NEVER: Nanos = Nanos(u64::MAX);
     const UNOPENED: Self = Self { start: Self::NEVER, end: Self::NEVER };
 

@@ -2,7 +2,7 @@
 
 use flushlab_platform::{Nanos, WaitEvent};
 
-use super::{Request, Stretch};
+use super::{Interval, Request};
 
 /// Where a trace starts and ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,7 +92,7 @@ pub enum Activity {
 
 pub(super) struct Recorder {
     window: Window,
-    open: Stretch,
+    open: Interval,
     /// Since the measurement began, or since the window did.
     transactions: u64,
     trace: Trace,
@@ -100,7 +100,7 @@ pub(super) struct Recorder {
 
 impl Recorder {
     pub(super) fn new(window: Window) -> Self {
-        Self { window, open: Stretch::UNOPENED, transactions: 0, trace: Trace::default() }
+        Self { window, open: Interval::UNOPENED, transactions: 0, trace: Trace::default() }
     }
 
     pub(super) fn begin_measurement(&mut self, now: Nanos) {
@@ -111,7 +111,7 @@ impl Recorder {
 
     /// Counts a measured transaction, and returns whether the window is over.
     pub(super) fn end_transaction(&mut self, now: Nanos) -> bool {
-        let is_open = self.open.start != Stretch::NEVER;
+        let is_open = self.open.start != Interval::NEVER;
         self.transactions += u64::from(!is_open || now >= self.open.start);
         let next = if is_open { self.window.length } else { self.window.after };
         if matches!(next, Extent::Transactions(count) if self.transactions >= count.max(1)) {
@@ -121,7 +121,8 @@ impl Recorder {
     }
 
     fn open_at(&mut self, start: Nanos) {
-        (self.open.start, self.transactions) = (start, 0);
+        self.open.start = start;
+        self.transactions = 0;
         if let Extent::Time(length) = self.window.length {
             self.open.end = Nanos(start.0.saturating_add(length.0));
         }
@@ -143,7 +144,7 @@ impl Recorder {
         }
     }
 
-    pub(super) fn finish(self, measured: Stretch) -> Option<Trace> {
+    pub(super) fn finish(self, measured: Interval) -> Option<Trace> {
         let (open, mut trace) = (self.open, self.trace);
         trace.length = (open.end > open.start).then(|| open.end - open.start)?;
         trace.start = open.start.saturating_sub(measured.start);

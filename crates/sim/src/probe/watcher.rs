@@ -5,7 +5,7 @@ use flushlab_platform::{Mark, Nanos, Threads, WaitClass, WaitEvent};
 
 use super::locks::Locks;
 use super::trace::Recorder;
-use super::{Activity, Findings, Probe, Request, Stretch, ThreadUse};
+use super::{Activity, Findings, Interval, Probe, Request, ThreadUse};
 use crate::Sim;
 use crate::scheduler::{State, Thread};
 use crate::world::{World, if_alive};
@@ -37,7 +37,7 @@ fn mark_watched(world: &World, mark: Mark) {
 }
 
 pub(crate) struct Watcher {
-    measured: Stretch,
+    measured: Interval,
     findings: Findings,
     /// What each thread is in the middle of.
     open: Vec<Open>,
@@ -72,7 +72,7 @@ impl Watcher {
             ..Findings::default()
         };
         scheduler.watcher = Some(Box::new(Self {
-            measured: Stretch::UNOPENED,
+            measured: Interval::UNOPENED,
             findings,
             open: Vec::new(),
             locks: Locks::default(),

@@ -27,6 +27,13 @@ fn pinned_threads_queue_beside_idle_processors() {
 }
 
 #[test]
+fn a_thread_knows_its_socket() {
+    let sockets =
+        run(&[], |_| [0, 1].map(|socket| Sim::spawn(pinned(socket, 0), Sim::socket).join()));
+    assert_eq!(sockets, [0, 1]);
+}
+
+#[test]
 fn a_socket_confines_its_threads() {
     assert_eq!(rounds(vec![placed(Placement::Anywhere); 8]), 1);
     assert_eq!(rounds(vec![placed(Placement::Sockets(vec![])); 8]), 1);

@@ -76,6 +76,10 @@ fn end_at(time: Nanos, end: fn()) -> Result<(), SimError> {
     outcome.result
 }
 
+fn panicked(reason: &str) -> Result<(), SimError> {
+    Err(SimError::Panicked(reason.to_owned()))
+}
+
 fn halted(reason: &str) -> Result<(), SimError> {
     Err(SimError::Halted(reason.to_owned()))
 }
@@ -87,8 +91,8 @@ fn every_ending_at_every_moment_unwinds_each_stack_once() {
         assert_eq!(end_at(time, || Sim::sleep(Nanos::seconds(1))), Err(SimError::PowerCut));
         assert_eq!(end_at(time, || Sim::halt("full")), halted("full"));
         assert_eq!(end_at(time, || on(1, 0, || Sim::halt("full"))), halted("full"));
-        assert_eq!(end_at(time, || panic!("torn")), halted("main panicked: torn"));
-        assert_eq!(end_at(time, || on(1, 0, || panic!("torn"))), halted("pinned panicked: torn"));
+        assert_eq!(end_at(time, || panic!("torn")), panicked("main panicked: torn"));
+        assert_eq!(end_at(time, || on(1, 0, || panic!("torn"))), panicked("pinned panicked: torn"));
     }
 }
 
@@ -105,13 +109,13 @@ fn a_destructor_may_join_a_thread_that_returns_nothing() {
         });
         outcome.result
     });
-    assert_eq!(results, [Err(SimError::PowerCut), halted("full"), halted("main panicked: torn")]);
+    assert_eq!(results, [Err(SimError::PowerCut), halted("full"), panicked("main panicked: torn")]);
 }
 
 #[test]
 fn catching_a_halt_does_not_revive_the_run() {
     let outcome = simulation(&[]).run(|_| on(1, 0, || drop(catch_unwind(|| Sim::halt("full")))));
-    assert_eq!(outcome.result, halted("pinned caught a panic, which ends the run"));
+    assert_eq!(outcome.result, panicked("pinned caught a panic, which ends the run"));
 }
 
 #[test]

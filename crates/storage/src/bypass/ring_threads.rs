@@ -106,7 +106,8 @@ impl<H: Host> Storage<H> {
             workers.push(Worker { waiter, socket, is_idle: true, order: None });
             workers.len() - 1
         });
-        (workers[index].is_idle, workers[index].order) = (false, Some(order));
+        workers[index].is_idle = false;
+        workers[index].order = Some(order);
         workers[index].waiter
     }
 

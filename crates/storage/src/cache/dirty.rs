@@ -110,7 +110,8 @@ impl<H: Host> Storage<H> {
         let (backlog, added) = (&mut state.mounts[device].backlog, inode.dirty.len() - before);
         backlog.pages += added;
         if before == 0 {
-            (inode.aging.since, inode.aging.cursor) = (H::now(), 0);
+            inode.aging.since = H::now();
+            inode.aging.cursor = 0;
             if !std::mem::replace(&mut inode.aging.is_listed, true) {
                 backlog.files.push(id);
             }

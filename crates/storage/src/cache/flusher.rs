@@ -53,7 +53,8 @@ impl<H: Host> Storage<H> {
         let aging = &mut state.inodes[id].aging;
         aging.cursor = pages.start;
         if pages.is_empty() {
-            (aging.cursor, aging.since) = (0, H::now());
+            aging.cursor = 0;
+            aging.since = H::now();
         }
         state.release(id);
     }

@@ -160,7 +160,8 @@ impl<H: Host> Storage<H> {
         for index in pages {
             state.admit(id, index);
             let page = state.inodes[id].page(index);
-            (page.io_done, page.reading) = (page.io_done.max(done), true);
+            page.io_done = page.io_done.max(done);
+            page.reading = true;
         }
         if self.policy.allocation == Allocation::CopyOnWrite {
             H::checksum(size.0 as usize);

@@ -187,7 +187,9 @@ impl<H: Host> Storage<H> {
         inode.writes_done = inode.writes_done.max(done);
         for write in &request {
             let page = inode.page(write.page);
-            (page.io_done, page.reading, page.failed) = (done, false, fails);
+            page.io_done = done;
+            page.reading = false;
+            page.failed = fails;
             if !page.cached {
                 page.forget_failed_write();
             }

@@ -180,7 +180,8 @@ impl<H: Host> Storage<H> {
             let layout =
                 if is_closed { journal.closed } else { self.join_transaction(state, device) };
             let changes = &mut state.inodes[id].changes;
-            (changes.layout, changes.has_unwritten) = (layout, done > H::now());
+            changes.layout = layout;
+            changes.has_unwritten = done > H::now();
         }
     }
 
@@ -196,7 +197,8 @@ impl<H: Host> Storage<H> {
         if commits {
             {
                 let journal = &mut self.state().mounts[device].journal;
-                (journal.closed, journal.closed_at) = (journal.closed + 1, H::now());
+                journal.closed += 1;
+                journal.closed_at = H::now();
             }
             write();
             self.state().mounts[device].journal.committed += 1;
@@ -235,7 +237,8 @@ impl State {
             // The intent log may have overtaken a transaction group with newer bytes.
             if !inode.is_deleted() && version >= inode.page(page).durable_version {
                 let page = inode.page(page);
-                (page.durable, page.durable_version) = (block, version);
+                page.durable = block;
+                page.durable_version = version;
             }
         }
         for (id, size) in snapshot.sizes {

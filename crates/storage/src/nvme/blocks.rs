@@ -78,7 +78,8 @@ impl Request<'_> {
                 .change(piece.page, piece.in_page, |to| to.copy_from_slice(&bytes[piece.in_whole]));
             writes.push(inode.capture(id, piece.page));
             let page = inode.page(piece.page);
-            (page.current, self.done) = (old, self.done.max(page.io_done));
+            page.current = old;
+            self.done = self.done.max(page.io_done);
         }
         if self.device.failure.spoil::<H>(&mut writes, self.inodes) {
             self.device.failure.report(self.done);
@@ -94,7 +95,8 @@ impl Request<'_> {
         }
         for (index, block) in changed {
             let page = self.inodes[id].page(index);
-            (page.current, page.io_done) = (block, self.done);
+            page.current = block;
+            page.io_done = self.done;
         }
         Ok(())
     }
@@ -112,7 +114,8 @@ impl Request<'_> {
                 bytes.start.next_multiple_of(PAGE as u64)..bytes.end / PAGE as u64 * PAGE as u64,
             ) {
                 let page = self.inodes[self.controller.contents].page(index);
-                (page.current, page.durable) = (None, None);
+                page.current = None;
+                page.durable = None;
             }
         }
         Ok(())

@@ -68,7 +68,8 @@ impl Memory {
                 return Err(Status::INVALID_OFFSET);
             }
             visit(page, done..size.min(done + PAGE))?;
-            (done, second) = (done + PAGE, second + 8);
+            done += PAGE;
+            second += 8;
         }
         Ok(())
     }

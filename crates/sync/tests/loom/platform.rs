@@ -28,6 +28,10 @@ impl Threads for Loom {
         loom::thread::yield_now();
     }
 
+    fn socket() -> u32 {
+        0
+    }
+
     fn yield_now() {
         loom::thread::yield_now();
     }
@@ -128,8 +132,8 @@ impl Atomic for Word {
         self.0.compare_exchange(current, new, success, failure)
     }
 
-    fn spin_while_set(&self, mask: u64, _: u32) -> u32 {
-        while self.0.load(Ordering::Relaxed) & mask != 0 {
+    fn spin_while(&self, keeps_waiting: impl Fn(u64) -> bool, _: u32) -> u32 {
+        while keeps_waiting(self.0.load(Ordering::Relaxed)) {
             loom::thread::yield_now();
         }
         0

@@ -128,7 +128,8 @@ impl<P: Platform> Writer for RingWriter<P> {
             }
             let size = (pages.size() - done).min(self.capacity - self.staged_size());
             self.ring.stage(self.staged_size(), pages.part(done..done + size));
-            (self.staged.end, done) = (next.after(size), done + size);
+            self.staged.end = next.after(size);
+            done += size;
         }
         Ok(())
     }

@@ -28,14 +28,11 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use flushlab_platform::{Platform, Source};
-use flushlab_settings::{Key, SettingError, Settings};
-
-use crate::log::Connect;
-use crate::{Lsn, PAGE_SIZE, Setup};
 pub(crate) use direct::Direct;
 pub(crate) use fdatasync::Fdatasync;
 pub use file_writer::FileWriter;
+use flushlab_platform::{Platform, Source};
+use flushlab_settings::{Key, SettingError, Settings};
 pub(crate) use fsync::Fsync;
 pub(crate) use io_uring::IoUring;
 pub(crate) use mmap::Mmap;
@@ -43,6 +40,9 @@ pub(crate) use nvme::UserspaceNvme;
 pub(crate) use open_datasync::OpenDatasync;
 pub(crate) use pmem::Pmem;
 pub use segment_files::SegmentFiles;
+
+use crate::log::Connect;
+use crate::{Lsn, PAGE_SIZE, Setup};
 
 /// A value of `wal.io`.
 pub trait IoPath: Send + Sync + 'static {

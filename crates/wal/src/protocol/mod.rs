@@ -12,12 +12,12 @@ use std::io;
 
 use flushlab_platform::Platform;
 use flushlab_settings::{Key, SettingError, Settings};
-
-pub use crate::flush::{Copied, Flusher, WriteLock};
-use crate::{Lsn, Setup};
 pub(crate) use group::Group;
 pub(crate) use pipelined::Pipelined;
 pub(crate) use serial::Serial;
+
+pub use crate::flush::{Copied, Flusher, WriteLock};
+use crate::{Lsn, Setup};
 
 /// A value of `wal.commit_protocol`.
 pub trait CommitProtocol: Send + Sync + 'static {

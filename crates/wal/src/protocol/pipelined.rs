@@ -156,7 +156,8 @@ impl<P: Platform> Pipeline<P> {
         overlaps: bool,
     ) -> io::Result<()> {
         let end = queue.sleepers.back().map_or(end, |(last, _)| end.max(*last));
-        (queue.claimed, queue.leaders) = (end, queue.leaders + 1);
+        queue.claimed = end;
+        queue.leaders += 1;
         let is_timed = queue.finished.is_multiple_of(TIMED_EVERY) || queue.finished < TIMED_EVERY;
         drop(queue);
 

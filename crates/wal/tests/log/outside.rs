@@ -221,7 +221,6 @@ fn a_protocol_cannot_acknowledge_what_is_not_durable() {
 fn names_and_keys_are_checked() {
     let mut strategies = strategies();
     assert_eq!(strategies.register_path(Queued).unwrap_err().key, "wal.io");
-    assert_eq!(strategies.register_path(Flaky).unwrap_err().key, "wal.flaky.after");
     assert_eq!(strategies.register_protocol(Liar).unwrap_err().key, "wal.commit_protocol");
 
     let unknown = Settings::default().set(&strategies.keys(), "wal.io", "tape").unwrap_err();

@@ -58,7 +58,8 @@ impl Imager {
         if let Attempt::Finished(size) = attempt
             && size + extra_header < plain.len()
         {
-            (image.compressor, image.stored) = (Some(compressor), &self.compressed[..size]);
+            image.compressor = Some(compressor);
+            image.stored = &self.compressed[..size];
         }
         (image, Some(Work::Compress { compressor, input: plain.len(), output: attempt.written() }))
     }

@@ -9,15 +9,15 @@ use std::time::Instant;
 
 use clap::{Args, ValueEnum};
 use flushlab_crash::{CrashTest, Host, Refused, Summary, campaign};
-use flushlab_lab::{InputError, Lab};
-use flushlab_settings::Settings;
+use flushlab_experiment::Library;
+use flushlab_measure::InputError;
+use flushlab_settings::{Settings, Value};
 use report::Report;
 
 use super::arguments::Common;
 use super::console::{self, Progress};
 use super::{Failure, interrupt};
 use crate::Registry;
-use crate::targets::NativeTarget;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -51,12 +51,16 @@ enum On {
 /// A summary, and why each path that is not in it was left out.
 type Tested = (Summary, BTreeMap<String, String>);
 
-pub(super) fn run(lab: &Lab, registry: &Registry, arguments: &Arguments) -> Result<(), Failure> {
+pub(super) fn run(
+    library: &Library,
+    registry: &Registry,
+    arguments: &Arguments,
+) -> Result<(), Failure> {
     if arguments.child {
-        let served = flushlab_crash::serve_child(&registry.native);
+        let served = flushlab_crash::serve_child(registry.native_strategies());
         return served.map_err(|error| Failure::Run(vec![error.to_string()]));
     }
-    let test = CrashTest::new(lab, &arguments.set)?;
+    let test = CrashTest::new(library, &arguments.set)?;
     interrupt::install();
     #[expect(
         clippy::disallowed_methods,
@@ -98,16 +102,18 @@ fn simulate(
         return Err(error.with_help("add --on native, or leave it out").into());
     }
     let (runs, jobs) = (arguments.runs.unwrap_or(1000), arguments.common.jobs());
-    let life = |seed, crashes| test.simulate(&registry.sim, seed, crashes);
+    let life = |seed, crashes| test.simulate(registry.simulated_strategies(), seed, crashes);
     let sum = with_progress("crash-test", arguments, runs, jobs, life).map_err(refusal)?;
     // Seeds pass over a path that the pinned keys rule out, which must not go unsaid.
     let is_covered =
         |path: &str| sum.crashes_by.get("wal.io").is_some_and(|by| by.contains_key(path));
     let others = test.by_path().into_iter().filter(|(path, _)| !is_covered(path));
-    let unsupported = others.filter_map(|(path, test)| match test.simulate(&registry.sim, 1, 0) {
-        Err(Refused::Unsupported(reason)) => Some((path, reason)),
-        Err(Refused::Input(error)) => Some((path, error.to_string())),
-        _ => None,
+    let unsupported = others.filter_map(|(path, test)| {
+        match test.simulate(registry.simulated_strategies(), 1, 0) {
+            Err(Refused::Unsupported(reason)) => Some((path, reason)),
+            Err(Refused::Input(error)) => Some((path, error.to_string())),
+            _ => None,
+        }
     });
     let unsupported = unsupported.collect();
     Ok((sum, unsupported))
@@ -127,13 +133,14 @@ fn kill(
         command
     };
     // No controller is given up to it, so a path that needs a raw device is unsupported.
-    let target = NativeTarget::new(registry.native.clone(), scratch, None);
-    let probe = move |settings: &Settings| {
-        let is_raw = |reason: &String| reason.contains("--destroy-nvme");
-        let raw = || "it needs a raw device, and crash-test takes none".to_owned();
-        target.probe(settings).map_err(|reason| if is_raw(&reason) { raw() } else { reason })
+    let (probing, directory) = (registry.clone(), scratch.to_owned());
+    let probe = move |settings: &Settings| match settings.get("wal.io").and_then(Value::as_text) {
+        Some("userspace-nvme") => {
+            Err("it needs a raw device, and crash-test takes none".to_owned())
+        }
+        _ => probing.probe_natively(&directory, settings),
     };
-    let host = Host::new(registry.native.clone(), scratch, child, probe);
+    let host = Host::new(registry.native_strategies().clone(), scratch, child, probe);
     let (mut sum, mut unsupported) = Tested::default();
     for (path, test) in test.by_path() {
         let life = |seed, crashes| interrupt::uninterrupted(|| test.kill(&host, seed, crashes));

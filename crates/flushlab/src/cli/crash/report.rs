@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
 use flushlab_crash::{CRASHES_PER_SEED, Summary};
-use flushlab_lab::quote;
+use flushlab_measure::quote;
 use flushlab_settings::Nanos;
 use serde_json::json;
 

@@ -3,13 +3,13 @@
 use std::env;
 use std::path::Path;
 
-use flushlab_lab::Refusal;
+use flushlab_measure::Refusal;
 use flushlab_native::{Host, PciBus};
 use flushlab_settings::{Key, Kind, Settings};
+use flushlab_targets::throttling;
 
 use super::{Finding, Status};
 use crate::Registry;
-use crate::targets::throttling;
 
 /// The settings that ask more of a host than their path does alone.
 const VARIATIONS: [(&str, &str, &str); 6] = [
@@ -114,7 +114,6 @@ pub(super) fn postgres(registry: &Registry, scratch: &Path) -> Finding {
         }
         Err(Refusal::Invalid(error)) => finding(NAME, Status::No, error.cause),
         Err(Refusal::Unsupported(reason)) => finding(NAME, Status::No, reason),
-        Err(other) => finding(NAME, Status::No, format!("{other:?}")),
     }
 }
 

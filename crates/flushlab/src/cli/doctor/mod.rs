@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::Args;
-use flushlab_lab::InputError;
+use flushlab_measure::InputError;
 use flushlab_native::Host;
 use serde_json::json;
 
@@ -63,7 +63,7 @@ pub(super) fn doctor(
             .with_help("name a writable folder on the filesystem that you want to measure")
     })?;
     interrupt::install();
-    let facts = registry.native_target(scratch).host();
+    let facts = registry.native_target(scratch, None).host();
     let sections = interrupt::uninterrupted(|| {
         [
             ("Measuring", checks::measuring(&host)),

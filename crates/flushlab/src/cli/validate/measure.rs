@@ -8,37 +8,44 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use flushlab_calibrate::Calibration;
-use flushlab_lab::{Folder, Lab, Measurement, Options, Prepared, Refusal, Results, Source, Target};
+use flushlab_experiment::{Library, Options};
+use flushlab_lab::{Folder, Plan};
+use flushlab_measure::{Control, Prepared, Refusal, RunResult, Source, Target, Warning};
+use flushlab_report::Report;
 use flushlab_settings::Settings;
 
 use super::{CASES, Validate, make_way, run_into, save_input};
 use crate::Registry;
 use crate::cli::console::{Progress, say};
 use crate::cli::{Failure, calibrate, interrupt, sweep};
-use crate::targets::DISTURBED;
 
 /// Runs the cases, with the calibration's rounds spread evenly among them. A host's speed drifts by
 /// more than the simulator errs, so both must see the same minutes.
 pub(super) fn measure(
-    lab: &Lab,
+    library: &Library,
     registry: &Registry,
     arguments: &Validate,
     folder: &Folder,
     calibration: Option<&mut Calibration>,
-) -> Result<Results, Failure> {
+) -> Result<Report, Failure> {
     let scratch = arguments.scratch.as_deref().unwrap_or(Path::new("."));
     let (cases, target) = match arguments.postgres {
         true => (include_str!("postgres.toml"), registry.postgres_target(scratch)),
-        false => (include_str!("native.toml"), registry.native_target(scratch)),
+        false => (include_str!("native.toml"), registry.native_target(scratch, None)),
     };
-    let mut options = Options::default();
-    (options.on, options.seed) = (Some(target.source()), arguments.common.seed);
-    (options.set, options.only) = (arguments.set.clone(), arguments.only.clone());
-    (options.quick, options.machine) = (arguments.quick, arguments.machine.clone());
-    let mut target = Patient { target: interrupt::Tidy(target), spare_runs: AtomicU64::new(0) };
+    let options = Options {
+        on: Some(target.source()),
+        machine: arguments.machine.clone(),
+        set: arguments.set.clone(),
+        only: arguments.only.clone(),
+        seed: arguments.common.seed,
+        quick: arguments.quick,
+    };
+    let mut target =
+        Retrying { target: interrupt::Uninterrupted(target), spare_runs: AtomicU64::new(0) };
     // Nothing is written until the flags are known to be good.
     let name = folder.path().join(CASES).display().to_string();
-    let mut plan = lab.study_of_text(&name, cases, &options)?.prepare(&target)?;
+    let mut plan = Plan::new(library.study_of_text(&name, cases, &options)?, &target)?;
     plan.record_build(&sweep::build()?);
     plan.hide_scratch(scratch);
     make_way(folder, None, calibration.is_some())?;
@@ -72,13 +79,13 @@ pub(super) fn measure(
 }
 
 /// Makes a run again if other load disturbed it. Its result has no say in that, so none is favoured.
-struct Patient {
-    target: interrupt::Tidy,
+struct Retrying {
+    target: interrupt::Uninterrupted,
     /// On a host that is never quiet, the runs are taken as they are, with their warning.
     spare_runs: AtomicU64,
 }
 
-impl Target for Patient {
+impl Target for Retrying {
     fn source(&self) -> Source {
         self.target.source()
     }
@@ -87,19 +94,15 @@ impl Target for Patient {
         self.target.prepare(settings)
     }
 
-    fn run(&self, settings: &Settings, seed: u64) -> Result<Measurement, String> {
+    fn run(&self, settings: &Settings, seed: u64, control: &Control) -> RunResult {
         loop {
-            let measurement = self.target.run(settings, seed)?;
-            let is_disturbed = measurement.warnings.iter().any(|warning| warning == DISTURBED);
+            let measurement = self.target.run(settings, seed, control)?;
+            let is_disturbed = measurement.warnings.contains(&Warning::Disturbed);
             if !is_disturbed || self.spare_runs.load(Relaxed) == 0 {
                 return Ok(measurement);
             }
             self.spare_runs.fetch_sub(1, Relaxed);
         }
-    }
-
-    fn metrics(&self) -> Vec<String> {
-        self.target.metrics()
     }
 
     fn host(&self) -> BTreeMap<String, String> {

@@ -6,7 +6,11 @@ mod simulate;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use flushlab_lab::{Folder, InputError, Lab, Plan, Record, Results, Source, Validation};
+use flushlab_analysis::Validation;
+use flushlab_experiment::Library;
+use flushlab_lab::{Folder, Plan, Results};
+use flushlab_measure::{InputError, Record, Source};
+use flushlab_report::Report;
 use simulate::Simulator;
 
 use super::arguments::Common;
@@ -52,7 +56,7 @@ pub(super) struct Validate {
 }
 
 pub(super) fn validate(
-    lab: &Lab,
+    library: &Library,
     registry: &Registry,
     arguments: &Validate,
 ) -> Result<(), Failure> {
@@ -62,7 +66,7 @@ pub(super) fn validate(
     let start = || calibrate::start(arguments.scratch.as_deref(), *quick);
     let mut calibration =
         (calibrates || saved.is_none()).then(start).transpose()?.filter(|_| calibrates);
-    let folder = Folder::for_validation(out, &[CASES, MACHINE])?;
+    let folder = flushlab_report::folder_for_validation(out, &[CASES, MACHINE])?;
     interrupt::install();
 
     let (path, measured, mut failures) = match saved {
@@ -72,7 +76,7 @@ pub(super) fn validate(
         }
         None => {
             let results =
-                measure::measure(lab, registry, arguments, &folder, calibration.as_mut())?;
+                measure::measure(library, registry, arguments, &folder, calibration.as_mut())?;
             (out.join("measured/results.json"), results.to_record(), results.failed_points())
         }
     };
@@ -85,7 +89,7 @@ pub(super) fn validate(
     };
 
     let simulator = Simulator {
-        lab,
+        library,
         registry,
         measured: &path,
         machine: &machine,
@@ -103,10 +107,9 @@ pub(super) fn validate(
     if let Some(cost) = &cost {
         validation = validation.fitted_at_one_client(simulate::COST, cost);
     }
-    let saved = interrupt::uninterrupted(|| folder.save_validation(&validation));
+    let saved = interrupt::uninterrupted(|| flushlab_report::save_validation(&folder, &validation));
     print(if common.json { validation.to_json() } else { validation.to_string() })?;
-    saved.map_err(|error| unwritten(&folder, &error))?;
-    if let Ok(Some(warning)) = validation.figure().missing_font() {
+    if let Some(warning) = saved.map_err(|error| unwritten(&folder, &error))? {
         say(format_args!("warning: {warning}"));
     }
     say(format_args!("Results are in {}; validation.svg there draws them.", out.display()));
@@ -127,21 +130,23 @@ fn read_measured(path: &Path) -> Result<(PathBuf, Record), InputError> {
 }
 
 fn make_way(folder: &Folder, reused: Option<&Path>, calibrates: bool) -> Result<(), Failure> {
-    let made = interrupt::uninterrupted(|| folder.make_way_for_validation(reused, calibrates));
+    let made = interrupt::uninterrupted(|| {
+        flushlab_report::make_way_for_validation(folder, reused, calibrates)
+    });
     say_earlier(folder);
     made.map_err(|error| unwritten(folder, &error))
 }
 
 fn save_input(folder: &Folder, name: &str, text: &str) -> Result<PathBuf, Failure> {
-    interrupt::uninterrupted(|| folder.save_input(name, text))
+    interrupt::uninterrupted(|| flushlab_report::save_input(folder, name, text))
         .map_err(|error| unwritten(folder, &error))
 }
 
 /// Runs a plan with `run`, and saves its results in `out`.
-fn run_into(out: &Path, plan: Plan, run: impl FnOnce(Plan) -> Results) -> Result<Results, Failure> {
-    let folder = Folder::for_plan(out, &plan)?;
+fn run_into(out: &Path, plan: Plan, run: impl FnOnce(Plan) -> Results) -> Result<Report, Failure> {
+    let folder = flushlab_report::folder_for_plan(out, &plan)?;
     let results = run(plan);
-    let saved = interrupt::uninterrupted(|| folder.save(&results));
+    let (results, saved) = interrupt::uninterrupted(|| super::ending::save(results, &folder));
     say_earlier(&folder);
     let saved = saved.map_err(|error| unwritten(&folder, &error))?;
     saved.warnings().iter().for_each(|warning| say(format_args!("warning: {warning}")));

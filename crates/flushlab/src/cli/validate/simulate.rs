@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use flushlab_lab::{InputError, Lab, Options, Plan, Record, Results, Source};
+use flushlab_experiment::{Library, Options};
+use flushlab_lab::Plan;
+use flushlab_measure::{InputError, Record, Source};
+use flushlab_report::Report;
 use flushlab_settings::{Nanos, Value};
 
 use super::run_into;
@@ -16,7 +19,7 @@ pub(super) const COST: &str = "workload.cpu_per_txn";
 const FIT_STEPS: usize = 3;
 
 pub(super) struct Simulator<'a> {
-    pub lab: &'a Lab,
+    pub library: &'a Library,
     pub registry: &'a Registry,
     pub measured: &'a Path,
     pub machine: &'a str,
@@ -26,10 +29,10 @@ pub(super) struct Simulator<'a> {
 }
 
 impl Simulator<'_> {
-    pub(super) fn run(&self, cost: Option<&Value>, out: &Path) -> Result<Results, Failure> {
+    pub(super) fn run(&self, cost: Option<&Value>, out: &Path) -> Result<Report, Failure> {
         run_into(out, self.plan(cost, Vec::new())?, |plan| {
             let progress = Progress::start("simulating", plan.runs());
-            plan.run(&*self.registry.sim_target(), self.jobs, &|| progress.advance())
+            plan.run(&self.registry.simulator(), self.jobs, &|| progress.advance())
         })
     }
 
@@ -48,7 +51,7 @@ impl Simulator<'_> {
         let mut cost = wanted / 2.0;
         for _ in 0..FIT_STEPS {
             let plan = self.plan(Some(&as_value(cost)), only.clone())?;
-            let results = plan.run(&*self.registry.sim_target(), self.jobs, &|| ());
+            let results = plan.run(&self.registry.simulator(), self.jobs, &|| ());
             crate::cli::ending::conclude(results.failed_points())?;
             cost = (cost + wanted - latency(&results.to_record())?).max(0.0);
         }
@@ -56,12 +59,12 @@ impl Simulator<'_> {
     }
 
     fn plan(&self, cost: Option<&Value>, only: Vec<String>) -> Result<Plan, InputError> {
-        let mut options = Options::default();
-        (options.on, options.machine) = (Some(Source::Sim), Some(self.machine.to_owned()));
         let cost = cost.map(|cost| format!("{COST}={cost}"));
-        (options.set, options.only) = (self.set.iter().cloned().chain(cost).collect(), only);
-        let study = self.lab.study(&self.measured.display().to_string(), &options)?;
-        study.prepare(&*self.registry.sim_target())
+        let set = self.set.iter().cloned().chain(cost).collect();
+        let machine = Some(self.machine.to_owned());
+        let options = Options { on: Some(Source::Sim), machine, set, only, ..Options::default() };
+        let study = self.library.study(&self.measured.display().to_string(), &options)?;
+        Plan::new(study, &self.registry.simulator())
     }
 }
 

@@ -74,6 +74,44 @@ fn the_commit_log_misses_as_often_as_at_full_scale() {
 }
 
 #[test]
+fn a_segment_leaves_the_tables_their_share_of_the_page_cache() {
+    let experiment = "[base]\nworkload = { script = 'select-only', scale = 20, clients = 4 }\n\
+        hardware = { memory.size = '384MiB', data_device.model = 'raid-cache' }\n\
+        run = { transactions = 40000, repeats = 1 }\n[sweep]\nrun.shrink = [1, 4]";
+    let (rows, _) = run(experiment, "");
+    assert_near(&rows[1], "tps", number(&rows[0], "tps"));
+}
+
+#[test]
+fn threads_have_time_to_leave_their_first_places() {
+    let experiment = "machine = 'laptop-4c'\n[base]\nbuffers.size = '32MiB'\n\
+        workload = { script = 'select-only', scale = 20, clients = 8 }\n\
+        run = { duration = '2s', budget = 10000 }";
+    assert_eq!(shrinks(experiment, ""), [1]);
+    assert!(shrinks(experiment, "--set workload.clients=16")[0] > 1);
+    assert!(shrinks(experiment, "--set run.duration=1min")[0] > 1);
+}
+
+#[test]
+fn btrfs_keeps_the_height_of_its_log_tree() {
+    let experiment = "[base]\nworkload = { script = 'wal-append', clients = 1 }\n\
+        hardware = { filesystem.kind = 'btrfs', wal_device.write_bandwidth = '125MiB' }\n\
+        run = { duration = '5min', repeats = 1, budget = 2000 }";
+    let (rows, _) = run(experiment, "--set run.shrink=1,auto");
+    assert_near(&rows[1], "tps", number(&rows[0], "tps"));
+}
+
+#[test]
+fn checkpoints_have_time_to_recycle_segments() {
+    let experiment = "machine = 'broadwell-2s'\n[base]\nworkload = { scale = 100, clients = 8 }\n\
+        hardware.wal_device = { model = 'datacenter-flash', write_bandwidth = '125MiB' }\n\
+        checkpoint.max_wal_size = '128MiB'\nrun.budget = 20000";
+    // At a shrink of 4 it creates over half as many segments again as it does whole.
+    assert_eq!(shrinks(experiment, ""), [1]);
+    assert!(shrinks(experiment, "--set checkpoint.max_wal_size=1GiB")[0] > 1);
+}
+
+#[test]
 fn points_share_the_strongest_shrink_that_all_allow() {
     let alone = |pool: &str| shrinks(MINUTE, &format!("--set buffers.size={pool}"))[0];
     let (small, large) = (alone("4MiB"), alone("4GiB"));

@@ -14,11 +14,11 @@ use flushlab_nvme::{Durability, Namespace};
 use flushlab_platform::{Directory, Nanos, PciAddress, Platform, Source};
 use flushlab_settings::condition::{is, on};
 use flushlab_settings::{Key, Section, SettingError, Settings, section};
+use space::Space;
 
 use crate::options::refused;
 use crate::path::{IoPath, Medium, Writer};
 use crate::{Lsn, PAGE_SIZE, Setup};
-use space::Space;
 
 section! {
     /// The controller, and how it is driven.
@@ -70,7 +70,8 @@ impl IoPath for UserspaceNvme {
         let switches = Switches::read(setup.settings);
         let controller = setup.directory.controller(switches.address().map_err(refused)?)?;
         let (owner, mut options) = (controller.owner(), flushlab_nvme::Options::default());
-        (options.namespace, options.queues) = (switches.namespace, switches.queues as u16);
+        options.namespace = switches.namespace;
+        options.queues = switches.queues as u16;
         options.timeout = switches.timeout;
         let namespace = Namespace::<P>::open(controller, &options)?;
         let space = Arc::new(Space::open(namespace, owner, setup)?);

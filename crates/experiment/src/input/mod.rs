@@ -1,0 +1,14 @@
+//! Reading files: finding them, parsing them with places kept, and checking names and values.
+
+mod files;
+mod machine;
+mod node;
+pub(crate) mod parameters;
+mod vocabulary;
+
+pub use files::FileKind;
+pub(crate) use files::Files;
+pub use machine::Machine;
+pub(crate) use machine::Machines;
+pub use node::{Entry, Fields, Node};
+pub use vocabulary::{Assignment, MACHINE, REPEATS, Vocabulary};

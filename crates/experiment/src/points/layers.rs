@@ -1,0 +1,126 @@
+//! Precedence: which of the values given for a key a point gets.
+
+use std::sync::Arc;
+
+use flushlab_measure::InputError;
+
+use crate::definition::Experiment;
+use crate::input::{Assignment, MACHINE, Machine, Machines, Vocabulary};
+
+/// Who sets a key. A later one overrides an earlier one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Layer {
+    Default,
+    /// A machine file, counted from the one that extends no other.
+    Machine(usize),
+    Base,
+    Case,
+    Sweep,
+    Variant,
+    Quick,
+    Flag,
+    Ablation,
+}
+
+/// Everything that files and flags say about one point.
+pub(super) type Stack = Vec<(Layer, Arc<Assignment>)>;
+
+/// The sections whose `model` key names a device file.
+const DEVICES: [&str; 2] = ["hardware.wal_device", "hardware.data_device"];
+
+pub(super) struct Resolver<'a, 'm> {
+    experiment: &'a Experiment,
+    machines: &'a mut Machines<'m>,
+    defaults: Resolved,
+}
+
+/// The winner for each key so far, sorted by key.
+#[derive(Clone)]
+struct Resolved(Stack);
+
+impl<'a, 'm> Resolver<'a, 'm> {
+    pub(super) fn new(
+        experiment: &'a Experiment,
+        machines: &'a mut Machines<'m>,
+        vocabulary: &Vocabulary,
+    ) -> Self {
+        let defaults = vocabulary
+            .keys()
+            .iter()
+            .filter(|key| !key.is_family())
+            .map(|key| (Layer::Default, Arc::new(Assignment::default_of(key))));
+        Self { experiment, machines, defaults: Resolved(defaults.collect()) }
+    }
+
+    /// A point's machine, and its value for every key.
+    pub(super) fn resolve(
+        &mut self,
+        stack: &Stack,
+    ) -> Result<(Arc<Machine>, Vec<Arc<Assignment>>), InputError> {
+        let mut resolved = self.defaults.clone();
+        let machine = self.machine(stack, Layer::Ablation)?;
+        for (depth, (_, constants)) in machine.chain.iter().enumerate() {
+            constants.iter().for_each(|constant| resolved.offer(Layer::Machine(depth), constant));
+        }
+        // A fitted hardware constant describes the experiment's own machine, and no other.
+        let own = self.machine(stack, Layer::Variant)?;
+        let own = own.chain.last().map(|(file, _)| file);
+        let depth = machine.chain.iter().position(|(file, _)| Some(file) == own);
+        for fit in &self.experiment.fits {
+            match (fit.key().starts_with("hardware."), depth) {
+                (true, Some(depth)) => resolved.offer(Layer::Machine(depth), &fit.recorded),
+                (true, None) => {}
+                (false, _) => resolved.offer(Layer::Base, &fit.recorded),
+            }
+        }
+        stack.iter().for_each(|(layer, assignment)| resolved.offer(*layer, assignment));
+        for section in DEVICES {
+            self.fill_device(section, &mut resolved)?;
+        }
+        Ok((machine, resolved.0.into_iter().map(|(_, assignment)| assignment).collect()))
+    }
+
+    /// The machine that the layers up to `top` choose.
+    fn machine(&mut self, stack: &Stack, top: Layer) -> Result<Arc<Machine>, InputError> {
+        let choices = self.defaults.0.iter().chain(stack);
+        let choices = choices.filter(|(layer, choice)| *layer <= top && choice.key == MACHINE);
+        let (_, choice) = choices.max_by_key(|(layer, _)| *layer).expect("it has a default");
+        self.machines.machine(choice)
+    }
+
+    /// A device file supplies the keys that are not set at or above the layer that chose it.
+    fn fill_device(&mut self, section: &str, resolved: &mut Resolved) -> Result<(), InputError> {
+        let Some((chooser, model)) = resolved.slot(&format!("{section}.model")).cloned() else {
+            return Ok(());
+        };
+        let name = model.value.to_string();
+        if name.is_empty() || (section == DEVICES[0] && name.trim().eq_ignore_ascii_case("shared"))
+        {
+            return Ok(());
+        }
+        for constant in self.machines.device(section, &model)?.iter() {
+            let slot = resolved.slot(&constant.key).expect("checked when it was read");
+            if slot.0 < chooser || slot.0 == Layer::Default {
+                *slot = (chooser, constant.clone());
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Resolved {
+    fn slot(&mut self, key: &str) -> Option<&mut (Layer, Arc<Assignment>)> {
+        let position =
+            self.0.binary_search_by(|(_, assignment)| assignment.key[..].cmp(key)).ok()?;
+        Some(&mut self.0[position])
+    }
+
+    fn offer(&mut self, layer: Layer, assignment: &Arc<Assignment>) {
+        match self.0.binary_search_by(|(_, held)| held.key.cmp(&assignment.key)) {
+            Ok(at) if layer >= self.0[at].0 => self.0[at] = (layer, assignment.clone()),
+            Ok(_) => {}
+            // The member of a family, which has no default here.
+            Err(at) => self.0.insert(at, (layer, assignment.clone())),
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Measurements of a device, and the machine file that has it for its log.
+
+mod fio;
+mod test_fsync;
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Write};
+
+use flushlab_measure::InputError;
+use flushlab_settings::{Bytes, Nanos};
+use serde_json::Value as Json;
+
+use super::Text;
+
+/// The machine and the device that stand for all that was not measured.
+const MACHINE: &str = "skylake-2s";
+const MODEL: &str = "datacenter-flash";
+/// What the model adds by itself to a request's time in the device, on that machine: the block
+/// layer, the interrupt and the wake-up; and to a sync, the filesystem's work on two pages.
+const REQUEST_NS: f64 = 9_000.0;
+const SYNC_NS: f64 = 6_000.0;
+/// What it takes that device to transfer a byte.
+const TRANSFER_NS: f64 = 1e9 / (1800 << 20) as f64;
+
+#[derive(Debug, Default)]
+pub(super) struct Device {
+    /// What each tool printed.
+    reports: Vec<Json>,
+    findings: Vec<Finding>,
+    /// Measurements that say nothing of a device, and why.
+    unusable: Vec<String>,
+    files: Vec<String>,
+}
+
+#[derive(Debug)]
+struct Finding {
+    key: &'static str,
+    value: toml::Value,
+    /// The file, and what it measured.
+    basis: String,
+}
+
+/// One request at a time, as its caller timed it.
+struct Timing {
+    mean_ns: f64,
+    deviation_ns: Option<f64>,
+    size: Bytes,
+    /// Whether it is a sync of cached pages, and not a direct transfer.
+    is_sync: bool,
+}
+
+impl Device {
+    /// Says whether the file is of a tool that measures devices.
+    pub(super) fn read(&mut self, file: &Text) -> Result<bool, InputError> {
+        let is_read = fio::read(file, self)? || test_fsync::read(file, self)?;
+        self.files.extend(is_read.then(|| file.name.clone()));
+        Ok(is_read)
+    }
+
+    fn add_latency(&mut self, key: &'static str, timing: &Timing, source: &str) {
+        let call_ns = if timing.is_sync { REQUEST_NS + SYNC_NS } else { REQUEST_NS };
+        let modelled_ns = call_ns + TRANSFER_NS * timing.size.0 as f64;
+        let latency_ns = ((timing.mean_ns - modelled_ns).max(0.0) / 100.0).round() * 100.0;
+        let (mean_us, modelled_us) = (timing.mean_ns / 1e3, modelled_ns / 1e3);
+        let basis = format!(
+            "{source}: {mean_us:.1} µs, less {modelled_us:.1} µs for the kernel and the transfer"
+        );
+        if latency_ns == 0.0 || latency_ns > Nanos::seconds(10).0 as f64 {
+            self.unusable
+                .push(format!("{source}: no device takes {mean_us:.1} µs; a cache in memory may"));
+            return;
+        }
+        self.findings.push(Finding {
+            key,
+            value: Nanos(latency_ns as u64).to_string().into(),
+            basis,
+        });
+        if let Some(deviation_ns) = timing.deviation_ns.filter(|_| key == "write_latency") {
+            // The model's exponential part has its own mean for a deviation.
+            let spread = ((deviation_ns / latency_ns).min(1.0) * 100.0).round() / 100.0;
+            let basis = format!("{source}: a standard deviation of {:.1} µs", deviation_ns / 1e3);
+            self.findings.push(Finding { key: "latency_spread", value: spread.into(), basis });
+        }
+    }
+
+    fn add_bandwidth(&mut self, key: &'static str, bytes_per_s: f64, source: &str) {
+        let value = Bytes::mib(((bytes_per_s as u64) >> 20).clamp(1, 1 << 20)).to_string().into();
+        self.findings.push(Finding { key, value, basis: source.to_owned() });
+    }
+
+    /// The first finding for each key.
+    fn chosen(&self) -> BTreeMap<&str, &Finding> {
+        self.findings.iter().rev().map(|finding| (finding.key, finding)).collect()
+    }
+
+    pub(super) fn machine(&self, warnings: &mut Vec<String>) -> Result<Option<String>, InputError> {
+        let chosen = self.chosen();
+        if self.files.is_empty() {
+            return Ok(None);
+        } else if chosen.is_empty() {
+            let cause = format!("nothing in this describes a device. {}", self.unusable.join(". "));
+            return Err(InputError::new(self.files.join(", "), cause.trim_end()));
+        }
+        warnings.extend(self.unusable.iter().map(|reason| format!("{reason}.")));
+        for Finding { key, basis, .. } in
+            self.findings.iter().filter(|f| chosen[f.key].basis != f.basis)
+        {
+            warnings.push(format!("The first {key} is used, and this one is not: {basis}."));
+        }
+        let quoted = |text: &str| toml::Value::from(text.replace(char::is_control, " "));
+        let title =
+            quoted(&format!("{MACHINE}, with its log on the device of {}", self.files.join(", ")));
+        let mut text = format!(
+            "format = 1\ntitle = {title}\n\
+             description = \"Only the keys marked as measured are of that device. The processors, the \
+             kernel and the data device are {MACHINE}'s.\"\n\
+             extends = \"{MACHINE}\"\n\n[wal_device]\n\
+             model = {{ value = \"{MODEL}\", assumed = \"it supplies what was not measured; any flush \
+             of a cache is within write_latency\" }}\n"
+        );
+        for Finding { key, value, basis } in chosen.values() {
+            writeln!(text, "{key} = {{ value = {value}, measured = {} }}", quoted(basis))
+                .expect("it is a string");
+        }
+        Ok(Some(text))
+    }
+
+    pub(super) fn to_json(&self) -> &[Json] {
+        &self.reports
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, Finding { key, value, basis }) in self.chosen().into_values().enumerate() {
+            if index == 0 {
+                writeln!(f, "The log's device, from imported measurements")?;
+            }
+            let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            writeln!(f, "  {key} = {value}  ({basis})")?;
+        }
+        Ok(())
+    }
+}

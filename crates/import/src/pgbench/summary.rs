@@ -1,0 +1,216 @@
+//! The report that pgbench prints at the end of a run.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{figure, known};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Summary {
+    pub version: Option<String>,
+    pub transaction_type: Option<String>,
+    pub query_mode: Option<String>,
+    pub scale: Option<u64>,
+    pub clients: Option<u64>,
+    pub threads: Option<u64>,
+    pub max_tries: Option<u64>,
+    pub duration_s: Option<u64>,
+    pub transactions_per_client: Option<u64>,
+    pub processed: Option<u64>,
+    pub planned: Option<u64>,
+    pub failed: Option<u64>,
+    serialization_failures: Option<u64>,
+    deadlock_failures: Option<u64>,
+    retried: Option<u64>,
+    retries: Option<u64>,
+    pub skipped: Option<u64>,
+    latency_limit_ms: Option<f64>,
+    above_limit: Option<u64>,
+    latency_avg_ms: Option<f64>,
+    pub latency_stddev_ms: Option<f64>,
+    pub lag_avg_ms: Option<f64>,
+    lag_max_ms: Option<f64>,
+    pub initial_connection_ms: Option<f64>,
+    pub average_connection_ms: Option<f64>,
+    /// The only figure that 14 and later print, which leaves out the first connections. Before 14
+    /// it leaves out all connections, even those of `--connect`.
+    pub tps: Option<f64>,
+    pub tps_including_connections: Option<f64>,
+    /// Whether pgbench ran with `--connect`, which a summary before 14 does not say.
+    #[serde(skip)]
+    pub reconnects: bool,
+    statements: Vec<Statement>,
+    scripts: Vec<Script>,
+    #[serde(skip)]
+    statement_columns: Option<usize>,
+}
+
+/// One row of `--report-per-command`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+struct Statement {
+    latency_ms: f64,
+    text: String,
+}
+
+/// One of several scripts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+struct Script {
+    name: String,
+    weight: Option<u64>,
+    transactions: Option<u64>,
+    tps: Option<f64>,
+    latency_avg_ms: Option<f64>,
+    latency_stddev_ms: Option<f64>,
+}
+
+/// What became of a line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Line {
+    Taken,
+    /// It says again what this summary has already said, so it starts the next.
+    Repeated,
+    Foreign,
+}
+
+impl Summary {
+    /// Takes in one line. An error is what is wrong with it.
+    pub fn read(&mut self, line: &str) -> Result<Line, String> {
+        let line = line.split_whitespace().collect::<Vec<_>>().join(" ");
+        let lower = line.to_ascii_lowercase();
+        if self.read_detail(&line, &lower) {
+            return Ok(Line::Taken);
+        }
+        if let Some(rest) = lower.strip_prefix("pgbench (") {
+            let server = rest.split_once("server ").map_or(rest, |(_, server)| server);
+            let version = server.split([' ', ',', ')']).next().unwrap_or_default();
+            return Ok(self.put(|s| &mut s.version, version.to_owned()));
+        }
+        let Some(at) = line.find([':', '=']) else { return Ok(Line::Foreign) };
+        let (label, value) = (lower[..at].trim(), line[at + 1..].trim());
+        let word = value.split([' ', '/', '(']).next().unwrap_or_default();
+        let count = || whole(word).ok_or_else(|| format!("{label}: `{word}` is not a count"));
+        let number = || figure(word).ok_or_else(|| format!("{label}: `{word}` is not a number"));
+        Ok(match label {
+            "transaction type" => self.put(|s| &mut s.transaction_type, value.to_owned()),
+            "query mode" => self.put(|s| &mut s.query_mode, value.to_ascii_lowercase()),
+            "scaling factor" => self.put(|s| &mut s.scale, count()?),
+            "number of clients" => self.put(|s| &mut s.clients, count()?),
+            "number of threads" => self.put(|s| &mut s.threads, count()?),
+            "maximum number of tries" => self.put(|s| &mut s.max_tries, count()?),
+            // Mails use this word too, for minutes and hours.
+            "duration" if lower.ends_with(" s") => self.put(|s| &mut s.duration_s, count()?),
+            "number of transactions per client" => {
+                self.put(|s| &mut s.transactions_per_client, count()?)
+            }
+            "number of transactions actually processed" => {
+                let line = self.put(|s| &mut s.processed, count()?);
+                if line == Line::Taken {
+                    self.planned = value.split_once('/').and_then(|(_, all)| whole(all.trim()));
+                }
+                line
+            }
+            "number of failed transactions" => self.put(|s| &mut s.failed, count()?),
+            "number of serialization failures" => {
+                self.put(|s| &mut s.serialization_failures, count()?)
+            }
+            "number of deadlock failures" => self.put(|s| &mut s.deadlock_failures, count()?),
+            "number of transactions retried" => self.put(|s| &mut s.retried, count()?),
+            "total number of retries" => self.put(|s| &mut s.retries, count()?),
+            "number of transactions skipped" => self.put(|s| &mut s.skipped, count()?),
+            _ if label.starts_with("number of transactions above the") => {
+                self.latency_limit_ms = word_after(label, "above the ").and_then(figure);
+                self.put(|s| &mut s.above_limit, count()?)
+            }
+            // A run in which nothing ended prints NaN here.
+            "latency average" | "latency stddev" if lower.contains("nan") => Line::Taken,
+            "latency average" => self.put(|s| &mut s.latency_avg_ms, number()?),
+            "latency stddev" => self.put(|s| &mut s.latency_stddev_ms, number()?),
+            "rate limit schedule lag" => {
+                self.lag_avg_ms = word_after(&lower, "avg ").and_then(figure);
+                self.lag_max_ms = word_after(&lower, "max ").and_then(figure);
+                Line::Taken
+            }
+            "initial connection time" => self.put(|s| &mut s.initial_connection_ms, number()?),
+            "average connection time" => self.put(|s| &mut s.average_connection_ms, number()?),
+            // pgbench prints six decimals, so somebody has typed this.
+            "tps" if word.split_once(',').is_some_and(|(_, rest)| rest.len() == 3) => {
+                return Err(format!(
+                    "`{word}` may have decimals or thousands; remove the comma, or write a point"
+                ));
+            }
+            "tps" if lower.contains("including conn") => {
+                self.put(|s| &mut s.tps_including_connections, number()?)
+            }
+            "tps" => self.put(|s| &mut s.tps, number()?),
+            _ => Line::Foreign,
+        })
+    }
+
+    fn put<T>(&mut self, field: fn(&mut Self) -> &mut Option<T>, value: T) -> Line {
+        // Only the details of scripts and statements come after the throughput.
+        if self.tps.is_some() || field(self).is_some() {
+            return Line::Repeated;
+        }
+        *field(self) = Some(value);
+        Line::Taken
+    }
+
+    /// Reads the parts about single scripts and statements, and says whether the line is of those.
+    fn read_detail(&mut self, line: &str, lower: &str) -> bool {
+        if lower.contains("statement latencies in milliseconds") {
+            let further = ["failures", "retries"].iter().filter(|name| lower.contains(**name));
+            self.statement_columns = Some(1 + further.count());
+            return true;
+        }
+        if let Some(columns) = self.statement_columns {
+            let mut parts = line.splitn(columns + 1, ' ');
+            let latency = parts.next().filter(|word| word.contains('.')).and_then(figure);
+            if let (Some(latency_ms), Some(text)) = (latency, parts.nth(columns - 1)) {
+                self.statements.push(Statement { latency_ms, text: text.to_owned() });
+                return true;
+            }
+        }
+        if let Some((_, name)) = line.split_once(": ").filter(|_| lower.starts_with("sql script")) {
+            self.scripts.push(Script { name: name.to_owned(), ..Script::default() });
+            return true;
+        }
+        let (Some(script), Some(rest)) = (self.scripts.last_mut(), lower.strip_prefix("- ")) else {
+            return false;
+        };
+        let after = |label| word_after(rest, label);
+        let first = rest.split(' ').next().and_then(whole);
+        script.transactions = script.transactions.or(first);
+        script.weight = script.weight.or(after("weight: ").or(after("weight = ")).and_then(whole));
+        script.tps = script.tps.or(after("tps = ").and_then(figure));
+        script.latency_avg_ms = script.latency_avg_ms.or(after("average = ").and_then(figure));
+        script.latency_stddev_ms = script.latency_stddev_ms.or(after("stddev = ").and_then(figure));
+        true
+    }
+
+    /// As 14 and later define it: with the time to reconnect, but without the first connections.
+    pub(crate) fn throughput(&self) -> Option<f64> {
+        match self.reconnects {
+            true => self.tps_including_connections.or(self.tps),
+            false => self.tps.or(self.tps_including_connections),
+        }
+    }
+
+    pub fn metrics(&self) -> BTreeMap<String, f64> {
+        // Version 9.4 prints a mean latency of 0 for a run with a fixed count.
+        known([
+            ("tps", self.throughput()),
+            ("latency_mean_ms", self.latency_avg_ms.filter(|&latency| latency > 0.0)),
+            ("schedule_lag_mean_ms", self.lag_avg_ms),
+            ("schedule_lag_max_ms", self.lag_max_ms),
+        ])
+    }
+}
+
+fn whole(word: &str) -> Option<u64> {
+    word.parse().ok()
+}
+
+fn word_after<'a>(text: &'a str, label: &str) -> Option<&'a str> {
+    text.split_once(label)?.1.split([' ', ')']).next()
+}

@@ -1,0 +1,90 @@
+//! The keys of pgbench's scripts, and of how the server is run under them. Values are at full scale.
+
+use flushlab_engine::Verify;
+use flushlab_engine::conditions::*;
+use flushlab_settings::condition::is;
+use flushlab_settings::{Bytes, CostFile, Nanos, choice, section};
+
+pub(crate) static COSTS: CostFile = CostFile::new(include_str!("../costs.toml"));
+
+choice! {
+    pub(crate) enum Script {
+        TpcbLike = "tpcb-like",
+        SimpleUpdate = "simple-update",
+        SelectOnly = "select-only",
+        Savepoints = "savepoints",
+        TouchRelations = "touch-relations",
+        WalAppend = "wal-append",
+    }
+}
+
+section! {
+    pub(crate) struct Pgbench in "workload" {
+        /// pgbench's threads, among which the clients are shared. `auto` gives each client its own,
+        /// and so does any larger number.
+        jobs: Option<usize> = "auto", within "1" to "4096",
+            when runs_statements() & has_several_clients();
+        /// Whether each statement is parsed and planned anew. It sets the automatic `cpu_per_txn`,
+        /// and the number of catalog look-ups.
+        protocol: Protocol = "simple", when runs_statements();
+        /// The executor's computing in one transaction, on a core of its own. `auto` follows
+        /// `cost.executor.*`, the script and the machine's clock rate, which is taken as 3 GHz on real hardware.
+        cpu_per_txn: Option<Nanos> = "auto", within "0" to "1s", when runs_server() & on_engine();
+        /// The computing that goes with one wait for another transaction's row: the latch, the
+        /// deadlock timer, and working the statement out again. `auto` follows `cost.executor.row_wait_cycles`.
+        cpu_per_row_wait: Option<Nanos> = "auto", within "0" to "1s",
+            when writes_tables() & has_several_clients() & on_engine();
+        /// A client thread's computing for each statement, with its socket calls.
+        client_cpu_per_statement: Nanos = COSTS, within "0" to "1s",
+            when runs_statements() & on_engine();
+    }
+}
+
+choice! {
+    pub(crate) enum Protocol {
+        Simple = "simple",
+        Prepared = "prepared",
+    }
+}
+
+section! {
+    pub(crate) struct Shrinking in "run" {
+        /// Divides the accounts table, memory, buffers, WAL limits, checkpoint intervals, warm-up and
+        /// length, and no cost. `auto` chooses one for all the points; 1 runs at full scale.
+        shrink: Option<u64> = "auto", within "1" to "1000000", when runs_server();
+        /// A shrunk run may end early once it has measured this many whole checkpoint cycles in its
+        /// steady state. Its result is then labelled as extrapolated.
+        cycles: u64 = "2", within "1" to "1000000",
+            when may_shrink() & is(".transactions", ["auto"]) & on_engine();
+        /// A shrink must leave each checkpoint cycle about this many segments of their full size.
+        /// With `auto` or 0, segments are divided too, where that is more faithful.
+        segments_per_cycle: Option<u64> = "auto", within "0" to "1000000",
+            when may_shrink() & writes_log() & on_engine();
+        /// The most host memory that one run may be expected to need. With `auto`, a run may take
+        /// what the host has, and `run.shrink = "auto"` aims at 2 GiB.
+        memory_limit: Option<Bytes> = "auto", within "64MiB" to "64TiB", when runs_server() & on_engine();
+    }
+}
+
+section! {
+    pub(crate) struct ServerRun in "run" {
+        /// The sockets that pgbench may use. Empty means all.
+        client_sockets: Vec<u64> = "[]", when runs_statements();
+        /// Whether each backend has a page table of its own, as in PostgreSQL, or all share one.
+        /// `mapping-threads` share one but each maps the log itself, as processes' stand-ins do on
+        /// real hardware.
+        backends: Backends = "processes", when maps_log();
+        /// What is checked after the run. `log` reads the retained log back, record for record.
+        /// `replay` keeps the whole log, and also replays it and compares the tables. `auto` is `off`
+        /// in the simulator and `log` on real hardware.
+        verify: Option<Verify> = "auto", when runs_server() & on_engine();
+    }
+}
+
+choice! {
+    pub(crate) enum Backends {
+        Processes = "processes",
+        Threads = "threads",
+        MappingThreads = "mapping-threads",
+    }
+}

@@ -1,0 +1,131 @@
+//! Rough guesses at the time and memory that a run will take of its host. They never enter a result.
+
+use flushlab_engine::{PAGE_SIZE, Verify};
+use flushlab_platform::{Bytes, Nanos};
+use flushlab_workload::Clock;
+
+use super::Plan;
+use crate::config::Script;
+
+const PAGE: f64 = PAGE_SIZE as f64;
+/// The program itself, and each client's stacks and buffers.
+const FIXED_MEMORY: f64 = 64e6;
+const CLIENT_MEMORY: f64 = 128e3;
+/// The simulator's bookkeeping for a cached file, as a part of its size.
+const PAGE_CACHE_OVERHEAD: f64 = 0.015;
+
+/// What simulating a statement takes of a server core of today, and what each root of a client adds.
+const SIMULATED_STATEMENT: (f64, f64) = (1.5e-6, 0.8e-6);
+/// Setting a simulated machine up, in seconds.
+const SIMULATED_START: f64 = 0.01;
+/// The bytes a second at which a real run's tables and log are first written.
+const LOADING_RATE: f64 = 300e6;
+
+impl Plan {
+    /// Roughly how long the host will take over the run.
+    pub(crate) fn expected_wall_time(&self) -> Nanos {
+        let seconds = match self.hardware.clock {
+            Clock::Simulated => {
+                let statements = self.script.statements().len().max(1) as f64;
+                let (alone, crowd) = SIMULATED_STATEMENT;
+                let statement = alone + crowd * (self.load.clients as f64).sqrt();
+                SIMULATED_START + self.expected_effort() * statements * statement
+            }
+            Clock::Real => {
+                self.expected_disk_space().0 as f64 / LOADING_RATE
+                    + self.expected_effort() / self.pace.transactions
+            }
+        };
+        Nanos::seconds(1).scaled(seconds)
+    }
+
+    /// Roughly the most of the host's memory that the run will hold.
+    pub fn expected_memory(&self) -> Bytes {
+        match self.hardware.clock {
+            Clock::Simulated => self.expected_simulator_memory(),
+            Clock::Real => self.expected_real_memory(),
+        }
+    }
+
+    /// The time with the warm-up, if the run is not cut short.
+    pub(super) fn expected_time(&self) -> Nanos {
+        Nanos(self.run.warmup.0.saturating_add(self.measured_time(self.pace).0))
+    }
+
+    /// The transactions with the warm-up, if the run is not cut short.
+    pub(super) fn expected_transactions(&self) -> f64 {
+        self.expected_time().as_seconds() * self.pace.transactions
+    }
+
+    /// The transactions that will really be run, given that whole cycles may stand for the rest.
+    pub(super) fn expected_effort(&self) -> f64 {
+        let cycle =
+            self.pace.cycle.map_or(f64::MAX, |cycle| cycle.as_seconds() * self.pace.transactions);
+        let cut_short = self.run.warmup.as_seconds() * self.pace.transactions
+            + (self.turnover() + self.run.budget) as f64
+            + cycle * (self.shrinking.cycles + 3) as f64;
+        self.expected_transactions().min(if self.may_extrapolate() { cut_short } else { f64::MAX })
+    }
+
+    /// The simulator holds the pool, every page that was written, and the retained log.
+    fn expected_simulator_memory(&self) -> Bytes {
+        let written =
+            if self.script.writes_tables() { self.touched(1.0) + self.history() } else { 0.0 };
+        let bookkeeping = self.schema.initial_bytes() as f64 * PAGE_CACHE_OVERHEAD;
+        self.expected_real_memory() + Bytes((written + self.retained_log() + bookkeeping) as u64)
+    }
+
+    /// A real run holds only the pool, and the replayed tables if it checks them.
+    fn expected_real_memory(&self) -> Bytes {
+        let tables = if self.buffers.prewarm {
+            self.schema.initial_bytes() as f64
+        } else {
+            self.touched(2.0)
+        };
+        let pool = (tables + self.history()).min(self.pool_size().0 as f64) * 1.05;
+        let replayed =
+            if self.verify == Verify::Replay { self.touched(2.0) + self.history() } else { 0.0 };
+        let per_client = CLIENT_MEMORY + self.appended_bytes();
+        let ring = self.wal.buffers.unwrap_or_default();
+        let catalog = self.catalog.expected_memory(self.load.clients, self.expected_effort());
+        catalog
+            + ring
+            + Bytes((FIXED_MEMORY + per_client * self.load.clients as f64 + pool + replayed) as u64)
+    }
+
+    pub(super) fn expected_disk_space(&self) -> Bytes {
+        let preallocated = self.checkpoint.min_wal_size.min(self.checkpoint.max_wal_size).0 as f64;
+        Bytes(
+            self.schema.initial_bytes()
+                + (self.history() + self.retained_log().max(preallocated)) as u64,
+        )
+    }
+
+    /// The bytes of the tables that are visited, at `pages` random pages a transaction.
+    fn touched(&self, pages: f64) -> f64 {
+        (self.expected_effort() * pages * PAGE).min(self.schema.initial_bytes() as f64)
+    }
+
+    fn history(&self) -> f64 {
+        if self.script.writes_tables() { self.expected_effort() * 52.0 } else { 0.0 }
+    }
+
+    fn appended_bytes(&self) -> f64 {
+        if self.script == Script::WalAppend { self.record_size.0 as f64 } else { 0.0 }
+    }
+
+    fn retained_log(&self) -> f64 {
+        let images = if self.logs_pages() {
+            self.expected_effort().min(self.turnover() as f64 * 1.5) * 2.0 * PAGE
+        } else {
+            0.0
+        };
+        let all = self.expected_effort() * self.record_bytes() + images;
+        // Checkpoints can't always keep up, so the limit is overshot.
+        if self.verify == Verify::Replay {
+            all
+        } else {
+            all.min(self.checkpoint.max_wal_size.0 as f64 * 1.25)
+        }
+    }
+}

@@ -1,0 +1,332 @@
+//! From settings to a run: checked against each other and the machine, and shrunk.
+
+mod estimate;
+mod pace;
+mod shrink;
+mod wal;
+
+use std::fmt;
+use std::ops::Range;
+
+use flushlab_engine::{
+    Buffers, CatalogConfig, Checkpoint, Config, EngineCosts, Images, PAGE_SIZE, Relation, Schema,
+    Statements, Table, TableState, Tables, Verify,
+};
+use flushlab_measure::Prepared;
+use flushlab_platform::ThreadSpec;
+use flushlab_settings::{Bytes, Nanos, Section, Setting, SettingError, Settings};
+use flushlab_workload::{Affinity, Clients, Clock, Hardware, Run, Schedule};
+pub(crate) use pace::Pace;
+
+use crate::append::Append;
+use crate::config::{Backends, Pgbench, Protocol, Script, ServerRun, Shrinking};
+use crate::costs::Costs;
+use crate::script::Statement;
+
+/// The server's threads besides the backends: the checkpointer and the two writers.
+const HELPERS: usize = 3;
+
+/// One run's checked settings, at the size at which it will really run.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub(crate) script: Script,
+    pub(crate) load: Clients,
+    pub(crate) pgbench: Pgbench,
+    tables: Tables,
+    pub(crate) record_size: Bytes,
+    pub(crate) run: Run,
+    pub(crate) shrinking: Shrinking,
+    pub(crate) buffers: Buffers,
+    pub(crate) checkpoint: Checkpoint,
+    pub(crate) schema: Schema,
+    pub(crate) catalog: CatalogConfig,
+    pub(crate) costs: Costs,
+    pub(crate) images: Images,
+    backends: Backends,
+    pub(crate) verify: Verify,
+    /// The other buffers' automatic sizes follow the pool at full scale.
+    pub(crate) full_pool_size: Bytes,
+    /// For the log and the commit log.
+    pub(crate) settings: Settings,
+    wal: flushlab_wal::Config,
+    pub(crate) full_segment_size: Bytes,
+    /// The WAL between two checkpoints, in segments of the full size.
+    segments_per_checkpoint: u64,
+    server_affinity: Affinity,
+    client_affinity: Affinity,
+    pub(crate) hardware: Hardware,
+    /// The pace that the run is expected to have.
+    pace: Pace,
+    shrink: u64,
+    /// How far `run.shrink = "auto"` could have gone.
+    strongest_faithful: Option<u64>,
+    notes: Vec<String>,
+}
+
+impl Plan {
+    /// Checks the engine's keys against each other and against `hardware`, and resolves `run.shrink`.
+    pub fn new(settings: &Settings, hardware: Hardware) -> Result<Self, SettingError> {
+        let script =
+            settings.get("workload.script").map_or(Some(Script::TpcbLike), Script::from_value);
+        let script =
+            script.ok_or_else(|| SettingError::new("workload.script", "it runs no server"))?;
+        let (pgbench, tables) = (Pgbench::read(settings), Tables::read(settings));
+        let (run, server) = (Run::read(settings), ServerRun::read(settings));
+        let statements = Statements {
+            queries: script.statements().iter().filter_map(|statement| statement.query()).collect(),
+            touch_relations: script == Script::TouchRelations,
+            are_prepared: pgbench.protocol == Protocol::Prepared,
+        };
+        let is_real = hardware.clock == Clock::Real;
+        let (buffers, wal) = (Buffers::read(settings), flushlab_wal::Config::read(settings));
+        let checkpoint = Checkpoint::read(settings);
+        let segments = (checkpoint.max_wal_size.0 / wal.segment_size.0) as f64;
+        let mut full = Self {
+            schema: Schema::new(&tables, script == Script::Savepoints, 1),
+            catalog: CatalogConfig::new(settings, statements, is_real),
+            costs: Costs::new(settings, script, &pgbench, hardware.ghz),
+            segments_per_checkpoint: ((segments / (1.0 + checkpoint.completion_target)) as u64)
+                .max(1),
+            checkpoint,
+            images: Images::read(settings),
+            backends: server.backends,
+            verify: server.verify.unwrap_or(if is_real { Verify::Log } else { Verify::Off }),
+            server_affinity: Affinity::of_server(&run, &hardware)?,
+            client_affinity: Affinity::new(
+                "run.client_sockets",
+                &server.client_sockets,
+                &run,
+                &hardware,
+            )?,
+            full_pool_size: buffers.size,
+            settings: settings.clone(),
+            full_segment_size: wal.segment_size,
+            wal,
+            pace: Pace::default(),
+            shrink: 1,
+            strongest_faithful: None,
+            notes: Vec::new(),
+            script,
+            load: Clients::read(settings),
+            record_size: Append::read(settings).record_size,
+            shrinking: Shrinking::read(settings),
+            pgbench,
+            tables,
+            run,
+            buffers,
+            hardware,
+        };
+        full.check()?;
+        full.pace = full.expected_pace();
+        let plan = shrink::choose(&full)?;
+        plan.schedule()?;
+        match plan.hardware.memory {
+            Some(memory) if plan.pool_size() >= memory / plan.shrink => {
+                let cause =
+                    format!("the buffer pool does not fit in the machine's {memory} of memory");
+                Err(SettingError::new("buffers.size", cause))
+            }
+            _ => Ok(plan),
+        }
+    }
+
+    /// What the harness needs to know of it.
+    pub(crate) fn prepared(&self) -> Prepared {
+        let mut prepared = Prepared::new(self.shrink, self.notes.clone());
+        prepared.strongest_shrink = self.strongest_shrink();
+        prepared.seconds = self.expected_wall_time().as_seconds();
+        prepared.memory = self.expected_memory().0;
+        prepared.reserved_memory = self.pool_size().0;
+        prepared
+    }
+
+    /// What the database is opened with.
+    pub(crate) fn database(&self) -> Config {
+        Config {
+            backends: self.load.clients,
+            backends_are_threads: self.backends == Backends::Threads,
+            tables: self.tables.clone(),
+            schema: self.schema,
+            balanced_tables: self.script.balanced_tables(),
+            catalog: self.catalog.clone(),
+            buffers: self.buffers.clone(),
+            full_pool_size: self.full_pool_size,
+            checkpoint: self.checkpoint.clone(),
+            checkpoint_distance: self.checkpoint_distance(),
+            redo_rounding: (self.full_segment_size / self.shrink).max(Bytes(1)),
+            wal_size: self.wal_size(),
+            images: self.images.clone(),
+            costs: EngineCosts::read(&self.settings),
+            cpu_per_row_wait: self.costs.per_row_wait,
+            verify: self.verify,
+            shrink: self.shrink,
+            settings: self.settings.clone(),
+        }
+    }
+
+    pub(crate) fn schedule(&self) -> Result<Schedule, SettingError> {
+        Schedule::new(&self.load, &self.run, self.shrink, self.measured_time(self.pace))
+    }
+
+    /// The server's `index`th thread.
+    pub(crate) fn server_thread(&self, name: &str, index: usize) -> ThreadSpec {
+        self.server_affinity.thread(name, index).own_process(self.backends == Backends::Processes)
+    }
+
+    /// One of pgbench's threads. On sockets that it shares with the server, it is pinned after
+    /// the server's threads.
+    pub(crate) fn client_thread(&self, job: usize) -> ThreadSpec {
+        let server = self.server_affinity.sockets();
+        let overlaps = self.client_affinity.sockets().iter().any(|socket| server.contains(socket));
+        let index = if overlaps { self.load.clients + HELPERS + job } else { job };
+        self.client_affinity
+            .thread(&format!("pgbench {job}"), index)
+            .own_process(true)
+            .shares_data(false)
+    }
+
+    /// Whether everything runs unpinned on one socket, which has exactly one processor for each
+    /// client's pair of threads: its backend, and its own thread of pgbench.
+    fn has_processor_per_client(&self) -> bool {
+        let server = self.server_affinity.sockets();
+        let is_one_socket = server.len() == 1 && server == self.client_affinity.sockets();
+        let processors = (self.hardware.cores_per_socket * self.hardware.threads_per_core) as usize;
+        let is_matched = self.load.clients == processors && self.stopwatches() == processors;
+        !self.server_affinity.is_pinned() && is_one_socket && is_matched
+    }
+
+    fn server_cores(&self) -> u32 {
+        self.server_affinity.sockets().len() as u32 * self.hardware.cores_per_socket
+    }
+
+    /// What `run.shrink` has become.
+    pub fn shrink(&self) -> u64 {
+        self.shrink
+    }
+
+    /// What `workload.cpu_per_txn` and `workload.cpu_per_row_wait` resolve to.
+    pub fn executor_costs(&self) -> (Nanos, Nanos) {
+        (self.costs.per_transaction, self.costs.per_row_wait)
+    }
+
+    /// The buffer pool's size, once shrunk.
+    pub fn pool_size(&self) -> Bytes {
+        if self.script.has_tables() { self.buffers.size } else { Bytes::ZERO }
+    }
+
+    fn pool_pages(&self) -> usize {
+        self.buffers.size.0 as usize / PAGE_SIZE
+    }
+
+    /// What a reader of the results should know about how they were obtained.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    fn check(&self) -> Result<(), SettingError> {
+        self.memory_limit().map_or(Ok(()), |limit| self.catalog.check(limit.size, limit))?;
+        let Self { load, checkpoint, .. } = self;
+        let refuse = |key, cause: String| Err(SettingError::new(key, cause));
+        if self.script.has_tables() && self.buffers.size < self.smallest_pool() {
+            let cause = format!(
+                "{} clients can pin {}, which is more than {}",
+                load.clients,
+                self.smallest_pool(),
+                self.buffers.size
+            );
+            return refuse("buffers.size", cause);
+        }
+        if checkpoint.max_wal_size < self.wal.segment_size * 2 {
+            let cause = format!(
+                "{} is less than two segments of {}",
+                checkpoint.max_wal_size, self.wal.segment_size
+            );
+            return refuse("checkpoint.max_wal_size", cause);
+        }
+        if self.verify == Verify::Replay && !self.tables.logged {
+            return refuse("run.verify", "unlogged tables can't be replayed; use `log`".to_owned());
+        }
+        Ok(())
+    }
+
+    /// A backend pins up to four pages at once.
+    fn smallest_pool(&self) -> Bytes {
+        Bytes((4 * self.load.clients as u64 + 8) * PAGE_SIZE as u64)
+    }
+
+    /// The pages that shrinking leaves: the tellers, the branches, and each client's page of history.
+    fn unshrunk_pages(&self) -> u64 {
+        let relations = [Table::Tellers, Table::Branches]
+            .into_iter()
+            .flat_map(|table| [Relation::Heap(table), Relation::Index(table)]);
+        let pages = relations.map(|relation| u64::from(self.schema.initial_pages(relation)));
+        pages.sum::<u64>() + self.load.clients as u64
+    }
+
+    /// Whether the tables outgrow the pool.
+    fn evicts(&self) -> bool {
+        let tables = Bytes(self.schema.initial_bytes()).scaled(1.1);
+        self.script.has_tables() && self.buffers.size < tables
+    }
+
+    fn updates_tellers(&self) -> bool {
+        self.script.statements().contains(&Statement::Update(Table::Tellers))
+    }
+
+    fn memory_limit(&self) -> Option<MemoryLimit> {
+        let size = self.shrinking.memory_limit.or(self.hardware.host_memory)?;
+        Some(MemoryLimit { size, is_hosts: self.shrinking.memory_limit.is_none() })
+    }
+
+    /// The threads that time transactions: pgbench's, or else the backends themselves.
+    pub(crate) fn stopwatches(&self) -> usize {
+        let jobs = self.pgbench.jobs.filter(|_| self.script.has_tables());
+        jobs.map_or(self.load.clients, |jobs| jobs.min(self.load.clients))
+    }
+
+    pub(crate) fn may_extrapolate(&self) -> bool {
+        self.shrink > 1 && self.run.transactions.is_none() && !self.hardware.may_fill
+    }
+
+    /// After this many transactions, 98% of the accounts' pages have had their first visit.
+    pub(crate) fn turnover(&self) -> u64 {
+        4 * u64::from(self.schema.initial_pages(Relation::Heap(Table::Accounts)))
+    }
+
+    /// Whether fresh pages shed their second row during these transactions, counted from the start.
+    ///
+    /// Each row's first update leaves a line pointer behind, and about thirty of them fill the room
+    /// that the first row to leave made. The moves log index pages, and never come again.
+    pub(crate) fn is_aging_during(&self, transactions: Range<u64>) -> bool {
+        let pages = u64::from(self.schema.initial_pages(Relation::Heap(Table::Accounts)));
+        let updates = self.script.statements().contains(&Statement::Update(Table::Accounts));
+        let is_fresh = self.tables.table_state == TableState::Fresh;
+        updates && is_fresh && transactions.start < 65 * pages && transactions.end > 20 * pages
+    }
+
+    /// Whether a steady stretch has half of what `run.shrink = "auto"` aims at.
+    pub(crate) fn is_long_enough(&self, time: Nanos, transactions: u64) -> bool {
+        match self.hardware.clock {
+            Clock::Simulated => transactions >= self.run.budget / 2,
+            Clock::Real => time >= self.run.real_time / 2,
+        }
+    }
+}
+
+/// The most host memory that a run may be expected to need. It prints as the end of a refusal.
+#[derive(Clone, Copy)]
+pub(crate) struct MemoryLimit {
+    pub size: Bytes,
+    is_hosts: bool,
+}
+
+impl fmt::Display for MemoryLimit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_hosts {
+            let size = Bytes::mib(self.size.0 >> 20);
+            write!(f, "this host has {size} (for a larger one, set run.memory_limit)")
+        } else {
+            write!(f, "run.memory_limit is {}", self.size)
+        }
+    }
+}

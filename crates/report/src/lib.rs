@@ -1,0 +1,27 @@
+//! Results for people: tables, figures, the HTML page, and the files that hold them.
+//!
+//! A [`Report`] is an experiment's results with their verdicts. A [`Plot`] draws saved ones anew, and a
+//! [`Traced`] window becomes a timeline. This is the only crate that uses `flushlab-charts`.
+
+#![forbid(unsafe_code)]
+#![allow(missing_docs, reason = "only flushlab's own crates use it")]
+
+mod figures;
+mod files;
+mod plot;
+mod report;
+mod section;
+mod tables;
+mod terminal;
+mod trace;
+mod validation;
+
+pub use files::{
+    Saved, folder_for_index, folder_for_plan, folder_for_record, save, save_index, save_record,
+};
+pub use flushlab_charts::{Medium, MissingFont};
+pub use plot::{Plot, PlotError, PlotOptions};
+pub use report::Report;
+pub use terminal::describe_plan;
+pub use trace::{Traced, View};
+pub use validation::{folder_for_validation, make_way_for_validation, save_input, save_validation};

@@ -1,0 +1,79 @@
+//! Which settings make the engine use the parts of a machine that not every run uses.
+//!
+//! The models can't say this beside their keys, since they don't know what runs on them.
+
+use flushlab_engine::conditions::{logs_pages, writes_log};
+use flushlab_settings::Condition;
+use flushlab_settings::condition::{above, is, on};
+
+/// What `key` needs in order to apply, besides the condition that it declares itself.
+pub(crate) fn condition(key: &str, uses_files: &Condition) -> Condition {
+    let (section, name) = key.rsplit_once('.').unwrap_or_default();
+    match (section, name) {
+        ("hardware.cpu", "pglz_input_cycles" | "pglz_output_cycles") => compresses(["on", "pglz"]),
+        ("hardware.cpu", "lz4_input_cycles" | "lz4_output_cycles") => compresses(["lz4"]),
+        ("hardware.cpu", "zstd_input_cycles" | "zstd_output_cycles") => compresses(["zstd"]),
+        ("hardware.kernel", _) => of_kernel(name),
+        ("hardware.filesystem", "direct_call") => uses_files.clone() & skips_page_cache(),
+        ("hardware.filesystem", _) => uses_files.clone(),
+        ("hardware.nvme", _) => path(["userspace-nvme"]),
+        ("hardware.data_device", _) => uses_files.clone() & of_device(name),
+        ("hardware.wal_device", "nvme") => path(["userspace-nvme"]),
+        ("hardware.wal_device", "polled_queues") => of_device(name),
+        ("hardware.wal_device", _) => (writes_log() | counts_faults()) & of_device(name),
+        ("run", "server_sockets" | "client_sockets") => {
+            above("hardware.cpu.sockets", "1") | on(["native", "postgres"])
+        }
+        _ => Condition::ALWAYS,
+    }
+}
+
+fn of_kernel(name: &str) -> Condition {
+    match name {
+        "write_protect_fault"
+        | "page_lock_share"
+        | "first_store_extra"
+        | "read_fault"
+        | "write_protect_call"
+        | "fault_around"
+        | "read_around"
+        | "mapping_call"
+        | "tlb_shootdown" => maps_a_file(),
+        "page_table_entry" => maps_a_file() | skips_page_cache(),
+        "ring_request" => path(["io-uring"]),
+        "ring_poller_idle" => path(["io-uring"]) & is("wal.io_uring.sqpoll", ["on"]),
+        "dax_page_size" | "line_write_back" => path(["pmem"]),
+        _ => Condition::ALWAYS,
+    }
+}
+
+fn of_device(name: &str) -> Condition {
+    match name {
+        "polled_queues" => path(["io-uring"]) & is("wal.io_uring.iopoll", ["on"]),
+        "atomic_write" => above("crash.power_cuts", "0") | is("wal.io", ["userspace-nvme"]),
+        _ => Condition::ALWAYS,
+    }
+}
+
+fn path<const N: usize>(names: [&str; N]) -> Condition {
+    writes_log() & is("wal.io", names)
+}
+
+fn compresses<const N: usize>(methods: [&str; N]) -> Condition {
+    logs_pages() & is("wal.compression", methods)
+}
+
+fn counts_faults() -> Condition {
+    is("workload.script", ["mmap-faults"])
+}
+
+fn maps_a_file() -> Condition {
+    is("wal.io", ["mmap", "pmem"]) | counts_faults()
+}
+
+/// On persistent memory, every read and write does.
+fn skips_page_cache() -> Condition {
+    is("wal.io", ["direct", "io-uring"])
+        | is("hardware.wal_device.persistent_memory", ["on"])
+        | is("hardware.data_device.persistent_memory", ["on"])
+}

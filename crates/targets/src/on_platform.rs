@@ -1,0 +1,36 @@
+//! The registered workloads and strategies, compiled for one platform.
+
+use std::sync::Arc;
+
+use flushlab_engine::Strategies;
+use flushlab_platform::Platform;
+use flushlab_settings::{Key, Settings};
+use flushlab_workload::{Lock, MmapFaults, Storage, Workloads};
+
+pub(crate) struct OnPlatform<P: Platform> {
+    pub workloads: Workloads<P>,
+    pub strategies: Strategies<P>,
+}
+
+impl<P: Platform> OnPlatform<P> {
+    pub(crate) fn built_in() -> Self {
+        let mut workloads = flushlab_pgbench::workloads();
+        workloads.register(Arc::new(MmapFaults), &[]).expect("the names differ");
+        workloads.register(Arc::new(Lock), &[]).expect("the names differ");
+        Self { workloads, strategies: Strategies::built_in() }
+    }
+
+    pub(crate) fn keys(&self) -> Vec<Key> {
+        flushlab_pgbench::keys(&self.workloads, &self.strategies)
+    }
+
+    pub(crate) fn uses_wal(&self, settings: &Settings) -> bool {
+        self.workloads.chosen(settings).is_ok_and(|workload| workload.storage == Storage::Wal)
+    }
+}
+
+impl<P: Platform> Clone for OnPlatform<P> {
+    fn clone(&self) -> Self {
+        Self { workloads: self.workloads.clone(), strategies: self.strategies.clone() }
+    }
+}
