@@ -114,11 +114,22 @@ fn current_takes_new_figures_and_refuses_new_settings() {
 }
 
 #[test]
-fn results_that_no_longer_fit_are_drawn_alone_but_not_into_a_report() {
+fn results_still_fit_after_a_default_has_changed() {
     let bench = Bench::new("");
     record(&bench, "", "all/old");
-    bench
-        .write("all/old/results.json", bench.read("all/old/results.json").replace("100us", "90us"));
+    let json = bench.read("all/old/results.json").replace("100us", "90us");
+    bench.write("all/old/results.json", &json);
+    plot(&bench, "all", "", "again").unwrap();
+    assert!(json.contains("90us") && bench.read("again/old/results.json") == json);
+}
+
+#[test]
+fn results_that_no_longer_fit_are_drawn_alone_but_not_into_a_report() {
+    let bench = Bench::new("[base]\nworkload.cpu = '100us'");
+    record(&bench, "", "all/old");
+    // The double quotes change the recorded setting, and spare the experiment's own text.
+    let json = bench.read("all/old/results.json").replace("\"100us\"", "\"90us\"");
+    bench.write("all/old/results.json", json);
     assert_eq!(drawn(&bench, "all/old", "", "y"), ["10000"]);
     let error = plot(&bench, "all", "", "again").unwrap_err();
     assert!(error.contains("workload.cpu was 90us and is now 100us"), "{error}");
