@@ -2,6 +2,7 @@
 
 use std::io;
 
+use flushlab_clog::Xid;
 use flushlab_platform::Platform;
 
 use crate::access::InsertTarget;
@@ -9,6 +10,7 @@ use crate::buffers::Pin;
 use crate::catalog::Reader;
 use crate::costs::EngineCosts;
 use crate::database::Database;
+use crate::page::Slot;
 use crate::page::heap::Row;
 use crate::redo::{ImageCounts, Logger, Receipts};
 use crate::relation::{PageId, Relation, Table};
@@ -26,8 +28,9 @@ pub struct Backend<'a, P: Platform> {
     /// The root block of each table's index.
     pub(crate) roots: [u32; 3],
     pub(crate) targets: [InsertTarget; Relation::ALL.len()],
-    /// Kept between prunings for its capacity.
+    /// Kept between prunings for their capacity.
     pub(crate) prune_edits: Vec<u8>,
+    pub(crate) prune_roots: Vec<Slot>,
     pub(crate) counts: Counts,
 }
 
@@ -45,6 +48,7 @@ impl<'a, P: Platform> Backend<'a, P> {
             roots: roots.map(|table| database.config.schema.root(table)),
             targets: Default::default(),
             prune_edits: Vec::new(),
+            prune_roots: Vec::new(),
             counts: Counts::default(),
         })
     }
@@ -88,6 +92,11 @@ impl<'a, P: Platform> Backend<'a, P> {
 
     pub fn take_snapshot(&mut self) {
         self.database.transactions.take_snapshot(self.slot, &mut self.snapshot);
+    }
+
+    /// Whether no snapshot of anybody's takes `xid` as running.
+    pub(crate) fn is_behind_horizon(&mut self, xid: Xid) -> bool {
+        self.database.transactions.is_behind_horizon(xid, &mut self.snapshot)
     }
 
     pub fn release_snapshot(&mut self) {

@@ -34,6 +34,7 @@ impl Relation {
     ];
 
     /// Its place in [`ALL`](Self::ALL), which is also its number in the log.
+    #[inline]
     pub(crate) fn number(self) -> usize {
         match self {
             Self::Heap(table) => table as usize,
@@ -42,6 +43,7 @@ impl Relation {
         }
     }
 
+    #[inline]
     pub(crate) fn file_name(self) -> &'static str {
         let names = [
             "accounts",
@@ -55,6 +57,7 @@ impl Relation {
         names[self.number()]
     }
 
+    #[inline]
     pub(crate) fn page(self, block: u32) -> PageId {
         PageId { relation: self, block }
     }
@@ -68,16 +71,19 @@ pub(crate) struct PageId {
 }
 
 impl PageId {
+    #[inline]
     pub(crate) fn packed(self) -> u64 {
         (self.relation.number() as u64) << 32 | u64::from(self.block)
     }
 
+    #[inline]
     pub(crate) fn unpack(packed: u64) -> Option<Self> {
         Relation::ALL.get((packed >> 32) as usize).map(|relation| relation.page(packed as u32))
     }
 }
 
 /// Scatters keys over a lock's partitions. Unlike a library's hash, it is the same on every host.
+#[inline]
 pub(crate) fn partition_of(key: u64, partitions: usize) -> usize {
     let golden_ratio = 0x9e37_79b9_7f4a_7c15;
     (((key.wrapping_mul(golden_ratio) >> 32) * partitions as u64) >> 32) as usize

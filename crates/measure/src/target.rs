@@ -80,6 +80,8 @@ pub struct Prepared {
     pub memory: u64,
     /// The bytes of a simulated machine's memory that the run keeps from the page cache.
     pub reserved_memory: u64,
+    /// Whether the workload never reads its WAL back, so that a simulation need not keep the bytes.
+    pub only_writes_wal: bool,
     /// Keys that have no effect on this real target, besides the machine's. Of points that differ
     /// only in those, one is run.
     pub idle_keys: Vec<String>,

@@ -9,11 +9,10 @@
 //! sharing and prefetching. Past 64 cores, those 64 apart are mistaken for one another as sharers
 //! once both of their sockets hold the line.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
 use flushlab_platform::Nanos;
 
-use crate::{Cpu, CpuConfig, MemoryConfig, MemoryPlacement, Slowdown, Topology};
+use crate::line::{Holders, Visit};
+use crate::{Cpu, CpuConfig, Line, MemoryConfig, MemoryPlacement, Slowdown, Topology};
 
 /// The kinds of access that the protocol tells apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,14 +23,30 @@ pub enum Access {
     Write,
 }
 
+/// One processor's operation on a word that threads race for.
+#[derive(Clone, Copy, Debug)]
+pub struct Operation {
+    /// Who makes it.
+    pub cpu: Cpu,
+    /// When it is issued.
+    pub time: Nanos,
+    /// Whether it reads, or counts a holder in or out. Such operations can change places.
+    pub commutes: bool,
+    /// Whether later operations may have been simulated before it. It then does not wait for those.
+    pub is_unordered: bool,
+}
+
 /// The cost of accesses on one machine.
 #[derive(Debug)]
 pub struct Coherence {
     sockets: usize,
     /// By pair of sockets: taking a line from a cache there.
-    transfer: Vec<Nanos>,
+    transfer: Vec<u32>,
     /// By pair of sockets: loading a line from the memory there.
-    memory: Vec<Nanos>,
+    memory: Vec<u32>,
+    /// By socket, and by set of holders among the first few: the nearest and the farthest transfer.
+    extremes: Vec<[u32; 2]>,
+    tabled_sockets: u32,
     residency: Nanos,
     placement: MemoryPlacement,
     lines_placed: usize,
@@ -48,17 +63,24 @@ impl Coherence {
                 0 => near,
                 hops => far + cpu.extra_hop * u64::from(hops - 1),
             };
-            (0..sockets * sockets).map(latency).collect()
+            (0..sockets * sockets).map(|pair| latency(pair).0 as u32).collect()
         };
-        Self {
+        let mut coherence = Self {
             sockets: sockets as usize,
             transfer: table(cpu.line_same_socket, cpu.line_other_socket),
             memory: table(memory.local_latency, memory.remote_latency),
+            extremes: Vec::new(),
+            tabled_sockets: sockets.min(8),
             residency: memory.cache_residency,
             placement: memory.placement,
             lines_placed: 0,
             stretch: 1.0,
-        }
+        };
+        let sets = 0..1 << coherence.tabled_sockets;
+        let cases =
+            (0..sockets as u8).flat_map(|socket| sets.clone().map(move |set| (socket, set)));
+        coherence.extremes = cases.map(|(socket, set)| coherence.search(socket, set)).collect();
+        coherence
     }
 
     /// Says how loaded the links are from now on.
@@ -68,30 +90,43 @@ impl Coherence {
     }
 
     /// Moving one line between caches of these sockets.
+    #[inline]
     pub fn transfer(&self, from: u32, to: u32) -> Nanos {
         self.loaded(self.transfer[from as usize * self.sockets + to as usize], from != to)
     }
 
-    /// Accesses a word that threads race for. Returns how long `cpu` stalls, its turn included.
-    #[inline]
-    pub fn access_word(&mut self, line: &Line, cpu: Cpu, access: Access, now: Nanos) -> Nanos {
-        let mut state = line.get();
-        let was_modified = state.modified;
-        let Some(latency) = self.acquire(&mut state, cpu, access, now) else {
-            state.busy_until = state.busy_until.max(now);
-            line.set(state);
+    /// Accesses a word that threads race for. Returns how long the processor stalls, its turn included.
+    #[inline(always)]
+    pub fn access_word(&mut self, line: &Line, access: Access, operation: Operation) -> Nanos {
+        let Operation { cpu, time: now, commutes, is_unordered } = operation;
+        let (busy_until, was_modified) = (line.busy_until(), line.is_modified());
+        let miss = self.acquire(line, cpu, access, now);
+        line.note(Visit {
+            commutes,
+            is_odd_sibling: cpu.sibling & 1 == 1,
+            missed: miss.is_some(),
+            // A line's first use is no close call.
+            idle: if busy_until == Nanos::ZERO {
+                Nanos(u64::MAX)
+            } else {
+                now.saturating_sub(busy_until)
+            },
+            transfers: miss.unwrap_or_default(),
+        });
+        let Some(latency) = miss else {
+            line.set_busy_until(busy_until.max(now));
             return Nanos::ZERO;
         };
-        let done = state.busy_until.max(now) + latency;
+        let is_overtaken = is_unordered & (busy_until > now + latency * 2);
+        let start = if is_overtaken { now } else { busy_until.max(now) };
         // Further readers of a clean line are served side by side.
-        state.busy_until =
-            if access == Access::Write || was_modified { done } else { done - latency };
-        line.set(state);
-        done - now
+        let is_serial = access == Access::Write || was_modified;
+        line.set_busy_until(busy_until.max(if is_serial { start + latency } else { start }));
+        start + latency - now
     }
 
     /// Accesses `lines` lines of data that a lock keeps others away from, so nobody queues.
-    #[inline]
+    #[inline(always)]
     pub fn access_data(
         &mut self,
         data: &Line,
@@ -100,56 +135,76 @@ impl Coherence {
         access: Access,
         now: Nanos,
     ) -> Nanos {
-        let mut state = data.get();
-        let latency = self.acquire(&mut state, cpu, access, now);
-        state.busy_until = now;
-        data.set(state);
+        let latency = self.acquire(data, cpu, access, now);
+        data.set_busy_until(now);
         latency.map_or(Nanos::ZERO, |latency| latency * lines.into())
     }
 
     /// Gives `cpu` the line, and returns the latency if it was a miss.
     #[inline(always)]
-    fn acquire(
-        &mut self,
-        state: &mut State,
-        cpu: Cpu,
-        access: Access,
-        now: Nanos,
-    ) -> Option<Nanos> {
-        let (core, socket) = (1 << (cpu.core % 64), 1 << cpu.socket);
-        if state.sockets == 0 {
-            state.home = self.place(cpu);
+    fn acquire(&mut self, line: &Line, cpu: Cpu, access: Access, now: Nanos) -> Option<Nanos> {
+        let own = Holders { cores: 1 << (cpu.core % 64), sockets: 1 << (cpu.socket % 32) };
+        let held = line.holders();
+        if held.sockets == 0 || now > line.busy_until() + self.residency {
+            return Some(self.load_from_memory(line, cpu, access, own));
         }
-        let row = usize::from(cpu.socket) * self.sockets;
-        let from_holders = sockets_in(state.sockets).map(|holder| self.transfer[row + holder]);
-        let (latency, is_remote) = if state.sockets == 0 || now > state.busy_until + self.residency
-        {
-            state.cores = 0;
-            state.sockets = 0;
-            (Some(self.memory[row + usize::from(state.home)]), state.home != cpu.socket)
-        } else if access == Access::Write {
-            let is_owner = (state.cores, state.sockets) == (core, socket);
-            (if is_owner { None } else { from_holders.max() }, state.sockets != socket)
-        } else if state.cores & core != 0 && state.sockets & socket != 0 {
-            return None;
+        let (latency, is_remote) = if access == Access::Write {
+            line.set_modified(true);
+            if held == own {
+                return None;
+            }
+            line.set_holders(own);
+            (self.extremes(cpu.socket, held.sockets)[1], held.sockets != own.sockets)
         } else {
-            (from_holders.min(), state.sockets & socket == 0)
+            if (held.cores & own.cores != 0) & (held.sockets & own.sockets != 0) {
+                return None;
+            }
+            line.set_modified(false);
+            let (cores, sockets) = (held.cores | own.cores, held.sockets | own.sockets);
+            line.set_holders(Holders { cores, sockets });
+            (self.extremes(cpu.socket, held.sockets)[0], held.sockets & own.sockets == 0)
         };
-        state.modified = access == Access::Write;
-        if state.modified {
-            state.cores = 0;
-            state.sockets = 0;
+        Some(self.loaded(latency, is_remote))
+    }
+
+    #[inline(always)]
+    fn load_from_memory(&mut self, line: &Line, cpu: Cpu, access: Access, own: Holders) -> Nanos {
+        if line.holders().sockets == 0 {
+            line.set_home(self.place(cpu));
         }
-        state.cores |= core;
-        state.sockets |= socket;
-        latency.map(|latency| self.loaded(latency, is_remote))
+        line.set_holders(own);
+        line.set_modified(access == Access::Write);
+        let latency =
+            self.memory[usize::from(cpu.socket) * self.sockets + usize::from(line.home())];
+        self.loaded(latency, line.home() != cpu.socket)
     }
 
-    #[inline]
-    fn loaded(&self, latency: Nanos, is_remote: bool) -> Nanos {
-        if is_remote && self.stretch != 1.0 { latency.scaled(self.stretch) } else { latency }
+    /// The transfers to `socket` from the nearest and from the farthest of `holders`.
+    #[inline(always)]
+    fn extremes(&self, socket: u8, holders: u32) -> [u32; 2] {
+        if holders > 0xff {
+            return self.search(socket, holders);
+        }
+        self.extremes[usize::from(socket) << self.tabled_sockets | holders as usize]
     }
 
+    fn search(&self, socket: u8, holders: u32) -> [u32; 2] {
+        let row = &self.transfer[usize::from(socket) * self.sockets..];
+        sockets_in(holders).fold([u32::MAX, 0], |[nearest, farthest], holder| {
+            [nearest.min(row[holder]), farthest.max(row[holder])]
+        })
+    }
+
+    #[inline(always)]
+    fn loaded(&self, latency: u32, is_remote: bool) -> Nanos {
+        if self.stretch == 1.0 {
+            return Nanos(latency.into());
+        }
+        let stretch = if is_remote { self.stretch } else { 1.0 };
+        Nanos(((f64::from(latency) * stretch + 0.5) as u32).into())
+    }
+
+    #[cold]
     fn place(&mut self, toucher: Cpu) -> u8 {
         self.lines_placed += 1;
         match self.placement {
@@ -168,53 +223,6 @@ fn sockets_in(mut mask: u32) -> impl Iterator<Item = usize> {
     })
 }
 
-/// One cache line's place in the protocol. It starts in no cache.
-///
-/// The fields are atomic only so that real code may hold a line in a `Sync` type. One host thread
-/// uses them.
-#[derive(Debug, Default)]
-pub struct Line {
-    cores: AtomicU64,
-    sockets_home_modified: AtomicU64,
-    busy_until: AtomicU64,
-}
-
-#[derive(Clone, Copy)]
-struct State {
-    /// The holders' core numbers, modulo 64.
-    cores: u64,
-    /// The holders' sockets. Empty until the first touch.
-    sockets: u32,
-    home: u8,
-    modified: bool,
-    /// The end of the last transfer, or the last hit if that is later.
-    busy_until: Nanos,
-}
-
-impl Line {
-    #[inline]
-    fn get(&self) -> State {
-        let packed = self.sockets_home_modified.load(Relaxed);
-        State {
-            cores: self.cores.load(Relaxed),
-            sockets: packed as u32,
-            home: (packed >> 32) as u8,
-            modified: packed >> 40 != 0,
-            busy_until: Nanos(self.busy_until.load(Relaxed)),
-        }
-    }
-
-    #[inline]
-    fn set(&self, state: State) {
-        let packed = u64::from(state.sockets)
-            | u64::from(state.home) << 32
-            | u64::from(state.modified) << 40;
-        self.cores.store(state.cores, Relaxed);
-        self.sockets_home_modified.store(packed, Relaxed);
-        self.busy_until.store(state.busy_until.0, Relaxed);
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::Access::{Read, Write};
@@ -227,7 +235,9 @@ mod tests {
             Coherence::new(&topology, &CpuConfig::default(), &MemoryConfig::default());
         let line = Line::default();
         let stall = |&(now, (socket, core, sibling), access)| {
-            coherence.access_word(&line, topology.cpu(socket, core, sibling), access, Nanos(now)).0
+            let (cpu, time) = (topology.cpu(socket, core, sibling), Nanos(now));
+            let operation = Operation { cpu, time, commutes: false, is_unordered: false };
+            coherence.access_word(&line, access, operation).0
         };
         accesses.iter().map(stall).collect()
     }

@@ -24,6 +24,7 @@ pub(crate) struct FairQueue {
 }
 
 impl FairQueue {
+    #[inline]
     pub(crate) fn floor(&self) -> Runtime {
         self.floor
     }
@@ -32,6 +33,7 @@ impl FairQueue {
         self.waiters.len()
     }
 
+    #[inline]
     pub(crate) fn next(&self) -> Option<TaskId> {
         self.waiters.peek().map(|&Reverse((_, task))| TaskId(task))
     }
@@ -48,21 +50,25 @@ impl FairQueue {
         Some(*runtime)
     }
 
+    #[inline]
     pub(crate) fn start(&mut self, runtime: Runtime, now: Nanos) {
         self.running = Some((runtime, now));
     }
 
     /// Returns the run time of the thread that stops.
+    #[inline]
     pub(crate) fn stop(&mut self, now: Nanos) -> Runtime {
         let runtime = self.update(now).expect("a thread is running");
         self.running = None;
         runtime
     }
 
+    #[inline]
     pub(crate) fn push(&mut self, task: TaskId, runtime: Runtime) {
         self.waiters.push(Reverse((runtime, task.0)));
     }
 
+    #[inline]
     pub(crate) fn pop(&mut self) -> Option<TaskId> {
         self.waiters.pop().map(|Reverse((_, task))| TaskId(task))
     }

@@ -11,12 +11,14 @@ mod coherence;
 mod config;
 mod core_set;
 mod fair_queue;
+mod line;
 mod run_queues;
 mod topology;
 mod traffic;
 
-pub use coherence::{Access, Coherence, Line};
+pub use coherence::{Access, Coherence, Operation};
 pub use config::{CpuConfig, Interconnect, MemoryConfig, MemoryPlacement, SchedulerConfig};
+pub use line::Line;
 pub use run_queues::{Affinity, Dispatch, RunQueues, TaskId, Woken};
 pub use topology::{Cpu, Topology};
 pub use traffic::{Slowdown, Traffic};

@@ -347,6 +347,7 @@ impl RunQueues {
         self.tasks[task.0 as usize].runtime = processor.queue.stop(now);
     }
 
+    #[inline]
     fn dequeue(&mut self, cpu: Cpu) -> Option<TaskId> {
         let task = self.cpus[usize::from(cpu.index)].queue.pop()?;
         self.sockets[usize::from(cpu.socket)].waiters -= 1;

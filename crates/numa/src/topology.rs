@@ -28,6 +28,7 @@ impl Cpu {
     }
 
     /// Its socket.
+    #[inline]
     pub fn socket(self) -> u32 {
         self.socket.into()
     }

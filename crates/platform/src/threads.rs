@@ -74,6 +74,12 @@ pub trait Threads: Sealed + Sized + Send + Sync + 'static {
     #[inline]
     fn mark(_mark: Mark) {}
 
+    /// Asks the simulator's host for the cache line at an address. It changes no result, and real
+    /// hardware is left to miss as PostgreSQL would.
+    #[doc(hidden)]
+    #[inline]
+    fn prefetch(_address: usize) {}
+
     /// Ends the whole run as failed. Every thread unwinds, this one first.
     fn halt(reason: &str) -> !;
 
@@ -103,6 +109,33 @@ pub trait Atomic: Sealed + Send + Sync + 'static {
         success: Ordering,
         failure: Ordering,
     ) -> Result<u64, u64>;
+
+    /// Loads the word and swaps in what `change` makes of it, again until nobody has come between
+    /// the two. Returns the value that was replaced.
+    #[inline]
+    fn update(&self, order: Ordering, change: impl Fn(u64) -> u64) -> u64 {
+        let mut value = self.load(Ordering::Relaxed);
+        loop {
+            match self.compare_exchange(value, change(value), order, Ordering::Relaxed) {
+                Ok(_) => return value,
+                Err(current) => value = current,
+            }
+        }
+    }
+
+    /// An acquiring [`update`](Self::update) that counts one more holder of a pin or a shared lock.
+    ///
+    /// Holders don't care in which order they come and go, which saves the simulator time.
+    #[inline]
+    fn add_holder(&self, change: impl Fn(u64) -> u64) -> u64 {
+        self.update(Ordering::Acquire, change)
+    }
+
+    /// A releasing `fetch_sub` of 1 that undoes [`add_holder`](Self::add_holder).
+    #[inline]
+    fn remove_holder(&self) -> u64 {
+        self.fetch_sub(1, Ordering::Release)
+    }
 
     /// Spins with the processor's pause instruction while any bit of `mask` is set, at most
     /// `limit` times, and returns the number of pauses. The loads are relaxed.

@@ -33,6 +33,14 @@ impl WaitEvent {
     }
 }
 
+impl WaitEvent {
+    /// Compares addresses for speed. Equal names at two addresses are merged by [`Ledger::usage`].
+    #[inline]
+    fn is(self, other: Self) -> bool {
+        std::ptr::eq(self.name, other.name) && self.class == other.class
+    }
+}
+
 impl fmt::Display for WaitEvent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.class.name(), self.name)
@@ -163,14 +171,17 @@ pub struct Ledger {
     entries: Vec<WaitTime>,
     current: usize,
     since: Nanos,
+    /// By a hash of its name's address: where an event was found last.
+    guesses: [u8; 32],
 }
 
 impl Ledger {
     pub fn new(now: Nanos) -> Self {
         let cpu = WaitTime { event: WaitEvent::CPU, total: Nanos::ZERO, run_queue: Nanos::ZERO };
-        Self { entries: vec![cpu], current: 0, since: now }
+        Self { entries: vec![cpu], current: 0, since: now, guesses: [0; _] }
     }
 
+    #[inline]
     pub fn current(&self) -> Option<WaitEvent> {
         (self.current != 0).then(|| self.entries[self.current].event)
     }
@@ -186,6 +197,7 @@ impl Ledger {
     }
 
     /// Marks `time` of the current event as spent in a run queue.
+    #[inline]
     pub fn add_run_queue(&mut self, time: Nanos) {
         self.entries[self.current].run_queue += time;
     }
@@ -198,10 +210,20 @@ impl Ledger {
         usage
     }
 
-    /// Compares addresses for speed. Equal names at two addresses are merged by `usage`.
+    #[inline]
     fn index_of(&mut self, event: WaitEvent) -> usize {
-        let same = |e: WaitEvent| std::ptr::eq(e.name, event.name) && e.class == event.class;
-        self.entries.iter().position(|entry| same(entry.event)).unwrap_or_else(|| {
+        let hash = event.name.as_ptr().addr() % self.guesses.len();
+        let guess = usize::from(self.guesses[hash]);
+        if self.entries[guess].event.is(event) {
+            return guess;
+        }
+        let index = self.search(event);
+        self.guesses[hash] = index as u8;
+        index
+    }
+
+    fn search(&mut self, event: WaitEvent) -> usize {
+        self.entries.iter().position(|entry| entry.event.is(event)).unwrap_or_else(|| {
             self.entries.push(WaitTime { event, total: Nanos::ZERO, run_queue: Nanos::ZERO });
             self.entries.len() - 1
         })

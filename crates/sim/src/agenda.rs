@@ -24,10 +24,12 @@ impl Turn {
         Self(time.min(END_OF_TIME).0 << TASK_BITS | u64::from(task.0))
     }
 
+    #[inline]
     pub(crate) fn time(self) -> Nanos {
         Nanos(self.0 >> TASK_BITS)
     }
 
+    #[inline]
     pub(crate) fn task(self) -> TaskId {
         TaskId(self.0 as u32 % MOST_THREADS as u32)
     }

@@ -1,18 +1,20 @@
 //! Shared words and shared data, each with a cache line's state.
 
+use std::cell::RefMut;
 use std::sync::atomic::{AtomicU64, Ordering, Ordering::Relaxed};
 
-use flushlab_numa::{Access, Line};
+use flushlab_numa::{Access, Line, Operation};
 use flushlab_platform::sealed::Sealed;
 use flushlab_platform::{Atomic, Footprint, Nanos};
 
-use crate::prefetch::prefetch;
-use crate::world::if_alive;
+use crate::scheduler::Scheduler;
+use crate::world::{World, if_alive};
 
 /// A load or a store that hits. It must take some time, or a loop of them would stop the clock.
 const PLAIN_ACCESS: Nanos = Nanos(1);
 
-/// A simulated shared word. Operations take effect in the order in which they are issued.
+/// A simulated shared word. Operations take effect in the order in which they are issued, except
+/// that [a relaxed schedule](crate::Simulation::relaxed) lets those on a quiet line go first.
 #[derive(Debug)]
 #[repr(align(32))]
 pub struct SimAtomic {
@@ -21,53 +23,138 @@ pub struct SimAtomic {
     line: Line,
 }
 
+/// What an operation needs of its line.
+#[derive(Clone, Copy)]
+struct Step {
+    access: Access,
+    /// Whether the instruction has the `lock` prefix.
+    is_locked: bool,
+    commutes: bool,
+}
+
+impl Step {
+    const LOAD: Self = Self { access: Access::Read, is_locked: false, commutes: true };
+    const LOCKED: Self = Self { access: Access::Write, is_locked: true, commutes: false };
+}
+
+/// Each of these is compiled once, with its step's branches gone, and called from the real code.
 impl SimAtomic {
-    /// Waits for this thread's turn, and charges it for getting the line.
-    #[inline]
-    fn access(&self, access: Access, locked: bool) {
-        self.try_access(access, locked, None);
+    fn simulate_load(&self) {
+        self.simulate(Step::LOAD);
     }
 
-    /// As [`access`](Self::access), for a compare-and-swap if it `expects` a value.
-    ///
+    fn simulate_store(&self) {
+        self.simulate(Step { is_locked: false, ..Step::LOCKED });
+    }
+
+    fn simulate_locked(&self, commutes: bool) {
+        self.simulate(Step { commutes, ..Step::LOCKED });
+    }
+
+    /// The load of an update, and its swap too if no other thread can come between them. Returns
+    /// whether it did both.
+    fn simulate_update(&self, commutes: bool) -> bool {
+        let both = if_alive(|world| {
+            let scheduler = &mut *self.await_turn(world, commutes);
+            let is_quiet = self.is_quiet(scheduler, commutes);
+            let stall =
+                self.stall(scheduler, Step { commutes, ..Step::LOAD }, is_quiet, Nanos::ZERO);
+            scheduler.me().clock += stall;
+            scheduler.may_go_on(is_quiet) && {
+                let swap = Step { commutes, ..Step::LOCKED };
+                let stall = self.stall(scheduler, swap, is_quiet, Nanos::ZERO);
+                scheduler.me().clock += stall;
+                true
+            }
+        });
+        both.unwrap_or(true)
+    }
+
     /// A core that fails a compare-and-swap has the line, and its retry follows within nanoseconds.
     /// So the failure's stall is owed, not paid, and the retry takes the same place in the line's queue.
-    fn try_access(&self, access: Access, locked: bool, expects: Option<u64>) {
+    fn simulate_swap(&self, expected: u64, commutes: bool) {
         if_alive(|world| {
-            prefetch(self.address());
-            let mut owed = Nanos::ZERO;
-            let failed_swap = world.scheduler().me().failed_swap.take();
-            if let Some((address, stall)) = failed_swap {
-                owed = stall;
-                if expects.is_none() || address != self.address() {
-                    world.scheduler().me().clock += std::mem::take(&mut owed);
-                }
-            }
-            let scheduler = &mut *world.settle();
-            if access == Access::Write && !scheduler.spinners.is_empty() {
-                scheduler.alert_spinners(self.address());
-            }
-            let me = &mut scheduler.threads[scheduler.current.0 as usize];
-            let transfer = scheduler.coherence.access_word(&self.line, me.cpu, access, me.clock);
-            let own_work = if locked { scheduler.machine.cpu.atomic } else { Nanos::ZERO };
-            let stall = (transfer.max(owed) + own_work).max(PLAIN_ACCESS);
-            if owed == Nanos::ZERO && expects.is_some_and(|value| value != self.value.load(Relaxed))
-            {
-                me.failed_swap = Some((self.address(), stall));
+            let is_retry = |&mut (address, _): &mut _| address == self.address();
+            let retried = world.scheduler().me().failed_swap.take_if(is_retry);
+            let owed = retried.map_or(Nanos::ZERO, |(_, stall)| stall);
+            let scheduler = &mut *self.await_turn(world, commutes);
+            let is_quiet = self.is_quiet(scheduler, commutes);
+            let stall = self.stall(scheduler, Step { commutes, ..Step::LOCKED }, is_quiet, owed);
+            if owed == Nanos::ZERO && expected != self.value.load(Relaxed) {
+                scheduler.owe(self.address(), stall);
             } else {
-                me.clock += stall;
+                scheduler.me().clock += stall;
             }
         });
     }
+}
+
+impl SimAtomic {
+    #[inline(always)]
+    fn simulate(&self, step: Step) {
+        if_alive(|world| {
+            let scheduler = &mut *self.await_turn(world, step.commutes);
+            let is_quiet = self.is_quiet(scheduler, step.commutes);
+            let stall = self.stall(scheduler, step, is_quiet, Nanos::ZERO);
+            scheduler.me().clock += stall;
+        });
+    }
+
+    #[inline(always)]
+    fn await_turn<'a>(&self, world: &'a World, commutes: bool) -> RefMut<'a, Scheduler> {
+        let mut scheduler = world.scheduler();
+        let is_quiet = self.is_quiet(&scheduler, commutes);
+        if scheduler.may_go_on(is_quiet) {
+            return scheduler;
+        }
+        let me = scheduler.me();
+        if let Some((_, stall)) = me.failed_swap.take() {
+            me.clock += stall;
+        }
+        world.await_turn(scheduler)
+    }
+
+    #[inline(always)]
+    fn is_quiet(&self, scheduler: &Scheduler, commutes: bool) -> bool {
+        scheduler.is_relaxed() & self.line.is_quiet(commutes)
+    }
+
+    /// Gives the current thread the line. Returns how long that takes, and at least what is `owed`.
+    #[inline(always)]
+    fn stall(&self, scheduler: &mut Scheduler, step: Step, is_quiet: bool, owed: Nanos) -> Nanos {
+        if step.access == Access::Write && self.line.is_watched() {
+            self.line.set_watched(false);
+            scheduler.alert_spinners(self.address());
+        }
+        let (cpu, time) = (scheduler.me().cpu, scheduler.me().clock);
+        let operation = Operation { cpu, time, commutes: step.commutes, is_unordered: is_quiet };
+        let transfer = scheduler.coherence.access_word(&self.line, step.access, operation);
+        let own_work = if step.is_locked { scheduler.machine.cpu.atomic } else { Nanos::ZERO };
+        (transfer.max(owed) + own_work).max(PLAIN_ACCESS)
+    }
 
     #[inline]
-    fn update(&self, change: impl FnOnce(u64) -> u64) -> u64 {
-        self.access(Access::Write, true);
+    fn modify(&self, commutes: bool, change: impl FnOnce(u64) -> u64) -> u64 {
+        self.simulate_locked(commutes);
         let old = self.value.load(Relaxed);
         self.value.store(change(old), Relaxed);
         old
     }
 
+    #[inline]
+    fn load_then_swap(&self, commutes: bool, change: impl Fn(u64) -> u64) -> u64 {
+        let mut has_swapped = self.simulate_update(commutes);
+        let mut old = self.value.load(Relaxed);
+        while !has_swapped {
+            self.simulate_swap(old, commutes);
+            let found = self.value.load(Relaxed);
+            has_swapped = std::mem::replace(&mut old, found) == found;
+        }
+        self.value.store(change(old), Relaxed);
+        old
+    }
+
+    #[inline]
     fn address(&self) -> usize {
         std::ptr::from_ref(self).addr()
     }
@@ -76,50 +163,55 @@ impl SimAtomic {
 impl Sealed for SimAtomic {}
 
 impl Atomic for SimAtomic {
+    #[inline]
     fn new(value: u64) -> Self {
         Self { value: AtomicU64::new(value), line: Line::default() }
     }
 
     #[inline]
     fn load(&self, _: Ordering) -> u64 {
-        self.access(Access::Read, false);
+        self.simulate_load();
         self.value.load(Relaxed)
     }
 
     #[inline]
     fn store(&self, value: u64, order: Ordering) {
-        self.access(Access::Write, order == Ordering::SeqCst);
+        if order == Ordering::SeqCst {
+            self.simulate_locked(false);
+        } else {
+            self.simulate_store();
+        }
         self.value.store(value, Relaxed);
     }
 
     #[inline]
     fn swap(&self, value: u64, _: Ordering) -> u64 {
-        self.update(|_| value)
+        self.modify(false, |_| value)
     }
 
     #[inline]
     fn fetch_add(&self, value: u64, _: Ordering) -> u64 {
-        self.update(|old| old.wrapping_add(value))
+        self.modify(false, |old| old.wrapping_add(value))
     }
 
     #[inline]
     fn fetch_sub(&self, value: u64, _: Ordering) -> u64 {
-        self.update(|old| old.wrapping_sub(value))
+        self.modify(false, |old| old.wrapping_sub(value))
     }
 
     #[inline]
     fn fetch_and(&self, value: u64, _: Ordering) -> u64 {
-        self.update(|old| old & value)
+        self.modify(false, |old| old & value)
     }
 
     #[inline]
     fn fetch_or(&self, value: u64, _: Ordering) -> u64 {
-        self.update(|old| old | value)
+        self.modify(false, |old| old | value)
     }
 
     #[inline]
     fn fetch_max(&self, value: u64, _: Ordering) -> u64 {
-        self.update(|old| old.max(value))
+        self.modify(false, |old| old.max(value))
     }
 
     /// A failure takes the line too, as on x86.
@@ -131,13 +223,28 @@ impl Atomic for SimAtomic {
         _: Ordering,
         _: Ordering,
     ) -> Result<u64, u64> {
-        self.try_access(Access::Write, true, Some(current));
+        self.simulate_swap(current, false);
         let old = self.value.load(Relaxed);
         if old != current {
             return Err(old);
         }
         self.value.store(new, Relaxed);
         Ok(old)
+    }
+
+    #[inline]
+    fn update(&self, _: Ordering, change: impl Fn(u64) -> u64) -> u64 {
+        self.load_then_swap(false, change)
+    }
+
+    #[inline]
+    fn add_holder(&self, change: impl Fn(u64) -> u64) -> u64 {
+        self.load_then_swap(true, change)
+    }
+
+    #[inline]
+    fn remove_holder(&self) -> u64 {
+        self.modify(true, |old| old.wrapping_sub(1))
     }
 
     /// A spinner rereads its own copy of the line, which nobody notices, so it is woken only when
@@ -150,6 +257,7 @@ impl Atomic for SimAtomic {
                 let (start, pause) = (scheduler.me().clock, scheduler.machine.cpu.pause);
                 let deadline = start + pause * u64::from(limit - pauses);
                 let slice_end = scheduler.me().slice_end.max(start + pause);
+                self.line.set_watched(true);
                 scheduler.start_spinning(self.address(), deadline.min(slice_end));
                 drop(scheduler);
                 world.switch();
@@ -166,6 +274,7 @@ impl Atomic for SimAtomic {
 pub struct SimFootprint(Line);
 
 impl SimFootprint {
+    #[inline(always)]
     fn access(&self, lines: u32, access: Access) {
         if_alive(|world| {
             let scheduler = &mut *world.scheduler();
@@ -178,16 +287,15 @@ impl SimFootprint {
 impl Sealed for SimFootprint {}
 
 impl Footprint for SimFootprint {
+    #[inline]
     fn new() -> Self {
         Self(Line::default())
     }
 
-    #[inline]
     fn read(&self, lines: u32) {
         self.access(lines, Access::Read);
     }
 
-    #[inline]
     fn write(&self, lines: u32) {
         self.access(lines, Access::Write);
     }

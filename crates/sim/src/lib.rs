@@ -32,6 +32,7 @@ mod simulation;
 mod stack;
 mod stall;
 mod threads;
+mod work;
 mod world;
 
 pub use flushlab_storage::{DeviceCounters, Disks, Fault, FaultHistory, Volume};

@@ -15,6 +15,7 @@ use crate::layers::LayerLedger;
 use crate::prefetch::prefetch;
 use crate::probe::Watcher;
 use crate::semaphore::{Semaphores, SimSemaphore};
+use crate::work::WorkCosts;
 
 pub(crate) struct Scheduler {
     pub machine: Machine,
@@ -27,8 +28,7 @@ pub(crate) struct Scheduler {
     pub spinners: Vec<(usize, TaskId)>,
     /// Shared operations so far.
     pub events: u64,
-    /// Where each thread's stack was when it last stopped.
-    pub stack_tops: Vec<usize>,
+    pub work_costs: WorkCosts,
     pub watcher: Option<Box<Watcher>>,
     agenda: Agenda,
     pub run_queues: RunQueues,
@@ -39,11 +39,28 @@ pub(crate) struct Scheduler {
     processes: Vec<Vec<TaskId>>,
     /// No thread does anything shared past this without the world getting a look.
     alarm: Turn,
-    jitter: Nanos,
-    /// The power is cut in place of the shared operation after this many.
-    last_event: u64,
+    /// Before this time the current thread is sure to be the earliest, and to keep its processor.
+    horizon: Nanos,
+    /// Before this time it may use a quiet line.
+    quiet_horizon: Nanos,
+    order: Order,
     /// Seeds the threads, and draws the models' noise.
     random: Xoshiro256PlusPlus,
+}
+
+/// In which order shared operations are simulated, and which is the last.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Order {
+    /// How far past the earliest thread another may use a quiet line.
+    pub lead: Nanos,
+    pub jitter: Nanos,
+    /// The power is cut in place of the shared operation after this many.
+    pub last_event: u64,
+}
+
+impl Order {
+    pub(crate) const EXACT: Self =
+        Self { lead: Nanos::ZERO, jitter: Nanos::ZERO, last_event: u64::MAX };
 }
 
 /// The fields that every operation needs come first.
@@ -60,6 +77,8 @@ pub(crate) struct Thread {
     /// The word on which its last atomic operation, a compare-and-swap, failed, and the stall that
     /// it still owes for that.
     pub failed_swap: Option<(usize, Nanos)>,
+    /// Where its stack was when it last stopped.
+    pub stack_top: usize,
     pub process: ProcessId,
     /// When its present state began.
     pub since: Nanos,
@@ -109,31 +128,32 @@ pub(crate) enum State {
 }
 
 impl Scheduler {
-    pub(crate) fn new(machine: Machine, seed: u64, jitter: Nanos, last_event: u64) -> Self {
+    pub(crate) fn new(machine: Machine, seed: u64, order: Order) -> Self {
         Self {
             coherence: Coherence::new(&machine.topology, &machine.cpu, &machine.memory),
             run_queues: RunQueues::new(machine.topology.clone(), &machine.scheduler),
             traffic: Traffic::new(&machine.cpu, &machine.memory, 1),
             sharing_sockets: 0,
+            work_costs: WorkCosts::new(&machine.cpu),
             machine,
             semaphores: Semaphores::default(),
             threads: Vec::new(),
             current: TaskId(0),
             spinners: Vec::new(),
             events: 0,
-            stack_tops: Vec::new(),
             watcher: None,
             agenda: Agenda::new(),
             processes: Vec::new(),
             alarm: Turn::FIRST,
-            jitter,
-            last_event,
+            horizon: Nanos::ZERO,
+            quiet_horizon: Nanos::ZERO,
+            order,
             random: Xoshiro256PlusPlus::seed_from_u64(seed),
         }
     }
 
     /// The current thread.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn me(&mut self) -> &mut Thread {
         &mut self.threads[self.current.0 as usize]
     }
@@ -163,7 +183,6 @@ impl Scheduler {
         }
         self.processes[process.0 as usize].push(task);
         self.agenda.add();
-        self.stack_tops.push(0);
         self.threads.push(Thread {
             clock: now,
             slice_end: now,
@@ -171,6 +190,7 @@ impl Scheduler {
             state: State::Blocked,
             cold: false,
             failed_swap: None,
+            stack_top: 0,
             process,
             since: now,
             unfinished: Nanos::ZERO,
@@ -196,8 +216,16 @@ impl Scheduler {
     pub(crate) fn set_timer(&mut self, task: TaskId, time: Nanos) {
         if matches!(self.thread(task).state, State::Blocked | State::Sleeping) {
             self.thread(task).state = State::Sleeping;
-            self.agenda.set(task, time);
+            self.schedule(task, time);
         }
+    }
+
+    /// Gives a thread its next turn, which the current thread must not pass unawares.
+    #[inline(always)]
+    fn schedule(&mut self, task: TaskId, time: Nanos) {
+        self.agenda.set(task, time);
+        self.horizon = self.horizon.min(time);
+        self.quiet_horizon = self.quiet_horizon.min(time + self.order.lead);
     }
 
     fn affinity(&self, spec: &ThreadSpec) -> Result<Affinity, String> {
@@ -231,6 +259,9 @@ impl Scheduler {
     #[inline]
     pub(crate) fn slowdown(&mut self) -> f64 {
         let cpu = self.me().cpu;
+        if self.run_queues.is_alone(cpu) {
+            return 1.0;
+        }
         1.0 + (self.machine.cpu.smt_slowdown - 1.0) * f64::from(self.run_queues.busy_siblings(cpu))
     }
 
@@ -241,6 +272,57 @@ impl Scheduler {
         self.slowdown() + self.traffic.at(self.run_queues.busy_count()).computing - 1.0
     }
 
+    /// Counts a shared operation, if the current thread may make it without a look at the agenda.
+    #[inline(always)]
+    pub(crate) fn may_go_on(&mut self, line_is_quiet: bool) -> bool {
+        let horizon = if line_is_quiet { self.quiet_horizon } else { self.horizon };
+        let may = self.me().clock < horizon;
+        self.events += u64::from(may);
+        may
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_within_horizon(&self) -> bool {
+        self.threads[self.current.0 as usize].clock < self.horizon
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_relaxed(&self) -> bool {
+        self.order.lead != Nanos::ZERO
+    }
+
+    /// Works out the current thread's horizons. It has none if its next operation needs more than a count.
+    #[inline(always)]
+    pub(crate) fn look_ahead(&mut self) {
+        let Order { lead, jitter, last_event } = self.order;
+        let is_usual =
+            (jitter == Nanos::ZERO) & (last_event == u64::MAX) & self.me().failed_swap.is_none();
+        let limit = if is_usual { self.me().slice_end.min(self.alarm.time()) } else { Nanos::ZERO };
+        let next = self.agenda.earliest().time();
+        self.horizon = limit.min(next);
+        self.quiet_horizon = limit.min(next + lead);
+    }
+
+    /// Has the current thread's next shared operation look at the agenda.
+    #[inline]
+    fn close_horizons(&mut self) {
+        self.horizon = Nanos::ZERO;
+        self.quiet_horizon = Nanos::ZERO;
+    }
+
+    /// Puts off the stall of the current thread's failed compare-and-swap.
+    #[inline]
+    pub(crate) fn owe(&mut self, address: usize, stall: Nanos) {
+        self.me().failed_swap = Some((address, stall));
+        self.close_horizons();
+    }
+
+    /// Has a thread offer its processor to others from `time` on.
+    pub(crate) fn cut_slice(&mut self, task: TaskId, time: Nanos) {
+        self.thread(task).slice_end = time;
+        self.close_horizons();
+    }
+
     /// Counts a shared operation, and delays it at random if schedules are being explored.
     #[inline]
     pub(crate) fn begin_event(&mut self) {
@@ -248,15 +330,15 @@ impl Scheduler {
         if self.is_out_of_events() {
             self.alarm = Turn::FIRST;
         }
-        if self.jitter != Nanos::ZERO {
-            let delay = Nanos(self.random.next_u64() % (self.jitter.0 + 1));
+        if self.order.jitter != Nanos::ZERO {
+            let delay = Nanos(self.random.next_u64() % (self.order.jitter.0 + 1));
             self.me().clock += delay;
         }
     }
 
     #[inline]
     pub(crate) fn is_out_of_events(&self) -> bool {
-        self.events > self.last_event
+        self.events > self.order.last_event
     }
 
     /// Whether the current thread must stop before a shared operation, because another is earlier
@@ -357,7 +439,7 @@ impl Scheduler {
             Woken::Outranks(rival)
                 if Some(rival) == waker || self.thread(rival).state == State::Spinning =>
             {
-                self.thread(rival).slice_end = ready;
+                self.cut_slice(rival, ready);
             }
             Woken::Outranks(rival) => self.displace(rival, ready),
             Woken::Queued => {}
@@ -398,7 +480,8 @@ impl Scheduler {
         thread.since = start;
         thread.cpu = cpu;
         thread.cold |= cold;
-        self.agenda.set(task, thread.clock);
+        let time = thread.clock;
+        self.schedule(task, time);
         self.update_load();
     }
 
@@ -412,13 +495,16 @@ impl Scheduler {
     /// Tells those who watch the word at `address` that the current thread has written it.
     pub(crate) fn alert_spinners(&mut self, address: usize) {
         let (now, pause) = (self.me().clock, self.machine.cpu.pause);
-        for (_, task) in self.spinners.extract_if(.., |(watched, _)| *watched == address) {
+        let mut spinners = std::mem::take(&mut self.spinners);
+        for (_, task) in spinners.extract_if(.., |(watched, _)| *watched == address) {
             let thread = &mut self.threads[task.0 as usize];
             // It notices at the end of the pause that it is in.
             thread.clock += pause * now.saturating_sub(thread.clock).0.div_ceil(pause.0).max(1);
             thread.state = State::Running;
-            self.agenda.set(task, thread.clock);
+            let time = thread.clock;
+            self.schedule(task, time);
         }
+        self.spinners = spinners;
     }
 
     /// Interrupts every other processor that runs a thread of `process`. Returns whether there was one.
@@ -442,7 +528,7 @@ impl Scheduler {
     }
 
     /// Takes the earliest turn. Returns whether its thread's code runs now, as the current thread.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take_turn(&mut self, turn: Turn) -> bool {
         let task = turn.task();
         let thread = self.thread(task);
@@ -457,6 +543,7 @@ impl Scheduler {
         }
         self.agenda.clear(task);
         self.current = task;
+        self.look_ahead();
         self.warm_next();
         true
     }
@@ -464,9 +551,8 @@ impl Scheduler {
     #[inline]
     fn warm_next(&self) {
         let next = self.agenda.earliest().task().0 as usize;
-        if let (Some(thread), Some(top)) = (self.threads.get(next), self.stack_tops.get(next)) {
-            prefetch(std::ptr::from_ref(thread).addr());
-            (0..6).for_each(|line| prefetch((top + line * 64).wrapping_sub(64)));
+        if let Some(thread) = self.threads.get(next) {
+            (0..6).for_each(|line| prefetch((thread.stack_top + line * 64).wrapping_sub(64)));
         }
     }
 

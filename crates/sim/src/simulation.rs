@@ -13,7 +13,7 @@ use flushlab_storage::{Chance, DeviceCounters, Disks, Fault, FaultHistory, Stora
 use crate::agenda::{END_OF_TIME, Turn};
 use crate::files::SimDirectory;
 use crate::probe::{Findings, Probe, Watcher};
-use crate::scheduler::Scheduler;
+use crate::scheduler::{Order, Scheduler};
 use crate::stall::{self, Watchdog};
 use crate::world::{Fiber, Halt, World, with_world};
 use crate::{Machine, Sim};
@@ -24,10 +24,10 @@ use crate::{Machine, Sim};
 pub struct Simulation {
     machine: Machine,
     seed: u64,
-    jitter: Nanos,
+    order: Order,
     power_cut: Option<Nanos>,
-    last_event: u64,
     torn: bool,
+    discards_wal: bool,
     fault: Option<(Fault, Volume, Nanos)>,
     stall_limit: Nanos,
     reserved_memory: Bytes,
@@ -91,10 +91,10 @@ impl Simulation {
         Self {
             machine,
             seed: 0,
-            jitter: Nanos::ZERO,
+            order: Order::EXACT,
             power_cut: None,
-            last_event: u64::MAX,
             torn: false,
+            discards_wal: false,
             fault: None,
             stall_limit: Nanos::seconds(60),
             reserved_memory: Bytes::ZERO,
@@ -108,10 +108,18 @@ impl Simulation {
         Self { seed, ..self }
     }
 
+    /// Lets a thread use a quiet cache line up to 5 µs before its turn, which saves half of the
+    /// switches between threads. A line is quiet if threads seldom meet on it, or if they only pin
+    /// it or share its lock and don't keep it busy. By default the schedule is exact.
+    pub fn relaxed(self, is_relaxed: bool) -> Self {
+        let lead = if is_relaxed { Nanos::micros(5) } else { Nanos::ZERO };
+        Self { order: Order { lead, ..self.order }, ..self }
+    }
+
     /// Delays each shared operation by up to `jitter`, so that seeds explore different schedules.
     /// It is for finding bugs, and spoils timings.
     pub fn jitter(self, jitter: Nanos) -> Self {
-        Self { jitter, ..self }
+        Self { order: Order { jitter, ..self.order }, ..self }
     }
 
     /// Cuts the power at `time`.
@@ -121,7 +129,7 @@ impl Simulation {
 
     /// Cuts the power once this many [events](Statistics::events) have begun.
     pub fn power_cut_after(self, events: u64) -> Self {
-        Self { last_event: events, ..self }
+        Self { order: Order { last_event: events, ..self.order }, ..self }
     }
 
     /// Lets unsynced data survive the run's end in any subset that its layer allows, chosen by the
@@ -146,6 +154,12 @@ impl Simulation {
         Self { reserved_memory, ..self }
     }
 
+    /// Keeps none of the bytes that are written to the WAL's files, which saves the host's time and
+    /// memory and changes no result. Reading one of them back panics.
+    pub fn discard_wal(self, discards_wal: bool) -> Self {
+        Self { discards_wal, ..self }
+    }
+
     /// Starts from what an earlier run left durable, with nothing cached.
     pub fn disks(self, disks: Disks) -> Self {
         Self { disks, ..self }
@@ -168,8 +182,10 @@ impl Simulation {
         if let Some((fault, volume, from)) = self.fault {
             storage.inject(fault, volume, from);
         }
-        let scheduler =
-            Scheduler::new(self.machine.clone(), self.seed, self.jitter, self.last_event);
+        if self.discards_wal {
+            storage.discard_writes(Volume::Wal);
+        }
+        let scheduler = Scheduler::new(self.machine.clone(), self.seed, self.order);
         let world = World::new(NEXT_ID.fetch_add(1, Relaxed), scheduler, storage);
         self.probe.iter().for_each(|probe| Watcher::start(probe, &world));
 

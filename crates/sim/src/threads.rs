@@ -5,8 +5,7 @@ use std::sync::mpsc::{Receiver, sync_channel};
 
 use flushlab_platform::sealed::Sealed;
 use flushlab_platform::{
-    Bytes, Compressor, Join, Layers, Mark, Nanos, Semaphore, ThreadSpec, Threads, Usage, WaitEvent,
-    Work,
+    Join, Layers, Mark, Nanos, Semaphore, ThreadSpec, Threads, Usage, WaitEvent, Work,
 };
 use rand::Rng;
 
@@ -45,7 +44,8 @@ impl Threads for Sim {
             let mut scheduler = world.scheduler();
             let call = scheduler.machine.storage.cache.system_call;
             scheduler.run(call);
-            scheduler.me().slice_end = scheduler.me().clock;
+            let (task, now) = (scheduler.current, scheduler.me().clock);
+            scheduler.cut_slice(task, now);
             drop(scheduler);
             world.settle();
         });
@@ -55,28 +55,10 @@ impl Threads for Sim {
         if_alive(|world| compute(world, duration));
     }
 
-    #[inline]
     fn charge(work: Work) {
         if_alive(|world| {
             let mut scheduler = world.scheduler();
-            let cpu = &scheduler.machine.cpu;
-            let at = |bytes: usize, rate: Bytes| Nanos(bytes as u64).scaled(1e9 / rate.0 as f64);
-            let duration = match work {
-                Work::Copy(bytes) => at(bytes, cpu.copy_bandwidth),
-                Work::Checksum(bytes) => at(bytes, cpu.checksum_bandwidth),
-                Work::Cycles(cycles) => Nanos(cycles.into()).scaled(1.0 / cpu.ghz),
-                Work::Compress { compressor, input, output } => {
-                    let (per_input, per_output) = match compressor {
-                        Compressor::Pglz => (cpu.pglz_input_cycles, cpu.pglz_output_cycles),
-                        Compressor::Lz4 => (cpu.lz4_input_cycles, cpu.lz4_output_cycles),
-                        Compressor::Zstd => (cpu.zstd_input_cycles, cpu.zstd_output_cycles),
-                        _ => unreachable!("the simulator has no cost for {compressor:?}"),
-                    };
-                    let cycles = per_input * input as f64 + per_output * output as f64;
-                    Nanos(cycles as u64).scaled(1.0 / cpu.ghz)
-                }
-                _ => unreachable!("the simulator has no cost for {work:?}"),
-            };
+            let duration = scheduler.work_costs.of(work);
             scheduler.run(duration);
         });
     }
@@ -108,7 +90,6 @@ impl Threads for Sim {
         with_world(|world| world.scheduler().me().random.next_u64())
     }
 
-    #[inline]
     fn set_wait(event: Option<WaitEvent>) -> Option<WaitEvent> {
         if_alive(|world| {
             let mut scheduler = world.scheduler();
@@ -123,6 +104,11 @@ impl Threads for Sim {
     #[inline]
     fn mark(mark: Mark) {
         crate::probe::mark(mark);
+    }
+
+    #[inline]
+    fn prefetch(address: usize) {
+        crate::prefetch::prefetch(address);
     }
 
     fn usage() -> Usage {
@@ -153,13 +139,14 @@ fn compute(world: &World, mut left: Nanos) {
     while left != Nanos::ZERO && !world.dead.get() {
         let mut scheduler = world.scheduler();
         let slowdown = scheduler.slowdown_with_misses();
-        // The refill comes from the socket's own cache, so loaded links don't lengthen it.
-        let refill = scheduler.machine.cpu.cache_refill.scaled(scheduler.slowdown() / slowdown);
-        let me = scheduler.me();
-        if std::mem::take(&mut me.cold) {
+        if std::mem::take(&mut scheduler.me().cold) {
+            // The refill comes from the socket's own cache, so loaded links don't lengthen it.
+            let refill = scheduler.machine.cpu.cache_refill.scaled(scheduler.slowdown() / slowdown);
+            let me = scheduler.me();
             // Half of the slice at most, or a thread that is always preempted would never finish.
             left += refill.min(me.slice_end.saturating_sub(me.clock).scaled(0.5 / slowdown));
         }
+        let me = scheduler.me();
         let end = me.clock + left.scaled(slowdown);
         if end <= me.slice_end {
             me.clock = end;

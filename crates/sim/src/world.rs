@@ -130,21 +130,31 @@ impl World {
     }
 
     /// Lets every earlier thread run, so that the current one may touch shared state.
-    ///
-    /// After a switch the host mispredicts each return, so this has no frame of its own.
     #[inline(always)]
     pub(crate) fn settle(&self) -> RefMut<'_, Scheduler> {
         let mut scheduler = self.scheduler();
+        if scheduler.may_go_on(false) { scheduler } else { self.await_turn(scheduler) }
+    }
+
+    /// Settles a thread that has passed its horizon.
+    ///
+    /// After a switch the host mispredicts each return, so this has no frame of its own.
+    #[inline(always)]
+    pub(crate) fn await_turn<'a>(
+        &'a self,
+        mut scheduler: RefMut<'a, Scheduler>,
+    ) -> RefMut<'a, Scheduler> {
         scheduler.begin_event();
         // Asking again after a switch is what ends the time slice of a thread that always yields.
         while scheduler.must_yield() {
             drop(scheduler);
             self.switch();
             scheduler = self.scheduler();
-            if self.dead.get() {
-                break;
+            if scheduler.is_within_horizon() || self.dead.get() {
+                return scheduler;
             }
         }
+        scheduler.look_ahead();
         scheduler
     }
 
@@ -164,7 +174,7 @@ impl World {
         let yielder = self.yielder.get();
         {
             let (scheduler, on_stack) = (&mut *self.scheduler(), 0u8);
-            scheduler.stack_tops[scheduler.current.0 as usize] = (&raw const on_stack).addr();
+            scheduler.me().stack_top = (&raw const on_stack).addr();
         }
         // SAFETY: only coroutines call this. Each sets the pointer to its own yielder, which lives
         // as long as it does, when it starts and whenever it is resumed.

@@ -28,6 +28,8 @@ pub(crate) type Names = BTreeMap<String, InodeId>;
 pub(crate) struct Folder {
     pub device: usize,
     pub durable_names: Names,
+    /// Whether its new files [discard](crate::inode::Inode::discards) what is written.
+    discards: bool,
     names: Names,
     /// The last journal transaction that changed a name.
     transaction: u64,
@@ -80,6 +82,12 @@ impl Folder {
 }
 
 impl<H: Host> Storage<H> {
+    /// Has the files that are created in `volume` keep none of the bytes written to them, which
+    /// changes no timing. Reading such a file after a write panics.
+    pub fn discard_writes(&self, volume: Volume) {
+        self.state().folders[volume as usize].discards = true;
+    }
+
     /// Opens a file. Pair it with [`close`](Self::close).
     pub fn open(&self, volume: Volume, name: &str, create: bool) -> Result<InodeId> {
         self.name_call(&[name])?;
@@ -89,6 +97,7 @@ impl<H: Host> Storage<H> {
             Some(&id) => id,
             None if create => {
                 let id = state.inodes.create(folder.device);
+                state.inodes[id].discards = folder.discards;
                 self.bind(state, volume, name, id);
                 state.folders[volume as usize].note(id, None, Some(name));
                 id

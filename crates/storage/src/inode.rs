@@ -91,6 +91,9 @@ pub(crate) struct Inode {
     pub mappings: Vec<MappingId>,
     pub changes: Changes,
     pub errors: Errors,
+    /// Whether writes only take their time, and leave no bytes. A read must not follow one.
+    pub discards: bool,
+    has_discarded: bool,
     versions: u32,
     /// Names, in the cache or on the medium, and open handles and mappings.
     references: u32,
@@ -135,6 +138,7 @@ impl Inode {
 
     /// Copies bytes out, whether or not they are cached.
     pub(crate) fn read(&mut self, offset: u64, buffer: &mut [u8]) {
+        assert!(!self.has_discarded, "a file was read after its bytes had been discarded");
         let mut generated = None;
         for piece in crate::pages::pieces(offset, buffer.len()) {
             let target = &mut buffer[piece.in_whole];
@@ -169,6 +173,10 @@ impl Inode {
 
     /// Lets `copy` change `range` of one page, leaving older versions of the page as they are.
     pub(crate) fn change(&mut self, index: u64, range: Range<usize>, copy: impl FnOnce(&mut [u8])) {
+        if self.discards {
+            self.has_discarded = true;
+            return;
+        }
         if let Some(block) = self.page(index).current.as_mut().and_then(Rc::get_mut) {
             return copy(&mut block[range]);
         }

@@ -15,6 +15,7 @@ use crate::raw::{Held, Mode, RawLock};
 ///
 /// Only the lock's own word costs simulated time. Declare the data's cache misses with a
 /// [`Footprint`](flushlab_platform::Footprint).
+#[repr(C)]
 pub struct LwLock<P: Threads, T> {
     raw: RawLock<P>,
     /// Borrowed only while `raw` is held in the same mode, so no borrow fails.

@@ -80,17 +80,15 @@ impl<P: Threads> RawLock<P> {
     /// Waiters are ignored: whoever finds the lock free takes it.
     #[inline]
     pub(crate) fn try_acquire(&self, mode: Mode) -> Option<Held<'_, P>> {
-        let mut state = self.state.load(Relaxed);
-        loop {
-            // A taken lock is swapped for itself, which confirms that the load was not stale. So
-            // even a failed attempt pulls the cache line away from everybody else.
-            let free = state & mode.conflicts() == 0;
-            let next = if free { state + mode.share() } else { state };
-            match self.state.compare_exchange(state, next, Acquire, Relaxed) {
-                Ok(_) => return free.then(|| self.held(mode)),
-                Err(current) => state = current,
-            }
-        }
+        let is_free = |state| state & mode.conflicts() == 0;
+        // A taken lock is swapped for itself, which confirms that the load was not stale. So even a
+        // failed attempt pulls the cache line away from everybody else.
+        let take = |state| if is_free(state) { state + mode.share() } else { state };
+        let found = match mode {
+            Mode::Exclusive => self.state.update(Acquire, take),
+            Mode::Shared => self.state.add_holder(take),
+        };
+        is_free(found).then(|| self.held(mode))
     }
 
     #[inline]
@@ -174,7 +172,10 @@ impl<P: Threads> RawLock<P> {
 
     #[inline]
     fn release(&self, mode: Mode) {
-        let state = self.state.fetch_sub(mode.share(), Release) - mode.share();
+        let state = match mode {
+            Mode::Exclusive => self.state.fetch_sub(EXCLUSIVE, Release) - EXCLUSIVE,
+            Mode::Shared => self.state.remove_holder() - ONE_SHARED,
+        };
         P::mark(Mark::Released(self.address()));
         if state & (HOLDERS | HAS_WAITERS | WAKE_ALLOWED) == HAS_WAITERS | WAKE_ALLOWED {
             self.wake();
@@ -193,11 +194,8 @@ impl<P: Threads> RawLock<P> {
         drop(waiters);
 
         // One exchange updates the flags and unlocks the list.
-        let next = |state| state & !(LIST_LOCKED | WAKE_ALLOWED | emptied) | allowed;
-        let mut state = self.state.load(Relaxed);
-        while let Err(current) = self.state.compare_exchange(state, next(state), AcqRel, Relaxed) {
-            state = current;
-        }
+        let cleared = LIST_LOCKED | WAKE_ALLOWED | emptied;
+        self.state.update(AcqRel, |state| state & !cleared | allowed);
         woken.iter().for_each(Semaphore::post);
     }
 

@@ -24,6 +24,11 @@ impl<P: Platform> OnPlatform<P> {
         flushlab_pgbench::keys(&self.workloads, &self.strategies)
     }
 
+    /// Whether the WAL's path and commit protocol are flushlab's own, which never read what they wrote.
+    pub(crate) fn has_built_in_wal(&self, settings: &Settings) -> bool {
+        Strategies::<P>::built_in().wal.check(settings).is_ok()
+    }
+
     pub(crate) fn uses_wal(&self, settings: &Settings) -> bool {
         self.workloads.chosen(settings).is_ok_and(|workload| workload.storage == Storage::Wal)
     }

@@ -23,19 +23,23 @@ impl Lsn {
     /// No log gets this far, so arithmetic below it cannot overflow.
     pub(crate) const LIMIT: Self = Self(1 << 62);
 
+    #[inline]
     pub(crate) fn page_offset(self) -> usize {
         (self.0 % PAGE) as usize
     }
 
+    #[inline]
     pub(crate) fn page_start(self) -> Self {
         Self(self.0 - self.0 % PAGE)
     }
 
     /// The first page boundary at or after this place.
+    #[inline]
     pub(crate) fn page_ceiling(self) -> Self {
         Self(self.0.next_multiple_of(PAGE))
     }
 
+    #[inline]
     pub(crate) fn after(self, bytes: usize) -> Self {
         Self(self.0 + bytes as u64)
     }
@@ -44,6 +48,7 @@ impl Lsn {
 impl Add<Bytes> for Lsn {
     type Output = Self;
 
+    #[inline]
     fn add(self, distance: Bytes) -> Self {
         Self(self.0 + distance.0)
     }
@@ -53,6 +58,7 @@ impl Add<Bytes> for Lsn {
 impl Sub for Lsn {
     type Output = Bytes;
 
+    #[inline]
     fn sub(self, earlier: Self) -> Bytes {
         Bytes(self.0.saturating_sub(earlier.0))
     }
@@ -100,6 +106,7 @@ impl Geometry {
     }
 
     /// A place as headers and checksums name it. It differs in each life of a segment.
+    #[inline]
     pub(crate) fn stamp(self, at: Lsn) -> u64 {
         if self.planted.is(Bug::StaleRecord) { 0 } else { at.0 }
     }
@@ -112,29 +119,35 @@ impl Geometry {
         self.segment_start(Self::FIRST_SEGMENT)
     }
 
+    #[inline]
     pub(crate) fn segment_of(self, at: Lsn) -> u64 {
         at.0 >> self.shift
     }
 
+    #[inline]
     pub(crate) fn segment_start(self, segment: u64) -> Lsn {
         Lsn(segment << self.shift)
     }
 
     /// The end of the segment that holds the byte at `at`.
+    #[inline]
     pub(crate) fn segment_end(self, at: Lsn) -> Lsn {
         self.segment_start(self.segment_of(at) + 1)
     }
 
+    #[inline]
     pub(crate) fn segment_offset(self, at: Lsn) -> u64 {
         at.0 & ((1 << self.shift) - 1)
     }
 
     /// The size of the header of the page that holds `at`.
+    #[inline]
     pub(crate) fn header_size(self, at: Lsn) -> usize {
         if self.segment_offset(at) < PAGE { LONG_PAGE_HEADER } else { SHORT_PAGE_HEADER }
     }
 
     /// Where a record at `position` starts: at a page boundary, after the header.
+    #[inline]
     pub(crate) fn start_at(self, position: Position) -> Lsn {
         let segment = self.segment_start(position.0 / self.payload_per_segment);
         let payload = position.0 % self.payload_per_segment + LONG_HEADER_EXTRA;
@@ -143,16 +156,19 @@ impl Geometry {
     }
 
     /// Where a record that ends at `position` ends: at a page boundary, before the header.
+    #[inline]
     pub(crate) fn end_at(self, position: Position) -> Lsn {
         self.before_header(self.start_at(position))
     }
 
     /// Moves a place in a page's header, or just after it, back to the page's start.
+    #[inline]
     pub(crate) fn before_header(self, at: Lsn) -> Lsn {
         if at.page_offset() <= self.header_size(at) { at.page_start() } else { at }
     }
 
     /// Moves a page's start to its first byte of payload.
+    #[inline]
     pub(crate) fn past_header(self, at: Lsn) -> Lsn {
         at.max(at.page_start().after(self.header_size(at)))
     }

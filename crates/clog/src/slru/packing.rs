@@ -15,10 +15,15 @@ use super::PAGE_SIZE;
 const WORD_SIZE: usize = 8;
 pub(super) const WORDS_PER_PAGE: usize = PAGE_SIZE / WORD_SIZE;
 const PAYLOAD_BITS: u32 = 52;
+const PAYLOAD: u64 = (1 << PAYLOAD_BITS) - 1;
 /// A prime, so that every flipped bit and every burst of up to 11 bits changes the remainder.
 const MODULUS: u64 = 4093;
 /// The lower bit of every status.
 const LOW_BITS: u64 = 0x5555_5555_5555_5555;
+
+/// Most transactions commit, so so many words in a row are often equal, and are converted together.
+const RUN: usize = 64;
+type Run = [[u8; WORD_SIZE]; RUN];
 
 /// Five statuses in base 3, by their ten bits, and the reverse.
 static TO_BYTE: [u8; 1 << 10] = tables().0;
@@ -47,16 +52,25 @@ pub(super) type SubCommitted = Vec<(usize, u64)>;
 /// are after a crash unless replay commits them.
 pub(super) fn pack(page: u32, bytes: &mut [u8]) -> SubCommitted {
     let mut sub_committed = Vec::new();
-    for (index, word) in bytes.as_chunks_mut::<WORD_SIZE>().0.iter_mut().enumerate() {
-        let statuses = u64::from_le_bytes(*word);
-        let low_bits = statuses & statuses >> 1 & LOW_BITS;
-        if low_bits != 0 {
-            sub_committed.push((index, low_bits));
+    for (first, run) in runs(bytes) {
+        let is_uniform = run.iter().fold(true, |all, word| all & (*word == run[0]));
+        let statuses = u64::from_le_bytes(run[0]);
+        if is_uniform
+            && sub_committed_bits(statuses) == 0
+            && let Some(stored) = stored_run(page, first, payload_of(statuses))
+        {
+            *run = stored;
+            continue;
         }
-        let statuses = statuses ^ low_bits;
-        let group = |n| u64::from(TO_BYTE[(statuses >> (10 * n)) as usize & 0x3FF]) << (8 * n);
-        let payload = (0..6).map(group).sum::<u64>() | statuses >> 60 << 48;
-        *word = (payload | checksum(page, index, payload) << PAYLOAD_BITS).to_le_bytes();
+        for (index, word) in (first..).zip(run) {
+            let statuses = u64::from_le_bytes(*word);
+            let low_bits = sub_committed_bits(statuses);
+            if low_bits != 0 {
+                sub_committed.push((index, low_bits));
+            }
+            let payload = payload_of(statuses ^ low_bits);
+            *word = (payload | checksum(page, index, payload) << PAYLOAD_BITS).to_le_bytes();
+        }
     }
     sub_committed
 }
@@ -64,17 +78,49 @@ pub(super) fn pack(page: u32, bytes: &mut [u8]) -> SubCommitted {
 /// Turns a stored page back, or returns the offset of the first word that fails its checksum. From
 /// word `unwritten_from` on, a word of zeros is taken never to have been written.
 pub(super) fn unpack(page: u32, bytes: &mut [u8], unwritten_from: usize) -> Result<(), usize> {
-    for (index, word) in bytes.as_chunks_mut::<WORD_SIZE>().0.iter_mut().enumerate() {
-        let stored = u64::from_le_bytes(*word);
-        let payload = stored & ((1 << PAYLOAD_BITS) - 1);
-        let is_unwritten = stored == 0 && index >= unwritten_from;
-        if stored >> PAYLOAD_BITS != checksum(page, index, payload) && !is_unwritten {
-            return Err(index * WORD_SIZE);
+    for (first, run) in runs(bytes) {
+        let payload = u64::from_le_bytes(run[0]) & PAYLOAD;
+        if stored_run(page, first, payload).is_some_and(|stored| stored == *run) {
+            run.fill(statuses_of(payload).to_le_bytes());
+            continue;
         }
-        let group = |n: usize| u64::from(FROM_BYTE[usize::from(word[n])]) << (10 * n);
-        *word = ((0..6).map(group).sum::<u64>() | payload >> 48 << 60).to_le_bytes();
+        for (index, word) in (first..).zip(run) {
+            let stored = u64::from_le_bytes(*word);
+            let is_unwritten = stored == 0 && index >= unwritten_from;
+            if stored >> PAYLOAD_BITS != checksum(page, index, stored & PAYLOAD) && !is_unwritten {
+                return Err(index * WORD_SIZE);
+            }
+            *word = statuses_of(stored & PAYLOAD).to_le_bytes();
+        }
     }
     Ok(())
+}
+
+/// A page's runs, each with the index of its first word.
+fn runs(bytes: &mut [u8]) -> impl Iterator<Item = (usize, &mut Run)> {
+    (0..).step_by(RUN).zip(bytes.as_chunks_mut::<WORD_SIZE>().0.as_chunks_mut().0)
+}
+
+/// The stored form of a run whose words all have this `payload`, unless its checksums wrap around.
+#[inline]
+fn stored_run(page: u32, first: usize, payload: u64) -> Option<Run> {
+    let checksum = checksum(page, first, payload);
+    let word = |step| (payload | (checksum + step as u64) << PAYLOAD_BITS).to_le_bytes();
+    (checksum + RUN as u64 <= MODULUS).then(|| std::array::from_fn(word))
+}
+
+fn sub_committed_bits(statuses: u64) -> u64 {
+    statuses & statuses >> 1 & LOW_BITS
+}
+
+fn payload_of(statuses: u64) -> u64 {
+    let group = |n| u64::from(TO_BYTE[(statuses >> (10 * n)) as usize & 0x3FF]) << (8 * n);
+    (0..6).map(group).sum::<u64>() | statuses >> 60 << 48
+}
+
+fn statuses_of(payload: u64) -> u64 {
+    let group = |n| u64::from(FROM_BYTE[(payload >> (8 * n)) as usize & 0xFF]) << (10 * n);
+    (0..6).map(group).sum::<u64>() | payload >> 48 << 60
 }
 
 /// Puts back into an unpacked page what [`pack`] left out.
@@ -107,6 +153,24 @@ mod tests {
         assert!(bytes != any_statuses());
         restore(&mut bytes, &sub_committed);
         assert!(bytes == any_statuses());
+    }
+
+    #[test]
+    fn equal_words_are_stored_as_single_ones_are() {
+        for page in 0..8 {
+            let mut bytes = vec![0b0101_0101; PAGE_SIZE];
+            pack(page, &mut bytes);
+            for (index, word) in bytes.as_chunks().0.iter().enumerate() {
+                let payload = payload_of(LOW_BITS);
+                let expected = payload | checksum(page, index, payload) << PAYLOAD_BITS;
+                assert_eq!(u64::from_le_bytes(*word), expected);
+            }
+            let mut damaged = bytes.clone();
+            damaged[4100] ^= 1;
+            assert_eq!(unpack(page, &mut damaged, 0), Err(4096));
+            assert_eq!(unpack(page, &mut bytes, 0), Ok(()));
+            assert!(bytes == [0b0101_0101; PAGE_SIZE]);
+        }
     }
 
     #[test]

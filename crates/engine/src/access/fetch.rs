@@ -110,13 +110,18 @@ impl<'a, P: Platform> Backend<'a, P> {
 }
 
 /// The versions that an index entry for `root` leads to, oldest first.
+#[inline]
 pub(super) fn chain(page: &Page, root: Slot) -> impl Iterator<Item = Version> {
-    let first = match page.pointer(root) {
+    let mut next = match page.pointer(root) {
         Pointer::Redirect(target) => page.version(target),
         _ => page.version(root).filter(|version| !version.is_heap_only()),
     };
     // After an abort, the successor's slot may have gone to another row.
-    let next =
-        |old: &Version| page.version(old.hot_successor()?).filter(|new| new.xmin == old.xmax);
-    std::iter::successors(first, next)
+    let successor =
+        |old: Version| page.version(old.hot_successor()?).filter(|new| new.xmin == old.xmax);
+    std::iter::from_fn(move || {
+        let version = next?;
+        next = successor(version);
+        Some(version)
+    })
 }

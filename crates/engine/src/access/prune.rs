@@ -10,17 +10,16 @@ use flushlab_platform::{Platform, Work};
 use super::fetch::chain;
 use crate::backend::Backend;
 use crate::buffers::Pin;
-use crate::page::heap::{XMAX_VOID, XMIN_COMMITTED};
+use crate::page::heap::XMAX_VOID;
 use crate::page::{PAGE_SIZE, Page, Pointer, Slot};
 use crate::redo::{Change, Edit, push_edit};
 
 impl<'a, P: Platform> Backend<'a, P> {
     /// Whether the page may have dead versions, and is short of room or of line pointers.
-    pub(super) fn is_worth_pruning(&self, page: &Page) -> bool {
-        page.prune_xid().is_some_and(|xid| xid < self.snapshot.horizon)
-            && (page.is_marked_full()
-                || page.free_space() < PAGE_SIZE / 10
-                || page.is_out_of_slots())
+    pub(super) fn is_worth_pruning(&mut self, page: &Page) -> bool {
+        let Some(xid) = page.prune_xid() else { return false };
+        (page.is_marked_full() || page.free_space() < PAGE_SIZE / 10 || page.is_out_of_slots())
+            && self.is_behind_horizon(xid)
     }
 
     /// Prunes the page, unless anybody else is using it: it is not worth waiting for.
@@ -29,8 +28,9 @@ impl<'a, P: Platform> Backend<'a, P> {
         P::charge(Work::Cycles(self.costs().prune_cycles * u32::from(page.slot_count())));
         let (mut edits, mut next_due) = (std::mem::take(&mut self.prune_edits), None);
         edits.clear();
-        page.warm();
-        for root in page.slots().filter(|&root| !is_settled(&page, root)) {
+        let mut roots = std::mem::take(&mut self.prune_roots);
+        page.unsettled_roots(&mut roots);
+        for &root in &roots {
             self.prune_chain(pin, &page, root, &mut edits, &mut next_due)?;
         }
         page.set_prune_xid(next_due);
@@ -42,6 +42,7 @@ impl<'a, P: Platform> Backend<'a, P> {
             self.log.change(Xid::INVALID, &mut [Edit { pin, page: &mut page, change }])?;
         }
         self.prune_edits = edits;
+        self.prune_roots = roots;
         Ok(())
     }
 
@@ -75,12 +76,4 @@ impl<'a, P: Platform> Backend<'a, P> {
         }
         Ok(())
     }
-}
-
-/// Whether a slot starts no chain, or one of a single version that is known to be alive. Most do.
-#[inline(always)]
-fn is_settled(page: &Page, root: Slot) -> bool {
-    let first = if let Pointer::Redirect(target) = page.pointer(root) { target } else { root };
-    page.version(first)
-        .is_none_or(|version| version.has_hint(XMIN_COMMITTED) && version.has_hint(XMAX_VOID))
 }

@@ -185,6 +185,9 @@ fn lock_both<'a, P: Platform>(
 fn difference<'r>(before: &[u8], after: &'r [u8]) -> (u16, &'r [u8]) {
     let differs = |&index: &usize| before[index] != after[index];
     let start = (0..after.len()).find(differs).unwrap_or(0);
-    let end = (start..after.len()).rfind(differs).map_or(start, |last| last + 1);
+    // Most of an account is filler, which never changes.
+    let unchanged = before.rchunks_exact(8).zip(after.rchunks_exact(8)).take_while(|(a, b)| a == b);
+    let limit = after.len() - 8 * unchanged.count();
+    let end = (start..limit).rfind(differs).map_or(start, |last| last + 1);
     (start as u16, &after[start..end])
 }

@@ -19,19 +19,21 @@ const DIRTY: u64 = 1 << 40;
 
 const NO_PAGE: u64 = u64::MAX;
 
-pub(crate) type Shared<'a, P> = SharedGuard<'a, P, Box<Page>>;
-pub(crate) type Exclusive<'a, P> = ExclusiveGuard<'a, P, Box<Page>>;
+pub(crate) type Shared<'a, P> = SharedGuard<'a, P, Page>;
+pub(crate) type Exclusive<'a, P> = ExclusiveGuard<'a, P, Page>;
 
+/// The page comes last, so that the other fields share a few cache lines with its header.
+#[repr(C)]
 pub(super) struct Buffer<P: Platform> {
     state: P::Atomic,
     /// Changed only under the mapping lock of the page concerned, by the holder of the only pin.
     page_id: AtomicU64,
-    content: LwLock<P, Box<Page>>,
     footprint: P::Footprint,
     /// The cache lines that one visit touches.
     lines_visited: u32,
     /// The last page here whose image a shrunk run has put off.
     owes_image: AtomicU64,
+    content: LwLock<P, Page>,
 }
 
 impl<P: Platform> Buffer<P> {
@@ -39,7 +41,7 @@ impl<P: Platform> Buffer<P> {
         Self {
             state: P::Atomic::new(0),
             page_id: AtomicU64::new(NO_PAGE),
-            content: LwLock::new(events::BUFFER_CONTENT, Page::zeroed()),
+            content: LwLock::new(events::BUFFER_CONTENT, Page::new()),
             footprint: P::Footprint::new(),
             lines_visited,
             owes_image: AtomicU64::new(NO_PAGE),
@@ -48,14 +50,19 @@ impl<P: Platform> Buffer<P> {
 
     /// Pins it, and counts a use unless it is only for writing it out.
     pub(super) fn pin(&self, counts_as_use: bool) -> Pin<'_, P> {
-        let mut state = self.state.load(Relaxed);
-        loop {
+        self.state.add_holder(|state| {
             let used = if counts_as_use && state & USES < MOST_USES { ONE_USE } else { 0 };
-            match self.state.compare_exchange(state, state + 1 + used, Acquire, Relaxed) {
-                Ok(_) => return Pin(self),
-                Err(actual) => state = actual,
-            }
-        }
+            state + 1 + used
+        });
+        Pin(self)
+    }
+
+    /// Fetches all that every visit reads: the header, and both ends of the page.
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        let start = std::ptr::from_ref(self).addr();
+        (0..5).for_each(|line| P::prefetch(start + 64 * line));
+        P::prefetch(start + size_of::<Self>() - 48);
     }
 
     /// The clock hand passes: an idle buffer loses a use, and is taken once it has none.
@@ -107,7 +114,9 @@ impl<'a, P: Platform> Pin<'a, P> {
 
     /// Whether [`owe_image`](Self::owe_image) was called since the last time that this was.
     pub(crate) fn take_owed_image(&self) -> bool {
-        self.0.owes_image.swap(NO_PAGE, Relaxed) == self.id().packed()
+        let owed = self.0.owes_image.load(Relaxed);
+        self.0.owes_image.store(NO_PAGE, Relaxed);
+        owed == self.id().packed()
     }
 
     pub(crate) fn shared(&self) -> Shared<'a, P> {
@@ -169,6 +178,6 @@ impl<'a, P: Platform> Pin<'a, P> {
 
 impl<P: Platform> Drop for Pin<'_, P> {
     fn drop(&mut self) {
-        self.0.state.fetch_sub(1, Release);
+        self.0.state.remove_holder();
     }
 }

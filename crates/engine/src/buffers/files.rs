@@ -32,7 +32,7 @@ impl<P: Platform> Files<P> {
         let create = |relation: Relation| {
             let blocks = schema.initial_pages(relation);
             let fill = move |offset: u64, bytes: &mut [u8]| {
-                let mut page = Page::zeroed();
+                let mut page = Page::new();
                 let block = (offset / PAGE_SIZE as u64) as u32;
                 schema.generate(relation.page(block), &mut page);
                 page.read(0, bytes);
@@ -100,7 +100,7 @@ impl<P: Platform> Files<P> {
             P::charge(Work::Checksum(PAGE_SIZE));
             damage::unseal(&mut bytes, id.block)?;
         }
-        page.write(0, &bytes);
+        page.load(&bytes);
         page.check_header(id.block)
     }
 

@@ -6,6 +6,7 @@
 mod buffer;
 mod cleaner;
 mod files;
+mod mapping;
 mod writeback;
 
 use std::io;
@@ -17,10 +18,10 @@ use buffer::{Buffer, Swept};
 pub(crate) use buffer::{Exclusive, Pin, Shared};
 pub(crate) use cleaner::{Cleaner, CleanerConfig};
 pub(crate) use files::Files;
-use flushlab_platform::{Atomic, Platform, Work};
+use flushlab_platform::{Atomic, Platform};
 use flushlab_sync::LwLock;
 use flushlab_wal::Session;
-use rustc_hash::FxHashMap;
+use mapping::Mapping;
 pub(crate) use writeback::Writeback;
 
 use crate::config::Config;
@@ -32,8 +33,6 @@ const PARTITIONS: usize = 128;
 /// Buffers are allocated this many at a time, so that a large pool costs only what is used.
 const CHUNK: usize = 64;
 
-type Partition<P> = LwLock<P, FxHashMap<PageId, usize>>;
-
 pub(crate) struct Pool<P: Platform> {
     pub files: Files<P>,
     pub reads: AtomicU64,
@@ -44,10 +43,9 @@ pub(crate) struct Pool<P: Platform> {
     pub evicted_dirty: AtomicU64,
     demand: cleaner::Demand<P>,
     size: usize,
-    lookup: Work,
     lines_visited: u32,
     chunks: Vec<OnceLock<Box<[Buffer<P>]>>>,
-    partitions: Vec<Partition<P>>,
+    mapping: Mapping<P>,
     hand: P::Atomic,
     /// With checksums, a page is written under one of these. Without, there are none.
     writing: Vec<LwLock<P, ()>>,
@@ -66,12 +64,9 @@ impl<P: Platform> Pool<P> {
             evicted_dirty: AtomicU64::new(0),
             demand: cleaner::Demand::new(),
             size,
-            lookup: Work::Cycles(config.costs.lookup_cycles),
             lines_visited: config.costs.lines_visited,
             chunks: (0..size.div_ceil(CHUNK)).map(|_| OnceLock::new()).collect(),
-            partitions: (0..PARTITIONS)
-                .map(|_| LwLock::new(events::BUFFER_MAPPING, FxHashMap::default()))
-                .collect(),
+            mapping: Mapping::new(config.costs.lookup_cycles),
             hand: P::Atomic::new(0),
         }
     }
@@ -154,11 +149,13 @@ impl<P: Platform> Pool<P> {
     }
 
     fn find(&self, id: PageId, counts_as_use: bool) -> Option<Pin<'_, P>> {
-        let partition = self.partition(id).shared();
-        P::charge(self.lookup);
-        partition.get(&id).map(|&index| self.buffer(index).pin(counts_as_use))
+        if let Some(index) = self.mapping.glance(id) {
+            self.buffer(index).prefetch();
+        }
+        self.mapping.find(id, |index| self.buffer(index).pin(counts_as_use))
     }
 
+    #[inline(never)]
     fn load(
         &self,
         id: PageId,
@@ -169,14 +166,13 @@ impl<P: Platform> Pool<P> {
         self.demand.count();
         // Locked before it can be found, so that nobody sees it half read.
         let mut page = pin.exclusive();
-        let mut partition = self.partition(id).exclusive();
-        P::charge(self.lookup);
-        if let Some(&winner) = partition.get(&id) {
+        let entry = self.mapping.entry(id);
+        if let Some(winner) = entry.buffer() {
             return Ok(self.buffer(winner).pin(true));
         }
-        partition.insert(id, index);
+        entry.set(Some(index));
         pin.set_page_id(Some(id));
-        drop(partition);
+        drop(entry);
         // Others are waiting for this page, and must not go on with the one that was here.
         fill(&mut page)
             .unwrap_or_else(|error| P::halt(&format!("{}: {error}", id.relation.file_name())));
@@ -207,11 +203,10 @@ impl<P: Platform> Pool<P> {
             self.write_out(pin, &page, wal)?;
             self.evicted_dirty.fetch_add(1, Relaxed);
         }
-        let mut partition = self.partition(id).exclusive();
-        P::charge(self.lookup);
+        let entry = self.mapping.entry(id);
         let replaceable = pin.is_replaceable();
         if replaceable {
-            partition.remove(&id);
+            entry.set(None);
             pin.set_page_id(None);
         }
         Ok(replaceable)
@@ -234,10 +229,7 @@ impl<P: Platform> Pool<P> {
         Ok(())
     }
 
-    fn partition(&self, id: PageId) -> &Partition<P> {
-        &self.partitions[partition_of(id.packed(), PARTITIONS)]
-    }
-
+    #[inline]
     fn buffer(&self, index: usize) -> &Buffer<P> {
         let allocate = || (0..CHUNK).map(|_| Buffer::new(self.lines_visited)).collect();
         &self.chunks[index / CHUNK].get_or_init(allocate)[index % CHUNK]

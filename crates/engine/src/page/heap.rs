@@ -7,6 +7,7 @@
 
 use flushlab_clog::Xid;
 
+use super::shortcuts::Shortcuts;
 use super::{FLAGS, PAGE_SIZE, PRUNE_XID, Page, Pointer, Slot, Tid, UPPER};
 use crate::relation::{Relation, Table};
 
@@ -58,21 +59,25 @@ pub(crate) struct Version {
 }
 
 impl Version {
+    #[inline]
     pub(crate) fn has_hint(self, hint: u16) -> bool {
         self.info & hint != 0
     }
 
     /// Whether `xmax` only locked it.
+    #[inline]
     pub(crate) fn is_lock_only(self) -> bool {
         self.info & LOCK_ONLY != 0
     }
 
     /// Whether no index points to it, so that it is reached only through its chain.
+    #[inline]
     pub(crate) fn is_heap_only(self) -> bool {
         self.chain & HEAP_ONLY != 0
     }
 
     /// Its successor in a chain on the same page.
+    #[inline]
     pub(crate) fn hot_successor(self) -> Option<Slot> {
         (self.chain & HOT_UPDATED != 0 && !self.has_hint(XMAX_VOID)).then_some(self.next.slot)
     }
@@ -108,6 +113,7 @@ impl Shape {
     pub(crate) const HISTORY: Self = Self { columns: 6, not_null: 0b1_1111, command: 3 };
 
     /// An index has that of its table.
+    #[inline]
     pub(crate) fn of(relation: Relation) -> Self {
         match relation {
             Relation::Heap(table) | Relation::Index(table) => match table {
@@ -129,6 +135,7 @@ pub(crate) struct Row {
 
 impl Row {
     /// Four-byte columns, and then `rest`.
+    #[inline]
     pub(crate) fn new(integers: &[u32], rest: &[u8]) -> Self {
         let mut row = Self { bytes: [0; WIDEST], size: integers.len() * 4 + rest.len() };
         (0..).zip(integers).for_each(|(column, &value)| row.set_integer(column, value));
@@ -136,6 +143,7 @@ impl Row {
         row
     }
 
+    #[inline]
     pub(crate) fn bytes(&self) -> &[u8] {
         &self.bytes[..self.size]
     }
@@ -144,10 +152,12 @@ impl Row {
         &mut self.bytes[..self.size]
     }
 
+    #[inline]
     pub(crate) fn integer(&self, column: usize) -> u32 {
         u32::from_le_bytes(self.bytes.as_chunks().0[column])
     }
 
+    #[inline]
     pub(crate) fn set_integer(&mut self, column: usize, value: u32) {
         self.bytes.as_chunks_mut().0[column] = value.to_le_bytes();
     }
@@ -170,10 +180,12 @@ impl Page {
     }
 
     /// The first column of the version in `slot`.
+    #[inline]
     pub(crate) fn key(&self, slot: Slot) -> u32 {
         self.u32(self.item(slot) + VERSION_HEADER)
     }
 
+    #[inline]
     pub(crate) fn row(&self, slot: Slot) -> Row {
         let Pointer::Item { at, size } = self.pointer(slot) else {
             panic!("slot {slot} has no row")
@@ -184,11 +196,13 @@ impl Page {
     }
 
     /// The cache misses of looking at every version in turn. Four of them are taken to overlap.
+    #[inline]
     pub(crate) fn scan_lines(&self) -> u32 {
         ((PAGE_SIZE - self.hole().len()) / 64).min(self.slot_count().into()) as u32 / 4
     }
 
     /// Where a new version of `row` would go, if it fits.
+    #[inline]
     pub(crate) fn slot_for(&self, row: &Row) -> Option<Slot> {
         if self.is_new() {
             return Some(1);
@@ -201,15 +215,37 @@ impl Page {
 
     /// Whether it has no line pointer left, however much room. Narrow rows run into that first, since
     /// each that was updated takes two.
+    #[inline]
     pub(crate) fn is_out_of_slots(&self) -> bool {
         self.slot_count() >= MOST_SLOTS && self.unused_slot().is_none()
     }
 
+    #[inline]
     fn unused_slot(&self) -> Option<Slot> {
-        self.slots().find(|&slot| matches!(self.pointer(slot), Pointer::Unused))
+        let mut slots = self.shortcuts.first_maybe_unused()..self.slots().end;
+        slots.find(|&slot| self.pointer(slot) == Pointer::Unused)
+    }
+
+    /// Lists the slots that start a chain, unless its first version is known to be alive. Most are.
+    pub(crate) fn unsettled_roots(&mut self, roots: &mut Vec<Slot>) {
+        roots.clear();
+        for root in self.slots() {
+            let first =
+                if let Pointer::Redirect(target) = self.pointer(root) { target } else { root };
+            if self.shortcuts.is_alive(first) {
+                continue;
+            }
+            let Some(version) = self.version(first) else { continue };
+            if version.has_hint(XMIN_COMMITTED) && version.has_hint(XMAX_VOID) {
+                self.shortcuts.set_alive(first, true);
+            } else if first != root || !version.is_heap_only() {
+                roots.push(root);
+            }
+        }
     }
 
     /// Adds a version at `tid`, made by `xid`.
+    #[inline]
     pub(crate) fn add_version(
         &mut self,
         tid: Tid,
@@ -218,23 +254,30 @@ impl Page {
         shape: Shape,
         origin: Origin,
     ) {
-        let pointer = self.allocate(VERSION_HEADER + row.size);
-        self.set_pointer(tid.slot, pointer);
-        let at = self.item(tid.slot);
-        self.write(at, &[0; VERSION_HEADER]);
-        self.set_u32(at + XMIN, xid.0);
-        self.set_next(at, tid);
+        let size = VERSION_HEADER + row.size;
+        let at = self.allocate(size);
+        self.set_pointer(tid.slot, Pointer::Item { at, size });
+        self.shortcuts.set_alive(tid.slot, false);
+        let unused = self.unused_slot().unwrap_or(self.slots().end);
+        self.shortcuts.note_used_before(unused);
+
         let (command, chain, info) = match origin {
             Origin::Load => (LOADING_COMMAND, 0, XMIN_COMMITTED | XMIN_ABORTED),
             Origin::Insert => (shape.command, 0, 0),
             Origin::Update => (shape.command, 0, UPDATED),
             Origin::HotUpdate => (shape.command, HEAP_ONLY, UPDATED),
         };
-        self.set_u32(at + COMMAND, command.into());
-        self.set_u16(at + CHAIN, chain | u16::from(shape.columns));
-        let has_nulls = shape.not_null != 0;
-        self.set_u16(at + INFO, info | XMAX_VOID | if has_nulls { HAS_NULL } else { HAS_TEXT });
-        self.set_u16(at + HEADER_SIZE, u16::from_le_bytes([VERSION_HEADER as u8, shape.not_null]));
+        let info = info | XMAX_VOID | if shape.not_null != 0 { HAS_NULL } else { HAS_TEXT };
+        let mut header = [0; VERSION_HEADER];
+        let mut put = |at: usize, bytes: &[u8]| header[at..][..bytes.len()].copy_from_slice(bytes);
+        put(XMIN, &xid.0.to_le_bytes());
+        put(COMMAND, &[command]);
+        put(NEXT_BLOCK, &tid.block.rotate_left(16).to_le_bytes());
+        put(NEXT_SLOT, &tid.slot.to_le_bytes());
+        put(CHAIN, &(chain | u16::from(shape.columns)).to_le_bytes());
+        put(INFO, &info.to_le_bytes());
+        put(HEADER_SIZE, &[VERSION_HEADER as u8, shape.not_null]);
+        self.write(at, &header);
         self.write(at + VERSION_HEADER, &row.bytes[..row.size.next_multiple_of(8)]);
     }
 
@@ -253,6 +296,7 @@ impl Page {
 
     fn set_xmax(&mut self, slot: Slot, xid: Xid, info: u16) -> usize {
         let at = self.item(slot);
+        self.shortcuts.set_alive(slot, false);
         self.set_u32(at + XMAX, xid.0);
         self.set_u16(
             at + INFO,
@@ -267,23 +311,28 @@ impl Page {
         self.set_u16(at + NEXT_SLOT, next.slot);
     }
 
+    #[inline]
     pub(crate) fn set_hint(&self, slot: Slot, hint: u16) {
         self.set_bits(self.item(slot) + INFO, hint);
     }
 
     /// The oldest transaction whose end may leave something to prune.
+    #[inline]
     pub(crate) fn prune_xid(&self) -> Option<Xid> {
         Some(Xid(self.u32(PRUNE_XID))).filter(|&xid| xid != Xid::INVALID)
     }
 
+    #[inline]
     pub(crate) fn set_prune_xid(&mut self, xid: Option<Xid>) {
         self.set_u32(PRUNE_XID, xid.unwrap_or(Xid::INVALID).0);
     }
 
+    #[inline]
     pub(crate) fn is_marked_full(&self) -> bool {
         self.u16(FLAGS) & PAGE_FULL != 0
     }
 
+    #[inline]
     pub(crate) fn mark_full(&mut self, full: bool) {
         self.set_u16(FLAGS, if full { PAGE_FULL } else { 0 });
     }
@@ -301,23 +350,25 @@ impl Page {
         }
         // All versions have one size, so those below the new edge fit the gaps above it.
         let upper = self.hole().end + count * width;
-        let mut gaps = gaps[..count].iter().map(|&at| usize::from(at)).filter(|&at| at >= upper);
-        for slot in self.slots() {
-            if let Pointer::Item { at, size } = self.pointer(slot)
-                && at < upper
-            {
-                let (gap, mut bytes) =
-                    (gaps.next().expect("a gap for each"), [0; VERSION_HEADER + WIDEST]);
-                self.read(at, &mut bytes[..width]);
-                self.write(gap, &bytes[..width]);
-                self.set_pointer(slot, Pointer::Item { at: gap, size });
-            }
+        let gaps = gaps[..count].iter().map(|&at| usize::from(at)).filter(|&at| at >= upper);
+        let mut slots = self.slots();
+        for gap in gaps {
+            let is_below = |slot| match self.pointer(slot) {
+                Pointer::Item { at, size } if at < upper => Some((slot, at, size)),
+                _ => None,
+            };
+            let (slot, at, size) = slots.find_map(is_below).expect("a version for each gap");
+            let mut bytes = [0; VERSION_HEADER + WIDEST];
+            self.read(at, &mut bytes[..width]);
+            self.write(gap, &bytes[..width]);
+            self.set_pointer(slot, Pointer::Item { at: gap, size });
         }
         self.set_u16(UPPER, upper as u16);
     }
 
     /// Clears all that changes without a log record, so that a replayed page can be compared.
     pub(crate) fn clear_hints(&mut self) {
+        self.shortcuts = Shortcuts::NONE;
         self.set_prune_xid(None);
         self.mark_full(false);
         for slot in self.slots() {

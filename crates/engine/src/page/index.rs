@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::{PAGE_SIZE, Page, Pointer, Slot, Tid};
+use super::{HEADER, LOWER, PAGE_SIZE, POINTER, Page, Pointer, Slot, Tid, UPPER};
 
 pub(super) const ENTRY: usize = 16;
 pub(super) const SPECIAL: usize = 16;
@@ -49,19 +49,30 @@ impl Page {
             self.set_u32(HIGH_KEY, right.first_key);
             self.set_u32(RIGHT, right.block);
         }
-        (1..).zip(entries).for_each(|(slot, entry)| self.insert_entry(slot, entry, None));
+        let (mut at, mut lower) = (HIGH_KEY, HEADER);
+        for entry in entries {
+            at -= ENTRY;
+            self.set_u32(lower, Pointer::Item { at, size: ENTRY }.bits());
+            self.write_entry(at, entry);
+            lower += POINTER;
+        }
+        self.set_u16(LOWER, lower as u16);
+        self.set_u16(UPPER, at as u16);
     }
 
+    #[inline]
     pub(crate) fn is_leaf(&self) -> bool {
         self.u32(LEVEL) == 0
     }
 
     /// Keys count from 1, so a high key of 0 marks the last page of its level.
+    #[inline]
     pub(crate) fn right_neighbour(&self) -> Option<Neighbour> {
         let first_key = self.u32(HIGH_KEY);
         (first_key != 0).then(|| Neighbour { block: self.u32(RIGHT), first_key })
     }
 
+    #[inline]
     pub(crate) fn entry(&self, slot: Slot) -> Entry {
         let at = self.item(slot);
         Entry {
@@ -79,9 +90,10 @@ impl Page {
         // Keys are nearly evenly spaced, so steps that double from a guess miss the cache far less
         // often than halving the whole page does.
         let key_of = |slot| self.u32(self.item(slot) + KEY);
-        let (first, last) = (key_of(1), key_of(high));
-        let along = u64::from(key.saturating_sub(first)) * u64::from(high - 1);
-        let guess = (along / u64::from(last.saturating_sub(first).max(1))).min((high - 1).into());
+        let first = key_of(1);
+        let end = self.right_neighbour().map_or_else(|| key_of(high) + 1, |right| right.first_key);
+        let along = u64::from(key.saturating_sub(first)) * u64::from(high);
+        let guess = (along / u64::from(end.saturating_sub(first).max(1))).min((high - 1).into());
         let (mut probe, mut step) = (1 + guess as Slot, 1);
         while low < high {
             if probe <= low || probe > high {
@@ -98,6 +110,7 @@ impl Page {
     }
 
     /// The slots that hold `key`, oldest first.
+    #[inline]
     pub(crate) fn slots_of(&self, key: u32) -> Range<Slot> {
         let last = self.last_slot_up_to(key);
         let count = (1..=last).rev().take_while(|&slot| self.entry(slot).key == key).count();
@@ -111,28 +124,29 @@ impl Page {
     /// Puts `entry` in `slot`. To make way, the entries from there on move up; or, if an entry at or
     /// before `slot` is `dropped`, those between move down, and its room is reused.
     pub(crate) fn insert_entry(&mut self, slot: Slot, entry: Entry, dropped: Option<Slot>) {
-        let pointer = match dropped {
+        let at = match dropped {
             Some(dropped) => {
-                let freed = self.pointer(dropped);
+                let freed = self.item(dropped);
                 (dropped..slot).for_each(|to| self.set_pointer(to, self.pointer(to + 1)));
                 freed
             }
             None => {
-                (slot..=self.slot_count())
-                    .rev()
-                    .for_each(|from| self.set_pointer(from + 1, self.pointer(from)));
+                self.open_slot(slot);
                 self.allocate(ENTRY)
             }
         };
-        self.set_pointer(slot, pointer);
-        let Pointer::Item { at, .. } = pointer else {
-            unreachable!("index slots all hold entries")
-        };
-        self.write(at, &[0; ENTRY]);
-        self.set_block(at + BLOCK, entry.target.block);
-        self.set_u16(at + SLOT, entry.target.slot);
-        self.set_u16(at + SIZE, ENTRY as u16);
-        self.set_u32(at + KEY, entry.key);
+        self.set_pointer(slot, Pointer::Item { at, size: ENTRY });
+        self.write_entry(at, entry);
+    }
+
+    #[inline]
+    fn write_entry(&mut self, at: usize, entry: Entry) {
+        let mut bytes = [0; ENTRY];
+        bytes[BLOCK..][..4].copy_from_slice(&entry.target.block.rotate_left(16).to_le_bytes());
+        bytes[SLOT..][..2].copy_from_slice(&entry.target.slot.to_le_bytes());
+        bytes[SIZE] = ENTRY as u8;
+        bytes[KEY..][..4].copy_from_slice(&entry.key.to_le_bytes());
+        self.write(at, &bytes);
     }
 
     /// Moves the upper half of a leaf to `right`, which is block `right_block`. A key's entries stay together.

@@ -4,11 +4,13 @@
 pub(crate) mod damage;
 pub(crate) mod heap;
 pub(crate) mod index;
+mod shortcuts;
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use flushlab_wal::Lsn;
+use shortcuts::Shortcuts;
 
 pub const PAGE_SIZE: usize = 8192;
 const HEADER: usize = 24;
@@ -26,7 +28,11 @@ const PRUNE_XID: usize = 20;
 
 /// A page's bytes. They are atomic words because hint bits are set under a shared lock; every other
 /// change needs `&mut`. No field crosses a word.
-pub(crate) struct Page([AtomicU64; PAGE_SIZE / 8]);
+#[repr(C)]
+pub(crate) struct Page {
+    shortcuts: Shortcuts,
+    words: [AtomicU64; PAGE_SIZE / 8],
+}
 
 /// A line pointer's number on its page, from 1.
 pub(crate) type Slot = u16;
@@ -53,13 +59,31 @@ pub(crate) enum Pointer {
     Dead,
 }
 
+impl Pointer {
+    #[inline]
+    fn bits(self) -> u32 {
+        match self {
+            Self::Unused => 0,
+            Self::Item { at, size } => at as u32 | 1 << 15 | (size as u32) << 17,
+            Self::Redirect(target) => u32::from(target) | 2 << 15,
+            Self::Dead => 3 << 15,
+        }
+    }
+}
+
 impl Page {
+    /// All zeros.
+    #[inline]
+    pub(crate) const fn new() -> Self {
+        Self { shortcuts: Shortcuts::NONE, words: [const { AtomicU64::new(0) }; _] }
+    }
+
     pub(crate) fn zeroed() -> Box<Self> {
-        Box::new(Self([const { AtomicU64::new(0) }; _]))
+        Box::new(Self::new())
     }
 
     pub(crate) fn clear(&mut self) {
-        self.0.iter_mut().for_each(|word| *word.get_mut() = 0);
+        *self = Self::new();
     }
 
     /// Makes it an empty page with `special` bytes reserved at its end.
@@ -72,33 +96,40 @@ impl Page {
     }
 
     /// Whether it is still all zeros, as after extending a file.
+    #[inline]
     pub(crate) fn is_new(&self) -> bool {
         self.u16(UPPER) == 0
     }
 
     /// The end of the last record that changed it.
+    #[inline]
     pub(crate) fn lsn(&self) -> Lsn {
         Lsn(self.word(0))
     }
 
+    #[inline]
     pub(crate) fn set_lsn(&mut self, lsn: Lsn) {
-        *self.0[0].get_mut() = lsn.0;
+        *self.words[0].get_mut() = lsn.0;
     }
 
     /// The unused bytes between the line pointers and the items.
+    #[inline]
     pub(crate) fn hole(&self) -> Range<usize> {
         self.u16(LOWER).into()..self.u16(UPPER).into()
     }
 
     /// The room for one more item, beside its line pointer.
+    #[inline]
     pub(crate) fn free_space(&self) -> usize {
         self.hole().len().saturating_sub(POINTER)
     }
 
+    #[inline]
     pub(crate) fn slots(&self) -> Range<Slot> {
         1..self.slot_count() + 1
     }
 
+    #[inline]
     pub(crate) fn slot_count(&self) -> Slot {
         (self.hole().start.saturating_sub(HEADER) / POINTER) as Slot
     }
@@ -116,17 +147,31 @@ impl Page {
     }
 
     /// Sets a line pointer, which may be the first beyond the existing ones.
+    #[inline]
     pub(crate) fn set_pointer(&mut self, slot: Slot, pointer: Pointer) {
-        let bits = match pointer {
-            Pointer::Unused => 0,
-            Pointer::Item { at, size } => at as u32 | 1 << 15 | (size as u32) << 17,
-            Pointer::Redirect(target) => u32::from(target) | 2 << 15,
-            Pointer::Dead => 3 << 15,
-        };
-        self.set_u32(pointer_place(slot), bits);
+        self.set_u32(pointer_place(slot), pointer.bits());
+        if pointer == Pointer::Unused {
+            self.shortcuts.note_unused(slot);
+        }
         if slot > self.slot_count() {
             self.set_u16(LOWER, pointer_place(slot + 1) as u16);
         }
+    }
+
+    /// Makes way in `slot`, by moving the line pointers from there on up by one.
+    fn open_slot(&mut self, slot: Slot) {
+        let (first, end) = (pointer_place(slot), self.hole().start + POINTER);
+        let below = (first % 8 != 0).then(|| self.u32(first - POINTER));
+        let above = (end % 8 != 0).then(|| self.u32(end));
+        let mut carried = 0;
+        for word in &mut self.words[first / 8..end.div_ceil(8)] {
+            let pair = *word.get_mut();
+            *word.get_mut() = pair << 32 | std::mem::replace(&mut carried, pair >> 32);
+        }
+        // The first and the last word may each have a half that stays.
+        below.into_iter().for_each(|bits| self.set_u32(first - POINTER, bits));
+        above.into_iter().for_each(|bits| self.set_u32(end, bits));
+        self.set_u16(LOWER, end as u16);
     }
 
     /// Where the item in `slot` starts.
@@ -138,37 +183,39 @@ impl Page {
         }
     }
 
-    /// Takes room for an item out of the hole, and returns its line pointer's value.
-    fn allocate(&mut self, size: usize) -> Pointer {
+    /// Takes room for an item out of the hole, and returns where it starts.
+    #[inline]
+    fn allocate(&mut self, size: usize) -> usize {
         let at = self.hole().end - size.next_multiple_of(8);
         self.set_u16(UPPER, at as u16);
-        Pointer::Item { at, size }
-    }
-
-    /// Pulls the page into the cache in one sweep, before its items are visited out of order.
-    pub(crate) fn warm(&self) {
-        std::hint::black_box(
-            self.0.iter().step_by(8).fold(0, |all, word| all | word.load(Relaxed)),
-        );
+        at
     }
 
     /// Copies whole words out, from a word boundary.
+    #[inline]
     pub(crate) fn read(&self, at: usize, bytes: &mut [u8]) {
-        for (chunk, word) in bytes.as_chunks_mut::<8>().0.iter_mut().zip(&self.0[at / 8..]) {
+        for (chunk, word) in bytes.as_chunks_mut::<8>().0.iter_mut().zip(&self.words[at / 8..]) {
             *chunk = word.load(Relaxed).to_le_bytes();
         }
     }
 
+    /// Replaces the whole page.
+    pub(crate) fn load(&mut self, bytes: &[u8; PAGE_SIZE]) {
+        self.shortcuts = Shortcuts::NONE;
+        self.write(0, bytes);
+    }
+
     /// Copies whole words in, at a word boundary.
-    pub(crate) fn write(&mut self, at: usize, bytes: &[u8]) {
-        for (chunk, word) in bytes.as_chunks::<8>().0.iter().zip(&mut self.0[at / 8..]) {
+    #[inline]
+    fn write(&mut self, at: usize, bytes: &[u8]) {
+        for (chunk, word) in bytes.as_chunks::<8>().0.iter().zip(&mut self.words[at / 8..]) {
             *word.get_mut() = u64::from_le_bytes(*chunk);
         }
     }
 
     #[inline]
     fn word(&self, at: usize) -> u64 {
-        self.0[at / 8].load(Relaxed)
+        self.words[at / 8].load(Relaxed)
     }
 
     #[inline]
@@ -193,7 +240,7 @@ impl Page {
 
     #[inline]
     fn set_field(&mut self, at: usize, mask: u64, value: u64) {
-        let (word, shift) = (self.0[at / 8].get_mut(), at % 8 * 8);
+        let (word, shift) = (self.words[at / 8].get_mut(), at % 8 * 8);
         *word = *word & !(mask << shift) | value << shift;
     }
 
@@ -209,8 +256,9 @@ impl Page {
     }
 
     /// Sets bits of a 16-bit field under a shared lock.
+    #[inline]
     fn set_bits(&self, at: usize, bits: u16) {
-        self.0[at / 8].fetch_or(u64::from(bits) << (at % 8 * 8), Relaxed);
+        self.words[at / 8].fetch_or(u64::from(bits) << (at % 8 * 8), Relaxed);
     }
 }
 

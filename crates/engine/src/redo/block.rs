@@ -106,7 +106,7 @@ impl<'a> Block<'a> {
         match &self.content {
             Content::Change(change) if !change.fits(page) => return None,
             Content::Change(change) => change.apply(page, self.id, xid),
-            Content::Image(image) => page.write(0, &image.restore()?),
+            Content::Image(image) => page.load(&image.restore()?),
         }
         Some(())
     }

@@ -86,7 +86,7 @@ fn logged_bytes(id: PageId, page: &Page) -> [u8; PAGE_SIZE] {
     page.read(0, &mut bytes);
     if !matches!(id.relation, Relation::Index(_)) {
         let mut copy = Page::zeroed();
-        copy.write(0, &bytes);
+        copy.load(&bytes);
         copy.clear_hints();
         copy.read(0, &mut bytes);
     }

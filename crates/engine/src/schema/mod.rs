@@ -84,11 +84,13 @@ impl Schema {
     }
 
     /// Whether shrinking divides the number of pages like this one.
+    #[inline]
     pub(crate) fn is_shrunk(&self, id: PageId) -> bool {
         matches!(id.relation, Relation::Heap(Table::Accounts) | Relation::Index(Table::Accounts))
     }
 
     /// Keys run from 1 to this.
+    #[inline]
     pub fn rows(&self, table: Table) -> u32 {
         match table {
             Table::Accounts => self.accounts,

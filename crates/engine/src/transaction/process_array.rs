@@ -1,7 +1,10 @@
 //! Who is running: handing out xids, taking snapshots, and leaving.
 //!
-//! Each backend advertises its xids in a slot. A snapshot scans all slots under the array's lock,
-//! held shared. Leaving takes it exclusively, so no transaction ends during a snapshot.
+//! Each backend advertises its xids in a slot. A snapshot holds the array's lock shared, and leaving
+//! takes it exclusively, so no transaction ends during a snapshot.
+//!
+//! PostgreSQL scans all slots for each snapshot, and the simulator charges for that scan. Its
+//! outcome changes only when somebody leaves, so here the leaver keeps it up to date instead.
 
 use std::io;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
@@ -24,8 +27,8 @@ const SLOTS_PER_LINE: u32 = 5;
 
 pub(crate) struct ProcessArray<P: Platform> {
     next_xid: LwLock<P, Xid>,
-    /// Guards leaving, and holds the newest xid that has left.
-    latest_ended: LwLock<P, Xid>,
+    /// Its lock guards leaving.
+    ended: LwLock<P, Ended>,
     /// `None` if every backend leaves on its own.
     leavers: Option<Group<P>>,
     slots: Box<[Slot]>,
@@ -33,6 +36,15 @@ pub(crate) struct ProcessArray<P: Platform> {
     /// Counts writes to the slots, from which a scan knows how many of their lines it misses.
     changes: AtomicU64,
     cycles_per_slot: u32,
+}
+
+/// Which xids have left the array.
+struct Ended {
+    latest: Xid,
+    /// The earlier ones that have not, in rising order.
+    running: Vec<Xid>,
+    /// Rises with each change.
+    version: u64,
 }
 
 /// Zero is "none" in each field.
@@ -60,21 +72,34 @@ pub(crate) struct Snapshot {
     /// All before this had ended.
     pub xmin: Xid,
     /// No snapshot of anybody's takes an xid before this as running.
-    pub horizon: Xid,
+    horizon: Xid,
+    /// Whether that was worked out for this snapshot. An older one is still true.
+    has_new_horizon: bool,
     /// None from this on had ended.
     xmax: Xid,
     running: Vec<Xid>,
+    /// That of the [`Ended`] that it is a copy of.
+    version: u64,
     changes_seen: u64,
 }
 
 impl Snapshot {
     pub(crate) fn new() -> Self {
         let none = Xid::INVALID;
-        Self { xmin: none, horizon: none, xmax: none, running: Vec::new(), changes_seen: 0 }
+        Self {
+            xmin: none,
+            horizon: none,
+            has_new_horizon: false,
+            xmax: none,
+            running: Vec::new(),
+            version: 0,
+            changes_seen: 0,
+        }
     }
 
+    #[inline]
     pub(crate) fn sees_running(&self, xid: Xid) -> bool {
-        xid >= self.xmin && (xid >= self.xmax || self.running.contains(&xid))
+        xid >= self.xmin && (xid >= self.xmax || self.running.binary_search(&xid).is_ok())
     }
 }
 
@@ -83,7 +108,10 @@ impl<P: Platform> ProcessArray<P> {
         let (backends, next_xid) = (config.backends, config.schema.next_xid());
         Self {
             next_xid: LwLock::new(events::XID_GEN, next_xid),
-            latest_ended: LwLock::new(events::PROC_ARRAY, Xid(next_xid.0 - 1)),
+            ended: LwLock::new(
+                events::PROC_ARRAY,
+                Ended { latest: Xid(next_xid.0 - 1), running: Vec::new(), version: 1 },
+            ),
             leavers: ProcArray::read(&config.settings)
                 .group_clear
                 .then(|| Group::new(backends, events::PROC_ARRAY_GROUP)),
@@ -122,28 +150,22 @@ impl<P: Platform> ProcessArray<P> {
     /// Takes all xids before `next_xid` as used and ended. Nothing may be running.
     pub(crate) fn skip_to(&self, next_xid: Xid) {
         *self.next_xid.exclusive() = next_xid;
-        *self.latest_ended.exclusive() = Xid(next_xid.0 - 1);
+        let mut ended = self.ended.exclusive();
+        ended.latest = Xid(next_xid.0 - 1);
+        ended.version += 1;
     }
 
     /// Refills `snapshot` for backend `slot`, which holds back pruning until it lets go.
     pub(crate) fn take_snapshot(&self, slot: usize, snapshot: &mut Snapshot) {
-        let latest_ended = self.latest_ended.shared();
+        let ended = self.ended.shared();
         self.charge_scan(snapshot);
-        let xmax = Xid(latest_ended.0 + 1);
-        // Subtracting one turns "none" into the greatest value.
-        let (mut xmin, mut horizon) = (xmax.0 - 1, u32::MAX);
-        snapshot.running.clear();
-        for other in &self.slots {
-            let xid = other.xid.load(Acquire).wrapping_sub(1);
-            horizon = horizon.min(other.xmin.load(Relaxed).wrapping_sub(1));
-            if xid < xmax.0 - 1 {
-                xmin = xmin.min(xid);
-                snapshot.running.extend(other.xids());
-            }
+        if snapshot.version != ended.version {
+            snapshot.version = ended.version;
+            snapshot.xmax = Xid(ended.latest.0 + 1);
+            snapshot.xmin = ended.running.first().copied().unwrap_or(snapshot.xmax);
+            snapshot.running.clone_from(&ended.running);
         }
-        snapshot.xmin = Xid(xmin + 1);
-        snapshot.horizon = Xid(xmin.min(horizon) + 1);
-        snapshot.xmax = xmax;
+        snapshot.has_new_horizon = false;
         self.slots[slot].xmin.store(snapshot.xmin.0, Relaxed);
         self.touch();
     }
@@ -153,31 +175,45 @@ impl<P: Platform> ProcessArray<P> {
         self.touch();
     }
 
+    /// Whether no snapshot takes `xid` as running, or ever will.
+    ///
+    /// It needs no lock. Whoever has an older xmin than `snapshot` advertised it before somebody left.
+    #[inline]
+    pub(crate) fn is_behind_horizon(&self, xid: Xid, snapshot: &mut Snapshot) -> bool {
+        if (snapshot.horizon..snapshot.xmin).contains(&xid) && !snapshot.has_new_horizon {
+            // Subtracting one turns "none" into the greatest value.
+            let xmins = self.slots.iter().map(|slot| slot.xmin.load(Acquire).wrapping_sub(1));
+            snapshot.horizon = Xid(xmins.fold(snapshot.xmin.0 - 1, u32::min) + 1);
+            snapshot.has_new_horizon = true;
+        }
+        xid < snapshot.horizon
+    }
+
     /// Whether `xid` is running now, whatever `snapshot` saw.
     pub(crate) fn is_running(&self, xid: Xid, snapshot: &mut Snapshot) -> bool {
         if xid < snapshot.xmin {
             return false;
         }
-        let latest_ended = self.latest_ended.shared();
-        xid > *latest_ended || {
+        let ended = self.ended.shared();
+        xid > ended.latest || {
             self.charge_scan(snapshot);
-            self.slots.iter().any(|slot| slot.xids().any(|running| running == xid))
+            ended.running.binary_search(&xid).is_ok()
         }
     }
 
     /// Ends backend `slot`'s transaction in everybody's eyes.
     pub(crate) fn leave(&self, slot: usize) {
         let Some(group) = &self.leavers else {
-            return self.clear(slot, &mut self.latest_ended.exclusive());
+            return self.clear(slot, &mut self.ended.exclusive());
         };
-        if let Some(mut latest_ended) = self.latest_ended.try_exclusive() {
-            return self.clear(slot, &mut latest_ended);
+        if let Some(mut ended) = self.ended.try_exclusive() {
+            return self.clear(slot, &mut ended);
         }
         if let Some(leader) = group.join(slot) {
-            let mut latest_ended = self.latest_ended.exclusive();
+            let mut ended = self.ended.exclusive();
             let batch = leader.detach();
-            batch.members().for_each(|member| self.clear(member, &mut latest_ended));
-            drop(latest_ended);
+            batch.members().for_each(|member| self.clear(member, &mut ended));
+            drop(ended);
             batch.wake();
         }
     }
@@ -194,10 +230,10 @@ impl<P: Platform> ProcessArray<P> {
 
     /// The oldest xid that is running or that a snapshot takes as running.
     pub(crate) fn horizon(&self) -> Xid {
-        let latest_ended = self.latest_ended.shared();
+        let ended = self.ended.shared();
         let held =
             self.slots.iter().flat_map(|slot| [slot.xid.load(Acquire), slot.xmin.load(Relaxed)]);
-        Xid(held.filter(|&xid| xid != 0).fold(latest_ended.0 + 1, u32::min))
+        Xid(held.filter(|&xid| xid != 0).fold(ended.latest.0 + 1, u32::min))
     }
 
     pub(crate) fn set_committing(&self, slot: usize, committing: bool) {
@@ -210,9 +246,19 @@ impl<P: Platform> ProcessArray<P> {
         committing.filter_map(|slot| slot.xids().next()).collect()
     }
 
-    fn clear(&self, slot: usize, latest_ended: &mut Xid) {
+    fn clear(&self, slot: usize, ended: &mut Ended) {
         let slot = &self.slots[slot];
-        *latest_ended = slot.xids().fold(*latest_ended, Xid::max);
+        for xid in slot.xids() {
+            match ended.running.binary_search(&xid) {
+                Ok(place) => _ = ended.running.remove(place),
+                Err(_) => {
+                    // Every xid in between has been assigned, and none of them has left.
+                    ended.running.extend((ended.latest.0 + 1..xid.0).map(Xid));
+                    ended.latest = xid;
+                }
+            }
+        }
+        ended.version += 1;
         std::iter::once(&slot.xid).chain(&slot.subxids).for_each(|xid| xid.store(0, Release));
         self.touch();
     }

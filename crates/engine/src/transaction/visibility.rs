@@ -33,14 +33,17 @@ struct Writer {
 }
 
 impl Writer {
+    #[inline]
     fn maker(version: Version) -> Self {
         Self { xid: version.xmin, committed: XMIN_COMMITTED, aborted: XMIN_ABORTED }
     }
 
+    #[inline]
     fn replacer(version: Version) -> Self {
         Self { xid: version.xmax, committed: XMAX_COMMITTED, aborted: XMAX_VOID }
     }
 
+    #[inline]
     fn is_hinted(self, version: Version) -> bool {
         version.has_hint(self.committed | self.aborted)
     }
@@ -49,6 +52,7 @@ impl Writer {
 /// In all of these the caller holds the page's content lock, in either mode.
 impl<P: Platform> Backend<'_, P> {
     /// Whether the version is the row's current one in the backend's snapshot.
+    #[inline]
     pub(crate) fn sees(
         &mut self,
         pin: &Pin<'_, P>,
@@ -113,17 +117,18 @@ impl<P: Platform> Backend<'_, P> {
         {
             return Ok(false);
         }
-        Ok(self.committed(pin, page, version, replacer)? && replacer.xid < self.snapshot.horizon)
+        Ok(self.committed(pin, page, version, replacer)? && self.is_behind_horizon(replacer.xid))
     }
 
+    #[inline]
     fn is_running(&mut self, version: Version, writer: Writer) -> bool {
         !writer.is_hinted(version)
             && (self.is_own(writer.xid)
                 || self.database.transactions.is_running(writer.xid, &mut self.snapshot))
     }
 
-    /// Whether a writer that has ended committed. One that the commit log still shows as running
-    /// was cut off by a crash.
+    /// Whether a writer that has ended committed.
+    #[inline]
     fn committed(
         &mut self,
         pin: &Pin<'_, P>,
@@ -134,6 +139,18 @@ impl<P: Platform> Backend<'_, P> {
         if writer.is_hinted(version) {
             return Ok(version.has_hint(writer.committed));
         }
+        self.ask_commit_log(pin, page, version, writer)
+    }
+
+    /// A writer that the commit log still shows as running was cut off by a crash.
+    #[inline(never)]
+    fn ask_commit_log(
+        &mut self,
+        pin: &Pin<'_, P>,
+        page: &Page,
+        version: Version,
+        writer: Writer,
+    ) -> io::Result<bool> {
         let xid =
             self.database.config.schema.xid_to_look_up(pin.id(), writer.xid, self.snapshot.xmin);
         let wal = &mut self.log.wal;

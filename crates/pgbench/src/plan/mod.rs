@@ -136,6 +136,7 @@ impl Plan {
         prepared.strongest_shrink = self.strongest_shrink();
         prepared.seconds = self.expected_wall_time().as_seconds();
         prepared.memory = self.expected_memory().0;
+        prepared.only_writes_wal = self.verify == Verify::Off;
         prepared.reserved_memory = self.pool_size().0;
         prepared
     }

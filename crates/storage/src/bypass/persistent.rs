@@ -142,7 +142,7 @@ impl<H: Host> Storage<H> {
             // The kernel's earlier writes must not land on top of these.
             state.devices[device].land(H::now(), &mut state.inodes);
             let inode = &mut state.inodes[file];
-            if inode.is_deleted() {
+            if inode.is_deleted() || inode.discards {
                 continue;
             }
             for piece in pieces(bytes.start, (bytes.end - bytes.start) as usize) {
