@@ -34,6 +34,11 @@ pub fn writes_tables() -> Condition {
     is(SCRIPT, ["tpcb-like", "simple-update", "savepoints"])
 }
 
+/// No transaction changes a page.
+pub fn only_reads() -> Condition {
+    script("touch-relations") | script("select-only") & is("workload.table_state", ["fresh"])
+}
+
 /// A reader of aged tables looks xids up, sets hint bits and prunes.
 fn reads_aged_tables() -> Condition {
     script("select-only") & is("workload.table_state", ["aged"])

@@ -26,8 +26,11 @@ pub struct Measurement {
     pub series: Vec<Sample>,
     /// The checkpoints during the series.
     pub checkpoints: Vec<Checkpoint>,
-    /// Whether whole checkpoint cycles stand for a longer `run.duration`.
+    /// Whether a steady stretch stands for the rest of `run.duration`.
     pub extrapolated: bool,
+    /// If so: half of the 95% interval of its throughput and mean latency, as a part of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub margin: Option<f64>,
     /// Reasons to doubt the figures, each with its remedy. Equal ones of several runs are shown once.
     pub warnings: Vec<Warning>,
     /// How busy each resource was. Only the runs of `explain` look.

@@ -2,7 +2,7 @@
 
 use flushlab_engine::Verify;
 use flushlab_engine::conditions::*;
-use flushlab_settings::condition::is;
+use flushlab_settings::condition::{is, on};
 use flushlab_settings::{Bytes, CostFile, Nanos, choice, section};
 
 pub(crate) static COSTS: CostFile = CostFile::new(include_str!("../costs.toml"));
@@ -52,7 +52,12 @@ section! {
         /// Divides the accounts table, memory, buffers, WAL limits, checkpoint intervals, warm-up and
         /// length, and no cost. `auto` chooses one for all the points; 1 runs at full scale.
         shrink: Option<u64> = "auto", within "1" to "1000000", when runs_server();
-        /// A shrunk run may end early once it has measured this many whole checkpoint cycles in its
+        /// A simulated run that changes no page ends early once its throughput and mean latency are
+        /// known within this part of them, at 95% confidence. With 0 it runs to its end. `auto` is
+        /// 0.005 for a shrunk run, unless the experiment asks for tails or variation, and else 0.
+        precision: Option<f64> = "auto", within "0" to "0.2",
+            when only_reads() & is(".transactions", ["auto"]) & on(["sim"]);
+        /// Any other shrunk run may end early once it has measured this many whole checkpoint cycles in its
         /// steady state. Its result is then labelled as extrapolated.
         cycles: u64 = "2", within "1" to "1000000",
             when may_shrink() & is(".transactions", ["auto"]) & on_engine();

@@ -41,16 +41,16 @@ pub(crate) struct World {
 pub(crate) struct Halt(pub String);
 
 /// Calls `body` with the world that this host thread is running, unless it has died or there is none.
-#[inline]
+#[inline(always)]
 pub(crate) fn if_alive<T>(body: impl FnOnce(&World) -> T) -> Option<T> {
     // SAFETY: the pointer is set only while `World::enter` borrows the world. Coroutines, which keep
     // this reference across switches, are all unwound before `enter` returns.
     let world = unsafe { WORLD.get().as_ref() }?;
-    (!world.dead.get()).then(|| body(world))
+    if world.dead.get() { None } else { Some(body(world)) }
 }
 
 /// As [`if_alive`], for calls that have no meaning outside a simulation.
-#[inline]
+#[inline(always)]
 pub(crate) fn with_world<T>(body: impl FnOnce(&World) -> T) -> T {
     // SAFETY: as in `if_alive`.
     body(unsafe { WORLD.get().as_ref() }.expect("`Sim` works only inside `Simulation::run`"))

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use flushlab_platform::{Nanos, Platform};
 
-use crate::meters::{Observed, Reading};
+use crate::meters::{Observed, Reading, SteadyStretch};
 use crate::schedule::Schedule;
 
 /// How long all clients may go without ending a transaction, on the platform's clock.
@@ -26,7 +26,7 @@ impl<P> Watchdog<P> {
 }
 
 impl<P: Platform> Observed for Watchdog<P> {
-    fn steady_from(&mut self, now: &Reading) -> Option<Reading> {
+    fn steady_stretch(&mut self, now: &Reading) -> Option<SteadyStretch> {
         let since = now.since(self.last_progress.get_or_insert_with(|| now.clone()));
         if since.counters["transactions"] > 0 {
             self.last_progress = Some(now.clone());

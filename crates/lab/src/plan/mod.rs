@@ -72,7 +72,7 @@ impl Plan {
 
     /// The settings that a point runs with.
     pub(crate) fn settings(&self, point: usize) -> Settings {
-        pinned(self.study.points.list[point].settings(), self.shrink(point))
+        shrink::settings_of(&self.study, point, self.shrink(point))
     }
 
     /// How many runs there will be.
@@ -194,7 +194,7 @@ fn prepare_point(
 ) -> Result<Result<Prepared, String>, InputError> {
     let point = &study.points.list[index];
     let is_set = |key: &str| point.get(key).is_some_and(|a| !matches!(a.place, Place::Nowhere));
-    match target.prepare(&pinned(point.settings(), shrink)) {
+    match target.prepare(&shrink::settings_of(study, index, shrink)) {
         Ok(prepared) => match prepared.refused_if_set.iter().find(|e| is_set(&e.key)) {
             Some(error) => Err(study.blame(&study.points, index, error)),
             None => Ok(Ok(prepared)),

@@ -9,6 +9,7 @@ use flushlab_settings::{Settings, Value};
 use super::Study;
 
 const SHRINK: &str = "run.shrink";
+const PRECISION: &str = "run.precision";
 /// Points that differ in these ask for different shrinks, so each value has its own.
 const AIMS: [&str; 2] = ["run.budget", "run.real_time"];
 /// Shrinking keeps means, but not these.
@@ -35,12 +36,7 @@ struct Group {
 impl SharedShrinks {
     /// Before any of the study's points has been added.
     pub fn new(study: &Study) -> Self {
-        let experiment = &study.experiment;
-        let in_figures = experiment.figures.iter().flat_map(|figure| &figure.metrics);
-        let in_claims = experiment.claims.iter().map(|claim| &claim.metric);
-        let mut asked = experiment.metrics.iter().chain(in_figures).chain(in_claims);
-        let is_detail = |name: &String| DETAILS.contains(&metrics::ratio_of(name).unwrap_or(name));
-        Self { groups: BTreeMap::new(), needs_detail: !study.request.quick && asked.any(is_detail) }
+        Self { groups: BTreeMap::new(), needs_detail: needs_detail(study) }
     }
 
     /// Takes in those of `points` that the target accepts.
@@ -79,6 +75,25 @@ impl SharedShrinks {
     fn group(&self, point: &Point) -> Option<&Group> {
         self.groups.get(&aims(point)).filter(|_| is_auto(point))
     }
+}
+
+/// Whether the experiment asks for a figure that only a long run has.
+fn needs_detail(study: &Study) -> bool {
+    let experiment = &study.experiment;
+    let in_figures = experiment.figures.iter().flat_map(|figure| &figure.metrics);
+    let in_claims = experiment.claims.iter().map(|claim| &claim.metric);
+    let mut asked = experiment.metrics.iter().chain(in_figures).chain(in_claims);
+    let is_detail = |name: &String| DETAILS.contains(&metrics::ratio_of(name).unwrap_or(name));
+    !study.request.quick && asked.any(is_detail)
+}
+
+/// The settings that one of the study's points runs with, at the `shrink` that was chosen for it.
+pub(super) fn settings_of(study: &Study, point: usize, shrink: Option<u64>) -> Settings {
+    let mut settings = pinned(study.points.list[point].settings(), shrink);
+    if settings.get(PRECISION) == Some(&Value::Auto) && needs_detail(study) {
+        settings.insert(PRECISION, Value::Number(0.0));
+    }
+    settings
 }
 
 fn is_auto(point: &Point) -> bool {

@@ -21,8 +21,14 @@ impl Record {
             _ if has_means => format!("means of {count} repeats with 95% intervals"),
             _ => format!("{count} repeats"),
         };
-        let extrapolated =
-            if is_extrapolated { ", extrapolated from whole checkpoint cycles" } else { "" };
+        let extrapolated = match points().filter_map(RecordedPoint::margin).reduce(f64::max) {
+            Some(margin) => format!(
+                ", extrapolated from steady stretches whose means are known within {:.1}%",
+                (margin * 1e3).ceil() / 10.0
+            ),
+            None if is_extrapolated => ", extrapolated from whole checkpoint cycles".to_owned(),
+            None => String::new(),
+        };
         let seed = (self.source != Source::Imported).then(|| format!(" seed {};", self.seed));
         let seed = seed.unwrap_or_default();
         format!("{place}{extrapolated}; {repeats};{seed} flushlab {}.", self.version)

@@ -114,7 +114,12 @@ impl RecordedPoint {
         sums.into_values().map(mean).collect()
     }
 
-    /// Whether whole checkpoint cycles stand for a longer duration. `None` without measurements.
+    /// The widest margin of its extrapolated runs.
+    pub fn margin(&self) -> Option<f64> {
+        self.measurements().filter_map(|run| run.margin).reduce(f64::max)
+    }
+
+    /// Whether a steady stretch stands for a longer duration. `None` without measurements.
     pub fn is_extrapolated(&self) -> Option<bool> {
         self.measurements().map(|run| run.extrapolated).reduce(|one, other| one || other)
     }

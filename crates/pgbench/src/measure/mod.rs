@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 pub(crate) use checkpoints::CheckpointLog;
 use flushlab_engine::{Backend, Counts, Database};
 use flushlab_platform::{Nanos, Platform};
-use flushlab_workload::meters::{ByStage, Meter, Observed, Reading, Scoreboard, Work};
+use flushlab_workload::meters::{ByStage, Meter, Observed, Reading, Scoreboard, SteadyStretch, Work};
 use steady::SteadyState;
 pub(crate) use summary::{metrics, summarise};
 
@@ -78,14 +78,14 @@ impl<P: Platform> Observed for ServerObserved<'_, P> {
     }
 
     fn begin(&mut self, first: &Reading) {
-        self.steady_state = self.plan.may_extrapolate().then(|| SteadyState::new(self.plan, first));
+        self.steady_state = SteadyState::new(self.plan, first);
     }
 
     fn next_reading(&self) -> Option<Nanos> {
-        self.steady_state.as_ref()?.next_boundary()
+        self.steady_state.as_ref()?.next_reading()
     }
 
-    fn steady_from(&mut self, now: &Reading) -> Option<Reading> {
+    fn steady_stretch(&mut self, now: &Reading) -> Option<SteadyStretch> {
         self.steady_state.as_mut()?.enough(self.scoreboard, now)
     }
 }

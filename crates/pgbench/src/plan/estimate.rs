@@ -4,7 +4,7 @@ use flushlab_engine::{PAGE_SIZE, Verify};
 use flushlab_platform::{Bytes, Nanos};
 use flushlab_workload::Clock;
 
-use super::Plan;
+use super::{EarlyEnd, Plan, Settling};
 use crate::config::Script;
 
 const PAGE: f64 = PAGE_SIZE as f64;
@@ -16,6 +16,8 @@ const PAGE_CACHE_OVERHEAD: f64 = 0.015;
 
 /// What simulating a statement takes of a server core of today, and what each root of a client adds.
 const SIMULATED_STATEMENT: (f64, f64) = (1.5e-6, 0.8e-6);
+/// The relative spread of a read's time where it waits for no device.
+const CLOSED_LOOP_SPREAD: f64 = 0.3;
 /// Setting a simulated machine up, in seconds.
 const SIMULATED_START: f64 = 0.01;
 /// The bytes a second at which a real run's tables and log are first written.
@@ -57,14 +59,26 @@ impl Plan {
         self.expected_time().as_seconds() * self.pace.transactions
     }
 
-    /// The transactions that will really be run, given that whole cycles may stand for the rest.
+    /// The transactions that will really be run, given that a steady stretch may stand for the rest.
     pub(super) fn expected_effort(&self) -> f64 {
-        let cycle =
-            self.pace.cycle.map_or(f64::MAX, |cycle| cycle.as_seconds() * self.pace.transactions);
-        let cut_short = self.run.warmup.as_seconds() * self.pace.transactions
-            + (self.turnover() + self.run.budget) as f64
-            + cycle * (self.shrinking.cycles + 3) as f64;
-        self.expected_transactions().min(if self.may_extrapolate() { cut_short } else { f64::MAX })
+        let transactions_in = |time: Nanos| time.as_seconds() * self.pace.transactions;
+        let measured = match self.early_end() {
+            Some(EarlyEnd::AfterCycles) => {
+                let cycle = self.pace.cycle.map_or(f64::MAX, transactions_in);
+                (self.turnover() + self.run.budget / 2) as f64
+                    + cycle * (self.shrinking.cycles + 3) as f64
+            }
+            Some(EarlyEnd::Within(precision)) => {
+                let Settling { time, transactions } = self.settling();
+                let is_open = self.load.open_loop_rate().is_some();
+                let spread = if is_open || self.evicts() { 1.0 } else { CLOSED_LOOP_SPREAD };
+                let batches = self.batch_size() * Self::FEWEST_BATCHES as u64;
+                transactions_in(time).max(transactions as f64)
+                    + (2.0 * spread / precision).powi(2).max(batches as f64)
+            }
+            None => f64::MAX,
+        };
+        self.expected_transactions().min(transactions_in(self.run.warmup) + measured)
     }
 
     /// The simulator holds the pool, every page that was written, and the retained log.

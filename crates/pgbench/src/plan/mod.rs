@@ -1,21 +1,22 @@
 //! From settings to a run: checked against each other and the machine, and shrunk.
 
+mod ending;
 mod estimate;
 mod pace;
 mod shrink;
 mod wal;
 
 use std::fmt;
-use std::ops::Range;
 
 use flushlab_engine::{
     Buffers, CatalogConfig, Checkpoint, Config, EngineCosts, Images, PAGE_SIZE, Relation, Schema,
-    Statements, Table, TableState, Tables, Verify,
+    Statements, Table, Tables, Verify,
 };
 use flushlab_measure::Prepared;
 use flushlab_platform::ThreadSpec;
 use flushlab_settings::{Bytes, Nanos, Section, Setting, SettingError, Settings};
 use flushlab_workload::{Affinity, Clients, Clock, Hardware, Run, Schedule};
+pub(crate) use ending::{EarlyEnd, Settling};
 pub(crate) use pace::Pace;
 
 use crate::append::Append;
@@ -283,34 +284,6 @@ impl Plan {
     pub(crate) fn stopwatches(&self) -> usize {
         let jobs = self.pgbench.jobs.filter(|_| self.script.has_tables());
         jobs.map_or(self.load.clients, |jobs| jobs.min(self.load.clients))
-    }
-
-    pub(crate) fn may_extrapolate(&self) -> bool {
-        self.shrink > 1 && self.run.transactions.is_none() && !self.hardware.may_fill
-    }
-
-    /// After this many transactions, 98% of the accounts' pages have had their first visit.
-    pub(crate) fn turnover(&self) -> u64 {
-        4 * u64::from(self.schema.initial_pages(Relation::Heap(Table::Accounts)))
-    }
-
-    /// Whether fresh pages shed their second row during these transactions, counted from the start.
-    ///
-    /// Each row's first update leaves a line pointer behind, and about thirty of them fill the room
-    /// that the first row to leave made. The moves log index pages, and never come again.
-    pub(crate) fn is_aging_during(&self, transactions: Range<u64>) -> bool {
-        let pages = u64::from(self.schema.initial_pages(Relation::Heap(Table::Accounts)));
-        let updates = self.script.statements().contains(&Statement::Update(Table::Accounts));
-        let is_fresh = self.tables.table_state == TableState::Fresh;
-        updates && is_fresh && transactions.start < 65 * pages && transactions.end > 20 * pages
-    }
-
-    /// Whether a steady stretch has half of what `run.shrink = "auto"` aims at.
-    pub(crate) fn is_long_enough(&self, time: Nanos, transactions: u64) -> bool {
-        match self.hardware.clock {
-            Clock::Simulated => transactions >= self.run.budget / 2,
-            Clock::Real => time >= self.run.real_time / 2,
-        }
     }
 }
 

@@ -117,7 +117,7 @@ impl Drawing<'_> {
         }
         if runs.iter().any(|run| run.extrapolated) {
             note +=
-                " An extrapolated line ends where its last cycles stand for the rest of the run.";
+                " An extrapolated line ends where its steady stretch stands for the rest of the run.";
         }
         vec![note]
     }

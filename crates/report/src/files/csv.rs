@@ -29,7 +29,7 @@ impl Csv<'_> {
                 header.extend(["low", "high"].map(|end| format!("{metric}_ci95_{end}")));
             }
         }
-        header.extend(words(&["shrink", "extrapolated", "reason"]));
+        header.extend(words(&["shrink", "extrapolated", "margin", "reason"]));
         header.extend(ablated.then(|| "ablation".to_owned()));
         let points = if ablated { &self.0.ablations } else { &self.0.points };
         let rows = points.iter().map(|point| {
@@ -43,7 +43,8 @@ impl Csv<'_> {
                     row.extend([number(low), number(high)]);
                 }
             }
-            row.extend([cell(point.shrink), cell(point.is_extrapolated()), text(&point.reason)]);
+            row.extend([cell(point.shrink), cell(point.is_extrapolated())]);
+            row.extend([number(point.margin()), text(&point.reason)]);
             row.extend(point.ablation.as_deref().map(text));
             row
         });

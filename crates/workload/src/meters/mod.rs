@@ -20,7 +20,7 @@ use flushlab_engine::events;
 use flushlab_measure::Control;
 use flushlab_platform::{Nanos, Platform, Semaphore};
 pub use meter::{Meter, Work};
-pub use observer::{Observation, Observed, Reading, observe};
+pub use observer::{Observation, Observed, Reading, SteadyStretch, observe};
 use recent::Recent;
 pub use stopwatch::{Latencies, Start, Stopwatch};
 pub(crate) use summary::metrics;

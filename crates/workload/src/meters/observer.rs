@@ -25,10 +25,17 @@ pub trait Observed {
         None
     }
 
-    /// If the time up to `now` can stand for the rest of the run: the reading from which it does.
-    fn steady_from(&mut self, _now: &Reading) -> Option<Reading> {
+    /// The stretch up to `now`, if it can stand for the rest of the run.
+    fn steady_stretch(&mut self, _now: &Reading) -> Option<SteadyStretch> {
         None
     }
+}
+
+/// The last part of a run that ends early.
+pub struct SteadyStretch {
+    pub from: Reading,
+    /// Half of the 95% interval of its figures, as a part of them.
+    pub margin: f64,
 }
 
 /// The run's running totals at one moment.
@@ -81,8 +88,8 @@ pub struct Observation {
     pub last: Reading,
     /// The end of each whole interval, with its latencies.
     pub(super) samples: Vec<(Reading, Option<Percentiles>)>,
-    /// If the run is extrapolated: the start of the cycles that stand for the rest.
-    pub(super) steady_from: Option<Reading>,
+    /// If the run is extrapolated: what stands for the rest.
+    pub(super) steady: Option<SteadyStretch>,
 }
 
 /// Starts `threads` threads that wait on the scoreboard, and returns when the measurement is over.
@@ -131,8 +138,8 @@ pub fn observe<P: Platform>(
         let is_done = end.is_some_and(|end| now.time >= end)
             || scoreboard.running.load(SeqCst) == 0
             || scoreboard.is_budget_spent();
-        let steady_from = if is_done { None } else { observed.steady_from(&now) };
-        if is_done || steady_from.is_some() {
+        let steady = if is_done { None } else { observed.steady_stretch(&now) };
+        if is_done || steady.is_some() {
             scoreboard.window[1].store(now.time.0, SeqCst);
             scoreboard.set_stage(Stage::Over);
             P::mark(Mark::MeasurementEnds);
@@ -140,7 +147,7 @@ pub fn observe<P: Platform>(
                 scoreboard.alarms.iter().for_each(Semaphore::post);
             }
             let (schedule, stopwatches) = (schedule.clone(), scoreboard.tallies.len());
-            return Observation { schedule, stopwatches, first, last: now, samples, steady_from };
+            return Observation { schedule, stopwatches, first, last: now, samples, steady };
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Turning what was measured into figures at full scale.
 //!
 //! An extrapolated run stands for its whole duration, as one that runs to its end does: its settling
-//! counts once, and its steady cycles as many times as they would fit into the rest.
+//! counts once, and its steady stretch as many times as it would fit into the rest.
 
 use std::io;
 
@@ -9,7 +9,7 @@ use flushlab_measure::{Measurement, Wait, Warning};
 use flushlab_platform::Usage;
 
 use super::meter::scaled;
-use super::observer::{Observation, Reading};
+use super::observer::{Observation, Reading, SteadyStretch};
 use super::{ByStage, series};
 use crate::hardware::Clock;
 use crate::meters::{Latencies, Work};
@@ -42,12 +42,12 @@ impl Observation {
 
     /// The reading at the end of the settling, which is the last one unless the run is extrapolated.
     pub fn settled(&self) -> &Reading {
-        self.steady_from.as_ref().unwrap_or(&self.last)
+        self.steady.as_ref().map_or(&self.last, |steady| &steady.from)
     }
 
     /// How many times the steady stage counts.
     pub fn steady_weight(&self) -> f64 {
-        let Some(from) = &self.steady_from else { return 1.0 };
+        let Some(SteadyStretch { from, .. }) = &self.steady else { return 1.0 };
         let rest = self.schedule.duration - (from.time - self.first.time);
         rest.0 as f64 / (self.last.time - from.time).0 as f64
     }
@@ -90,7 +90,8 @@ impl Observation {
         }
         let mut measurement = Measurement::default();
         measurement.series = series::intervals(self);
-        measurement.extrapolated = self.steady_from.is_some();
+        measurement.extrapolated = self.steady.is_some();
+        measurement.margin = self.steady.as_ref().map(|steady| steady.margin);
         measurement.warnings.extend(self.backlog(&whole));
         measurement
             .counters

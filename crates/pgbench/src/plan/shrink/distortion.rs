@@ -7,6 +7,7 @@ use flushlab_engine::{Relation, Table};
 use flushlab_platform::Bytes;
 use flushlab_workload::PeriodicCommit;
 
+use crate::plan::ending::DRIFT_TIME;
 use crate::plan::{Pace, Plan};
 
 /// `auto` keeps every cause below this.
@@ -35,9 +36,8 @@ const UNFLUSHED: f64 = 0.15;
 /// The relative spread of one transaction's time, allowing for their dependence on each other.
 const NOISE: f64 = 2.0;
 /// Threads that start with a processor to each client lose this part of their throughput as they
-/// drift, and take this many seconds over it. Simulated on one socket of 4, 8 and 16 processors.
+/// drift. Simulated on one socket of 4, 8 and 16 processors.
 const DRIFT_LOSS: f64 = 0.15;
-const DRIFT_TIME: f64 = 0.5;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Distortion {
@@ -100,13 +100,12 @@ fn of_length(plan: &Plan, pace: Pace) -> [Distortion; 3] {
     ]
 }
 
-/// With as many busy clients as a socket has processors, each client and its backend start with a
-/// processor to themselves. Where the pool evicts, they drift into queueing behind each other. The
-/// scheduler's time is not divided, so a shrunk run spends too much of itself in the faster state.
+/// The scheduler's time is not divided, so a shrunk run whose threads drift spends too much of itself
+/// in the faster state.
 fn of_placement(plan: &Plan, pace: Pace) -> Distortion {
-    let drifts = f64::from(plan.has_processor_per_client() && plan.evicts());
+    let drifts = f64::from(plan.drifts());
     let busy = (pace.transactions / plan.rate_by_cores()).min(1.0);
-    let drifting = (DRIFT_TIME - plan.run.warmup.as_seconds()).max(0.0);
+    let drifting = DRIFT_TIME.saturating_sub(plan.run.warmup).as_seconds();
     let early = (drifting / plan.measured_time(pace).as_seconds()).min(1.0);
     Distortion {
         share: DRIFT_LOSS * early * excess(plan.shrink as f64) * busy * drifts,

@@ -1,12 +1,13 @@
-//! Ending a shrunk run early, once whole checkpoint cycles can stand for the rest.
+//! The steady state of a run that writes: whole checkpoint cycles.
 //!
 //! The run settles until the table has turned over and two cycles in a row agree. The steady stretch
 //! then starts at that point of a cycle at which the whole run would end. So what it stands for is
 //! a whole number of cycles, each with one burst of page images.
 
-use flushlab_platform::{Nanos, Platform};
-use flushlab_workload::meters::{Reading, Scoreboard};
+use flushlab_platform::Nanos;
+use flushlab_workload::meters::{Reading, SteadyStretch};
 
+use super::margin;
 use crate::plan::Plan;
 
 /// Two cycles agree if their transactions, WAL and lengths are this close.
@@ -14,57 +15,52 @@ const AGREEMENT: f64 = 0.03;
 /// A part of a cycle that is less than this share of the whole run is not waited for.
 const NEGLIGIBLE: f64 = 0.005;
 
-pub(crate) struct SteadyState<'a> {
+pub(crate) struct Cycles<'a> {
     plan: &'a Plan,
     /// When the whole run would end.
     end: Nanos,
     /// The start of the present cycle, or of the measurement.
     cycle_start: Reading,
-    /// What happened in the cycle before it.
-    last_cycle: Option<Reading>,
+    /// What happened in the cycle before it, and once settled in each since the two that agreed.
+    whole_cycles: Vec<Reading>,
     /// Once settled: how long after a checkpoint's start the steady stretch begins and ends.
     phase: Option<Nanos>,
     next_boundary: Option<Nanos>,
     steady_from: Option<Reading>,
 }
 
-impl<'a> SteadyState<'a> {
+impl<'a> Cycles<'a> {
     pub(super) fn new(plan: &'a Plan, first: &Reading) -> Self {
         Self {
             plan,
             end: first.time + plan.run.duration,
             cycle_start: first.clone(),
-            last_cycle: None,
+            whole_cycles: Vec::new(),
             phase: None,
             next_boundary: None,
             steady_from: None,
         }
     }
 
-    /// When the observer has to look next, besides at each checkpoint's start.
     pub(super) fn next_boundary(&self) -> Option<Nanos> {
         self.next_boundary
     }
 
-    /// If the cycles up to `now` can stand for the rest of the run: where they began.
-    pub(super) fn enough<P: Platform>(
-        &mut self,
-        scoreboard: &Scoreboard<P>,
-        now: &Reading,
-    ) -> Option<Reading> {
+    /// Calls `begin` when the steady stretch begins.
+    pub(super) fn enough(&mut self, now: &Reading, begin: impl FnOnce()) -> Option<SteadyStretch> {
         if now.counters["checkpoints"] > self.cycle_start.counters["checkpoints"] {
             self.start_cycle(now);
         }
         self.next_boundary.take_if(|boundary| *boundary <= now.time)?;
         let Some(from) = &self.steady_from else {
             self.steady_from = Some(now.clone());
-            scoreboard.begin_steady_stage();
+            begin();
             return None;
         };
         let steady = now.since(from);
         let is_long_enough = steady.counters["checkpoints"] >= self.plan.shrinking.cycles
             && self.plan.is_long_enough(steady.time, steady.counters["transactions"]);
-        is_long_enough.then(|| from.clone())
+        is_long_enough.then(|| SteadyStretch { from: from.clone(), margin: margin(&self.whole_cycles) })
     }
 
     fn start_cycle(&mut self, now: &Reading) {
@@ -77,13 +73,16 @@ impl<'a> SteadyState<'a> {
         let is_settled = now.counters["checkpoints"] >= 2
             && done >= self.plan.turnover()
             && !self.plan.is_aging_during(done..done + stretch)
-            && self.last_cycle.as_ref().is_some_and(|last| agree(last, &cycle));
+            && self.whole_cycles.last().is_some_and(|last| agree(last, &cycle));
         if is_settled && self.phase.is_none() {
             self.phase = Some(self.final_phase(now.time, cycle.time));
         }
         self.next_boundary = self.phase.map(|phase| now.time + phase);
         self.cycle_start = now.clone();
-        self.last_cycle = Some(cycle);
+        if self.phase.is_none() {
+            self.whole_cycles.clear();
+        }
+        self.whole_cycles.push(cycle);
     }
 
     /// How far into a cycle of this `length` the whole run would end, if one starts `now`.

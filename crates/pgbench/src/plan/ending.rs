@@ -1,0 +1,102 @@
+//! Whether a run may end before its duration, and what has to pass first.
+
+use std::ops::Range;
+
+use flushlab_engine::{Relation, Table, TableState};
+use flushlab_settings::Nanos;
+use flushlab_workload::Clock;
+
+use super::Plan;
+use crate::config::Script;
+use crate::script::Statement;
+
+/// What `run.precision = "auto"` is for a shrunk run.
+const PRECISION: f64 = 0.005;
+/// A batch has so many transactions of each client, and so many in all.
+const BATCH_PER_CLIENT: u64 = 20;
+const SMALLEST_BATCH: u64 = 1000;
+/// Threads that start with a processor to each client take this long to drift apart.
+pub(super) const DRIFT_TIME: Nanos = Nanos::millis(500);
+
+/// When a steady stretch may stand for the rest of a run.
+#[derive(Clone, Copy)]
+pub(crate) enum EarlyEnd {
+    /// After `run.cycles` checkpoint cycles.
+    AfterCycles,
+    /// When its margin is this small.
+    Within(f64),
+}
+
+/// What has to pass, from the start of the measurement, before a run that only reads is steady.
+pub(crate) struct Settling {
+    pub time: Nanos,
+    pub transactions: u64,
+}
+
+impl Plan {
+    pub(crate) const FEWEST_BATCHES: usize = 10;
+
+    pub(crate) fn early_end(&self) -> Option<EarlyEnd> {
+        if self.run.transactions.is_some() || self.hardware.may_fill {
+            None
+        } else if self.only_reads() && self.hardware.clock == Clock::Simulated {
+            let precision = self.shrinking.precision.or((self.shrink > 1).then_some(PRECISION));
+            precision.filter(|&precision| precision > 0.0).map(EarlyEnd::Within)
+        } else {
+            (self.shrink > 1).then_some(EarlyEnd::AfterCycles)
+        }
+    }
+
+    /// A reader of aged tables sets hint bits and prunes.
+    fn only_reads(&self) -> bool {
+        match self.script {
+            Script::SelectOnly => self.tables.table_state == TableState::Fresh,
+            script => script == Script::TouchRelations,
+        }
+    }
+
+    pub(crate) fn settling(&self) -> Settling {
+        let is_warm = self.buffers.prewarm && !self.evicts();
+        // A first visit may cost a hundred later ones, so the 2% that one turnover leaves would show.
+        let pool = if is_warm { 0 } else { 2 * self.turnover() };
+        let catalog = 4.0 * self.catalog.transactions_to_settle(self.load.clients);
+        Settling {
+            time: (DRIFT_TIME * 2 * u64::from(self.drifts())).saturating_sub(self.run.warmup),
+            transactions: pool.max(catalog as u64).max(2 * self.batch_size()),
+        }
+    }
+
+    pub(crate) fn batch_size(&self) -> u64 {
+        SMALLEST_BATCH.max(BATCH_PER_CLIENT * self.load.clients as u64)
+    }
+
+    /// With as many busy clients as a socket has processors, each client and its backend start with
+    /// a processor to themselves. Where the pool evicts, they drift into queueing behind each other.
+    pub(super) fn drifts(&self) -> bool {
+        self.has_processor_per_client() && self.evicts()
+    }
+
+    /// After this many transactions, 98% of the accounts' pages have had their first visit.
+    pub(crate) fn turnover(&self) -> u64 {
+        4 * u64::from(self.schema.initial_pages(Relation::Heap(Table::Accounts)))
+    }
+
+    /// Whether fresh pages shed their second row during these transactions, counted from the start.
+    ///
+    /// Each row's first update leaves a line pointer behind, and about thirty of them fill the room
+    /// that the first row to leave made. The moves log index pages, and never come again.
+    pub(crate) fn is_aging_during(&self, transactions: Range<u64>) -> bool {
+        let pages = u64::from(self.schema.initial_pages(Relation::Heap(Table::Accounts)));
+        let updates = self.script.statements().contains(&Statement::Update(Table::Accounts));
+        let is_fresh = self.tables.table_state == TableState::Fresh;
+        updates && is_fresh && transactions.start < 65 * pages && transactions.end > 20 * pages
+    }
+
+    /// Whether a steady stretch of cycles has half of what `run.shrink = "auto"` aims at.
+    pub(crate) fn is_long_enough(&self, time: Nanos, transactions: u64) -> bool {
+        match self.hardware.clock {
+            Clock::Simulated => transactions >= self.run.budget / 2,
+            Clock::Real => time >= self.run.real_time / 2,
+        }
+    }
+}
