@@ -16,7 +16,7 @@ use crate::points::{IdleReport, Points, drop_ablations, expand};
 use crate::sharing::Sharing;
 
 /// Keys that say how a point is run, not what it is.
-const MANNER: [&str; 5] = ["run.budget", "run.precision", "run.schedule", "run.shrink", "run.verify"];
+const MANNER: [&str; 4] = ["run.budget", "run.precision", "run.shrink", "run.verify"];
 
 /// An experiment that has been read and checked, with the flags applied.
 #[derive(Debug)]

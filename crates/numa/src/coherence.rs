@@ -11,7 +11,7 @@
 
 use flushlab_platform::Nanos;
 
-use crate::line::{Holders, Visit};
+use crate::line::Holders;
 use crate::{Cpu, CpuConfig, Line, MemoryConfig, MemoryPlacement, Slowdown, Topology};
 
 /// The kinds of access that the protocol tells apart.
@@ -21,19 +21,6 @@ pub enum Access {
     Read,
     /// Needs the only copy.
     Write,
-}
-
-/// One processor's operation on a word that threads race for.
-#[derive(Clone, Copy, Debug)]
-pub struct Operation {
-    /// Who makes it.
-    pub cpu: Cpu,
-    /// When it is issued.
-    pub time: Nanos,
-    /// Whether it reads, or counts a holder in or out. Such operations can change places.
-    pub commutes: bool,
-    /// Whether later operations may have been simulated before it. It then does not wait for those.
-    pub is_unordered: bool,
 }
 
 /// The cost of accesses on one machine.
@@ -95,33 +82,17 @@ impl Coherence {
         self.loaded(self.transfer[from as usize * self.sockets + to as usize], from != to)
     }
 
-    /// Accesses a word that threads race for. Returns how long the processor stalls, its turn included.
+    /// Accesses a word that threads race for. Returns how long `cpu` stalls, its turn included.
     #[inline(always)]
-    pub fn access_word(&mut self, line: &Line, access: Access, operation: Operation) -> Nanos {
-        let Operation { cpu, time: now, commutes, is_unordered } = operation;
-        let (busy_until, was_modified) = (line.busy_until(), line.is_modified());
-        let miss = self.acquire(line, cpu, access, now);
-        line.note(Visit {
-            commutes,
-            is_odd_sibling: cpu.sibling & 1 == 1,
-            missed: miss.is_some(),
-            // A line's first use is no close call.
-            idle: if busy_until == Nanos::ZERO {
-                Nanos(u64::MAX)
-            } else {
-                now.saturating_sub(busy_until)
-            },
-            transfers: miss.unwrap_or_default(),
-        });
-        let Some(latency) = miss else {
-            line.set_busy_until(busy_until.max(now));
+    pub fn access_word(&mut self, line: &Line, cpu: Cpu, access: Access, now: Nanos) -> Nanos {
+        let (start, was_modified) = (line.busy_until().max(now), line.is_modified());
+        let Some(latency) = self.acquire(line, cpu, access, now) else {
+            line.set_busy_until(start);
             return Nanos::ZERO;
         };
-        let is_overtaken = is_unordered & (busy_until > now + latency * 2);
-        let start = if is_overtaken { now } else { busy_until.max(now) };
         // Further readers of a clean line are served side by side.
         let is_serial = access == Access::Write || was_modified;
-        line.set_busy_until(busy_until.max(if is_serial { start + latency } else { start }));
+        line.set_busy_until(if is_serial { start + latency } else { start });
         start + latency - now
     }
 
@@ -235,9 +206,7 @@ mod tests {
             Coherence::new(&topology, &CpuConfig::default(), &MemoryConfig::default());
         let line = Line::default();
         let stall = |&(now, (socket, core, sibling), access)| {
-            let (cpu, time) = (topology.cpu(socket, core, sibling), Nanos(now));
-            let operation = Operation { cpu, time, commutes: false, is_unordered: false };
-            coherence.access_word(&line, access, operation).0
+            coherence.access_word(&line, topology.cpu(socket, core, sibling), access, Nanos(now)).0
         };
         accesses.iter().map(stall).collect()
     }

@@ -6,6 +6,7 @@ const MOST_CORES: u32 = 512;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct CoreSet {
     words: [u64; MOST_CORES as usize / 64],
+    count: u32,
 }
 
 impl CoreSet {
@@ -18,12 +19,13 @@ impl CoreSet {
 
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
-        self.words == [0; MOST_CORES as usize / 64]
+        self.count == 0
     }
 
     #[inline]
     pub(crate) fn put(&mut self, core: u32, is_member: bool) {
         let (word, bit) = (&mut self.words[(core % MOST_CORES) as usize / 64], core % 64);
+        self.count = self.count + u32::from(is_member) - (*word >> bit & 1) as u32;
         *word = *word & !(1 << bit) | u64::from(is_member) << bit;
     }
 

@@ -16,7 +16,7 @@ mod run_queues;
 mod topology;
 mod traffic;
 
-pub use coherence::{Access, Coherence, Operation};
+pub use coherence::{Access, Coherence};
 pub use config::{CpuConfig, Interconnect, MemoryConfig, MemoryPlacement, SchedulerConfig};
 pub use line::Line;
 pub use run_queues::{Affinity, Dispatch, RunQueues, TaskId, Woken};

@@ -153,7 +153,7 @@ impl RunQueues {
     }
 
     /// Gives a woken thread an idle processor, or else queues it.
-    #[inline]
+    #[inline(always)]
     pub fn wake(&mut self, task: TaskId, now: Nanos) -> Woken {
         let Task { affinity, last_cpu, next_balance, .. } = self.tasks[task.0 as usize];
         let idle = match affinity {
@@ -192,7 +192,7 @@ impl RunQueues {
     }
 
     /// Takes a processor from its thread, and gives it to the next one, if there is one.
-    #[inline]
+    #[inline(always)]
     pub fn release(&mut self, cpu: Cpu, now: Nanos) -> Option<Dispatch> {
         self.stop(cpu, now);
         let has_waiters = self.sockets[usize::from(cpu.socket)].waiters > 0;

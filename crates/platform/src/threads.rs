@@ -123,20 +123,6 @@ pub trait Atomic: Sealed + Send + Sync + 'static {
         }
     }
 
-    /// An acquiring [`update`](Self::update) that counts one more holder of a pin or a shared lock.
-    ///
-    /// Holders don't care in which order they come and go, which saves the simulator time.
-    #[inline]
-    fn add_holder(&self, change: impl Fn(u64) -> u64) -> u64 {
-        self.update(Ordering::Acquire, change)
-    }
-
-    /// A releasing `fetch_sub` of 1 that undoes [`add_holder`](Self::add_holder).
-    #[inline]
-    fn remove_holder(&self) -> u64 {
-        self.fetch_sub(1, Ordering::Release)
-    }
-
     /// Spins with the processor's pause instruction while any bit of `mask` is set, at most
     /// `limit` times, and returns the number of pauses. The loads are relaxed.
     ///

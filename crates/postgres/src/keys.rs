@@ -31,13 +31,12 @@ pub(super) fn own() -> Vec<Key> {
 }
 
 /// Keys that steer only the simulator or flushlab's own engine.
-const OF_THE_MODEL: [&str; 8] = [
+const OF_THE_MODEL: [&str; 7] = [
     "run.budget",
     "run.cycles",
     "run.memory_limit",
     "run.precision",
     "run.real_time",
-    "run.schedule",
     "run.segments_per_cycle",
     "run.verify",
 ];

@@ -3,7 +3,7 @@
 use std::cell::RefMut;
 use std::sync::atomic::{AtomicU64, Ordering, Ordering::Relaxed};
 
-use flushlab_numa::{Access, Line, Operation};
+use flushlab_numa::{Access, Line};
 use flushlab_platform::sealed::Sealed;
 use flushlab_platform::{Atomic, Footprint, Nanos};
 
@@ -13,8 +13,7 @@ use crate::world::{World, if_alive};
 /// A load or a store that hits. It must take some time, or a loop of them would stop the clock.
 const PLAIN_ACCESS: Nanos = Nanos(1);
 
-/// A simulated shared word. Operations take effect in the order in which they are issued, except
-/// that [a relaxed schedule](crate::Simulation::relaxed) lets those on a quiet line go first.
+/// A simulated shared word. Operations take effect in the order in which they are issued.
 #[derive(Debug)]
 #[repr(align(32))]
 pub struct SimAtomic {
@@ -29,57 +28,52 @@ struct Step {
     access: Access,
     /// Whether the instruction has the `lock` prefix.
     is_locked: bool,
-    commutes: bool,
 }
 
 impl Step {
-    const LOAD: Self = Self { access: Access::Read, is_locked: false, commutes: true };
-    const LOCKED: Self = Self { access: Access::Write, is_locked: true, commutes: false };
+    const LOAD: Self = Self { access: Access::Read, is_locked: false };
+    const STORE: Self = Self { access: Access::Write, is_locked: false };
+    const LOCKED: Self = Self { access: Access::Write, is_locked: true };
 }
 
 /// Each of these is compiled once, with its step's branches gone, and called from the real code.
 impl SimAtomic {
     fn simulate_load(&self) {
-        self.simulate(Step::LOAD);
+        if_alive(|world| self.take_step(&mut await_turn(world), Step::LOAD));
     }
 
     fn simulate_store(&self) {
-        self.simulate(Step { is_locked: false, ..Step::LOCKED });
+        if_alive(|world| self.take_step(&mut await_turn(world), Step::STORE));
     }
 
-    fn simulate_locked(&self, commutes: bool) {
-        self.simulate(Step { commutes, ..Step::LOCKED });
+    fn simulate_locked(&self) {
+        if_alive(|world| self.take_step(&mut await_turn(world), Step::LOCKED));
     }
 
     /// The load of an update, and its swap too if no other thread can come between them. Returns
     /// whether it did both.
-    fn simulate_update(&self, commutes: bool) -> bool {
+    fn simulate_update(&self) -> bool {
         let both = if_alive(|world| {
-            let scheduler = &mut *self.await_turn(world, commutes);
-            let is_quiet = self.is_quiet(scheduler, commutes);
-            let stall =
-                self.stall(scheduler, Step { commutes, ..Step::LOAD }, is_quiet, Nanos::ZERO);
-            scheduler.me().clock += stall;
-            scheduler.may_go_on(is_quiet) && {
-                let swap = Step { commutes, ..Step::LOCKED };
-                let stall = self.stall(scheduler, swap, is_quiet, Nanos::ZERO);
-                scheduler.me().clock += stall;
-                true
+            let scheduler = &mut *await_turn(world);
+            self.take_step(scheduler, Step::LOAD);
+            let may_swap = scheduler.may_go_on();
+            if may_swap {
+                self.take_step(scheduler, Step::LOCKED);
             }
+            may_swap
         });
         both.unwrap_or(true)
     }
 
     /// A core that fails a compare-and-swap has the line, and its retry follows within nanoseconds.
     /// So the failure's stall is owed, not paid, and the retry takes the same place in the line's queue.
-    fn simulate_swap(&self, expected: u64, commutes: bool) {
+    fn simulate_swap(&self, expected: u64) {
         if_alive(|world| {
             let is_retry = |&mut (address, _): &mut _| address == self.address();
             let retried = world.scheduler().me().failed_swap.take_if(is_retry);
             let owed = retried.map_or(Nanos::ZERO, |(_, stall)| stall);
-            let scheduler = &mut *self.await_turn(world, commutes);
-            let is_quiet = self.is_quiet(scheduler, commutes);
-            let stall = self.stall(scheduler, Step { commutes, ..Step::LOCKED }, is_quiet, owed);
+            let scheduler = &mut *await_turn(world);
+            let stall = self.stall(scheduler, Step::LOCKED, owed);
             if owed == Nanos::ZERO && expected != self.value.load(Relaxed) {
                 scheduler.owe(self.address(), stall);
             } else {
@@ -89,67 +83,44 @@ impl SimAtomic {
     }
 }
 
+/// Settles the current thread, which first pays any stall that it owes.
+#[inline(always)]
+fn await_turn(world: &World) -> RefMut<'_, Scheduler> {
+    let mut scheduler = world.scheduler();
+    if scheduler.may_go_on() {
+        return scheduler;
+    }
+    let me = scheduler.me();
+    if let Some((_, stall)) = me.failed_swap.take() {
+        me.clock += stall;
+    }
+    world.await_turn(scheduler)
+}
+
 impl SimAtomic {
     #[inline(always)]
-    fn simulate(&self, step: Step) {
-        if_alive(|world| {
-            let scheduler = &mut *self.await_turn(world, step.commutes);
-            let is_quiet = self.is_quiet(scheduler, step.commutes);
-            let stall = self.stall(scheduler, step, is_quiet, Nanos::ZERO);
-            scheduler.me().clock += stall;
-        });
-    }
-
-    #[inline(always)]
-    fn await_turn<'a>(&self, world: &'a World, commutes: bool) -> RefMut<'a, Scheduler> {
-        let mut scheduler = world.scheduler();
-        let is_quiet = self.is_quiet(&scheduler, commutes);
-        if scheduler.may_go_on(is_quiet) {
-            return scheduler;
-        }
-        let me = scheduler.me();
-        if let Some((_, stall)) = me.failed_swap.take() {
-            me.clock += stall;
-        }
-        world.await_turn(scheduler)
-    }
-
-    #[inline(always)]
-    fn is_quiet(&self, scheduler: &Scheduler, commutes: bool) -> bool {
-        scheduler.is_relaxed() & self.line.is_quiet(commutes)
+    fn take_step(&self, scheduler: &mut Scheduler, step: Step) {
+        let stall = self.stall(scheduler, step, Nanos::ZERO);
+        scheduler.me().clock += stall;
     }
 
     /// Gives the current thread the line. Returns how long that takes, and at least what is `owed`.
     #[inline(always)]
-    fn stall(&self, scheduler: &mut Scheduler, step: Step, is_quiet: bool, owed: Nanos) -> Nanos {
+    fn stall(&self, scheduler: &mut Scheduler, step: Step, owed: Nanos) -> Nanos {
         if step.access == Access::Write && self.line.is_watched() {
             self.line.set_watched(false);
             scheduler.alert_spinners(self.address());
         }
-        let (cpu, time) = (scheduler.me().cpu, scheduler.me().clock);
-        let operation = Operation { cpu, time, commutes: step.commutes, is_unordered: is_quiet };
-        let transfer = scheduler.coherence.access_word(&self.line, step.access, operation);
+        let (cpu, now) = (scheduler.me().cpu, scheduler.me().clock);
+        let transfer = scheduler.coherence.access_word(&self.line, cpu, step.access, now);
         let own_work = if step.is_locked { scheduler.machine.cpu.atomic } else { Nanos::ZERO };
         (transfer.max(owed) + own_work).max(PLAIN_ACCESS)
     }
 
     #[inline]
-    fn modify(&self, commutes: bool, change: impl FnOnce(u64) -> u64) -> u64 {
-        self.simulate_locked(commutes);
+    fn modify(&self, change: impl FnOnce(u64) -> u64) -> u64 {
+        self.simulate_locked();
         let old = self.value.load(Relaxed);
-        self.value.store(change(old), Relaxed);
-        old
-    }
-
-    #[inline]
-    fn load_then_swap(&self, commutes: bool, change: impl Fn(u64) -> u64) -> u64 {
-        let mut has_swapped = self.simulate_update(commutes);
-        let mut old = self.value.load(Relaxed);
-        while !has_swapped {
-            self.simulate_swap(old, commutes);
-            let found = self.value.load(Relaxed);
-            has_swapped = std::mem::replace(&mut old, found) == found;
-        }
         self.value.store(change(old), Relaxed);
         old
     }
@@ -177,7 +148,7 @@ impl Atomic for SimAtomic {
     #[inline]
     fn store(&self, value: u64, order: Ordering) {
         if order == Ordering::SeqCst {
-            self.simulate_locked(false);
+            self.simulate_locked();
         } else {
             self.simulate_store();
         }
@@ -186,32 +157,32 @@ impl Atomic for SimAtomic {
 
     #[inline]
     fn swap(&self, value: u64, _: Ordering) -> u64 {
-        self.modify(false, |_| value)
+        self.modify(|_| value)
     }
 
     #[inline]
     fn fetch_add(&self, value: u64, _: Ordering) -> u64 {
-        self.modify(false, |old| old.wrapping_add(value))
+        self.modify(|old| old.wrapping_add(value))
     }
 
     #[inline]
     fn fetch_sub(&self, value: u64, _: Ordering) -> u64 {
-        self.modify(false, |old| old.wrapping_sub(value))
+        self.modify(|old| old.wrapping_sub(value))
     }
 
     #[inline]
     fn fetch_and(&self, value: u64, _: Ordering) -> u64 {
-        self.modify(false, |old| old & value)
+        self.modify(|old| old & value)
     }
 
     #[inline]
     fn fetch_or(&self, value: u64, _: Ordering) -> u64 {
-        self.modify(false, |old| old | value)
+        self.modify(|old| old | value)
     }
 
     #[inline]
     fn fetch_max(&self, value: u64, _: Ordering) -> u64 {
-        self.modify(false, |old| old.max(value))
+        self.modify(|old| old.max(value))
     }
 
     /// A failure takes the line too, as on x86.
@@ -223,7 +194,7 @@ impl Atomic for SimAtomic {
         _: Ordering,
         _: Ordering,
     ) -> Result<u64, u64> {
-        self.simulate_swap(current, false);
+        self.simulate_swap(current);
         let old = self.value.load(Relaxed);
         if old != current {
             return Err(old);
@@ -234,17 +205,15 @@ impl Atomic for SimAtomic {
 
     #[inline]
     fn update(&self, _: Ordering, change: impl Fn(u64) -> u64) -> u64 {
-        self.load_then_swap(false, change)
-    }
-
-    #[inline]
-    fn add_holder(&self, change: impl Fn(u64) -> u64) -> u64 {
-        self.load_then_swap(true, change)
-    }
-
-    #[inline]
-    fn remove_holder(&self) -> u64 {
-        self.modify(true, |old| old.wrapping_sub(1))
+        let mut has_swapped = self.simulate_update();
+        let mut old = self.value.load(Relaxed);
+        while !has_swapped {
+            self.simulate_swap(old);
+            let found = self.value.load(Relaxed);
+            has_swapped = std::mem::replace(&mut old, found) == found;
+        }
+        self.value.store(change(old), Relaxed);
+        old
     }
 
     /// A spinner rereads its own copy of the line, which nobody notices, so it is woken only when
@@ -275,12 +244,10 @@ pub struct SimFootprint(Line);
 
 impl SimFootprint {
     #[inline(always)]
-    fn access(&self, lines: u32, access: Access) {
-        if_alive(|world| {
-            let scheduler = &mut *world.scheduler();
-            let me = &mut scheduler.threads[scheduler.current.0 as usize];
-            me.clock += scheduler.coherence.access_data(&self.0, lines, me.cpu, access, me.clock);
-        });
+    fn access(&self, world: &World, lines: u32, access: Access) {
+        let scheduler = &mut *world.scheduler();
+        let me = &mut scheduler.threads[scheduler.current.0 as usize];
+        me.clock += scheduler.coherence.access_data(&self.0, lines, me.cpu, access, me.clock);
     }
 }
 
@@ -293,10 +260,10 @@ impl Footprint for SimFootprint {
     }
 
     fn read(&self, lines: u32) {
-        self.access(lines, Access::Read);
+        if_alive(|world| self.access(world, lines, Access::Read));
     }
 
     fn write(&self, lines: u32) {
-        self.access(lines, Access::Write);
+        if_alive(|world| self.access(world, lines, Access::Write));
     }
 }

@@ -6,7 +6,7 @@ use flushlab_numa::TaskId;
 use flushlab_platform::sealed::Sealed;
 use flushlab_platform::{Nanos, Semaphore};
 
-use crate::agenda::END_OF_TIME;
+use crate::scheduler::Pause;
 use crate::world::{if_alive, with_world};
 
 /// A handle to a simulated semaphore, which lives as long as its world.
@@ -28,30 +28,35 @@ impl Semaphores {
         SimSemaphore(self.0.len() as u32 - 1)
     }
 
+    /// Takes one of the count if there is any, and else lists `task` as a sleeper.
+    #[inline]
+    pub(crate) fn take_or_queue(&mut self, semaphore: SimSemaphore, task: TaskId) -> bool {
+        let counter = self.get(semaphore);
+        let is_free = counter.count > 0;
+        if is_free {
+            counter.count -= 1;
+        } else {
+            counter.sleepers.push_back(task);
+        }
+        is_free
+    }
+
     fn get(&mut self, semaphore: SimSemaphore) -> &mut Counter {
         &mut self.0[semaphore.0 as usize]
     }
 }
 
 impl SimSemaphore {
+    #[inline(always)]
     fn take(self, timeout: Option<Nanos>) -> bool {
         let taken = if_alive(|world| {
-            let mut scheduler = world.settle();
-            let (task, now) = (scheduler.current, scheduler.me().clock);
-            let counter = scheduler.semaphores.get(self);
-            if counter.count > 0 {
-                counter.count -= 1;
-                scheduler.me().clock = now + scheduler.machine.cpu.atomic;
-                return true;
-            }
-            counter.sleepers.push_back(task);
-            drop(scheduler);
-            world.block(timeout.map(|timeout| now + timeout.min(END_OF_TIME)));
+            world.pause(Pause::Wait { semaphore: self, timeout });
             if timeout.is_none() {
                 return true;
             }
             // A post removes the sleeper that it is for, so one still listed has timed out.
             let mut scheduler = world.scheduler();
+            let task = scheduler.current;
             let sleepers = &mut scheduler.semaphores.get(self).sleepers;
             let position = sleepers.iter().position(|&sleeper| sleeper == task);
             position.and_then(|position| sleepers.remove(position)).is_none()

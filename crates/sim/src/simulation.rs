@@ -108,14 +108,6 @@ impl Simulation {
         Self { seed, ..self }
     }
 
-    /// Lets a thread use a quiet cache line up to 5 µs before its turn, which saves half of the
-    /// switches between threads. A line is quiet if threads seldom meet on it, or if they only pin
-    /// it or share its lock and don't keep it busy. By default the schedule is exact.
-    pub fn relaxed(self, is_relaxed: bool) -> Self {
-        let lead = if is_relaxed { Nanos::micros(5) } else { Nanos::ZERO };
-        Self { order: Order { lead, ..self.order }, ..self }
-    }
-
     /// Delays each shared operation by up to `jitter`, so that seeds explore different schedules.
     /// It is for finding bugs, and spoils timings.
     pub fn jitter(self, jitter: Nanos) -> Self {

@@ -10,8 +10,8 @@ use flushlab_platform::{
 use rand::Rng;
 
 use crate::Sim;
-use crate::agenda::END_OF_TIME;
 use crate::atomic::{SimAtomic, SimFootprint};
+use crate::scheduler::Pause;
 use crate::semaphore::SimSemaphore;
 use crate::world::{World, if_alive, with_world};
 
@@ -29,10 +29,7 @@ impl Threads for Sim {
     }
 
     fn sleep(duration: Nanos) {
-        if_alive(|world| {
-            let deadline = world.settle().me().clock + duration.min(END_OF_TIME);
-            world.block(Some(deadline));
-        });
+        if_alive(|world| world.pause(Pause::Sleep(duration)));
     }
 
     fn socket() -> u32 {

@@ -14,7 +14,7 @@ use flushlab_platform::{Nanos, ThreadSpec};
 use flushlab_storage::Storage;
 
 use crate::host::SimHost;
-use crate::scheduler::Scheduler;
+use crate::scheduler::{Pause, Scheduler};
 use crate::stack::StaggeredStack;
 
 thread_local! {
@@ -133,7 +133,7 @@ impl World {
     #[inline(always)]
     pub(crate) fn settle(&self) -> RefMut<'_, Scheduler> {
         let mut scheduler = self.scheduler();
-        if scheduler.may_go_on(false) { scheduler } else { self.await_turn(scheduler) }
+        if scheduler.may_go_on() { scheduler } else { self.await_turn(scheduler) }
     }
 
     /// Settles a thread that has passed its horizon.
@@ -156,6 +156,15 @@ impl World {
         }
         scheduler.look_ahead();
         scheduler
+    }
+
+    /// Returns when the pause is over.
+    #[inline(always)]
+    pub(crate) fn pause(&self, pause: Pause) {
+        let goes_on = self.scheduler().pause(pause);
+        if !goes_on {
+            self.switch();
+        }
     }
 
     /// Sleeps until woken or until `deadline`. The caller is settled, and so it returns.

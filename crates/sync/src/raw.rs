@@ -84,11 +84,7 @@ impl<P: Threads> RawLock<P> {
         // A taken lock is swapped for itself, which confirms that the load was not stale. So even a
         // failed attempt pulls the cache line away from everybody else.
         let take = |state| if is_free(state) { state + mode.share() } else { state };
-        let found = match mode {
-            Mode::Exclusive => self.state.update(Acquire, take),
-            Mode::Shared => self.state.add_holder(take),
-        };
-        is_free(found).then(|| self.held(mode))
+        is_free(self.state.update(Acquire, take)).then(|| self.held(mode))
     }
 
     #[inline]
@@ -172,10 +168,7 @@ impl<P: Threads> RawLock<P> {
 
     #[inline]
     fn release(&self, mode: Mode) {
-        let state = match mode {
-            Mode::Exclusive => self.state.fetch_sub(EXCLUSIVE, Release) - EXCLUSIVE,
-            Mode::Shared => self.state.remove_holder() - ONE_SHARED,
-        };
+        let state = self.state.fetch_sub(mode.share(), Release) - mode.share();
         P::mark(Mark::Released(self.address()));
         if state & (HOLDERS | HAS_WAITERS | WAKE_ALLOWED) == HAS_WAITERS | WAKE_ALLOWED {
             self.wake();

@@ -10,7 +10,7 @@ use flushlab_measure::Target;
 use flushlab_native::Native;
 use flushlab_platform::PciAddress;
 use flushlab_postgres::Postgres;
-use flushlab_settings::{Condition, Key, Kind, Section, SettingError, Settings};
+use flushlab_settings::{Condition, Key, Kind, SettingError, Settings};
 use flushlab_sim::{Machine, Sim};
 use flushlab_wal::path::IoPath;
 use flushlab_wal::protocol::CommitProtocol;
@@ -20,7 +20,7 @@ use crate::hardware_uses;
 use crate::native::NativeTarget;
 use crate::on_platform::OnPlatform;
 use crate::postgres::PostgresTarget;
-use crate::sim::{SimTarget, Simulator};
+use crate::sim::SimTarget;
 
 /// The workloads and strategies, and with them the keys, that a `flushlab` binary knows.
 ///
@@ -87,13 +87,7 @@ impl Registry {
 
     /// Every key but the harness's own two, `machine` and `run.repeats`.
     pub fn keys(&self) -> Vec<Key> {
-        let declared = [
-            self.sim.keys(),
-            Simulator::keys(),
-            Machine::keys(),
-            flushlab_crash::keys(),
-            Postgres::keys(),
-        ];
+        let declared = [self.sim.keys(), Machine::keys(), flushlab_crash::keys(), Postgres::keys()];
         let without_files = self.sim.workloads.iter().filter(|(_, it)| it.storage == Storage::None);
         let without_files = without_files.map(|(script, _)| script.to_owned()).collect();
         let uses_files = Condition::IsNot("workload.script".to_owned(), without_files);

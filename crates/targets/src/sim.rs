@@ -4,8 +4,7 @@ use std::io::ErrorKind;
 use std::sync::Arc;
 
 use flushlab_measure::{Control, Prepared, Refusal, RunResult, Source, Target, Warning};
-use flushlab_settings::condition::on;
-use flushlab_settings::{Bytes, Nanos, Section, Settings, choice, section};
+use flushlab_settings::{Bytes, Nanos, Settings};
 use flushlab_sim::probe::{Findings, Probe};
 use flushlab_sim::{Machine, Sim, Simulation, Statistics};
 use flushlab_workload::{Clock, DeviceSpeed, Hardware, PeriodicCommit};
@@ -14,21 +13,6 @@ use crate::on_platform::OnPlatform;
 
 /// About what a copy-on-write filesystem rewrites of its trees in each commit.
 const TREE_NODES: Bytes = Bytes::kib(256);
-
-section! {
-    pub(crate) struct Simulator in "run" {
-        /// With `exact`, all operations on shared memory are simulated in the order of their times.
-        /// `relaxed` is faster: it lets a thread use uncontended memory up to 5 µs before its turn.
-        schedule: Schedule = "relaxed", when on(["sim"]);
-    }
-}
-
-choice! {
-    pub(crate) enum Schedule {
-        Relaxed = "relaxed",
-        Exact = "exact",
-    }
-}
 
 /// The simulator.
 pub struct SimTarget(pub(crate) OnPlatform<Sim>);
@@ -50,7 +34,6 @@ impl SimTarget {
         let simulation = Simulation::new(machine.clone())
             .seed(seed)
             .probe(probe)
-            .relaxed(Simulator::read(settings).schedule == Schedule::Relaxed)
             .discard_wal(prepared.only_writes_wal && self.0.has_built_in_wal(settings));
         let running = Arc::clone(&job);
         let outcome = simulation
@@ -61,7 +44,6 @@ impl SimTarget {
         let ran_out = data_device.refusals + wal_device.refusals > 0;
         let result = outcome.result.map_err(|error| job.error(error.to_string(), ran_out))?;
         let mut measurement = result.map_err(|error| job.error(error.to_string(), ran_out))?;
-        measurement.counters.insert("simulator_switches".to_owned(), outcome.statistics.switches);
         measurement.counters.insert("simulator_events".to_owned(), events);
         // They belong under every figure, and not only among the notes.
         measurement

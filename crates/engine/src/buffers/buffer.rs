@@ -50,7 +50,7 @@ impl<P: Platform> Buffer<P> {
 
     /// Pins it, and counts a use unless it is only for writing it out.
     pub(super) fn pin(&self, counts_as_use: bool) -> Pin<'_, P> {
-        self.state.add_holder(|state| {
+        self.state.update(Acquire, |state| {
             let used = if counts_as_use && state & USES < MOST_USES { ONE_USE } else { 0 };
             state + 1 + used
         });
@@ -178,6 +178,6 @@ impl<'a, P: Platform> Pin<'a, P> {
 
 impl<P: Platform> Drop for Pin<'_, P> {
     fn drop(&mut self) {
-        self.0.state.remove_holder();
+        self.0.state.fetch_sub(1, Release);
     }
 }

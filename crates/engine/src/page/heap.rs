@@ -229,19 +229,22 @@ impl Page {
     /// Lists the slots that start a chain, unless its first version is known to be alive. Most are.
     pub(crate) fn unsettled_roots(&mut self, roots: &mut Vec<Slot>) {
         roots.clear();
+        // Few are left, but no branch could be predicted, so the first pass has none.
+        roots.resize(usize::from(self.slot_count()) + 1, 0);
+        let mut count = 0;
         for root in self.slots() {
-            let first =
-                if let Pointer::Redirect(target) = self.pointer(root) { target } else { root };
-            if self.shortcuts.is_alive(first) {
-                continue;
-            }
-            let Some(version) = self.version(first) else { continue };
-            if version.has_hint(XMIN_COMMITTED) && version.has_hint(XMAX_VOID) {
-                self.shortcuts.set_alive(first, true);
-            } else if first != root || !version.is_heap_only() {
-                roots.push(root);
-            }
+            roots[count] = root;
+            count +=
+                usize::from(self.leads_to_item(root) & !self.shortcuts.is_alive(self.target(root)));
         }
+        roots.truncate(count);
+        roots.retain(|&root| {
+            let first = self.target(root);
+            let Some(version) = self.version(first) else { return false };
+            let is_alive = version.has_hint(XMIN_COMMITTED) && version.has_hint(XMAX_VOID);
+            self.shortcuts.set_alive(first, is_alive);
+            !is_alive && (first != root || !version.is_heap_only())
+        });
     }
 
     /// Adds a version at `tid`, made by `xid`.

@@ -146,6 +146,19 @@ impl Page {
         }
     }
 
+    /// Whether a slot has an item or redirects to one.
+    #[inline]
+    fn leads_to_item(&self, slot: Slot) -> bool {
+        (self.u32(pointer_place(slot)) >> 15 & 3).wrapping_sub(1) < 2
+    }
+
+    /// Where a slot redirects to, or else the slot itself.
+    #[inline]
+    fn target(&self, slot: Slot) -> Slot {
+        let bits = self.u32(pointer_place(slot));
+        std::hint::select_unpredictable(bits >> 15 & 3 == 2, (bits & 0x7fff) as Slot, slot)
+    }
+
     /// Sets a line pointer, which may be the first beyond the existing ones.
     #[inline]
     pub(crate) fn set_pointer(&mut self, slot: Slot, pointer: Pointer) {

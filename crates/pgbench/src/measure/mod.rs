@@ -13,7 +13,9 @@ use std::sync::atomic::Ordering::Relaxed;
 pub(crate) use checkpoints::CheckpointLog;
 use flushlab_engine::{Backend, Counts, Database};
 use flushlab_platform::{Nanos, Platform};
-use flushlab_workload::meters::{ByStage, Meter, Observed, Reading, Scoreboard, SteadyStretch, Work};
+use flushlab_workload::meters::{
+    ByStage, Meter, Observed, Reading, Scoreboard, SteadyStretch, Work,
+};
 use steady::SteadyState;
 pub(crate) use summary::{metrics, summarise};
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use flushlab_engine::{Relation, Table, TableState};
-use flushlab_settings::Nanos;
+use flushlab_settings::{Bytes, Nanos};
 use flushlab_workload::Clock;
 
 use super::Plan;
@@ -13,7 +13,7 @@ use crate::script::Statement;
 /// What `run.precision = "auto"` is for a shrunk run.
 const PRECISION: f64 = 0.005;
 /// A batch has so many transactions of each client, and so many in all.
-const BATCH_PER_CLIENT: u64 = 20;
+const BATCH_PER_CLIENT: u64 = 16;
 const SMALLEST_BATCH: u64 = 1000;
 /// Threads that start with a processor to each client take this long to drift apart.
 pub(super) const DRIFT_TIME: Nanos = Nanos::millis(500);
@@ -56,13 +56,18 @@ impl Plan {
     }
 
     pub(crate) fn settling(&self) -> Settling {
-        let is_warm = self.buffers.prewarm && !self.evicts();
+        let tables = Bytes(self.schema.initial_bytes());
+        let is_cached = self.hardware.memory.is_none_or(|memory| tables < memory / self.shrink / 2);
         // A first visit may cost a hundred later ones, so the 2% that one turnover leaves would show.
-        let pool = if is_warm { 0 } else { 2 * self.turnover() };
+        let pool = match (self.evicts(), is_cached) {
+            (false, _) if self.buffers.prewarm => 0,
+            (true, true) => (2 * self.turnover()).min(4 * self.pool_pages() as u64),
+            _ => 2 * self.turnover(),
+        };
         let catalog = 4.0 * self.catalog.transactions_to_settle(self.load.clients);
         Settling {
             time: (DRIFT_TIME * 2 * u64::from(self.drifts())).saturating_sub(self.run.warmup),
-            transactions: pool.max(catalog as u64).max(2 * self.batch_size()),
+            transactions: pool.max(catalog as u64),
         }
     }
 

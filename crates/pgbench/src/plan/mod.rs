@@ -8,6 +8,7 @@ mod wal;
 
 use std::fmt;
 
+pub(crate) use ending::{EarlyEnd, Settling};
 use flushlab_engine::{
     Buffers, CatalogConfig, Checkpoint, Config, EngineCosts, Images, PAGE_SIZE, Relation, Schema,
     Statements, Table, Tables, Verify,
@@ -16,7 +17,6 @@ use flushlab_measure::Prepared;
 use flushlab_platform::ThreadSpec;
 use flushlab_settings::{Bytes, Nanos, Section, Setting, SettingError, Settings};
 use flushlab_workload::{Affinity, Clients, Clock, Hardware, Run, Schedule};
-pub(crate) use ending::{EarlyEnd, Settling};
 pub(crate) use pace::Pace;
 
 use crate::append::Append;

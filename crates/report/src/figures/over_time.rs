@@ -116,8 +116,7 @@ impl Drawing<'_> {
                      as many times over as the run is shrunk.";
         }
         if runs.iter().any(|run| run.extrapolated) {
-            note +=
-                " An extrapolated line ends where its steady stretch stands for the rest of the run.";
+            note += " An extrapolated line ends where its steady stretch stands for the rest of the run.";
         }
         vec![note]
     }

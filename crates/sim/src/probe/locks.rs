@@ -40,10 +40,6 @@ impl Locks {
         measured: Interval,
     ) {
         let lock = &mut self.all[number];
-        // Under a relaxed schedule, a later holder may have come and gone already.
-        if shared && lock.holders == 0 {
-            lock.counted = now;
-        }
         let time = measured.overlap(lock.counted, now);
         lock.used.held += time * u64::from(lock.holders > 0);
         lock.used.exclusive += time * u64::from(lock.exclusive_holders > 0);

@@ -1,8 +1,8 @@
 //! The steady state of a run that only reads, by the method of batch means.
 //!
-//! Such a run has no cycle. Once its caches are full, its time is cut into batches, whose spread
-//! gives the interval. Whenever their number has doubled, neighbours are joined. So the batches grow
-//! with the run, and a slow drift keeps the interval wide instead of averaging out.
+//! Such a run has no cycle, so its time is cut into batches, whose spread gives an interval. It has
+//! settled when its caches are full and its last few batches agree. Batches grow with the run, so
+//! that noise averages out of them and a slow drift does not.
 
 use flushlab_platform::Nanos;
 use flushlab_workload::meters::{Reading, SteadyStretch};
@@ -12,14 +12,17 @@ use crate::plan::{Plan, Settling};
 
 /// How often the observer looks whether a batch is complete.
 const STEP: Nanos = Nanos::millis(1);
+/// So many batches must agree within so many times the precision.
+const AGREEING: usize = 4;
+const SLACK: f64 = 3.0;
 
 pub(crate) struct Batches {
     precision: f64,
-    /// What has to pass before the first batch. Its time counts from the clock's start.
-    settling: Settling,
+    /// The least that has to pass, if it has not settled yet. The time is the clock's.
+    settling: Option<Settling>,
     /// The fewest transactions of a batch.
     size: u64,
-    /// Where each batch began.
+    /// Where each batch began: those of the steady stretch, or before it the last few.
     starts: Vec<Reading>,
     last_look: Nanos,
 }
@@ -29,9 +32,9 @@ impl Batches {
         let Settling { time, transactions } = plan.settling();
         Self {
             precision,
-            settling: Settling { time: first.time + time, transactions },
+            settling: Some(Settling { time: first.time + time, transactions }),
             size: plan.batch_size(),
-            starts: Vec::new(),
+            starts: vec![first.clone()],
             last_look: first.time,
         }
     }
@@ -43,56 +46,73 @@ impl Batches {
     /// Calls `begin` when the steady stretch begins.
     pub(super) fn enough(&mut self, now: &Reading, begin: impl FnOnce()) -> Option<SteadyStretch> {
         self.last_look = now.time;
-        let done = |reading: &Reading| reading.counters["transactions"];
-        let Some(start) = self.starts.last() else {
-            if now.time >= self.settling.time && done(now) >= self.settling.transactions {
-                self.starts.push(now.clone());
-                begin();
-            }
-            return None;
-        };
-        if done(now) - done(start) < self.size {
+        if done(now) - done(self.starts.last()?) < self.size {
             return None;
         }
         self.starts.push(now.clone());
         let batches = Vec::from_iter(self.starts.windows(2).map(|pair| pair[1].since(&pair[0])));
-        if batches.len() < Plan::FEWEST_BATCHES {
+        let margin = margin(&batches);
+        if let Some(least) = &self.settling {
+            let agree = batches.len() == AGREEING && margin <= SLACK * self.precision;
+            self.size = self.size.max(done(now) / Plan::FEWEST_BATCHES as u64);
+            if agree && now.time >= least.time && done(now) >= least.transactions {
+                (self.settling, self.starts) = (None, vec![now.clone()]);
+                begin();
+            } else if batches.len() == AGREEING {
+                self.starts.remove(0);
+            }
             return None;
         }
         if batches.len() == 2 * Plan::FEWEST_BATCHES {
             self.starts = self.starts.drain(..).step_by(2).collect();
             self.size = (done(now) - done(&self.starts[0])) / Plan::FEWEST_BATCHES as u64;
         }
-        let margin = margin(&batches);
-        (margin <= self.precision).then(|| SteadyStretch { from: self.starts[0].clone(), margin })
+        let is_sure = batches.len() >= Plan::FEWEST_BATCHES && margin <= self.precision;
+        is_sure.then(|| SteadyStretch { from: self.starts[0].clone(), margin })
     }
+}
+
+fn done(reading: &Reading) -> u64 {
+    reading.counters["transactions"]
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// After how many milliseconds a run ends whose throughput is `rate` of its time, if within 2 s.
-    fn end_of(rate: impl Fn(u64) -> u64) -> Option<u64> {
-        let settling = Settling { time: Nanos::millis(5), transactions: 0 };
-        let last_look = Nanos::ZERO;
-        let mut batches =
-            Batches { precision: 0.005, settling, size: 900, starts: Vec::new(), last_look };
+    fn reading(millis: u64, done: u64) -> Reading {
+        let counters = [("transactions", done), ("latency_ns", millis * 1_000_000)].into();
+        Reading { time: Nanos::millis(millis), counters, dirty: None, lag: Nanos::ZERO }
+    }
+
+    /// The steady stretch in milliseconds, within 2 s of a run that has this `rate` in each.
+    fn stretch(rate: impl Fn(u64) -> u64) -> Option<(u64, u64)> {
+        let mut batches = Batches {
+            precision: 0.005,
+            settling: Some(Settling { time: Nanos::millis(5), transactions: 0 }),
+            size: 900,
+            starts: vec![reading(0, 0)],
+            last_look: Nanos::ZERO,
+        };
         let mut done = 0;
-        (1..2000).find(|&millis| {
+        (1..2000).find_map(|millis| {
             done += rate(millis);
-            let counters = [("transactions", done), ("latency_ns", millis * 1_000_000)].into();
-            let now =
-                Reading { time: Nanos::millis(millis), counters, dirty: None, lag: Nanos::ZERO };
-            batches.enough(&now, || ()).is_some()
+            let steady = batches.enough(&reading(millis, done), || ())?;
+            Some((steady.from.time.0 / 1_000_000, millis))
         })
     }
 
     #[test]
-    fn ends_as_soon_as_the_noise_allows_and_never_in_a_drift() {
-        assert_eq!(end_of(|_| 1000), Some(15));
-        let noisy = end_of(|millis| 1000 + millis * 7919 % 101);
-        assert!(noisy.is_some_and(|end| end > 15), "{noisy:?}");
-        assert_eq!(end_of(|millis| 1000 + 10 * millis), None);
+    fn ends_as_soon_as_the_noise_allows() {
+        assert_eq!(stretch(|_| 1000), Some((5, 15)));
+        let noisy = stretch(|millis| 1000 + millis * 7919 % 101);
+        assert!(noisy.is_some_and(|(_, end)| end > 15), "{noisy:?}");
+    }
+
+    #[test]
+    fn waits_out_a_transient_and_never_ends_in_a_drift() {
+        let fading = stretch(|millis| 1000 + 50 * 30u64.saturating_sub(millis));
+        assert!(fading.is_some_and(|(from, _)| from > 30), "{fading:?}");
+        assert_eq!(stretch(|millis| 1000 + 10 * millis), None);
     }
 }

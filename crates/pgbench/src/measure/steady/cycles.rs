@@ -60,7 +60,8 @@ impl<'a> Cycles<'a> {
         let steady = now.since(from);
         let is_long_enough = steady.counters["checkpoints"] >= self.plan.shrinking.cycles
             && self.plan.is_long_enough(steady.time, steady.counters["transactions"]);
-        is_long_enough.then(|| SteadyStretch { from: from.clone(), margin: margin(&self.whole_cycles) })
+        is_long_enough
+            .then(|| SteadyStretch { from: from.clone(), margin: margin(&self.whole_cycles) })
     }
 
     fn start_cycle(&mut self, now: &Reading) {

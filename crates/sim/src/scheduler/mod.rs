@@ -1,0 +1,242 @@
+//! The threads of one world: starting them, and advancing their clocks.
+//!
+//! Nothing here switches coroutines. [`World`](crate::world::World) does that, after a method here
+//! has arranged who runs next.
+
+mod processors;
+mod thread;
+mod turns;
+
+use flushlab_numa::{Affinity, Coherence, RunQueues, TaskId, Traffic};
+use flushlab_platform::{Ledger, Nanos, Placement, ThreadSpec, Usage};
+use flushlab_storage::ProcessId;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{Rng, SeedableRng};
+pub(crate) use thread::{Pause, State, Thread};
+pub(crate) use turns::Order;
+
+use crate::Machine;
+use crate::agenda::{Agenda, MOST_THREADS, Turn};
+use crate::layers::LayerLedger;
+use crate::probe::Watcher;
+use crate::semaphore::Semaphores;
+use crate::work::WorkCosts;
+
+pub(crate) struct Scheduler {
+    pub machine: Machine,
+    pub coherence: Coherence,
+    pub semaphores: Semaphores,
+    pub threads: Vec<Thread>,
+    /// The thread whose code is executing. It is not on the agenda.
+    pub current: TaskId,
+    /// Threads that spin, with the address of the word that each watches.
+    pub spinners: Vec<(usize, TaskId)>,
+    /// Shared operations so far.
+    pub events: u64,
+    pub work_costs: WorkCosts,
+    pub watcher: Option<Box<Watcher>>,
+    agenda: Agenda,
+    pub run_queues: RunQueues,
+    traffic: Traffic,
+    /// A bit for each socket on which a thread that shares the executor's data has started.
+    sharing_sockets: u32,
+    /// The threads of each process.
+    processes: Vec<Vec<TaskId>>,
+    /// No thread does anything shared past this without the world getting a look.
+    alarm: Turn,
+    /// Before this time the current thread is sure to be the earliest, and to keep its processor.
+    horizon: Nanos,
+    order: Order,
+    /// Seeds the threads, and draws the models' noise.
+    random: Xoshiro256PlusPlus,
+}
+
+impl Scheduler {
+    pub(crate) fn new(machine: Machine, seed: u64, order: Order) -> Self {
+        Self {
+            coherence: Coherence::new(&machine.topology, &machine.cpu, &machine.memory),
+            run_queues: RunQueues::new(machine.topology.clone(), &machine.scheduler),
+            traffic: Traffic::new(&machine.cpu, &machine.memory, 1),
+            sharing_sockets: 0,
+            work_costs: WorkCosts::new(&machine.cpu),
+            machine,
+            semaphores: Semaphores::default(),
+            threads: Vec::new(),
+            current: TaskId(0),
+            spinners: Vec::new(),
+            events: 0,
+            watcher: None,
+            agenda: Agenda::new(),
+            processes: Vec::new(),
+            alarm: Turn::FIRST,
+            horizon: Nanos::ZERO,
+            order,
+            random: Xoshiro256PlusPlus::seed_from_u64(seed),
+        }
+    }
+
+    /// The current thread.
+    #[inline(always)]
+    pub(crate) fn me(&mut self) -> &mut Thread {
+        &mut self.threads[self.current.0 as usize]
+    }
+
+    #[inline]
+    pub(crate) fn thread(&mut self, task: TaskId) -> &mut Thread {
+        &mut self.threads[task.0 as usize]
+    }
+
+    /// Adds a thread that is blocked from `now`.
+    pub(crate) fn add(&mut self, spec: ThreadSpec, now: Nanos) -> Result<TaskId, String> {
+        if self.threads.len() == MOST_THREADS {
+            return Err(format!("a simulation starts at most {MOST_THREADS} threads"));
+        }
+        let affinity = self.affinity(&spec)?;
+        let process = if spec.own_process || self.threads.is_empty() {
+            self.processes.push(Vec::new());
+            ProcessId(self.processes.len() as u32 - 1)
+        } else {
+            self.me().process
+        };
+        let (task, cpu) = self.run_queues.add(affinity);
+        if spec.shares_data && self.sharing_sockets & 1 << cpu.socket() == 0 {
+            self.sharing_sockets |= 1 << cpu.socket();
+            let sockets = self.sharing_sockets.count_ones();
+            self.traffic = Traffic::new(&self.machine.cpu, &self.machine.memory, sockets);
+        }
+        self.processes[process.0 as usize].push(task);
+        self.agenda.add();
+        self.threads.push(Thread {
+            clock: now,
+            slice_end: now,
+            cpu,
+            state: State::Blocked,
+            cold: false,
+            failed_swap: None,
+            pause: None,
+            stack_top: 0,
+            process,
+            since: now,
+            unfinished: Nanos::ZERO,
+            cpu_time: Nanos::ZERO,
+            ledger: Ledger::new(now),
+            layers: LayerLedger::default(),
+            minor_faults: 0,
+            major_faults: 0,
+            random: Xoshiro256PlusPlus::seed_from_u64(self.random.next_u64()),
+            own_semaphore: self.semaphores.create(),
+            name: spec.name,
+            joining: false,
+        });
+        Ok(task)
+    }
+
+    /// Makes a new thread ready at `now`.
+    pub(crate) fn start(&mut self, task: TaskId, now: Nanos) {
+        self.wake(task, now, Some(self.current));
+    }
+
+    /// Has a thread wake at `time`, unless it is awake already.
+    pub(crate) fn set_timer(&mut self, task: TaskId, time: Nanos) {
+        if matches!(self.thread(task).state, State::Blocked | State::Sleeping) {
+            self.thread(task).state = State::Sleeping;
+            self.schedule(task, time);
+        }
+    }
+
+    fn affinity(&self, spec: &ThreadSpec) -> Result<Affinity, String> {
+        let count = self.machine.sockets();
+        let checked = |sockets: &[u32]| match sockets.iter().find(|&&socket| socket >= count) {
+            Some(socket) => Err(format!("{} is placed on socket {socket} of {count}", spec.name)),
+            None if sockets.is_empty() => Ok((0..count).collect()),
+            None => Ok(sockets.to_vec()),
+        };
+        let any_of =
+            |sockets: Vec<u32>| Affinity::Sockets(sockets.iter().fold(0, |mask, s| mask | 1 << s));
+        Ok(match &spec.placement {
+            Placement::Sockets(sockets) => any_of(checked(sockets)?),
+            Placement::Pinned { sockets, index } => {
+                Affinity::Cpu(self.machine.topology.nth_cpu(&checked(sockets)?, *index))
+            }
+            _ => any_of(checked(&[])?),
+        })
+    }
+
+    /// Advances the current thread by work that takes `duration` on a core of its own.
+    #[inline]
+    pub(crate) fn run(&mut self, duration: Nanos) {
+        let cpu = self.me().cpu;
+        let duration =
+            if self.run_queues.is_alone(cpu) { duration } else { duration.scaled(self.slowdown()) };
+        self.me().clock += duration;
+    }
+
+    /// How many times longer the current thread's work takes because of its SMT siblings.
+    #[inline]
+    pub(crate) fn slowdown(&mut self) -> f64 {
+        let cpu = self.me().cpu;
+        if self.run_queues.is_alone(cpu) {
+            return 1.0;
+        }
+        1.0 + (self.machine.cpu.smt_slowdown - 1.0) * f64::from(self.run_queues.busy_siblings(cpu))
+    }
+
+    /// As [`slowdown`](Self::slowdown), for computing that also misses in the caches.
+    #[inline]
+    pub(crate) fn slowdown_with_misses(&mut self) -> f64 {
+        // A sibling takes the core's cycles, not the time spent waiting for other sockets.
+        self.slowdown() + self.traffic.at(self.run_queues.busy_count()).computing - 1.0
+    }
+
+    /// Lets the current thread watch the word at `address` until it changes or `deadline` comes.
+    pub(crate) fn start_spinning(&mut self, address: usize, deadline: Nanos) {
+        self.me().state = State::Spinning;
+        self.spinners.push((address, self.current));
+        self.agenda.set(self.current, deadline);
+    }
+
+    /// Tells those who watch the word at `address` that the current thread has written it.
+    pub(crate) fn alert_spinners(&mut self, address: usize) {
+        let (now, pause) = (self.me().clock, self.machine.cpu.pause);
+        let mut spinners = std::mem::take(&mut self.spinners);
+        for (_, task) in spinners.extract_if(.., |(watched, _)| *watched == address) {
+            let thread = &mut self.threads[task.0 as usize];
+            // It notices at the end of the pause that it is in.
+            thread.clock += pause * now.saturating_sub(thread.clock).0.div_ceil(pause.0).max(1);
+            thread.state = State::Running;
+            let time = thread.clock;
+            self.schedule(task, time);
+        }
+        self.spinners = spinners;
+    }
+
+    /// Interrupts every other processor that runs a thread of `process`. Returns whether there was one.
+    pub(crate) fn interrupt(&mut self, process: ProcessId) -> bool {
+        let mut any = false;
+        for &task in &self.processes[process.0 as usize] {
+            let thread = &mut self.threads[task.0 as usize];
+            if task != self.current && thread.state == State::Running {
+                thread.clock += self.machine.scheduler.interrupt;
+                self.agenda.set(task, thread.clock);
+                any = true;
+            }
+            any |= thread.state == State::Spinning;
+        }
+        any
+    }
+
+    /// What the current thread has used.
+    pub(crate) fn usage(&mut self) -> Usage {
+        let me = self.me();
+        let mut usage = me.ledger.usage(me.clock);
+        usage.cpu = me.cpu_so_far();
+        usage.minor_faults = me.minor_faults;
+        usage.major_faults = me.major_faults;
+        usage
+    }
+
+    /// A number above 0 and at most 1, for the models' noise.
+    pub(crate) fn uniform(&mut self) -> f64 {
+        ((self.random.next_u64() >> 11) + 1) as f64 / (1u64 << 53) as f64
+    }
+}

@@ -1,0 +1,175 @@
+//! Whose turn it is, and how far the current thread may go before it has to ask again.
+
+use flushlab_numa::TaskId;
+use flushlab_platform::Nanos;
+use rand::Rng;
+
+use super::{Pause, Scheduler, State};
+use crate::agenda::{END_OF_TIME, Turn};
+use crate::prefetch::prefetch;
+
+/// In which order shared operations are simulated, and which is the last.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Order {
+    /// The longest random delay of an operation.
+    pub jitter: Nanos,
+    /// The power is cut in place of the shared operation after this many.
+    pub last_event: u64,
+}
+
+impl Order {
+    pub(crate) const EXACT: Self = Self { jitter: Nanos::ZERO, last_event: u64::MAX };
+}
+
+impl Scheduler {
+    /// Gives a thread its next turn, which the current thread must not pass unawares.
+    #[inline(always)]
+    pub(super) fn schedule(&mut self, task: TaskId, time: Nanos) {
+        self.agenda.set(task, time);
+        self.horizon = self.horizon.min(time);
+    }
+
+    /// Counts a shared operation, if the current thread may make it without a look at the agenda.
+    #[inline(always)]
+    pub(crate) fn may_go_on(&mut self) -> bool {
+        let may = self.is_within_horizon();
+        self.events += u64::from(may);
+        may
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_within_horizon(&self) -> bool {
+        self.threads[self.current.0 as usize].clock < self.horizon
+    }
+
+    /// Works out the current thread's horizon. It has none if its next operation needs more than a count.
+    #[inline(always)]
+    pub(crate) fn look_ahead(&mut self) {
+        let Order { jitter, last_event } = self.order;
+        let is_usual =
+            (jitter == Nanos::ZERO) & (last_event == u64::MAX) & self.me().failed_swap.is_none();
+        let limit = if is_usual { self.me().slice_end.min(self.alarm.time()) } else { Nanos::ZERO };
+        self.horizon = limit.min(self.agenda.earliest().time());
+    }
+
+    /// Puts off the stall of the current thread's failed compare-and-swap.
+    #[inline]
+    pub(crate) fn owe(&mut self, address: usize, stall: Nanos) {
+        self.me().failed_swap = Some((address, stall));
+        self.horizon = Nanos::ZERO;
+    }
+
+    /// Has a thread offer its processor to others from `time` on.
+    pub(crate) fn cut_slice(&mut self, task: TaskId, time: Nanos) {
+        self.thread(task).slice_end = time;
+        self.horizon = Nanos::ZERO;
+    }
+
+    /// Counts a shared operation, and delays it at random if schedules are being explored.
+    #[inline]
+    pub(crate) fn begin_event(&mut self) {
+        self.events += 1;
+        if self.is_out_of_events() {
+            self.alarm = Turn::FIRST;
+        }
+        if self.order.jitter != Nanos::ZERO {
+            let delay = Nanos(self.random.next_u64() % (self.order.jitter.0 + 1));
+            self.me().clock += delay;
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_out_of_events(&self) -> bool {
+        self.events > self.order.last_event
+    }
+
+    /// Whether the current thread must stop before a shared operation, because another is earlier
+    /// or takes over its processor. If so, its next turn has been arranged.
+    #[inline(always)]
+    pub(crate) fn must_yield(&mut self) -> bool {
+        let (task, clock) = (self.current, self.me().clock);
+        if Turn::new(clock, task) > self.agenda.earliest().min(self.alarm) {
+            self.agenda.set(task, clock);
+            return true;
+        }
+        clock >= self.me().slice_end && self.end_slice()
+    }
+
+    /// The earliest turn on the agenda.
+    pub(crate) fn next_turn(&self) -> Turn {
+        self.agenda.earliest()
+    }
+
+    /// Takes the earliest turn. Returns whether its thread's code runs now, as the current thread.
+    #[inline(always)]
+    pub(crate) fn take_turn(&mut self, turn: Turn) -> bool {
+        let task = turn.task();
+        let thread = self.thread(task);
+        if thread.state == State::Sleeping {
+            self.wake(task, turn.time(), None);
+            return false;
+        }
+        if thread.state == State::Spinning {
+            thread.state = State::Running;
+            thread.clock = turn.time();
+            self.spinners.retain(|&(_, spinner)| spinner != task);
+        }
+        self.agenda.clear(task);
+        self.current = task;
+        self.look_ahead();
+        self.warm_next();
+        match self.me().pause {
+            None => true,
+            Some(pause) => self.pause_in_turn(pause, self.is_within_horizon()),
+        }
+    }
+
+    /// Has the current thread pause. Returns whether its code goes on at once all the same.
+    #[inline(always)]
+    pub(crate) fn pause(&mut self, pause: Pause) -> bool {
+        let is_earliest = self.may_go_on();
+        if !is_earliest {
+            self.begin_event();
+        }
+        self.pause_in_turn(pause, is_earliest)
+    }
+
+    #[inline(always)]
+    fn pause_in_turn(&mut self, pause: Pause, is_earliest: bool) -> bool {
+        if !is_earliest {
+            if self.must_yield() {
+                self.me().pause = Some(pause);
+                return false;
+            }
+            self.look_ahead();
+        }
+        self.me().pause = None;
+        let (task, now) = (self.current, self.me().clock);
+        let timeout = match pause {
+            Pause::Sleep(duration) => Some(duration),
+            Pause::Wait { semaphore, .. } if self.semaphores.take_or_queue(semaphore, task) => {
+                self.me().clock = now + self.machine.cpu.atomic;
+                return true;
+            }
+            Pause::Wait { timeout, .. } => timeout,
+        };
+        self.block(timeout.map(|timeout| now + timeout.min(END_OF_TIME)));
+        false
+    }
+
+    #[inline]
+    fn warm_next(&self) {
+        let next = self.agenda.earliest().task().0 as usize;
+        if let Some(thread) = self.threads.get(next) {
+            (0..6).for_each(|line| prefetch((thread.stack_top + line * 64).wrapping_sub(64)));
+        }
+    }
+
+    pub(crate) fn alarm(&self) -> Turn {
+        self.alarm
+    }
+
+    pub(crate) fn set_alarm(&mut self, time: Nanos) {
+        self.alarm = Turn::new(time, TaskId(0));
+    }
+}
