@@ -3,6 +3,8 @@
 //! A tournament tree, with a leaf for each thread and the earliest entry at the root. Unlike a heap,
 //! it moves any entry with one branch-free walk up, which timeouts and interrupts need.
 
+#![allow(unsafe_code, reason = "bounds checks would be half of the walk, which every switch makes")]
+
 use flushlab_numa::TaskId;
 use flushlab_platform::Nanos;
 
@@ -24,6 +26,12 @@ impl Turn {
         Self(time.min(END_OF_TIME).0 << TASK_BITS | u64::from(task.0))
     }
 
+    /// As `min`, which would compile to a branch.
+    #[inline]
+    pub(crate) fn earlier(self, other: Self) -> Self {
+        Self(self.0.min(other.0))
+    }
+
     #[inline]
     pub(crate) fn time(self) -> Nanos {
         Nanos(self.0 >> TASK_BITS)
@@ -43,11 +51,18 @@ pub(crate) struct Agenda {
     /// A turn that is not in its leaf yet. It takes over the leaf of the next turn to go, so that a
     /// switch of threads needs one walk and not two.
     held: Turn,
+    /// The earlier of that and the root.
+    earliest: Turn,
 }
 
 impl Agenda {
     pub(crate) fn new() -> Self {
-        Self { nodes: vec![Turn::NEVER; 4], leaves: Vec::new(), held: Turn::NEVER }
+        Self {
+            nodes: vec![Turn::NEVER; 4],
+            leaves: Vec::new(),
+            held: Turn::NEVER,
+            earliest: Turn::NEVER,
+        }
     }
 
     /// Makes room for the next thread.
@@ -63,44 +78,54 @@ impl Agenda {
 
     #[inline]
     pub(crate) fn earliest(&self) -> Turn {
-        Turn(self.nodes[1].0.min(self.held.0))
+        self.earliest
     }
 
+    /// Gives a turn to a thread that has none.
     #[inline(always)]
-    pub(crate) fn set(&mut self, task: TaskId, time: Nanos) {
-        let (turn, leaf) = (Turn::new(time, task), self.leaves[task.0 as usize] as usize);
-        let may_hold = self.held == Turn::NEVER || self.held.task() == task;
-        if may_hold && self.nodes[leaf] == Turn::NEVER {
+    pub(crate) fn insert(&mut self, turn: Turn) {
+        if self.held == Turn::NEVER {
             self.held = turn;
+            self.earliest = self.earliest.earlier(turn);
         } else {
-            self.put(leaf, turn);
+            self.put(self.leaves[turn.task().0 as usize] as usize, turn);
         }
+    }
+
+    /// Gives a turn to a thread that may have one.
+    pub(crate) fn set(&mut self, task: TaskId, time: Nanos) {
+        self.clear(task);
+        self.insert(Turn::new(time, task));
     }
 
     #[inline(always)]
     pub(crate) fn clear(&mut self, task: TaskId) {
         let held = std::mem::replace(&mut self.held, Turn::NEVER);
-        let leaf = self.leaves[task.0 as usize] as usize;
+        let leaf = self.leaves[task.0 as usize];
         if held != Turn::NEVER {
             if held.task() == task {
+                self.earliest = self.nodes[1];
                 return;
             }
-            self.leaves.swap(task.0 as usize, held.task().0 as usize);
+            self.leaves[task.0 as usize] =
+                std::mem::replace(&mut self.leaves[held.task().0 as usize], leaf);
         }
-        self.put(leaf, held);
+        self.put(leaf as usize, held);
     }
 
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, mut node: usize, mut turn: Turn) {
         let nodes = self.nodes.as_mut_slice();
-        // The length is a power of two, so this changes no index, but spares their checks.
-        let Some(mask) = nodes.len().checked_sub(1) else { return };
-        nodes[node & mask] = turn;
+        nodes[node] = turn;
         while node > 1 {
-            turn = Turn(turn.0.min(nodes[(node ^ 1) & mask].0));
-            node /= 2;
-            nodes[node & mask] = turn;
+            // SAFETY: the length is even and `node` is below it, so its sibling and parent are too.
+            unsafe {
+                turn = turn.earlier(*nodes.get_unchecked(node ^ 1));
+                node /= 2;
+                *nodes.get_unchecked_mut(node) = turn;
+            }
         }
+        self.earliest = turn.earlier(self.held);
     }
 }
 

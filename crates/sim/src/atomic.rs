@@ -91,7 +91,9 @@ fn await_turn(world: &World) -> RefMut<'_, Scheduler> {
         return scheduler;
     }
     let me = scheduler.me();
-    if let Some((_, stall)) = me.failed_swap.take() {
+    if let Some((_, stall)) = me.failed_swap {
+        std::hint::cold_path();
+        me.failed_swap = None;
         me.clock += stall;
     }
     world.await_turn(scheduler)
@@ -108,6 +110,7 @@ impl SimAtomic {
     #[inline(always)]
     fn stall(&self, scheduler: &mut Scheduler, step: Step, owed: Nanos) -> Nanos {
         if step.access == Access::Write && self.line.is_watched() {
+            std::hint::cold_path();
             self.line.set_watched(false);
             scheduler.alert_spinners(self.address());
         }
@@ -246,7 +249,7 @@ impl SimFootprint {
     #[inline(always)]
     fn access(&self, world: &World, lines: u32, access: Access) {
         let scheduler = &mut *world.scheduler();
-        let me = &mut scheduler.threads[scheduler.current.0 as usize];
+        let me = scheduler.threads.current();
         me.clock += scheduler.coherence.access_data(&self.0, lines, me.cpu, access, me.clock);
     }
 }

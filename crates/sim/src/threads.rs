@@ -92,6 +92,7 @@ impl Threads for Sim {
             let mut scheduler = world.scheduler();
             let (task, now) = (scheduler.current, scheduler.me().clock);
             if let Some(watcher) = &mut scheduler.watcher {
+                std::hint::cold_path();
                 watcher.set_wait(task, event, now);
             }
             scheduler.me().ledger.switch(event, now)

@@ -4,6 +4,7 @@
 //! has arranged who runs next.
 
 mod processors;
+mod table;
 mod thread;
 mod turns;
 
@@ -12,6 +13,7 @@ use flushlab_platform::{Ledger, Nanos, Placement, ThreadSpec, Usage};
 use flushlab_storage::ProcessId;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
+use table::ThreadTable;
 pub(crate) use thread::{Pause, State, Thread};
 pub(crate) use turns::Order;
 
@@ -26,7 +28,7 @@ pub(crate) struct Scheduler {
     pub machine: Machine,
     pub coherence: Coherence,
     pub semaphores: Semaphores,
-    pub threads: Vec<Thread>,
+    pub threads: ThreadTable,
     /// The thread whose code is executing. It is not on the agenda.
     pub current: TaskId,
     /// Threads that spin, with the address of the word that each watches.
@@ -47,6 +49,8 @@ pub(crate) struct Scheduler {
     /// Before this time the current thread is sure to be the earliest, and to keep its processor.
     horizon: Nanos,
     order: Order,
+    /// No horizon is later: the alarm, or zero if the order needs a look at every operation.
+    furthest_horizon: Nanos,
     /// Seeds the threads, and draws the models' noise.
     random: Xoshiro256PlusPlus,
 }
@@ -61,7 +65,7 @@ impl Scheduler {
             work_costs: WorkCosts::new(&machine.cpu),
             machine,
             semaphores: Semaphores::default(),
-            threads: Vec::new(),
+            threads: ThreadTable::default(),
             current: TaskId(0),
             spinners: Vec::new(),
             events: 0,
@@ -71,6 +75,7 @@ impl Scheduler {
             alarm: Turn::FIRST,
             horizon: Nanos::ZERO,
             order,
+            furthest_horizon: Nanos::ZERO,
             random: Xoshiro256PlusPlus::seed_from_u64(seed),
         }
     }
@@ -78,7 +83,7 @@ impl Scheduler {
     /// The current thread.
     #[inline(always)]
     pub(crate) fn me(&mut self) -> &mut Thread {
-        &mut self.threads[self.current.0 as usize]
+        self.threads.current()
     }
 
     #[inline]
@@ -140,6 +145,7 @@ impl Scheduler {
     pub(crate) fn set_timer(&mut self, task: TaskId, time: Nanos) {
         if matches!(self.thread(task).state, State::Blocked | State::Sleeping) {
             self.thread(task).state = State::Sleeping;
+            self.agenda.clear(task);
             self.schedule(task, time);
         }
     }
@@ -192,7 +198,7 @@ impl Scheduler {
     pub(crate) fn start_spinning(&mut self, address: usize, deadline: Nanos) {
         self.me().state = State::Spinning;
         self.spinners.push((address, self.current));
-        self.agenda.set(self.current, deadline);
+        self.agenda.insert(Turn::new(deadline, self.current));
     }
 
     /// Tells those who watch the word at `address` that the current thread has written it.
@@ -205,6 +211,7 @@ impl Scheduler {
             thread.clock += pause * now.saturating_sub(thread.clock).0.div_ceil(pause.0).max(1);
             thread.state = State::Running;
             let time = thread.clock;
+            self.agenda.clear(task);
             self.schedule(task, time);
         }
         self.spinners = spinners;

@@ -4,6 +4,7 @@ use flushlab_numa::{Dispatch, TaskId, Woken};
 use flushlab_platform::Nanos;
 
 use super::{Scheduler, State};
+use crate::agenda::Turn;
 
 impl Scheduler {
     #[cold]
@@ -26,7 +27,7 @@ impl Scheduler {
     pub(crate) fn block(&mut self, deadline: Option<Nanos>) {
         self.give_up_cpu(if deadline.is_some() { State::Sleeping } else { State::Blocked });
         if let Some(deadline) = deadline {
-            self.agenda.set(self.current, deadline);
+            self.agenda.insert(Turn::new(deadline, self.current));
         }
     }
 
@@ -45,12 +46,14 @@ impl Scheduler {
         self.update_load();
     }
 
+    #[inline(always)]
     fn update_load(&mut self) {
         self.coherence.set_load(self.traffic.at(self.run_queues.busy_count()));
     }
 
+    #[inline(always)]
     fn leave_cpu(&mut self, state: State) {
-        let me = &mut self.threads[self.current.0 as usize];
+        let me = self.threads.current();
         if let Some(watcher) = &mut self.watcher {
             watcher.ran(self.current, me.cpu, me.since, me.clock);
         }

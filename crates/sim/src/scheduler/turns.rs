@@ -9,7 +9,7 @@ use crate::agenda::{END_OF_TIME, Turn};
 use crate::prefetch::prefetch;
 
 /// In which order shared operations are simulated, and which is the last.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Order {
     /// The longest random delay of an operation.
     pub jitter: Nanos,
@@ -22,10 +22,10 @@ impl Order {
 }
 
 impl Scheduler {
-    /// Gives a thread its next turn, which the current thread must not pass unawares.
+    /// Gives a turn to a thread that has none, which the current thread must not pass unawares.
     #[inline(always)]
     pub(super) fn schedule(&mut self, task: TaskId, time: Nanos) {
-        self.agenda.set(task, time);
+        self.agenda.insert(Turn::new(time, task));
         self.horizon = self.horizon.min(time);
     }
 
@@ -38,17 +38,19 @@ impl Scheduler {
     }
 
     #[inline(always)]
-    pub(crate) fn is_within_horizon(&self) -> bool {
-        self.threads[self.current.0 as usize].clock < self.horizon
+    pub(crate) fn is_within_horizon(&mut self) -> bool {
+        self.threads.current().clock < self.horizon
     }
 
     /// Works out the current thread's horizon. It has none if its next operation needs more than a count.
     #[inline(always)]
     pub(crate) fn look_ahead(&mut self) {
-        let Order { jitter, last_event } = self.order;
-        let is_usual =
-            (jitter == Nanos::ZERO) & (last_event == u64::MAX) & self.me().failed_swap.is_none();
-        let limit = if is_usual { self.me().slice_end.min(self.alarm.time()) } else { Nanos::ZERO };
+        let me = self.threads.current();
+        let limit = if me.failed_swap.is_none() {
+            me.slice_end.min(self.furthest_horizon)
+        } else {
+            Nanos::ZERO
+        };
         self.horizon = limit.min(self.agenda.earliest().time());
     }
 
@@ -69,6 +71,13 @@ impl Scheduler {
     #[inline]
     pub(crate) fn begin_event(&mut self) {
         self.events += 1;
+        if self.furthest_horizon == Nanos::ZERO {
+            self.disturb();
+        }
+    }
+
+    #[cold]
+    fn disturb(&mut self) {
         if self.is_out_of_events() {
             self.alarm = Turn::FIRST;
         }
@@ -87,9 +96,10 @@ impl Scheduler {
     /// or takes over its processor. If so, its next turn has been arranged.
     #[inline(always)]
     pub(crate) fn must_yield(&mut self) -> bool {
-        let (task, clock) = (self.current, self.me().clock);
-        if Turn::new(clock, task) > self.agenda.earliest().min(self.alarm) {
-            self.agenda.set(task, clock);
+        let clock = self.me().clock;
+        let turn = Turn::new(clock, self.current);
+        if turn > self.agenda.earliest().earlier(self.alarm) {
+            self.agenda.insert(turn);
             return true;
         }
         clock >= self.me().slice_end && self.end_slice()
@@ -104,24 +114,37 @@ impl Scheduler {
     #[inline(always)]
     pub(crate) fn take_turn(&mut self, turn: Turn) -> bool {
         let task = turn.task();
-        let thread = self.thread(task);
-        if thread.state == State::Sleeping {
-            self.wake(task, turn.time(), None);
-            return false;
-        }
-        if thread.state == State::Spinning {
-            thread.state = State::Running;
-            thread.clock = turn.time();
-            self.spinners.retain(|&(_, spinner)| spinner != task);
+        self.threads.make_current(task);
+        self.current = task;
+        if self.me().state != State::Running {
+            if self.me().state == State::Sleeping {
+                self.wake_on_timer(turn);
+                return false;
+            }
+            self.stop_spinning(turn);
         }
         self.agenda.clear(task);
-        self.current = task;
         self.look_ahead();
         self.warm_next();
         match self.me().pause {
             None => true,
-            Some(pause) => self.pause_in_turn(pause, self.is_within_horizon()),
+            Some(pause) => {
+                let is_earliest = self.is_within_horizon();
+                self.pause_in_turn(pause, is_earliest)
+            }
         }
+    }
+
+    #[inline(never)]
+    fn wake_on_timer(&mut self, turn: Turn) {
+        self.wake(turn.task(), turn.time(), None);
+    }
+
+    #[cold]
+    fn stop_spinning(&mut self, turn: Turn) {
+        self.me().state = State::Running;
+        self.me().clock = turn.time();
+        self.spinners.retain(|&(_, spinner)| spinner != turn.task());
     }
 
     /// Has the current thread pause. Returns whether its code goes on at once all the same.
@@ -161,7 +184,7 @@ impl Scheduler {
     fn warm_next(&self) {
         let next = self.agenda.earliest().task().0 as usize;
         if let Some(thread) = self.threads.get(next) {
-            (0..6).for_each(|line| prefetch((thread.stack_top + line * 64).wrapping_sub(64)));
+            (0..4).for_each(|line| prefetch(thread.stack_top + line * 64));
         }
     }
 
@@ -171,5 +194,7 @@ impl Scheduler {
 
     pub(crate) fn set_alarm(&mut self, time: Nanos) {
         self.alarm = Turn::new(time, TaskId(0));
+        self.furthest_horizon =
+            if self.order == Order::EXACT { self.alarm.time() } else { Nanos::ZERO };
     }
 }
