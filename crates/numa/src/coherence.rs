@@ -114,7 +114,7 @@ impl Coherence {
     /// Gives `cpu` the line, and returns the latency if it was a miss.
     #[inline(always)]
     fn acquire(&mut self, line: &Line, cpu: Cpu, access: Access, now: Nanos) -> Option<Nanos> {
-        let own = Holders { cores: 1 << (cpu.core % 64), sockets: 1 << (cpu.socket % 32) };
+        let own = Holders { cores: 1 << (cpu.core() % 64), sockets: 1 << (cpu.socket() % 32) };
         let held = line.holders();
         if held.sockets == 0 || now > line.busy_until() + self.residency {
             return Some(self.load_from_memory(line, cpu, access, own));
@@ -125,7 +125,7 @@ impl Coherence {
                 return None;
             }
             line.set_holders(own);
-            (self.extremes(cpu.socket, held.sockets)[1], held.sockets != own.sockets)
+            (self.extremes(cpu.socket() as u8, held.sockets)[1], held.sockets != own.sockets)
         } else {
             if (held.cores & own.cores != 0) & (held.sockets & own.sockets != 0) {
                 return None;
@@ -133,7 +133,7 @@ impl Coherence {
             line.set_modified(false);
             let (cores, sockets) = (held.cores | own.cores, held.sockets | own.sockets);
             line.set_holders(Holders { cores, sockets });
-            (self.extremes(cpu.socket, held.sockets)[0], held.sockets & own.sockets == 0)
+            (self.extremes(cpu.socket() as u8, held.sockets)[0], held.sockets & own.sockets == 0)
         };
         Some(self.loaded(latency, is_remote))
     }
@@ -145,9 +145,8 @@ impl Coherence {
         }
         line.set_holders(own);
         line.set_modified(access == Access::Write);
-        let latency =
-            self.memory[usize::from(cpu.socket) * self.sockets + usize::from(line.home())];
-        self.loaded(latency, line.home() != cpu.socket)
+        let latency = self.memory[cpu.socket() as usize * self.sockets + usize::from(line.home())];
+        self.loaded(latency, line.home() != cpu.socket() as u8)
     }
 
     /// The transfers to `socket` from the nearest and from the farthest of `holders`.
@@ -179,7 +178,7 @@ impl Coherence {
     fn place(&mut self, toucher: Cpu) -> u8 {
         self.lines_placed += 1;
         match self.placement {
-            MemoryPlacement::FirstTouch => toucher.socket,
+            MemoryPlacement::FirstTouch => toucher.socket() as u8,
             MemoryPlacement::Interleave => (self.lines_placed % self.sockets) as u8,
             MemoryPlacement::FirstSocket => 0,
         }

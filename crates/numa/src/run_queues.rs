@@ -139,8 +139,8 @@ impl RunQueues {
                 self.topology.nth_cpu(&[socket], self.sockets[socket as usize].added as usize)
             }
         };
-        self.sockets[usize::from(last_cpu.socket)].added += 1;
-        let runtime = self.cpus[usize::from(last_cpu.index)].queue.floor();
+        self.sockets[last_cpu.socket() as usize].added += 1;
+        let runtime = self.cpus[last_cpu.number() as usize].queue.floor();
         self.tasks.push(Task { affinity, last_cpu, next_balance: Nanos::ZERO, runtime });
         (TaskId(self.tasks.len() as u32 - 1), last_cpu)
     }
@@ -148,8 +148,8 @@ impl RunQueues {
     /// Counts a new thread as load on its socket. The kernel's own threads, which mostly sleep, are
     /// not counted, so that a device's socket does not decide where other threads start.
     pub fn count_as_load(&mut self, task: TaskId) {
-        let socket = self.tasks[task.0 as usize].last_cpu.socket;
-        self.sockets[usize::from(socket)].load += 1;
+        let socket = self.tasks[task.0 as usize].last_cpu.socket();
+        self.sockets[socket as usize].load += 1;
     }
 
     /// Gives a woken thread an idle processor, or else queues it.
@@ -167,7 +167,7 @@ impl RunQueues {
                 self.idle_near(last_cpu).or_else(|| self.idle_elsewhere(mask, last_cpu))
             }
         };
-        let processor = &mut self.cpus[usize::from(last_cpu.index)];
+        let processor = &mut self.cpus[last_cpu.number() as usize];
         let rival = processor.queue.update(now).zip(processor.last_task);
         let runtime = &mut self.tasks[task.0 as usize].runtime;
         *runtime =
@@ -195,10 +195,10 @@ impl RunQueues {
     #[inline(always)]
     pub fn release(&mut self, cpu: Cpu, now: Nanos) -> Option<Dispatch> {
         self.stop(cpu, now);
-        let has_waiters = self.sockets[usize::from(cpu.socket)].waiters > 0;
+        let has_waiters = self.sockets[cpu.socket() as usize].waiters > 0;
         let next = if has_waiters { self.dequeue(cpu).or_else(|| self.steal(cpu)) } else { None };
         if next.is_none() {
-            self.cpus[usize::from(cpu.index)].idle_since = now;
+            self.cpus[cpu.number() as usize].idle_since = now;
             self.set_busy(cpu, false);
         }
         next.map(|task| self.dispatch(task, cpu, now))
@@ -207,7 +207,7 @@ impl RunQueues {
     /// Gives `cpu` to the next thread that waits for it, if there is one. The caller then
     /// [requeues](Self::requeue) the thread that lost it.
     pub fn preempt(&mut self, cpu: Cpu, now: Nanos) -> Option<Dispatch> {
-        self.cpus[usize::from(cpu.index)].queue.next()?;
+        self.cpus[cpu.number() as usize].queue.next()?;
         self.stop(cpu, now);
         self.dequeue(cpu).map(|next| self.dispatch(next, cpu, now))
     }
@@ -215,13 +215,13 @@ impl RunQueues {
     /// How many other hardware threads of this processor's core are busy.
     #[inline]
     pub fn busy_siblings(&self, cpu: Cpu) -> u32 {
-        (self.busy[usize::from(cpu.core)] & !(1 << cpu.sibling)).count_ones()
+        (self.busy[cpu.core() as usize] & !(1 << cpu.sibling())).count_ones()
     }
 
     /// Whether no other hardware thread of this processor's core is busy.
     #[inline]
     pub fn is_alone(&self, cpu: Cpu) -> bool {
-        self.busy[usize::from(cpu.core)] & !(1 << cpu.sibling) == 0
+        self.busy[cpu.core() as usize] & !(1 << cpu.sibling()) == 0
     }
 
     /// How many processors are busy.
@@ -234,11 +234,11 @@ impl RunQueues {
     fn start_or_queue(&mut self, task: TaskId, idle: Option<Cpu>, now: Nanos) -> Option<Dispatch> {
         let Some(cpu) = idle else {
             let Task { last_cpu: cpu, runtime, .. } = self.tasks[task.0 as usize];
-            self.cpus[usize::from(cpu.index)].queue.push(task, runtime);
-            self.sockets[usize::from(cpu.socket)].waiters += 1;
+            self.cpus[cpu.number() as usize].queue.push(task, runtime);
+            self.sockets[cpu.socket() as usize].waiters += 1;
             return None;
         };
-        let processor = &mut self.cpus[usize::from(cpu.index)];
+        let processor = &mut self.cpus[cpu.number() as usize];
         let spell = now.saturating_sub(processor.idle_since);
         processor.usual_idle =
             ((processor.usual_idle * 7 + spell) / 8).min(self.config.migration_cost * 2);
@@ -248,13 +248,13 @@ impl RunQueues {
 
     #[inline]
     fn is_idle(&self, cpu: Cpu) -> bool {
-        self.busy[usize::from(cpu.core)] >> cpu.sibling & 1 == 0
+        self.busy[cpu.core() as usize] >> cpu.sibling() & 1 == 0
     }
 
     /// What a wake-up's search finds in the socket of `last`, which is busy.
     fn idle_near(&self, last: Cpu) -> Option<Cpu> {
         let Topology { cores_per_socket, threads_per_core, .. } = self.topology;
-        let socket = &self.sockets[usize::from(last.socket)];
+        let socket = &self.sockets[last.socket() as usize];
         if socket.open_cores.is_empty() {
             return None;
         }
@@ -263,20 +263,20 @@ impl RunQueues {
             return Some(self.first_idle(last.socket(), &socket.idle_cores, last));
         }
         // Linux numbers a socket's cores first, and then their siblings.
-        let place = u32::from(last.sibling) * cores_per_socket + u32::from(last.core_in_socket);
+        let place = last.sibling() * cores_per_socket + last.core_in_socket();
         let steps = 1..=self.config.idle_search.min(cores_per_socket * threads_per_core);
         let next =
             steps.map(|step| self.topology.nth_cpu(&[last.socket()], (place + step) as usize));
         let siblings = (0..threads_per_core)
-            .map(|sibling| self.topology.cpu(last.socket(), last.core_in_socket.into(), sibling));
+            .map(|sibling| self.topology.cpu(last.socket(), last.core_in_socket(), sibling));
         next.chain(siblings).find(|&cpu| self.is_idle(cpu))
     }
 
     /// What balancing finds: a core to itself in the same socket, any processor there, or else the
     /// nearest elsewhere.
     fn best_idle(&self, mask: u32, last: Cpu) -> Option<Cpu> {
-        let has_core_to_itself = self.busy[usize::from(last.core)] == 0;
-        let idle_cores = &self.sockets[usize::from(last.socket)].idle_cores;
+        let has_core_to_itself = self.busy[last.core() as usize] == 0;
+        let idle_cores = &self.sockets[last.socket() as usize].idle_cores;
         if self.is_idle(last) && (has_core_to_itself || idle_cores.is_empty()) {
             Some(last)
         } else if !idle_cores.is_empty() {
@@ -288,7 +288,7 @@ impl RunQueues {
 
     /// A wholly idle core on another socket, if the thread's own has no idle processor at all.
     fn idle_elsewhere(&self, mask: u32, last: Cpu) -> Option<Cpu> {
-        let is_full = self.sockets[usize::from(last.socket)].open_cores.is_empty();
+        let is_full = self.sockets[last.socket() as usize].open_cores.is_empty();
         if is_full && !mask.is_power_of_two() {
             self.nearest(mask, last, |socket| &socket.idle_cores)
         } else {
@@ -306,8 +306,8 @@ impl RunQueues {
 
     /// Searching onwards from the last core spreads threads, as Linux's scan does.
     fn first_idle(&self, socket: u32, cores: &CoreSet, last: Cpu) -> Cpu {
-        let core = cores.next_from(last.core_in_socket.into()).expect("the set has a core");
-        let busy = self.busy[usize::from(self.topology.cpu(socket, core, 0).core)];
+        let core = cores.next_from(last.core_in_socket()).expect("the set has a core");
+        let busy = self.busy[self.topology.cpu(socket, core, 0).core() as usize];
         self.topology.cpu(socket, core, busy.trailing_ones())
     }
 
@@ -318,50 +318,49 @@ impl RunQueues {
     #[inline(always)]
     fn set_busy(&mut self, cpu: Cpu, busy: bool) {
         self.busy_count = if busy { self.busy_count + 1 } else { self.busy_count - 1 };
-        let siblings = &mut self.busy[usize::from(cpu.core)];
-        *siblings = *siblings & !(1 << cpu.sibling) | u8::from(busy) << cpu.sibling;
+        let siblings = &mut self.busy[cpu.core() as usize];
+        *siblings = *siblings & !(1 << cpu.sibling()) | u8::from(busy) << cpu.sibling();
         let (idle, open) =
             (*siblings == 0, siblings.trailing_ones() < self.topology.threads_per_core);
-        let socket = &mut self.sockets[usize::from(cpu.socket)];
-        socket.idle_cores.put(cpu.core_in_socket.into(), idle);
-        socket.open_cores.put(cpu.core_in_socket.into(), open);
+        let socket = &mut self.sockets[cpu.socket() as usize];
+        socket.idle_cores.put(cpu.core_in_socket(), idle);
+        socket.open_cores.put(cpu.core_in_socket(), open);
     }
 
     #[inline(always)]
     fn dispatch(&mut self, task: TaskId, cpu: Cpu, now: Nanos) -> Dispatch {
         let Task { last_cpu, runtime, .. } = &mut self.tasks[task.0 as usize];
         let last = std::mem::replace(last_cpu, cpu);
-        let floor = |cpu: Cpu| self.cpus[usize::from(cpu.index)].queue.floor();
+        let floor = |cpu: Cpu| self.cpus[cpu.number() as usize].queue.floor();
         // A thread that moves keeps its lead or its lag.
-        let has_moved = last.index != cpu.index;
+        let has_moved = last != cpu;
         let runtime = if has_moved { *runtime - floor(last) + floor(cpu) } else { *runtime };
-        let processor = &mut self.cpus[usize::from(cpu.index)];
+        let processor = &mut self.cpus[cpu.number() as usize];
         processor.queue.start(runtime, now);
         Dispatch { task, cpu, cold: (processor.last_task.replace(task) != Some(task)) | has_moved }
     }
 
     #[inline(always)]
     fn stop(&mut self, cpu: Cpu, now: Nanos) {
-        let processor = &mut self.cpus[usize::from(cpu.index)];
+        let processor = &mut self.cpus[cpu.number() as usize];
         let task = processor.last_task.expect("a thread is running");
         self.tasks[task.0 as usize].runtime = processor.queue.stop(now);
     }
 
     #[inline]
     fn dequeue(&mut self, cpu: Cpu) -> Option<TaskId> {
-        let task = self.cpus[usize::from(cpu.index)].queue.pop()?;
-        self.sockets[usize::from(cpu.socket)].waiters -= 1;
+        let task = self.cpus[cpu.number() as usize].queue.pop()?;
+        self.sockets[cpu.socket() as usize].waiters -= 1;
         Some(task)
     }
 
     /// The head of the longest queue in the same socket, unless it is pinned.
     fn steal(&mut self, cpu: Cpu) -> Option<TaskId> {
-        let is_worth_it =
-            self.cpus[usize::from(cpu.index)].usual_idle >= self.config.migration_cost;
+        let is_worth_it = self.cpus[cpu.number() as usize].usual_idle >= self.config.migration_cost;
         if !is_worth_it {
             return None;
         }
-        let queue = |other: &Cpu| &self.cpus[usize::from(other.index)].queue;
+        let queue = |other: &Cpu| &self.cpus[other.number() as usize].queue;
         let may_move =
             |task: TaskId| matches!(self.tasks[task.0 as usize].affinity, Affinity::Sockets(_));
         let count = (self.topology.cores_per_socket * self.topology.threads_per_core) as usize;

@@ -9,28 +9,46 @@ use crate::{CpuConfig, Interconnect};
 const MOST_CPUS: u32 = 4096;
 
 /// A hardware thread, with the core and socket that it belongs to.
+///
+/// They are packed into one word, which stays in a register. Separate fields are stored one by one
+/// and then loaded together, which stalls the host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(align(8))]
-pub struct Cpu {
-    /// Counted over the whole machine, siblings side by side.
-    pub(crate) index: u16,
-    /// Counted over the whole machine.
-    pub(crate) core: u16,
-    pub(crate) socket: u8,
-    pub(crate) core_in_socket: u16,
-    pub(crate) sibling: u8,
-}
+pub struct Cpu(u64);
 
 impl Cpu {
+    #[inline]
+    fn new(number: u32, core: u32, core_in_socket: u32, socket: u32, sibling: u32) -> Self {
+        let high = core_in_socket | socket << 16 | sibling << 24;
+        Self(u64::from(high) << 32 | u64::from(number << 16 | core))
+    }
+
     /// Its number in the whole machine. A core's hardware threads are side by side.
+    #[inline]
     pub fn number(self) -> u32 {
-        self.index.into()
+        self.0 as u32 >> 16
     }
 
     /// Its socket.
     #[inline]
     pub fn socket(self) -> u32 {
-        self.socket.into()
+        ((self.0 >> 48) as u8).into()
+    }
+
+    /// Counted over the whole machine.
+    #[inline]
+    pub(crate) fn core(self) -> u32 {
+        (self.0 as u16).into()
+    }
+
+    #[inline]
+    pub(crate) fn core_in_socket(self) -> u32 {
+        ((self.0 >> 32) as u16).into()
+    }
+
+    /// Which of its core's hardware threads it is.
+    #[inline]
+    pub(crate) fn sibling(self) -> u32 {
+        (self.0 >> 56) as u32
     }
 }
 
@@ -84,13 +102,7 @@ impl Topology {
 
     pub(crate) fn cpu(&self, socket: u32, core_in_socket: u32, sibling: u32) -> Cpu {
         let core = socket * self.cores_per_socket + core_in_socket;
-        Cpu {
-            index: (core * self.threads_per_core + sibling) as u16,
-            core: core as u16,
-            socket: socket as u8,
-            core_in_socket: core_in_socket as u16,
-            sibling: sibling as u8,
-        }
+        Cpu::new(core * self.threads_per_core + sibling, core, core_in_socket, socket, sibling)
     }
 }
 
@@ -115,7 +127,7 @@ mod tests {
     #[test]
     fn pins_to_whole_cores_before_siblings() {
         let topology = Topology::new(&CpuConfig::default()).unwrap();
-        let cpus: Vec<_> = (0..9).map(|index| topology.nth_cpu(&[1], index).index).collect();
+        let cpus: Vec<_> = (0..9).map(|index| topology.nth_cpu(&[1], index).number()).collect();
         assert_eq!(cpus, [8, 10, 12, 14, 9, 11, 13, 15, 8]);
     }
 }

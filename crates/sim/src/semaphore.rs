@@ -6,7 +6,7 @@ use flushlab_numa::TaskId;
 use flushlab_platform::sealed::Sealed;
 use flushlab_platform::{Nanos, Semaphore};
 
-use crate::scheduler::Pause;
+use crate::scheduler::{Pause, Scheduler};
 use crate::world::{if_alive, with_world};
 
 /// A handle to a simulated semaphore, which lives as long as its world.
@@ -46,22 +46,23 @@ impl Semaphores {
     }
 }
 
-impl SimSemaphore {
-    #[inline(always)]
-    fn take(self, timeout: Option<Nanos>) -> bool {
-        let taken = if_alive(|world| {
-            world.pause(Pause::Wait { semaphore: self, timeout });
-            if timeout.is_none() {
-                return true;
-            }
-            // A post removes the sleeper that it is for, so one still listed has timed out.
-            let mut scheduler = world.scheduler();
-            let task = scheduler.current;
-            let sleepers = &mut scheduler.semaphores.get(self).sleepers;
-            let position = sleepers.iter().position(|&sleeper| sleeper == task);
-            position.and_then(|position| sleepers.remove(position)).is_none()
-        });
-        taken.unwrap_or(false)
+impl Scheduler {
+    #[inline(never)]
+    fn post(&mut self, semaphore: SimSemaphore) {
+        let counter = self.semaphores.get(semaphore);
+        match counter.sleepers.pop_front() {
+            Some(sleeper) => self.wake_other(sleeper),
+            None => counter.count += 1,
+        }
+        let atomic = self.machine.cpu.atomic;
+        self.me().clock += atomic;
+    }
+
+    /// A post removes the sleeper that it is for, so one still listed has timed out.
+    fn was_posted(&mut self, semaphore: SimSemaphore) -> bool {
+        let sleepers = &mut self.semaphores.get(semaphore).sleepers;
+        let position = sleepers.iter().position(|&sleeper| sleeper == self.current);
+        position.and_then(|position| sleepers.remove(position)).is_none()
     }
 }
 
@@ -72,25 +73,28 @@ impl Semaphore for SimSemaphore {
         with_world(|world| world.scheduler().semaphores.create())
     }
 
+    #[inline(always)]
     fn post(&self) {
-        if_alive(|world| {
-            let scheduler = &mut *world.settle();
-            let counter = scheduler.semaphores.get(*self);
-            match counter.sleepers.pop_front() {
-                Some(sleeper) => scheduler.wake_other(sleeper),
-                None => counter.count += 1,
-            }
-            let atomic = scheduler.machine.cpu.atomic;
-            scheduler.me().clock += atomic;
-        });
+        if_alive(
+            #[inline(always)]
+            |world| world.settle().post(*self),
+        );
     }
 
+    #[inline(always)]
     fn wait(&self) {
-        self.take(None);
+        if_alive(
+            #[inline(always)]
+            |world| world.pause(Pause::Wait { semaphore: *self, timeout: None }),
+        );
     }
 
     fn wait_timeout(&self, timeout: Nanos) -> bool {
-        self.take(Some(timeout))
+        let taken = if_alive(|world| {
+            world.pause(Pause::Wait { semaphore: *self, timeout: Some(timeout) });
+            world.scheduler().was_posted(*self)
+        });
+        taken.unwrap_or(false)
     }
 
     #[inline]

@@ -28,8 +28,12 @@ impl Threads for Sim {
         with_world(|world| world.scheduler().me().clock)
     }
 
+    #[inline(always)]
     fn sleep(duration: Nanos) {
-        if_alive(|world| world.pause(Pause::Sleep(duration)));
+        if_alive(
+            #[inline(always)]
+            |world| world.pause(Pause::Sleep(duration)),
+        );
     }
 
     fn socket() -> u32 {

@@ -24,6 +24,7 @@ impl Scheduler {
 
     /// Takes the current thread, which is the earliest, off its processor until it is woken or
     /// `deadline` comes.
+    #[inline(always)]
     pub(crate) fn block(&mut self, deadline: Option<Nanos>) {
         self.give_up_cpu(if deadline.is_some() { State::Sleeping } else { State::Blocked });
         if let Some(deadline) = deadline {

@@ -148,7 +148,7 @@ impl Scheduler {
     }
 
     /// Has the current thread pause. Returns whether its code goes on at once all the same.
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn pause(&mut self, pause: Pause) -> bool {
         let is_earliest = self.may_go_on();
         if !is_earliest {
