@@ -1,6 +1,6 @@
 //! How an event's cost grows with the number of clients.
 
-use crate::command::{Extra, Timed};
+use crate::command::{Build, Extra, Timed};
 
 pub fn cost_of_an_event() {
     let labels = [
@@ -30,5 +30,5 @@ fn run(clients: u32, transactions: u32) -> Timed {
         run = {{ shrink = 1, repeats = 1, transactions = {transactions} }}
         "#
     );
-    Timed::run(&experiment, &["--jobs", "1"])
+    Build::current().run(&experiment, &["--jobs", "1"])
 }

@@ -1,19 +1,24 @@
 //! How fast the simulator is. Every figure is a ratio of things that took turns in one run.
 
+mod bundled;
 mod clients;
 mod command;
 mod mutex;
+mod release;
 mod tpcb;
 
 use std::process::ExitCode;
 
 const ROUNDS: usize = 3;
-const PARTS: [(&str, fn()); 5] = [
+const PARTS: [(&str, fn()); 8] = [
+    ("release", release::against_baseline),
     ("mutex", mutex::against_madsim),
     ("postgres", tpcb::against_postgres),
     ("length", tpcb::ten_times_as_long),
     ("jobs", tpcb::two_jobs),
     ("clients", clients::cost_of_an_event),
+    ("points", bundled::sample_of_points),
+    ("reproduce", bundled::reproduce),
 ];
 
 fn main() -> ExitCode {

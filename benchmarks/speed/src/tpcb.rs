@@ -1,9 +1,8 @@
 //! The `before` variant of `mmap-wal`, at scale 1000 with 54 clients.
 
-use crate::command::{Extra, Timed, flushlab};
+use crate::command::{Build, Extra, Timed};
 use crate::report;
 
-/// What the bundled run chooses, to a power of two.
 const SHRINK: u64 = 1024;
 
 const POSTGRES: &str = r#"
@@ -16,13 +15,13 @@ const POSTGRES: &str = r#"
 
 /// Simulates this many transactions, with no early end.
 fn simulate(transactions: u64, repeats: u32, jobs: u32) -> Timed {
-    let bundled = flushlab().args(["show", "mmap-wal"]).output().expect("flushlab starts").stdout;
+    let bundled = Build::current().ask(&["show", "mmap-wal"]);
     let flags = format!(
         "--only variant=before --only workload.scale=1000 --only workload.clients=54 --jobs {jobs} \
          --set run.shrink={SHRINK} --set run.cycles=1000000 --set run.repeats={repeats} --set run.transactions={}",
         transactions * SHRINK
     );
-    Timed::run(&String::from_utf8_lossy(&bundled), &Vec::from_iter(flags.split_whitespace()))
+    Build::current().run(&bundled, &Vec::from_iter(flags.split_whitespace()))
 }
 
 pub fn against_postgres() {
@@ -35,8 +34,8 @@ pub fn against_postgres() {
     report("TPC-B on one core", labels, || {
         let extra = Extra::between(&simulate(20_000, 1, 1), &simulate(140_000, 1, 1));
         let scratch = std::env::temp_dir();
-        let real =
-            Timed::run(POSTGRES, &["--on", "postgres", "--scratch", &scratch.to_string_lossy()]);
+        let real = Build::current()
+            .run(POSTGRES, &["--on", "postgres", "--scratch", &scratch.to_string_lossy()]);
         let (ours, theirs) =
             (extra.transactions / extra.seconds, 1e6 / real.figure("metrics", "cpu_us_per_txn"));
         [ours / 1e3, extra.events / extra.transactions, theirs / 1e3, ours / theirs]
@@ -46,15 +45,18 @@ pub fn against_postgres() {
 pub fn ten_times_as_long() {
     let labels =
         ["wall time, against the short run", "peak memory, likewise", "the short run's MiB"];
-    report("600,000 transactions against 60,000", labels, || {
-        let (short, long) = (simulate(60_000, 1, 1), simulate(600_000, 1, 1));
-        let memory = short.peak_bytes;
-        [
-            long.wall_seconds / short.wall_seconds,
-            long.peak_bytes / memory,
-            memory / f64::from(1 << 20),
-        ]
-    });
+    // The first ends before any checkpoint has written the tables. The second is the default budget.
+    for count in [60_000, 150_000] {
+        report(&format!("Ten times {count} transactions"), labels, || {
+            let (short, long) = (simulate(count, 1, 1), simulate(10 * count, 1, 1));
+            let memory = short.peak_bytes;
+            [
+                long.wall_seconds / short.wall_seconds,
+                long.peak_bytes / memory,
+                memory / f64::from(1 << 20),
+            ]
+        });
+    }
 }
 
 pub fn two_jobs() {

@@ -37,6 +37,9 @@ pub struct Config {
     pub costs: EngineCosts,
     pub cpu_per_row_wait: Nanos,
     pub verify: Verify,
+    /// Whether history pages that nobody will read again are written as zeros, which a simulated
+    /// disk holds in no memory.
+    pub discards_history: bool,
     /// What the tables and the intervals have been divided by.
     pub shrink: u64,
     /// For the parts that read their own keys, such as the WAL and the commit log.

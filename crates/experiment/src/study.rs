@@ -195,6 +195,16 @@ impl Study {
                  and no claim is judged."
                     .to_owned(),
             );
+            let changed = self.experiment.quick.settings.iter().flatten();
+            let changed = changed.filter(|setting| {
+                !self.experiment.published.is_empty() && !setting.key.starts_with("run.")
+            });
+            caveats.extend(changed.map(|setting| {
+                format!(
+                    "Unlike the published runs, a quick one has {} = {}.",
+                    setting.key, setting.value
+                )
+            }));
         } else if is_judged && self.request.on != Source::Sim {
             caveats.push(
                 "These numbers were measured on this host, not on the experiment's machine. \
@@ -241,12 +251,14 @@ fn own_points(
     points: &Points,
     quick: bool,
 ) -> Vec<Option<usize>> {
-    // A key that the experiment compares is part of what a point is. And a quick run is too rough
-    // to stand beside published figures.
-    let by_variants = || experiment.variants.iter().flat_map(|variant| &variant.settings);
     let mut manner = MANNER.to_vec();
+    if quick {
+        manner.extend(experiment.quick.settings.iter().flatten().map(|setting| &setting.key[..]));
+    }
+    // A key that the experiment compares is part of what a point is.
+    let by_variants = || experiment.variants.iter().flat_map(|variant| &variant.settings);
     manner.retain(|key| {
-        !quick && whole.axes.iter().all(|axis| axis != key) && by_variants().all(|s| s.key != *key)
+        whole.axes.iter().all(|axis| axis != key) && by_variants().all(|s| s.key != *key)
     });
     let fingerprints = whole.list.iter().map(|point| point.fingerprint_without(&manner));
     let by_settings: BTreeMap<_, _> = fingerprints.zip(0..).collect();

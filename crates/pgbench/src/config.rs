@@ -54,7 +54,7 @@ section! {
         shrink: Option<u64> = "auto", within "1" to "1000000", when runs_server();
         /// A simulated run that changes no page ends early once its throughput and mean latency are
         /// known within this part of them, at 95% confidence. With 0 it runs to its end. `auto` is
-        /// 0.005 for a shrunk run, unless the experiment asks for tails or variation, and else 0.
+        /// 0.01 for a shrunk run, unless the experiment asks for tails or variation, and else 0.
         precision: Option<f64> = "auto", within "0" to "0.2",
             when only_reads() & is(".transactions", ["auto"]) & on(["sim"]);
         /// Any other shrunk run may end early once it has measured this many whole checkpoint cycles in its

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use flushlab_engine::{Backend, Counts, Database, Receipts, Verify};
+use flushlab_engine::{Backend, Config, Counts, Database, Receipts, Verify};
 use flushlab_measure::{BACKEND, Measurement};
 use flushlab_platform::{Bytes, Join, Platform, Semaphore, ThreadSpec};
 use flushlab_workload::Context;
@@ -19,8 +19,8 @@ use crate::sessions::{drive, serve};
 pub(crate) fn run<P: Platform>(context: &Context<P>) -> io::Result<Measurement> {
     let plan =
         Plan::new(context.settings(), context.hardware().clone()).map_err(io::Error::other)?;
-    let (config, strategies, volumes) =
-        (plan.database(), context.strategies().clone(), context.volumes().clone());
+    let config = Config { discards_history: plan.discards_writes(), ..plan.database() };
+    let (strategies, volumes) = (context.strategies().clone(), context.volumes().clone());
     // The server's memory is first touched from its own sockets.
     let postmaster = plan.server_thread("postmaster", 0);
     let database =

@@ -15,7 +15,6 @@ const PLAIN_ACCESS: Nanos = Nanos(1);
 
 /// A simulated shared word. Operations take effect in the order in which they are issued.
 #[derive(Debug)]
-#[repr(align(32))]
 pub struct SimAtomic {
     /// Atomic only to be `Sync`: one host thread uses it.
     value: AtomicU64,

@@ -35,6 +35,10 @@ impl<'a, P: Platform> Backend<'a, P> {
                     Change::Insert { slot, initialise: page.is_new(), columns: row.bytes() };
                 return self.log.change(xid, &mut [Edit { pin: &pin, page: &mut page, change }]);
             }
+            // Only a backend's first page can be another's too.
+            if pin.id().block as usize >= self.database.config.backends {
+                page.abandon();
+            }
             self.abandon_target(Relation::History);
         }
     }

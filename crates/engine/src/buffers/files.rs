@@ -18,6 +18,7 @@ pub(crate) struct Files<P: Platform> {
     /// Which of them the next checkpoint must sync.
     unsynced: LwLock<P, [bool; Relation::ALL.len()]>,
     pub(super) checksums: bool,
+    discards_history: bool,
 }
 
 struct RelationFile<P: Platform> {
@@ -49,6 +50,7 @@ impl<P: Platform> Files<P> {
             relations: Relation::ALL.into_iter().map(create).collect::<io::Result<_>>()?,
             unsynced: LwLock::new(events::CHECKPOINTER_COMM, Default::default()),
             checksums,
+            discards_history: config.discards_history,
         })
     }
 
@@ -71,6 +73,7 @@ impl<P: Platform> Files<P> {
             // If only the server died, its last writes may still be in the kernel's cache.
             unsynced: LwLock::new(events::CHECKPOINTER_COMM, [true; _]),
             checksums: config.buffers.checksums,
+            discards_history: config.discards_history,
         })
     }
 
@@ -110,6 +113,9 @@ impl<P: Platform> Files<P> {
         if self.checksums {
             P::charge(Work::Checksum(PAGE_SIZE));
             damage::seal(&mut bytes, id.block);
+        }
+        if self.discards_history && page.is_abandoned() {
+            bytes.fill(0);
         }
         P::waiting(events::DATA_FILE_WRITE, || self.write_bytes(id, &bytes))
     }

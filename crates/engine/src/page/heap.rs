@@ -247,6 +247,15 @@ impl Page {
         });
     }
 
+    /// Notes that no transaction will read the page again.
+    pub(crate) fn abandon(&mut self) {
+        self.shortcuts.is_abandoned = true;
+    }
+
+    pub(crate) fn is_abandoned(&self) -> bool {
+        self.shortcuts.is_abandoned
+    }
+
     /// Adds a version at `tid`, made by `xid`.
     #[inline]
     pub(crate) fn add_version(

@@ -11,10 +11,12 @@ pub(super) struct Shortcuts {
     alive: [u64; WORDS],
     /// So many slots from the first are in use.
     used_slots: Slot,
+    /// Whether it is a full page of the history, to which its backend will not return.
+    pub is_abandoned: bool,
 }
 
 impl Shortcuts {
-    pub(super) const NONE: Self = Self { alive: [0; WORDS], used_slots: 0 };
+    pub(super) const NONE: Self = Self { alive: [0; WORDS], used_slots: 0, is_abandoned: false };
 
     #[inline]
     pub(super) fn is_alive(&self, slot: Slot) -> bool {

@@ -67,11 +67,12 @@ fn plan_all(
     target: &dyn Target,
     arguments: &arguments::Reproduce,
 ) -> Result<Vec<Plan>, InputError> {
-    let mut references = arguments.experiments.clone();
+    let (mut references, mut headlines) = (arguments.experiments.clone(), 0);
     if references.is_empty() {
         let mut bundled = library.list()?;
         bundled.retain(|file| file.kind == "experiment" && (arguments.all || file.headline));
         bundled.sort_by_key(|file| !file.headline);
+        headlines = bundled.partition_point(|file| file.headline);
         references.extend(bundled.into_iter().map(|file| file.name));
     }
     let (seed, quick) = (arguments.common.seed, arguments.quick);
@@ -87,5 +88,7 @@ fn plan_all(
         }
         plans.push(plan);
     }
+    // The shortest go first, so that the first verdicts come soon.
+    plans[..headlines].sort_by_cached_key(|plan| plan.seconds() as u64);
     Ok(plans)
 }

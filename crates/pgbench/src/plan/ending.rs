@@ -11,7 +11,7 @@ use crate::config::Script;
 use crate::script::Statement;
 
 /// What `run.precision = "auto"` is for a shrunk run.
-const PRECISION: f64 = 0.005;
+const PRECISION: f64 = 0.01;
 /// A batch has so many transactions of each client, and so many in all.
 const BATCH_PER_CLIENT: u64 = 16;
 const SMALLEST_BATCH: u64 = 1000;

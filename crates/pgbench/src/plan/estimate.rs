@@ -14,8 +14,11 @@ const CLIENT_MEMORY: f64 = 128e3;
 /// The simulator's bookkeeping for a cached file, as a part of its size.
 const PAGE_CACHE_OVERHEAD: f64 = 0.015;
 
-/// What simulating a statement takes of a server core of today, and what each root of a client adds.
-const SIMULATED_STATEMENT: (f64, f64) = (1.5e-6, 0.8e-6);
+/// The seconds that simulating a statement takes of a server core of today: alone, and more for each
+/// root of a client.
+const SIMULATED_STATEMENT: (f64, f64) = (2.2e-6, 0.3e-6);
+/// Likewise for a page that is read into the pool.
+const SIMULATED_READ: f64 = 5e-6;
 /// The relative spread of a read's time where it waits for no device.
 const CLOSED_LOOP_SPREAD: f64 = 0.3;
 /// Setting a simulated machine up, in seconds.
@@ -31,7 +34,11 @@ impl Plan {
                 let statements = self.script.statements().len().max(1) as f64;
                 let (alone, crowd) = SIMULATED_STATEMENT;
                 let statement = alone + crowd * (self.load.clients as f64).sqrt();
-                SIMULATED_START + self.expected_effort() * statements * statement
+                let reads =
+                    if self.evicts() { self.expected_effort() } else { self.pool_used() / PAGE };
+                SIMULATED_START
+                    + self.expected_effort() * statements * statement
+                    + reads * SIMULATED_READ
             }
             Clock::Real => {
                 self.expected_disk_space().0 as f64 / LOADING_RATE
@@ -81,22 +88,18 @@ impl Plan {
         self.expected_transactions().min(transactions_in(self.run.warmup) + measured)
     }
 
-    /// The simulator holds the pool, every page that was written, and the retained log.
+    /// The simulator holds the pool, every page that was written, and what it does not discard.
     fn expected_simulator_memory(&self) -> Bytes {
-        let written =
-            if self.script.writes_tables() { self.touched(1.0) + self.history() } else { 0.0 };
+        let is_written = self.evicts() || self.pace.cycle.is_some();
+        let written = self.touched(1.0) * f64::from(self.script.writes_tables() && is_written);
+        let kept = if self.discards_writes() { 0.0 } else { self.history() + self.retained_log() };
         let bookkeeping = self.schema.initial_bytes() as f64 * PAGE_CACHE_OVERHEAD;
-        self.expected_real_memory() + Bytes((written + self.retained_log() + bookkeeping) as u64)
+        self.expected_real_memory() + Bytes((written + kept + bookkeeping) as u64)
     }
 
     /// A real run holds only the pool, and the replayed tables if it checks them.
     fn expected_real_memory(&self) -> Bytes {
-        let tables = if self.buffers.prewarm {
-            self.schema.initial_bytes() as f64
-        } else {
-            self.touched(2.0)
-        };
-        let pool = (tables + self.history()).min(self.pool_size().0 as f64) * 1.05;
+        let pool = self.pool_used() * 1.05;
         let replayed =
             if self.verify == Verify::Replay { self.touched(2.0) + self.history() } else { 0.0 };
         let per_client = CLIENT_MEMORY + self.appended_bytes();
@@ -105,6 +108,15 @@ impl Plan {
         catalog
             + ring
             + Bytes((FIXED_MEMORY + per_client * self.load.clients as f64 + pool + replayed) as u64)
+    }
+
+    fn pool_used(&self) -> f64 {
+        let tables = if self.buffers.prewarm {
+            self.schema.initial_bytes() as f64
+        } else {
+            self.touched(2.0)
+        };
+        (tables + self.history()).min(self.pool_size().0 as f64)
     }
 
     pub(super) fn expected_disk_space(&self) -> Bytes {

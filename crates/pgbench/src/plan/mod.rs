@@ -137,9 +137,14 @@ impl Plan {
         prepared.strongest_shrink = self.strongest_shrink();
         prepared.seconds = self.expected_wall_time().as_seconds();
         prepared.memory = self.expected_memory().0;
-        prepared.only_writes_wal = self.verify == Verify::Off;
+        prepared.only_writes_wal = self.discards_writes();
         prepared.reserved_memory = self.pool_size().0;
         prepared
+    }
+
+    /// Whether the bytes of the WAL and of the history need not be kept, since nothing reads them.
+    pub(crate) fn discards_writes(&self) -> bool {
+        self.hardware.clock == Clock::Simulated && self.verify == Verify::Off
     }
 
     /// What the database is opened with.
@@ -161,6 +166,7 @@ impl Plan {
             costs: EngineCosts::read(&self.settings),
             cpu_per_row_wait: self.costs.per_row_wait,
             verify: self.verify,
+            discards_history: false,
             shrink: self.shrink,
             settings: self.settings.clone(),
         }

@@ -139,9 +139,10 @@ fn notes(plan: &Plan) -> Vec<String> {
     }
     if plan.hardware.clock == Clock::Simulated && plan.expected_effort() > SLOW_RUN {
         notes.push(format!(
-            "At run.shrink = {}, a point may simulate up to {:.0} million transactions, at about a minute for each two million.",
+            "At run.shrink = {}, a point may simulate up to {:.0} million transactions, which takes roughly {:.0} s.",
             plan.shrink,
-            plan.expected_effort() / 1e6
+            plan.expected_effort() / 1e6,
+            (plan.expected_wall_time().as_seconds() / 30.0).ceil() * 30.0
         ));
     }
     if plan.verify != Verify::Off {
