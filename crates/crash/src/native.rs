@@ -66,6 +66,9 @@ struct Orders {
 }
 
 /// Is the process that gets killed. It runs in the database's folder.
+///
+/// It is inline so that it is compiled where the engine is already compiled for real hardware.
+#[inline]
 pub fn serve_child(strategies: &Strategies<Native>) -> io::Result<()> {
     let Orders { settings: texts, boot } = serde_json::from_reader(io::stdin().lock())?;
     let (keys, mut settings) = (strategies.keys(), Settings::default());

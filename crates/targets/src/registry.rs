@@ -159,6 +159,12 @@ impl Registry {
         &self.native.strategies
     }
 
+    /// Is the child process of a crash test on real hardware.
+    #[doc(hidden)]
+    pub fn serve_crash_child(&self) -> std::io::Result<()> {
+        flushlab_crash::serve_child(self.native_strategies())
+    }
+
     /// `doomed` is the NVMe controller that a run may overwrite. It must come from this invocation's
     /// command line, and never from a file.
     pub fn native_target(&self, scratch: &Path, doomed: Option<PciAddress>) -> Box<dyn Target> {

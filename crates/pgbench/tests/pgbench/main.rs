@@ -10,6 +10,7 @@ mod images;
 mod measuring;
 mod open_loop;
 mod planning;
+mod precision;
 mod recovery;
 mod replay;
 mod segments;

@@ -57,7 +57,7 @@ pub(super) fn run(
     arguments: &Arguments,
 ) -> Result<(), Failure> {
     if arguments.child {
-        let served = flushlab_crash::serve_child(registry.native_strategies());
+        let served = registry.serve_crash_child();
         return served.map_err(|error| Failure::Run(vec![error.to_string()]));
     }
     let test = CrashTest::new(library, &arguments.set)?;
