@@ -34,9 +34,9 @@ pub fn writes_tables() -> Condition {
     is(SCRIPT, ["tpcb-like", "simple-update", "savepoints"])
 }
 
-/// No transaction changes a page.
+/// Nothing changes a page or the catalog.
 pub fn only_reads() -> Condition {
-    script("touch-relations") | script("select-only") & is("workload.table_state", ["fresh"])
+    script("select-only") & is("workload.table_state", ["fresh"]) & is("workload.ddl_rate", ["0"])
 }
 
 /// A reader of aged tables looks xids up, sets hint bits and prunes.

@@ -174,7 +174,11 @@ impl Results {
             fits: experiment.fits.iter().map(own).collect(),
             inherited_fits: inherited.into_iter().map(recorded_fit).collect(),
             axes: study.points.axes.clone(),
-            settings: study.points.shared().map(|it| (it.key.clone(), it.value.clone())).collect(),
+            settings: study
+                .points
+                .shared()
+                .map(|it| (it.key.clone(), crate::plan::resolved(study, &it.key, &it.value)))
+                .collect(),
             points,
             ablations,
             ..Record::new(&experiment.name, &experiment.title, study.source())

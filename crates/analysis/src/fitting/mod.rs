@@ -10,7 +10,7 @@ use std::sync::Arc;
 pub use derived::Derived;
 use derived::Parameter;
 use flushlab_experiment::{Assignment, Fit, FitGroup, Point, Study};
-use flushlab_lab::{SharedShrinks, in_parallel, measure, pinned};
+use flushlab_lab::{SharedShrinks, in_parallel, measure, settings_of};
 use flushlab_measure::statistics::percent;
 use flushlab_measure::{Control, InputError, Refusal, Target, metrics, seed_of};
 use flushlab_settings::Value;
@@ -159,7 +159,7 @@ impl Fitter<'_> {
         fresh.retain(|(_, point)| !self.known.contains_key(&point.fingerprint()));
         let (target, seed) = (self.target, seed_of(study.request.seed, 1));
         let finished = in_parallel(self.jobs, &fresh, |(_, point)| {
-            let settings = pinned(point.settings(), self.shrinks.of(point));
+            let settings = settings_of(study, point, self.shrinks.of(point));
             match target.prepare(&settings) {
                 Ok(_) => measure(target, &settings, seed, &Control::default())
                     .map_err(|error| error.to_string()),

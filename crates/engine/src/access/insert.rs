@@ -35,7 +35,8 @@ impl<'a, P: Platform> Backend<'a, P> {
                     Change::Insert { slot, initialise: page.is_new(), columns: row.bytes() };
                 return self.log.change(xid, &mut [Edit { pin: &pin, page: &mut page, change }]);
             }
-            // Only a backend's first page can be another's too.
+            // Backends start out on shared pages, which are therefore kept. One that starts late may
+            // share a later page, and at worst fills it anew.
             if pin.id().block as usize >= self.database.config.backends {
                 page.abandon();
             }

@@ -220,7 +220,7 @@ impl Page {
 
     /// Copies whole words in, at a word boundary.
     #[inline]
-    fn write(&mut self, at: usize, bytes: &[u8]) {
+    pub(crate) fn write(&mut self, at: usize, bytes: &[u8]) {
         for (chunk, word) in bytes.as_chunks::<8>().0.iter().zip(&mut self.words[at / 8..]) {
             *word.get_mut() = u64::from_le_bytes(*chunk);
         }

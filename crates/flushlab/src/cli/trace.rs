@@ -156,9 +156,14 @@ impl Trace {
             self.at.map_or(each(before), |at| Extent::Time(at / shrink)),
             self.length.map_or(each(TRANSACTIONS_WITHIN), Extent::Time),
         ));
+        let mut settings = focus.settings(point);
+        // The run must not end before the window.
+        if self.at.is_some() && settings.get("run.precision") == Some(&Value::Auto) {
+            settings.insert("run.precision", Value::Number(0.0));
+        }
         let mut findings = None;
         let result = target.simulate(
-            (&focus.settings(point), focus.seeds(point)[0], &Control::default()),
+            (&settings, focus.seeds(point)[0], &Control::default()),
             Some(probe),
             &mut findings,
         );

@@ -14,7 +14,8 @@ use flushlab_measure::{
 use flushlab_settings::Settings;
 use serde_json::json;
 use sha2::{Digest, Sha256};
-pub use shrink::{SharedShrinks, pinned};
+pub(crate) use shrink::resolved;
+pub use shrink::{SharedShrinks, pinned, settings_of};
 
 /// A study whose points a target has accepted.
 #[derive(Debug)]
@@ -72,7 +73,7 @@ impl Plan {
 
     /// The settings that a point runs with.
     pub(crate) fn settings(&self, point: usize) -> Settings {
-        shrink::settings_of(&self.study, point, self.shrink(point))
+        settings_of(&self.study, &self.study.points.list[point], self.shrink(point))
     }
 
     /// How many runs there will be.
@@ -194,7 +195,7 @@ fn prepare_point(
 ) -> Result<Result<Prepared, String>, InputError> {
     let point = &study.points.list[index];
     let is_set = |key: &str| point.get(key).is_some_and(|a| !matches!(a.place, Place::Nowhere));
-    match target.prepare(&shrink::settings_of(study, index, shrink)) {
+    match target.prepare(&settings_of(study, point, shrink)) {
         Ok(prepared) => match prepared.refused_if_set.iter().find(|e| is_set(&e.key)) {
             Some(error) => Err(study.blame(&study.points, index, error)),
             None => Ok(Ok(prepared)),

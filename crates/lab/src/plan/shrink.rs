@@ -87,13 +87,19 @@ fn needs_detail(study: &Study) -> bool {
     !study.request.quick && asked.any(is_detail)
 }
 
-/// The settings that one of the study's points runs with, at the `shrink` that was chosen for it.
-pub(super) fn settings_of(study: &Study, point: usize, shrink: Option<u64>) -> Settings {
-    let mut settings = pinned(study.points.list[point].settings(), shrink);
-    if settings.get(PRECISION) == Some(&Value::Auto) && needs_detail(study) {
-        settings.insert(PRECISION, Value::Number(0.0));
+/// The settings that a point of the study runs with, at the `shrink` that was chosen for it.
+pub fn settings_of(study: &Study, point: &Point, shrink: Option<u64>) -> Settings {
+    let mut settings = pinned(point.settings(), shrink);
+    if let Some(precision) = settings.get(PRECISION) {
+        settings.insert(PRECISION, resolved(study, PRECISION, precision));
     }
     settings
+}
+
+/// What a key's value comes to in this study. One that needs detail lets no run end early.
+pub(crate) fn resolved(study: &Study, key: &str, value: &Value) -> Value {
+    let runs_to_end = key == PRECISION && *value == Value::Auto && needs_detail(study);
+    if runs_to_end { Value::Number(0.0) } else { value.clone() }
 }
 
 fn is_auto(point: &Point) -> bool {

@@ -23,7 +23,7 @@ impl Record {
         };
         let extrapolated = match points().filter_map(RecordedPoint::margin).reduce(f64::max) {
             Some(margin) => format!(
-                ", extrapolated from steady stretches whose means are known within {:.1}%",
+                ", extrapolated from steady stretches with a margin of at most {:.1}%",
                 (margin * 1e3).ceil() / 10.0
             ),
             None if is_extrapolated => ", extrapolated from whole checkpoint cycles".to_owned(),

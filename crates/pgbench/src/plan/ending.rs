@@ -47,12 +47,11 @@ impl Plan {
         }
     }
 
-    /// A reader of aged tables sets hint bits and prunes.
+    /// A reader of aged tables sets hint bits and prunes. The catalog caches of `touch-relations`
+    /// may grow for the whole run, which its throughput hardly shows.
     fn only_reads(&self) -> bool {
-        match self.script {
-            Script::SelectOnly => self.tables.table_state == TableState::Fresh,
-            script => script == Script::TouchRelations,
-        }
+        let is_fresh = self.tables.table_state == TableState::Fresh;
+        self.script == Script::SelectOnly && is_fresh && !self.catalog.has_ddl()
     }
 
     pub(crate) fn settling(&self) -> Settling {
@@ -65,14 +64,24 @@ impl Plan {
             _ => 2 * self.turnover(),
         };
         let catalog = 4.0 * self.catalog.transactions_to_settle(self.load.clients);
+        let placement = self.batch_size() * 5 * u64::from(self.shares_cores());
         Settling {
             time: (DRIFT_TIME * 2 * u64::from(self.drifts())).saturating_sub(self.run.warmup),
-            transactions: pool.max(catalog as u64),
+            transactions: pool.max(catalog as u64).max(placement),
         }
     }
 
+    /// Threads that share cores stay in one placement for tenths of a second, and placements differ
+    /// in throughput. So there the steady stretch is no shorter than a run that is shrunk to its budget.
     pub(crate) fn batch_size(&self) -> u64 {
-        SMALLEST_BATCH.max(BATCH_PER_CLIENT * self.load.clients as u64)
+        let placement =
+            self.run.budget / Self::FEWEST_BATCHES as u64 * u64::from(self.shares_cores());
+        SMALLEST_BATCH.max(BATCH_PER_CLIENT * self.load.clients as u64).max(placement)
+    }
+
+    fn shares_cores(&self) -> bool {
+        let threads = self.load.clients + self.stopwatches();
+        !self.server_affinity.is_pinned() && threads > self.server_cores() as usize
     }
 
     /// With as many busy clients as a socket has processors, each client and its backend start with

@@ -28,6 +28,20 @@ fn a_run_that_is_not_shrunk_ends_early_only_on_request() {
 }
 
 #[test]
+fn what_throughput_does_not_show_keeps_a_run_going() {
+    for load in ["workload.ddl_rate=5", "workload.script=touch-relations"] {
+        assert!(!simulate(&format!("{READING} run.duration=2s {load}")).extrapolated, "{load}");
+    }
+}
+
+#[test]
+fn threads_that_share_cores_run_for_their_budget() {
+    let cores = "hardware.cpu.sockets=1 hardware.cpu.cores_per_socket=4 run.budget=60000";
+    let report = simulate(&format!("{READING} {cores} run.duration=1min run.precision=0.2"));
+    assert!(report.extrapolated && report.counters["transactions"] >= 90_000);
+}
+
+#[test]
 fn a_growing_backlog_is_never_steady() {
     assert!(!simulate(&format!("{READING} run.duration=4s workload.rate=5000000")).extrapolated);
 }

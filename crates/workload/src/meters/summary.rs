@@ -91,7 +91,8 @@ impl Observation {
         let mut measurement = Measurement::default();
         measurement.series = series::intervals(self);
         measurement.extrapolated = self.steady.is_some();
-        measurement.margin = self.steady.as_ref().map(|steady| steady.margin);
+        measurement.margin =
+            self.steady.as_ref().map(|steady| steady.margin).filter(|margin| margin.is_finite());
         measurement.warnings.extend(self.backlog(&whole));
         measurement
             .counters
