@@ -72,6 +72,11 @@ impl Schedule {
         })
     }
 
+    /// The time between two samples.
+    pub fn sample_interval(&self) -> Nanos {
+        self.sample_interval
+    }
+
     /// How many transactions client `number` has measured before it stops.
     pub fn quota(&self, number: usize) -> u64 {
         let clients = self.clients as u64;

@@ -15,6 +15,7 @@ const PRECISION: f64 = 0.01;
 /// A batch has so many transactions of each client, and so many in all.
 const BATCH_PER_CLIENT: u64 = 16;
 const SMALLEST_BATCH: u64 = 1000;
+const SHORTEST_STEP: Nanos = Nanos::millis(20);
 /// Threads that start with a processor to each client take this long to drift apart.
 pub(super) const DRIFT_TIME: Nanos = Nanos::millis(500);
 
@@ -77,6 +78,14 @@ impl Plan {
         let placement =
             self.run.budget / Self::FEWEST_BATCHES as u64 * u64::from(self.shares_cores());
         SMALLEST_BATCH.max(BATCH_PER_CLIENT * self.load.clients as u64).max(placement)
+    }
+
+    /// How often the observer looks besides its samples, if at all. It is a thread like any other, so
+    /// waking it often would disturb the others' placement.
+    pub(crate) fn batch_step(&self) -> Option<Nanos> {
+        let batch = Nanos::seconds(1).scaled(self.batch_size() as f64 / self.pace.transactions);
+        let step = batch.max(SHORTEST_STEP);
+        (step * 4 <= self.schedule().ok()?.sample_interval()).then_some(step)
     }
 
     fn shares_cores(&self) -> bool {

@@ -79,9 +79,11 @@ impl Plan {
                 let Settling { time, transactions } = self.settling();
                 let is_open = self.load.open_loop_rate().is_some();
                 let spread = if is_open || self.evicts() { 1.0 } else { CLOSED_LOOP_SPREAD };
-                let batches = self.batch_size() * Self::FEWEST_BATCHES as u64;
-                transactions_in(time).max(transactions as f64)
-                    + (2.0 * spread / precision).powi(2).max(batches as f64)
+                let samples = || self.schedule().map_or(Nanos::ZERO, |it| it.sample_interval());
+                let step = transactions_in(self.batch_step().unwrap_or_else(samples));
+                let batch = step.max(self.batch_size() as f64);
+                transactions_in(time).max(transactions as f64).max(4.0 * batch)
+                    + (2.0 * spread / precision).powi(2).max(batch * Self::FEWEST_BATCHES as f64)
             }
             None => f64::MAX,
         };

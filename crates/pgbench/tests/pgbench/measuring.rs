@@ -7,7 +7,7 @@ const TIMED: &str = "workload.scale=4 workload.clients=6 workload.jobs=2 run.shr
 #[test]
 fn throughput_latency_and_waits_account_for_the_same_time() {
     for script in ["tpcb-like", "select-only", "wal-append"] {
-        let report = simulate(&format!("{TIMED} workload.script={script}"));
+        let report = simulate(&format!("{TIMED} workload.script={script} run.precision=0"));
         // Little's law, for clients that never think.
         assert_near(report.metrics["tps"] * report.metrics["latency_mean_ms"] / 1e3, 6.0, 0.02);
         let booked = booked_us(&report) * 1e3 * report.counters["backend_transactions"] as f64;

@@ -2,8 +2,9 @@
 
 use crate::{assert_near, simulate};
 
-const READING: &str =
-    "workload.script=select-only workload.scale=8 workload.clients=6 run.shrink=8 run.duration=8s";
+const READING: &str = "workload.script=select-only workload.scale=8 workload.clients=6 \
+    hardware.cpu.sockets=1 hardware.cpu.cores_per_socket=16 run.shrink=8 run.duration=16s \
+    run.sample_interval=200ms";
 
 #[test]
 fn the_steady_stretch_stands_for_the_whole_run() {
@@ -21,8 +22,9 @@ fn the_steady_stretch_stands_for_the_whole_run() {
 
 #[test]
 fn a_run_that_is_not_shrunk_ends_early_only_on_request() {
-    let whole =
-        format!("{READING} run.shrink=1 run.duration=300ms buffers.prewarm=on buffers.size=1GiB");
+    let whole = format!(
+        "{READING} run.shrink=1 run.duration=1s run.sample_interval=20ms buffers.prewarm=on buffers.size=1GiB"
+    );
     assert!(!simulate(&whole).extrapolated);
     assert!(simulate(&format!("{whole} run.precision=0.01")).extrapolated);
 }
@@ -30,13 +32,13 @@ fn a_run_that_is_not_shrunk_ends_early_only_on_request() {
 #[test]
 fn what_throughput_does_not_show_keeps_a_run_going() {
     for load in ["workload.ddl_rate=5", "workload.script=touch-relations"] {
-        assert!(!simulate(&format!("{READING} run.duration=2s {load}")).extrapolated, "{load}");
+        assert!(!simulate(&format!("{READING} run.duration=6s {load}")).extrapolated, "{load}");
     }
 }
 
 #[test]
 fn threads_that_share_cores_run_for_their_budget() {
-    let cores = "hardware.cpu.sockets=1 hardware.cpu.cores_per_socket=4 run.budget=60000";
+    let cores = "hardware.cpu.cores_per_socket=4 run.budget=60000";
     let report = simulate(&format!("{READING} {cores} run.duration=1min run.precision=0.2"));
     assert!(report.extrapolated && report.counters["transactions"] >= 90_000);
 }

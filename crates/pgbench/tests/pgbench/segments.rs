@@ -9,7 +9,7 @@ use crate::{assert_near, plan, settings, simulate_on};
 /// A table twice the size of memory, on the log's device. Nearly every transaction logs an image.
 const LARGE: &str = "workload.scale=1024 workload.clients=8 buffers.size=2GiB \
     hardware.memory.size=8GiB hardware.wal_device.model=shared wal.segment_size=1MiB \
-    checkpoint.max_wal_size=16GiB run.warmup=110s run.duration=100s run.cycles=1000";
+    checkpoint.max_wal_size=16GiB run.warmup=110s run.duration=250s run.cycles=1000";
 
 fn shrunk(text: &str) -> Measurement {
     let (text, plan) = (format!("{LARGE} {text}"), plan(&format!("{LARGE} {text}")).unwrap());

@@ -29,9 +29,12 @@ impl Csv<'_> {
                 header.extend(["low", "high"].map(|end| format!("{metric}_ci95_{end}")));
             }
         }
-        header.extend(words(&["shrink", "extrapolated", "margin", "reason"]));
-        header.extend(ablated.then(|| "ablation".to_owned()));
         let points = if ablated { &self.0.ablations } else { &self.0.points };
+        let has_margins = points.iter().any(|point| point.margin().is_some());
+        header.extend(words(&["shrink", "extrapolated"]));
+        header.extend(has_margins.then(|| "margin".to_owned()));
+        header.push("reason".to_owned());
+        header.extend(ablated.then(|| "ablation".to_owned()));
         let rows = points.iter().map(|point| {
             let mut row =
                 self.identity(point, &[point.status.name(), &point.runs.len().to_string()]);
@@ -44,7 +47,8 @@ impl Csv<'_> {
                 }
             }
             row.extend([cell(point.shrink), cell(point.is_extrapolated())]);
-            row.extend([number(point.margin()), text(&point.reason)]);
+            row.extend(has_margins.then(|| number(point.margin())));
+            row.push(text(&point.reason));
             row.extend(point.ablation.as_deref().map(text));
             row
         });

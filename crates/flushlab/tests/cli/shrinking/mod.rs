@@ -162,7 +162,7 @@ fn a_given_shrink_that_distorts_is_warned_of() {
 
 #[test]
 fn a_whole_run_may_take_what_the_host_has() {
-    let large = "[base]\nworkload.scale = 70\nbuffers = { size = '2GiB', prewarm = true }\n\
+    let large = "[base]\nworkload.scale = 140\nbuffers = { size = '4GiB', prewarm = true }\n\
         run = { shrink = 1, duration = '10s' }";
     let desk = Desk::new();
     desk.write("large.toml", large);

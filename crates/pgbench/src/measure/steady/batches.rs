@@ -10,8 +10,6 @@ use flushlab_workload::meters::{Reading, SteadyStretch};
 use super::margin;
 use crate::plan::{Plan, Settling};
 
-/// How often the observer looks whether a batch is complete.
-const STEP: Nanos = Nanos::millis(1);
 /// So many batches must agree within so many times the precision.
 const AGREEING: usize = 4;
 const SLACK: f64 = 3.0;
@@ -25,6 +23,8 @@ pub(crate) struct Batches {
     /// Where each batch began: those of the steady stretch, or before it the last few.
     starts: Vec<Reading>,
     last_look: Nanos,
+    /// How often to look whether a batch is complete, if the samples are too rare for that.
+    step: Option<Nanos>,
 }
 
 impl Batches {
@@ -36,11 +36,12 @@ impl Batches {
             size: plan.batch_size(),
             starts: vec![first.clone()],
             last_look: first.time,
+            step: plan.batch_step(),
         }
     }
 
-    pub(super) fn next_reading(&self) -> Nanos {
-        self.last_look + STEP
+    pub(super) fn next_reading(&self) -> Option<Nanos> {
+        Some(self.last_look + self.step?)
     }
 
     /// Calls `begin` when the steady stretch begins.
@@ -93,6 +94,7 @@ mod tests {
             size: 900,
             starts: vec![reading(0, 0)],
             last_look: Nanos::ZERO,
+            step: None,
         };
         let mut done = 0;
         (1..2000).find_map(|millis| {

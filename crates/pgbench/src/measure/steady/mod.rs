@@ -29,7 +29,7 @@ impl<'a> SteadyState<'a> {
     pub(super) fn next_reading(&self) -> Option<Nanos> {
         match self {
             Self::Cycles(cycles) => cycles.next_boundary(),
-            Self::Batches(batches) => Some(batches.next_reading()),
+            Self::Batches(batches) => batches.next_reading(),
         }
     }
 
