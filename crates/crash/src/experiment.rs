@@ -35,6 +35,12 @@ pub fn check_point(settings: &Settings, shrink: u64) -> Result<(), SettingError>
     Ok(())
 }
 
+/// At most how long `crash.uptime` keeps a point's database up, over all its power cuts.
+pub fn time_in_cuts(settings: &Settings) -> flushlab_settings::Nanos {
+    let Config { power_cuts, uptime, .. } = Config::read(settings);
+    uptime.unwrap_or_default().scaled(power_cuts as f64)
+}
+
 /// Cuts the power `crash.power_cuts` times, and adds what that lost to `measurement`. A database
 /// that is corrupted is replaced by a new one.
 pub fn cut_power(

@@ -23,7 +23,7 @@ mod summary;
 
 pub use campaign::{CRASHES_PER_SEED, CrashTest, Refused, campaign};
 pub use config::keys;
-pub use experiment::{METRICS, check_point, cut_power};
+pub use experiment::{METRICS, check_point, cut_power, time_in_cuts};
 pub use native::{Host, serve_child};
 pub use summary::{Failure, FlippedBits, Summary};
 

@@ -4,10 +4,10 @@ use std::io::ErrorKind;
 use std::sync::Arc;
 
 use flushlab_measure::{Control, Prepared, Refusal, RunResult, Source, Target, Warning};
-use flushlab_settings::{Bytes, Nanos, Settings};
+use flushlab_settings::{Bytes, Nanos, Section, Settings};
 use flushlab_sim::probe::{Findings, Probe};
 use flushlab_sim::{Machine, Sim, Simulation, Statistics};
-use flushlab_workload::{Clock, DeviceSpeed, Hardware, PeriodicCommit};
+use flushlab_workload::{Clock, DeviceSpeed, Hardware, PeriodicCommit, Run};
 
 use crate::on_platform::OnPlatform;
 
@@ -120,6 +120,9 @@ impl Target for SimTarget {
 
     fn prepare(&self, settings: &Settings) -> Result<Prepared, Refusal> {
         let (machine, mut prepared) = self.check(settings)?;
+        let run = Run::read(settings);
+        let measured = (run.warmup + run.duration).as_seconds();
+        prepared.seconds *= 1.0 + flushlab_crash::time_in_cuts(settings).as_seconds() / measured;
         prepared.notes.splice(..0, super::probed(settings, self.probe(machine, settings))?);
         Ok(prepared)
     }

@@ -14,13 +14,15 @@ const CLIENT_MEMORY: f64 = 128e3;
 /// The simulator's bookkeeping for a cached file, as a part of its size.
 const PAGE_CACHE_OVERHEAD: f64 = 0.015;
 
-/// The seconds that simulating a statement takes of a server core of today: alone, and more for each
-/// root of a client.
-const SIMULATED_STATEMENT: (f64, f64) = (2.2e-6, 0.3e-6);
+/// The seconds of a server core of today for each statement that is expected: alone, and more for each
+/// root of a client. They allow for the contention that the expected pace leaves out.
+const SIMULATED_STATEMENT: (f64, f64) = (1.7e-6, 0.13e-6);
 /// Likewise for a page that is read into the pool.
 const SIMULATED_READ: f64 = 5e-6;
 /// The relative spread of a read's time where it waits for no device.
 const CLOSED_LOOP_SPREAD: f64 = 0.3;
+/// The bytes a second at which catalog caches are built.
+const CATALOG_RATE: f64 = 2e9;
 /// Setting a simulated machine up, in seconds.
 const SIMULATED_START: f64 = 0.01;
 /// The bytes a second at which a real run's tables and log are first written.
@@ -36,7 +38,9 @@ impl Plan {
                 let statement = alone + crowd * (self.load.clients as f64).sqrt();
                 let reads =
                     if self.evicts() { self.expected_effort() } else { self.pool_used() / PAGE };
+                let catalog = self.catalog.expected_memory(self.load.clients, 0.0).0 as f64;
                 SIMULATED_START
+                    + catalog / CATALOG_RATE
                     + self.expected_effort() * statements * statement
                     + reads * SIMULATED_READ
             }
