@@ -76,7 +76,7 @@ fn encode(pixmap: &Pixmap, dots_per_inch: f64) -> Result<Vec<u8>, png::EncodingE
     let mut file = Vec::new();
     let mut encoder = png::Encoder::new(&mut file, pixmap.width(), pixmap.height());
     encoder.set_color(png::ColorType::Rgba);
-    // The default level takes longer than many a simulation, for files a fifth smaller.
+    // The default level takes longer than a short simulation does.
     encoder.set_deflate_compression(png::DeflateCompression::Level(2));
     encoder.set_filter(png::Filter::Up);
     let dots = (dots_per_inch / METERS_PER_INCH).round() as u32;
