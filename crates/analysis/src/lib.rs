@@ -18,5 +18,6 @@ pub use fitting::{Derived, FitError, fit};
 pub use judge::{Accuracy, Errors, Judgement, Verdict};
 pub use table::{CANNOT_TELL, Column, Table, table};
 pub use validation::{
-    Cells, MEDIAN_LIMIT, PAIR_COLUMNS, POSTGRES_LIMIT, SYNCS, TPS, Validation, ValidationRow,
+    COUNT_COLUMNS, Cells, EFFECT_LIMIT, MEDIAN_LIMIT, PAIR_COLUMNS, POSTGRES_LIMIT, TPS,
+    Validation, ValidationRow,
 };

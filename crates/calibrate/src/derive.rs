@@ -10,7 +10,7 @@ use flushlab_settings::{Bytes, Nanos, Value};
 use flushlab_sim::{Sim, Simulation};
 
 use crate::constants::{Constants, three_digits};
-use crate::probes::{Bench, Probe, faults, files, lines, processor, syncs, wakeups};
+use crate::probes::{Bench, Probe, code, faults, files, lines, processor, server, syncs, wakeups};
 use crate::readings::{Reading, Readings};
 
 /// A constant, and the timing that decides it.
@@ -55,6 +55,7 @@ const MISFIT: f64 = 1.5;
 pub(crate) fn derive(constants: &mut Constants, readings: &Readings) -> Result<(), String> {
     take_as_read(constants, readings);
     compressors(constants, readings);
+    server_code(constants, readings);
     // Means do not depend on it, and the simulator's few turns would be noisy with it.
     constants.assume("data_device.latency_spread", "0", "nothing was timed");
     let flushes = *constants.value("data_device.volatile_cache") == Value::Bool(true);
@@ -115,9 +116,27 @@ fn take_as_read(constants: &mut Constants, readings: &Readings) {
         ("kernel.fault_around", faults::AROUND, power_of_two),
         ("kernel.first_store_extra", faults::FIRST_STORE, |ratio| ratio - 1.0),
         ("data_device.parallelism", files::OVERLAP, same),
+        ("network.unix_messages", server::UNIX, same),
+        ("network.tcp_messages", server::TCP, same),
+        ("kernel.fork", server::SPAWN, same),
+        ("kernel.process_fault", server::FAULT, same),
     ] {
         if let Some(&value) = readings.get(&reading) {
             constants.measured(key, convert(value), &note(reading, value));
+        }
+    }
+}
+
+/// The rate of warm code, and what the same code takes longer when it is not warm.
+fn server_code(constants: &mut Constants, readings: &Readings) {
+    let Some(&warm) = readings.get(&server::WARM) else { return };
+    let cycles = warm * constants.number("cpu.ghz");
+    constants.measured("cpu.ipc", code::INSTRUCTIONS / cycles, &note(server::WARM, warm));
+    for (key, reading) in
+        [("cpu.cache_refill", server::SWITCHED), ("cpu.idle_refill", server::IDLED)]
+    {
+        if let Some(&cold) = readings.get(&reading) {
+            constants.measured(key, cold - warm, &note(reading, cold));
         }
     }
 }

@@ -136,6 +136,7 @@ impl Calibration {
         let (mut run, watch) = (NativeRun::new(&self.scratch), LoadWatch::start());
         let readings = run.run(move |volumes| {
             let mut readings = probes::processor::measure(&bench);
+            readings.extend(probes::server::measure(&bench)?);
             for probe in Probe::ALL {
                 readings.extend(probe.run::<Native>(&bench, &volumes.wal)?);
             }

@@ -11,7 +11,7 @@ use crate::costs::Costs;
 use crate::counters::{Count, Tally};
 use crate::locking::{Setup, Updater};
 use crate::parents::Parents;
-use crate::slru::Slru;
+use crate::slru::{Slru, Syncing};
 use crate::{Config, Counters, Options, Session, Strategies, Xid, statuses};
 
 /// A commit log. Clones are handles to the same one, and threads use it through a [`Session`].
@@ -40,7 +40,13 @@ impl<P: Platform> Clog<P> {
         let refused = |error| io::Error::new(io::ErrorKind::InvalidInput, error);
         let locking = strategies.choose(&settings).map_err(refused)?;
         let banked = locking.is_banked();
-        let shape = Config::read(&settings).status_shape(buffer_pool, banked);
+        let config = Config::read(&settings);
+        let shape = config.status_shape(buffer_pool, banked);
+        let syncing = match (fsync, config.deferred_sync) {
+            (false, _) => Syncing::Never,
+            (true, false) => Syncing::AtEviction,
+            (true, true) => Syncing::AtCheckpoint,
+        };
         let costs = Costs::read(&settings);
         let setup = Setup { settings: &settings, sessions, buffers: shape.buffers() };
         Ok(Self(Arc::new(Shared {
@@ -49,7 +55,7 @@ impl<P: Platform> Clog<P> {
                 directory.clone(),
                 shape,
                 costs,
-                fsync,
+                syncing,
                 replay_from,
                 next_xid,
             )?,

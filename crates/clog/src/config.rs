@@ -15,6 +15,9 @@ section! {
         /// How many pages of 32,768 statuses are kept in memory. `auto` is one for each 4 MiB of
         /// the buffer pool: from 4 to 128, or with banks from 16 to 1,024.
         buffers: Option<usize> = "auto", within "4" to "131072";
+        /// Whether a page that is written to free its buffer is synced by the next checkpoint.
+        /// Otherwise the backend that writes it syncs it.
+        deferred_sync: bool = "off";
     }
 }
 

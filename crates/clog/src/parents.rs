@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use flushlab_platform::Platform;
 
 use crate::costs::Costs;
-use crate::slru::{Busy, Kind, Layout, PAGE_SIZE, Shape, Slru, no_log};
+use crate::slru::{Busy, Kind, Layout, PAGE_SIZE, Shape, Slru, Syncing, no_log};
 use crate::{Xid, events};
 
 const XIDS_PER_PAGE: u32 = PAGE_SIZE as u32 / 4;
@@ -35,7 +35,7 @@ impl<P: Platform> Parents<P> {
         next_xid: Xid,
     ) -> io::Result<Self> {
         let (page, ..) = place_of(next_xid);
-        let slru = Slru::open(directory, KIND, shape, costs, false, page)?;
+        let slru = Slru::open(directory, KIND, shape, costs, Syncing::Never, page)?;
         slru.extend(page, &mut no_log)?;
         Ok(Self { slru, oldest: AtomicU32::new(next_xid.0) })
     }

@@ -8,7 +8,7 @@ use flushlab_platform::{Platform, Work};
 
 use crate::costs::Costs;
 use crate::locking::Update;
-use crate::slru::{Files, Frame, Kind, Layout, PAGE_SIZE, Shape, Slru, no_log};
+use crate::slru::{Files, Frame, Kind, Layout, PAGE_SIZE, Shape, Slru, Syncing, no_log};
 use crate::{Status, Xid, events};
 
 const XIDS_PER_BYTE: u32 = 4;
@@ -99,12 +99,12 @@ pub(crate) fn open<P: Platform>(
     directory: P::Directory,
     shape: Shape,
     costs: Costs,
-    fsync: bool,
+    syncing: Syncing,
     replay_from: Option<Xid>,
     next_xid: Xid,
 ) -> io::Result<Slru<P>> {
     let newest = page_of(next_xid);
-    let slru = Slru::open(directory, KIND, shape, costs, fsync, newest)?;
+    let slru = Slru::open(directory, KIND, shape, costs, syncing, newest)?;
     // A crash may have cut short the first write of these pages, or come before it.
     let replay_from = replay_from.unwrap_or(Xid(newest * XIDS_PER_PAGE)).min(next_xid);
     let mut written_words = match replay_from > Xid::FIRST {
@@ -138,6 +138,6 @@ pub(crate) fn preload_committed<P: Platform>(
             *byte = FOUR_COMMITS & ((1 << (committed % XIDS_PER_BYTE * 2)) - 1);
         }
     };
-    let files = Files::<P>::open(directory.clone(), KIND.name, KIND.layout, false)?;
+    let files = Files::<P>::open(directory.clone(), KIND.name, KIND.layout, Syncing::Never)?;
     files.preload(next_xid.0.div_ceil(XIDS_PER_PAGE), Arc::new(fill))
 }

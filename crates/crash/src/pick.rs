@@ -20,6 +20,7 @@ const NOT_NVME: [&str; 2] = ["hdd", "raid-cache"];
 const XIDS_PER_CLOG_PAGE: u32 = 32_768;
 
 const ENGINE: &[(&str, &[&str])] = &[
+    ("engine.version", &["9.6", "13", "15", "17", "18"]),
     ("run.shrink", &["1"]),
     ("run.duration", &["100ms"]),
     ("run.verify", &["off"]),
@@ -32,7 +33,7 @@ const ENGINE: &[(&str, &[&str])] = &[
     ("workload.clients", &["1", "2", "3", "4", "6"]),
     ("workload.protocol", &["prepared"]),
     ("workload.cpu_per_txn", &["5us", "100us", "1ms"]),
-    ("workload.table_state", &["fresh", "fresh", "aged"]),
+    ("workload.table_state", &["fresh", "unhinted", "aged"]),
     ("workload.filler", &["blank", "blank", "random-hex"]),
     ("buffers.checksums", BOTH),
     ("bgwriter.delay", &["10ms", "200ms"]),

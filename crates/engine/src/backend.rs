@@ -7,7 +7,7 @@ use flushlab_platform::Platform;
 
 use crate::access::InsertTarget;
 use crate::buffers::Pin;
-use crate::catalog::Reader;
+use crate::catalog::{Query, Reader};
 use crate::costs::EngineCosts;
 use crate::database::Database;
 use crate::page::Slot;
@@ -51,6 +51,26 @@ impl<'a, P: Platform> Backend<'a, P> {
             prune_roots: Vec::new(),
             counts: Counts::default(),
         })
+    }
+
+    /// Starts as a new backend, if each transaction is to have one.
+    pub fn begin_transaction(&mut self) {
+        let config = &self.database.config;
+        if config.catalog.reconnects() {
+            let postmaster = self.database.postmaster.exclusive();
+            P::compute(config.connection.fork);
+            drop(postmaster);
+            self.catalog.reconnect(config.connection.start);
+        }
+    }
+
+    /// Locks the statement's relations, and decides on its catalog look-ups.
+    #[inline]
+    pub fn begin_statement(&mut self, query: Option<Query>) {
+        if let Some(query) = query {
+            self.lock_relations(query);
+        }
+        self.catalog.begin_statement(query);
     }
 
     /// Reads the row with this key.
@@ -114,10 +134,16 @@ pub struct Counts {
     pub row_waits: u64,
     pub prunes: u64,
     pub index_splits: u64,
+    /// Relation locks that found no fast-path slot.
+    pub shared_relation_locks: u64,
+    /// Parents that were looked up in `pg_subtrans`.
+    pub parent_lookups: u64,
+    /// Records that were logged for hint bits.
+    pub hint_records: u64,
 }
 
 impl Counts {
-    pub fn named(self) -> [(&'static str, u64); 10] {
+    pub fn named(self) -> [(&'static str, u64); 13] {
         [
             ("page_images", self.images.count()),
             ("heap_images", self.images.heap.count),
@@ -129,6 +155,9 @@ impl Counts {
             ("row_waits", self.row_waits),
             ("prunes", self.prunes),
             ("index_splits", self.index_splits),
+            ("shared_relation_locks", self.shared_relation_locks),
+            ("parent_lookups", self.parent_lookups),
+            ("hint_records", self.hint_records),
         ]
     }
 }

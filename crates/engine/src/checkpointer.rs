@@ -4,11 +4,12 @@ use std::io;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use flushlab_clog::Xid;
 use flushlab_platform::{Nanos, Platform, Semaphore};
-use flushlab_wal::{Lsn, Session, Wal};
+use flushlab_wal::{Lsn, Session};
 
 use crate::buffers::Writeback;
-use crate::config::Config;
+use crate::config::{Checkpoint, Config};
 use crate::database::Database;
 use crate::events;
 use crate::recovery::ControlFile;
@@ -21,6 +22,13 @@ const NAP: Nanos = Nanos::millis(100);
 const COMMIT_POLL: Nanos = Nanos::millis(10);
 /// A shorter sleep would cost more than it lasts.
 const SHORTEST_SLEEP: Nanos = Nanos::micros(50);
+
+/// It absorbs the sync requests after this many writes without a nap.
+const WRITES_PER_ABSORB: u32 = 1000;
+/// The bodies of PostgreSQL's records for the redo pointer, and for the running transactions
+/// without their xids.
+const REDO_BODY: usize = 6;
+const RUNNING_BODY: usize = 26;
 
 /// When checkpoints are due, and how many there have been.
 pub(crate) struct Schedule<P: Platform> {
@@ -37,14 +45,14 @@ pub(crate) struct Schedule<P: Platform> {
 }
 
 impl<P: Platform> Schedule<P> {
-    pub(crate) fn new(config: &Config) -> Self {
+    pub(crate) fn new(config: &Config, wake_up: P::Semaphore) -> Self {
         Self {
             timeout: config.checkpoint.timeout,
             due: AtomicU64::new(u64::MAX),
             durable_redo: AtomicU64::new(0),
             requested: AtomicBool::new(false),
             stopping: AtomicBool::new(false),
-            wake_up: P::Semaphore::new(),
+            wake_up,
             started: AtomicU64::new(0),
             finished: AtomicU64::new(0),
         }
@@ -73,15 +81,18 @@ impl<P: Platform> Schedule<P> {
         self.requested.store(false, SeqCst);
     }
 
-    /// Lets the log before `redo` go.
+    /// Lets the log before `redo` go, or with two cycles kept, that before the last redo pointer.
     pub(crate) fn finish(
         &self,
         config: &Config,
         redo: Lsn,
         wal: &mut Session<P>,
     ) -> io::Result<()> {
-        self.durable_redo.store(redo.0, SeqCst);
-        wal.end_checkpoint(redo, config.wal_size.clone(), config.checkpoint.completion_target)
+        let earlier = Lsn(self.durable_redo.swap(redo.0, SeqCst));
+        let Checkpoint { cycles_kept, completion_target, .. } = config.checkpoint;
+        let kept_from = if cycles_kept > 1 && earlier > Lsn::ZERO { earlier } else { redo };
+        let cycles_ahead = completion_target + f64::from(cycles_kept - 1);
+        wal.end_checkpoint(kept_from, config.wal_size.clone(), cycles_ahead)
     }
 
     /// Where recovery would start.
@@ -90,15 +101,17 @@ impl<P: Platform> Schedule<P> {
     }
 
     /// Sleeps until a checkpoint is due. Returns `false` if the checkpointer is to stop instead.
-    fn await_next(&self, last_start: Nanos, wal: &Wal<P>) -> bool {
+    fn await_next(&self, last_start: Nanos, database: &Database<P>) -> bool {
         while !self.stopping.load(SeqCst) {
             let left = (last_start + self.timeout).saturating_sub(P::now());
             // A request may have been judged by the redo pointer before the present one.
-            let is_requested = self.requested.swap(false, SeqCst) && self.is_far(wal.inserted());
+            let is_requested =
+                self.requested.swap(false, SeqCst) && self.is_far(database.wal.inserted());
             if left == Nanos::ZERO || is_requested {
                 return true;
             }
             P::waiting(events::CHECKPOINTER_MAIN, || self.wake_up.wait_timeout(left));
+            database.pool.files.requests.absorb();
         }
         false
     }
@@ -117,7 +130,7 @@ pub(crate) fn run<P: Platform>(
     on_event: &mut dyn FnMut(CheckpointEvent),
 ) -> io::Result<Receipts> {
     let (mut checkpointer, schedule) = (Checkpointer::new(database, true)?, &database.checkpoints);
-    while schedule.await_next(checkpointer.start, &database.wal) {
+    while schedule.await_next(checkpointer.start, database) {
         checkpointer.begin();
         schedule.started.fetch_add(1, SeqCst);
         on_event(CheckpointEvent::Started);
@@ -159,7 +172,10 @@ impl<'a, P: Platform> Checkpointer<'a, P> {
 
     fn checkpoint(&mut self) -> io::Result<()> {
         let database = self.database;
-        self.await_commits();
+        if database.config.checkpoint.redo_record {
+            self.log.opaque(&[0; REDO_BODY])?;
+        }
+        self.await_delays();
         let wal = &mut self.log.wal;
         self.clog.checkpoint(&mut |lsn| wal.flush(Lsn(lsn)))?;
         // A crash empties unlogged tables, so nothing is gained by writing them.
@@ -168,6 +184,10 @@ impl<'a, P: Platform> Checkpointer<'a, P> {
         }
         if database.wal.config().fsync {
             database.pool.files.sync()?;
+        }
+        if database.logs_for_standbys {
+            let running = database.transactions.writing_count() as usize;
+            self.log.opaque(&vec![0; RUNNING_BODY + running * size_of::<Xid>()])?;
         }
         let next_xid = database.transactions.next_xid();
         let end = self.log.checkpoint(self.redo, next_xid)?;
@@ -179,11 +199,10 @@ impl<'a, P: Platform> Checkpointer<'a, P> {
         self.clog.truncate_parents(database.transactions.horizon())
     }
 
-    /// Waits for commits whose record may lie before the redo pointer to reach the commit log.
-    fn await_commits(&self) {
-        let transactions = &self.database.transactions;
-        let earlier = transactions.committing();
-        while transactions.committing().iter().any(|xid| earlier.contains(xid)) {
+    /// Waits for commits and hints whose record may lie before the redo pointer to reach their pages.
+    fn await_delays(&self) {
+        let is_delayed = self.database.transactions.present_delays();
+        while is_delayed() {
             P::waiting(events::CHECKPOINT_DELAY_START, || P::sleep(self.shrunk(COMMIT_POLL)));
         }
     }
@@ -200,7 +219,11 @@ impl<'a, P: Platform> Checkpointer<'a, P> {
             if database.pool.write_if_dirty(id, &mut self.log.wal)? {
                 writeback.note(id, &database.pool.files)?;
             }
-            if let Some(lead) = self.lead(f64::from(done) / pages.len() as f64) {
+            let lead = self.lead(f64::from(done) / pages.len() as f64);
+            if lead.is_some() || done % WRITES_PER_ABSORB == 0 {
+                database.pool.files.requests.absorb();
+            }
+            if let Some(lead) = lead {
                 // A nap may follow each page, and a shrunk run's page stands for many.
                 let naps = lead.max(self.shrunk(NAP)).min(NAP);
                 P::waiting(events::CHECKPOINT_WRITE_DELAY, || P::sleep(naps));

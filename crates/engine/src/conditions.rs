@@ -39,13 +39,13 @@ pub fn only_reads() -> Condition {
     script("select-only") & is("workload.table_state", ["fresh"]) & is("workload.ddl_rate", ["0"])
 }
 
-/// A reader of aged tables looks xids up, sets hint bits and prunes.
-fn reads_aged_tables() -> Condition {
-    script("select-only") & is("workload.table_state", ["aged"])
+/// A reader of tables that are not fresh looks xids up, and sets hint bits.
+fn reader_sets_hints() -> Condition {
+    script("select-only") & is("workload.table_state", ["aged", "unhinted"])
 }
 
 pub(crate) fn changes_pages() -> Condition {
-    writes_tables() | reads_aged_tables()
+    writes_tables() | reader_sets_hints()
 }
 
 /// Changes to pages are logged, with their images.
@@ -55,7 +55,7 @@ pub fn logs_pages() -> Condition {
 
 /// The clients write to the log.
 pub fn writes_log() -> Condition {
-    is(SCRIPT, ["tpcb-like", "simple-update", "savepoints", "wal-append"]) | reads_aged_tables()
+    is(SCRIPT, ["tpcb-like", "simple-update", "savepoints", "wal-append"]) | reader_sets_hints()
 }
 
 /// A checkpoint's limits decide how many segments there are ahead of the log's end.
@@ -91,6 +91,10 @@ pub fn may_cut_short() -> Condition {
     may_shrink() | is_not(SCRIPT, SERVER_SCRIPTS) & is("run.transactions", ["auto"])
 }
 
+pub fn reconnects() -> Condition {
+    runs_statements() & is("workload.reconnect", ["on"])
+}
+
 /// The catalog has tables besides pgbench's.
 pub(crate) fn has_relations() -> Condition {
     script("touch-relations") | alters_relations()
@@ -116,6 +120,7 @@ pub(crate) fn of_wal(key: &str) -> Condition {
 pub(crate) fn of_clog(key: &str) -> Condition {
     match key {
         "clog.group.most_subtransactions" => script("savepoints"),
+        "clog.deferred_sync" => changes_pages() & is("wal.fsync", ["on"]),
         _ => changes_pages(),
     }
 }

@@ -36,6 +36,9 @@ pub struct Config {
     pub images: Images,
     pub costs: EngineCosts,
     pub cpu_per_row_wait: Nanos,
+    pub connection: Connection,
+    /// The most sub-transactions that one transaction has.
+    pub most_subxids: usize,
     pub verify: Verify,
     /// Whether history pages that nobody will read again are written as zeros, which a simulated
     /// disk holds in no memory.
@@ -44,6 +47,15 @@ pub struct Config {
     pub shrink: u64,
     /// For the parts that read their own keys, such as the WAL and the commit log.
     pub settings: Settings,
+}
+
+/// The computing for a new connection, if each transaction has one.
+#[derive(Clone, Copy, Debug)]
+pub struct Connection {
+    /// The postmaster's, which starts one backend at a time.
+    pub fork: Nanos,
+    /// The new backend's, apart from its catalog look-ups.
+    pub start: Nanos,
 }
 
 pub(crate) fn keys() -> Vec<Key> {
@@ -55,6 +67,9 @@ pub(crate) fn keys() -> Vec<Key> {
         Checkpoint::keys(),
         Images::keys(),
         ProcArray::keys(),
+        LightweightLocks::keys(),
+        Logging::keys(),
+        crate::transaction::LockConfig::keys(),
         EngineCosts::keys(),
     ]
     .concat()
@@ -73,7 +88,8 @@ section! {
         logged: bool = "on", when changes_pages();
         /// `fresh` tables were loaded and checkpointed just before the run. `aged` ones are as the
         /// script leaves them after a long run at full scale, with xids of the right ages that have
-        /// yet to be looked up in the commit log.
+        /// yet to be looked up in the commit log. `unhinted` accounts were inserted and checkpointed,
+        /// but never read or vacuumed, so they lack hint bits.
         table_state: TableState = "fresh", when reads_tables();
         /// An account's 84 characters of filler. pgbench's are `blank`, which flatters compression.
         filler: Filler = "blank", when compresses_rows();
@@ -84,6 +100,7 @@ choice! {
     pub enum TableState {
         Fresh = "fresh",
         Aged = "aged",
+        Unhinted = "unhinted",
     }
 }
 
@@ -109,9 +126,22 @@ section! {
         /// Whether the tables are read into the pool before the run, as far as they fit. They start
         /// in the kernel's page cache either way.
         prewarm: bool = "off", when reads_tables();
-        /// Whether pages on disk carry a checksum, so that a torn or damaged one is refused. Unlike
-        /// in PostgreSQL, a hint bit then neither dirties its page nor logs an image.
+        /// Whether pages on disk carry a checksum, so that a torn or damaged one is refused. The first
+        /// hint bit on a page after a checkpoint then logs the page's image.
         checksums: bool = "off", when reads_tables();
+        /// How many pages a backend adds to a table for the others who wait to extend it: none,
+        /// 20 each up to 512, or one each up to 63.
+        extension: Extension = "single", when writes_tables() & has_several_clients();
+        /// Whether a buffer's pins share a cache line with its content lock, as in PostgreSQL.
+        shared_descriptor_line: bool = "on", when reads_tables();
+    }
+}
+
+choice! {
+    pub enum Extension {
+        Single = "single",
+        TwentyPerWaiter = "twenty-per-waiter",
+        OnePerWaiter = "one-per-waiter",
     }
 }
 
@@ -128,6 +158,11 @@ section! {
         /// The checkpointer starts kernel writeback each time it has written this much. 0 is never.
         flush_after: Bytes = "256KiB", within "0" to "1GiB",
             when logs_pages() & is("wal.fsync", ["on"]);
+        /// How many past cycles' WAL is kept. It divides `checkpoint.max_wal_size`, together with
+        /// the completion target.
+        cycles_kept: u32 = "1", within "1" to "2", when writes_log();
+        /// Whether a checkpoint logs a record at its redo pointer.
+        redo_record: bool = "off", when runs_server();
     }
 }
 
@@ -168,5 +203,35 @@ section! {
         /// Whether transactions that find the process array locked leave it in groups, as they do
         /// from PostgreSQL 9.6.
         group_clear: bool = "on", when writes_tables() & has_several_clients();
+        /// Whether the running xids lie in an array of their own, apart from the snapshots' xmins,
+        /// and a snapshot is reused while no transaction has ended. Otherwise each snapshot scans
+        /// an array that readers write too.
+        dense_snapshots: bool = "off", when runs_statements();
+        /// How many sub-transactions a backend advertises. With more, others' snapshots overflow,
+        /// and look each recent xid's parent up in `pg_subtrans`.
+        cached_subxids: usize = "64", within "1" to "1024", when script("savepoints");
+    }
+}
+
+section! {
+    pub(crate) struct LightweightLocks in "lwlock" {
+        /// Whether a waiter that gets the lock after all searches the wait list from its head in
+        /// order to leave it, which fetches a cache line of each other waiter.
+        search_wait_list: bool = "off", when runs_server();
+    }
+}
+
+section! {
+    pub(crate) struct Logging in "wal" {
+        /// With `replica`, the WAL also tells a standby which transactions are running: at each
+        /// checkpoint, and whenever a backend has filled its cache of sub-transactions.
+        level: WalLevel = "minimal", when runs_server();
+    }
+}
+
+choice! {
+    pub(crate) enum WalLevel {
+        Minimal = "minimal",
+        Replica = "replica",
     }
 }

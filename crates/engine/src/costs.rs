@@ -1,9 +1,9 @@
 //! What the engine charges for its own work. The values are in this crate's `costs.toml`.
 
-use flushlab_settings::condition::on;
+use flushlab_settings::condition::{is, on};
 use flushlab_settings::{CostFile, section};
 
-use crate::conditions::{changes_pages, reads_tables, runs_statements, writes_tables};
+use crate::conditions::{changes_pages, reads_tables, runs_statements};
 
 pub(crate) static COSTS: CostFile = CostFile::new(include_str!("../costs.toml"));
 
@@ -24,10 +24,13 @@ section! {
         /// The cache lines that one visit to a page touches.
         lines_visited: u32 = COSTS, within "0" to "128", when reads_tables();
         /// The cycles to find, add or remove a heavyweight lock and its holder.
-        lock_table_cycles: u32 = COSTS, within "0" to "100000", when writes_tables();
+        lock_table_cycles: u32 = COSTS, within "0" to "100000", when runs_statements();
         /// The cache lines that this writes.
-        lock_table_lines: u32 = COSTS, within "0" to "128", when writes_tables();
+        lock_table_lines: u32 = COSTS, within "0" to "128", when runs_statements();
         /// The cycles that a snapshot takes for each backend.
         snapshot_cycles: u32 = COSTS, within "0" to "100000", when runs_statements();
+        /// How many cache misses overlap while a backend reads the others' xmins.
+        overlapping_misses: u32 = COSTS, within "1" to "64",
+            when changes_pages() & is("proc_array.dense_snapshots", ["on"]);
     }
 }

@@ -8,14 +8,16 @@ use flushlab_cache::Cache;
 use flushlab_clog::{Clog, Xid};
 use flushlab_platform::{Platform, Volumes};
 use flushlab_settings::Section;
+use flushlab_sync::LwLock;
 use flushlab_wal::{Lsn, Wal};
 
 use crate::buffers::{Cleaner, CleanerConfig, Files, Pool};
 use crate::checkpointer::Schedule;
-use crate::config::{Config, TableState, Verify};
+use crate::config::{Config, LightweightLocks, Logging, TableState, Verify, WalLevel};
+use crate::events;
 use crate::recovery::ControlFile;
 use crate::strategies::Strategies;
-use crate::transaction::{LockManager, ProcessArray};
+use crate::transaction::{LockManager, ProcessArray, RelationLocks};
 
 /// An open database.
 pub struct Database<P: Platform> {
@@ -29,7 +31,12 @@ pub struct Database<P: Platform> {
     pub(crate) cleaner: Cleaner,
     pub(crate) transactions: Arc<ProcessArray<P>>,
     pub(crate) locks: Arc<LockManager<P>>,
+    pub(crate) relation_locks: RelationLocks<P>,
     pub(crate) checkpoints: Schedule<P>,
+    /// Held while the postmaster starts a backend.
+    pub(crate) postmaster: LwLock<P, ()>,
+    pub(crate) searches_wait_lists: bool,
+    pub(crate) logs_for_standbys: bool,
 }
 
 impl<P: Platform> Database<P> {
@@ -74,7 +81,11 @@ impl<P: Platform> Database<P> {
         Ok(Self {
             cleaner: Cleaner::new(CleanerConfig::read(&config.settings), config.shrink),
             cache: crate::catalog::open(&config, &strategies.cache)?,
-            checkpoints: Schedule::new(&config),
+            checkpoints: Schedule::new(&config, pool.files.requests.alarm()),
+            relation_locks: RelationLocks::new(&config, Arc::clone(&locks)),
+            postmaster: LwLock::new(events::IDLE, ()),
+            searches_wait_lists: LightweightLocks::read(&config.settings).search_wait_list,
+            logs_for_standbys: Logging::read(&config.settings).level == WalLevel::Replica,
             config,
             directory,
             wal,
@@ -100,10 +111,11 @@ impl<P: Platform> Log<P> {
         volumes: &Volumes<P::Directory>,
     ) -> io::Result<Self> {
         let transactions = Arc::new(ProcessArray::new(config));
-        let locks = Arc::new(LockManager::new(&config.costs));
+        let locks = Arc::new(LockManager::new(config));
         let (writers, blocked) = (Arc::clone(&transactions), Arc::clone(&locks));
         // As in PostgreSQL, those who wait for a lock don't count: they can't commit before it is free.
-        let siblings = move || writers.writing_count().saturating_sub(blocked.sleeper_count() + 1);
+        let siblings =
+            move || writers.writing_count().saturating_sub(blocked.blocked_writers() + 1);
         let options = flushlab_wal::Options::new(config.settings.clone())
             .buffer_pool(config.full_pool_size)
             .backends_are_threads(config.backends_are_threads)

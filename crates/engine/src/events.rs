@@ -6,11 +6,13 @@ use flushlab_platform::WaitEvent;
 pub(crate) const BUFFER_CONTENT: WaitEvent = WaitEvent::new(LwLock, "BufferContent");
 pub(crate) const BUFFER_MAPPING: WaitEvent = WaitEvent::new(LwLock, "BufferMapping");
 pub(crate) const CHECKPOINTER_COMM: WaitEvent = WaitEvent::new(LwLock, "CheckpointerComm");
+pub(crate) const FAST_PATH: WaitEvent = WaitEvent::new(LwLock, "LockFastPath");
 pub(crate) const LOCK_MANAGER: WaitEvent = WaitEvent::new(LwLock, "LockManager");
 pub(crate) const PROC_ARRAY: WaitEvent = WaitEvent::new(LwLock, "ProcArray");
 pub(crate) const XID_GEN: WaitEvent = WaitEvent::new(LwLock, "XidGen");
 
 pub(crate) const EXTEND: WaitEvent = WaitEvent::new(Lock, "extend");
+pub(crate) const RELATION: WaitEvent = WaitEvent::new(Lock, "relation");
 pub(crate) const TRANSACTION_ID: WaitEvent = WaitEvent::new(Lock, "transactionid");
 pub(crate) const TUPLE: WaitEvent = WaitEvent::new(Lock, "tuple");
 
@@ -32,5 +34,5 @@ pub(crate) const BGWRITER_MAIN: WaitEvent = WaitEvent::new(Activity, "BgwriterMa
 pub(crate) const CHECKPOINTER_MAIN: WaitEvent = WaitEvent::new(Activity, "CheckpointerMain");
 pub const CLIENT_READ: WaitEvent = WaitEvent::new(Client, "ClientRead");
 
-/// Not PostgreSQL's: a client's thread waiting for a reply, and any thread waiting for the start.
+/// Not PostgreSQL's: a client's thread waiting for a reply, and any thread waiting to start.
 pub const IDLE: WaitEvent = WaitEvent::new(Activity, "Idle");

@@ -29,11 +29,12 @@ mod schema;
 mod server;
 mod strategies;
 mod transaction;
+pub mod version;
 
 pub use backend::{Backend, Counts};
 pub use catalog::{CatalogConfig, Query, Statements, Verb};
 pub use checkpointer::CheckpointEvent;
-pub use config::{Buffers, Checkpoint, Config, Images, TableState, Tables, Verify};
+pub use config::{Buffers, Checkpoint, Config, Connection, Images, TableState, Tables, Verify};
 pub use contents::{Balance, Contents, Transfer};
 pub use costs::EngineCosts;
 pub use database::Database;

@@ -33,6 +33,11 @@ pub struct Activity {
 }
 
 impl<P: Platform> Database<P> {
+    /// Each of the server's threads calls this first.
+    pub fn enter_process(&self) {
+        flushlab_sync::search_wait_lists::<P>(self.searches_wait_lists);
+    }
+
     /// The checkpointer's thread. It returns its account of what it logged.
     pub fn run_checkpointer(
         &self,
@@ -63,7 +68,7 @@ impl<P: Platform> Database<P> {
 
     /// Alters a table at even intervals until `stop` is posted. `catch_up` wakes a client's backend.
     pub fn run_ddl(&self, stop: &P::Semaphore, catch_up: &dyn Fn(usize)) {
-        crate::catalog::alter_tables(&self.cache, &self.config.catalog, stop, catch_up);
+        crate::catalog::alter_tables(self, stop, catch_up);
     }
 
     /// The running totals of all its parts, by name.
@@ -77,6 +82,8 @@ impl<P: Platform> Database<P> {
             ("buffer_writes", self.pool.writes.load(Relaxed)),
             ("buffer_writes_by_bgwriter", self.pool.cleaned.load(Relaxed)),
             ("buffer_writes_by_backends", self.pool.evicted_dirty.load(Relaxed)),
+            ("pages_extended", self.pool.extended.load(Relaxed)),
+            ("sync_requests", self.pool.files.requests.count()),
             ("wal_bytes", wal.bytes),
             ("wal_records", wal.records),
             ("wal_writes", wal.writes),
@@ -90,6 +97,7 @@ impl<P: Platform> Database<P> {
             ("clog_page_writes", clog.page_writes),
             ("clog_updates", clog.updates),
             ("clog_grouped_updates", clog.grouped_updates),
+            ("subtrans_page_reads", clog.parent_page_reads),
             ("catalog_lookups", catalog.lookups),
             ("catalog_misses", catalog.misses),
             ("catalog_evictions", catalog.evictions),

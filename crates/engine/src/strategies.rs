@@ -1,9 +1,9 @@
 //! Every strategy that settings can choose by name, on one platform.
 
 use flushlab_platform::Platform;
-use flushlab_settings::{Condition, Key, SettingError, Settings};
+use flushlab_settings::{Condition, Key, Section, SettingError, Settings};
 
-use crate::conditions;
+use crate::{conditions, version};
 
 /// The strategies of the engine's parts.
 #[non_exhaustive]
@@ -32,18 +32,23 @@ impl<P: Platform> Strategies<P> {
             keys.iter().map(|key| key.clone().only_when(condition(key.name()))).collect()
         };
         [
+            vec![version::key()],
             crate::config::keys(),
             used(self.wal.keys(), conditions::of_wal),
             used(self.clog.keys(), conditions::of_clog),
             used(self.cache.keys(), conditions::of_cache),
         ]
-        .concat()
+        .into_iter()
+        .flatten()
+        .map(version::with_defaults)
+        .collect()
     }
 
     /// Checks the parts' settings, without touching anything.
     pub fn check(&self, settings: &Settings) -> Result<(), SettingError> {
         self.wal.check(settings)?;
         self.cache.check(settings)?;
+        crate::transaction::LockConfig::read(settings).check()?;
         self.clog.check(settings)
     }
 }

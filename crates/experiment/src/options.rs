@@ -38,6 +38,7 @@ pub struct Request {
 /// The flags, checked against an experiment.
 #[derive(Debug, Default)]
 pub(crate) struct Overrides {
+    pub on: Source,
     pub set: Vec<Axis>,
     pub only: Selector,
     pub quick: bool,
@@ -104,7 +105,12 @@ impl Request {
         }
         let only: Vec<_> =
             self.only.iter().map(|flag| flag_entry("--only", flag)).collect::<Result<_, _>>()?;
-        Ok(Overrides { set, only: Selector::from_entries(&only, names)?, quick: self.quick })
+        Ok(Overrides {
+            on: self.on,
+            set,
+            only: Selector::from_entries(&only, names)?,
+            quick: self.quick,
+        })
     }
 }
 

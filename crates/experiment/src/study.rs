@@ -59,7 +59,8 @@ impl Study {
         let experiment = Experiment::read(&file, &mut files, vocabulary)?;
         let overrides = request.overrides(&experiment.names(vocabulary))?;
         let mut machines = Machines::new(files, vocabulary);
-        let whole = expand(&experiment, &Overrides::default(), &mut machines, vocabulary)?;
+        let without_flags = Overrides { on: request.on, ..Overrides::default() };
+        let whole = expand(&experiment, &without_flags, &mut machines, vocabulary)?;
         let mut points = expand(&experiment, &overrides, &mut machines, vocabulary)?;
         let idle = IdleReport::new(
             (&experiment, &overrides),

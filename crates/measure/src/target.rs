@@ -85,8 +85,6 @@ pub struct Prepared {
     /// Keys that have no effect on this real target, besides the machine's. Of points that differ
     /// only in those, one is run.
     pub idle_keys: Vec<String>,
-    /// Keys whose default the target can't honour. That passes only while nobody asks for it.
-    pub refused_if_set: Vec<SettingError>,
 }
 
 impl Prepared {

@@ -21,6 +21,7 @@ pub(crate) struct Context {
     pub(crate) team: Option<Arc<Team>>,
     pub(crate) semaphore: NativeSemaphore,
     pub(crate) sleeper: Arc<Sleeper>,
+    pub(crate) word: Cell<u32>,
     generator: RefCell<Xoshiro256PlusPlus>,
     ledger: RefCell<Ledger>,
     /// The ledger's opening time, for as long as its clock stands still.
@@ -58,6 +59,7 @@ impl Context {
             team,
             semaphore: NativeSemaphore::new(),
             sleeper: Arc::new(Sleeper::current()),
+            word: Cell::new(0),
             generator: RefCell::new(Xoshiro256PlusPlus::seed_from_u64(seed)),
             ledger: RefCell::new(Ledger::new(now)),
             used_before: os::thread_usage(),

@@ -83,6 +83,14 @@ impl Threads for Native {
         Context::with(|context| context.semaphore.clone())
     }
 
+    fn own_word() -> u32 {
+        Context::with(|context| context.word.get())
+    }
+
+    fn set_own_word(word: u32) {
+        Context::with(|context| context.word.set(word));
+    }
+
     fn random() -> u64 {
         Context::with(Context::random)
     }

@@ -28,11 +28,16 @@ section! {
         interconnect: Interconnect = "full", when above(".sockets", "2");
         /// The clock rate, in GHz.
         ghz: f64 = COSTS, within "0.1" to "20";
+        /// The instructions in one cycle of a server's code, whose footprint exceeds the first-level
+        /// caches, on a core that has just been running it.
+        ipc: f64 = COSTS, within "0.01" to "16";
         /// How many times longer work takes while one other thread of the core is busy.
         smt_slowdown: f64 = COSTS, within "1" to "4", when above(".threads_per_core", "1");
         /// The extra time that a thread's next piece of computing takes after it moved to another
         /// processor, or another thread ran on its own: refilling caches, TLB and branch predictors.
         cache_refill: Nanos = COSTS, within "0" to "1ms";
+        /// The same after its processor was idle. In a guest, the host may have used the core.
+        idle_refill: Nanos = COSTS, within "0" to "1ms";
         /// An atomic read-modify-write on a line that the core already owns.
         atomic: Nanos = COSTS, within "1ns" to "10us";
         /// One turn of a spin loop, with its pause instruction.
@@ -139,7 +144,24 @@ section! {
         migration_cost: Nanos = COSTS, within "0" to "1s";
         /// How long a thread waits for other processors to flush a TLB entry.
         tlb_shootdown: Nanos = COSTS, within "0" to "10ms";
+        /// What a server pays to start a process.
+        fork: Nanos = COSTS, within "0" to "1s";
+        /// A page fault of a new process, with its share of ending that process.
+        process_fault: Nanos = COSTS, within "0" to "1ms";
         /// What an interrupt takes from the processor that handles it.
         interrupt: Nanos = COSTS, within "0" to "1ms";
+    }
+}
+
+section! {
+    /// What messages cost.
+    pub struct NetworkConfig in "hardware.network" {
+        /// The kernel's computing for one side of a round trip over a Unix socket: a send, a poll
+        /// and a receive, without the wake-up.
+        unix_messages: Nanos = COSTS, within "0" to "1ms";
+        /// The same over TCP.
+        tcp_messages: Nanos = COSTS, within "0" to "1ms";
+        /// How long a message and its reply take between this machine and another.
+        round_trip: Nanos = COSTS, within "0" to "10s";
     }
 }

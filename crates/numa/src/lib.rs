@@ -17,7 +17,9 @@ mod topology;
 mod traffic;
 
 pub use coherence::{Access, Coherence};
-pub use config::{CpuConfig, Interconnect, MemoryConfig, MemoryPlacement, SchedulerConfig};
+pub use config::{
+    CpuConfig, Interconnect, MemoryConfig, MemoryPlacement, NetworkConfig, SchedulerConfig,
+};
 pub use line::Line;
 pub use run_queues::{Affinity, Dispatch, RunQueues, TaskId, Woken};
 pub use topology::{Cpu, Topology};

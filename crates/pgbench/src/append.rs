@@ -5,10 +5,7 @@ use std::io;
 use flushlab_engine::Backend;
 use flushlab_platform::{Mark, Platform};
 use flushlab_settings::{Bytes, section};
-use flushlab_workload::meters::Stopwatch;
-use flushlab_workload::{Arrivals, Schedule};
 
-use crate::measure::BackendMeter;
 use crate::plan::Plan;
 
 section! {
@@ -24,23 +21,10 @@ pub(crate) fn record_body<P: Platform>(plan: &Plan) -> Vec<u8> {
 }
 
 pub(crate) fn append<P: Platform>(
-    (plan, schedule): (&Plan, &Schedule),
-    (number, backend): (usize, &mut Backend<'_, P>),
+    plan: &Plan,
+    backend: &mut Backend<'_, P>,
     body: &[u8],
-    stopwatch: &mut Stopwatch<P>,
-    meter: &mut BackendMeter<P>,
 ) -> io::Result<()> {
-    let mut quota = schedule.quota(number);
-    let mut arrivals = Arrivals::new::<P>(schedule, 1);
-    let mut started = None;
-    while stopwatch.lap(started, &mut quota) {
-        started = stopwatch.await_arrival(arrivals.as_mut());
-        if started.is_none() {
-            break;
-        }
-        P::mark(Mark::TransactionBegins);
-        backend.append(plan.costs.per_transaction, body)?;
-        meter.end_transaction(backend);
-    }
-    Ok(())
+    P::mark(Mark::TransactionBegins);
+    backend.append(plan.costs.per_transaction, body)
 }

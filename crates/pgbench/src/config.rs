@@ -3,9 +3,7 @@
 use flushlab_engine::Verify;
 use flushlab_engine::conditions::*;
 use flushlab_settings::condition::{is, on};
-use flushlab_settings::{Bytes, CostFile, Nanos, choice, section};
-
-pub(crate) static COSTS: CostFile = CostFile::new(include_str!("../costs.toml"));
+use flushlab_settings::{Bytes, Condition, Nanos, choice, section};
 
 choice! {
     pub(crate) enum Script {
@@ -23,26 +21,48 @@ section! {
         /// pgbench's threads, among which the clients are shared. `auto` gives each client its own,
         /// and so does any larger number.
         jobs: Option<usize> = "auto", within "1" to "4096",
-            when runs_statements() & has_several_clients();
-        /// Whether each statement is parsed and planned anew. It sets the automatic `cpu_per_txn`,
-        /// and the number of catalog look-ups.
+            when runs_pgbench_here() & has_several_clients();
+        /// pgbench's query mode. With `simple` and `extended`, each statement is parsed and planned anew.
         protocol: Protocol = "simple", when runs_statements();
-        /// The executor's computing in one transaction, on a core of its own. `auto` follows
-        /// `cost.executor.*`, the script and the machine's clock rate, which is taken as 3 GHz on real hardware.
+        /// How pgbench reaches the server: by a Unix socket, by TCP on the same host, or over the
+        /// `network` from another host, which has a processor for each client.
+        transport: Transport = "unix", when runs_statements();
+        /// How many savepoints a transaction of `savepoints` sets. Each beyond the second is
+        /// followed by an INSERT into the history.
+        savepoints: usize = "2", within "2" to "1000", when script("savepoints");
+        /// The backend's computing in one transaction, on a core of its own and over a Unix socket.
+        /// `auto` follows `cost.statement.*` and the machine.
         cpu_per_txn: Option<Nanos> = "auto", within "0" to "1s", when runs_server() & on_engine();
         /// The computing that goes with one wait for another transaction's row: the latch, the
         /// deadlock timer, and working the statement out again. `auto` follows `cost.executor.row_wait_cycles`.
         cpu_per_row_wait: Option<Nanos> = "auto", within "0" to "1s",
             when writes_tables() & has_several_clients() & on_engine();
-        /// A client thread's computing for each statement, with its socket calls.
-        client_cpu_per_statement: Nanos = COSTS, within "0" to "1s",
+        /// The computing to start a new connection's backend, apart from its catalog look-ups.
+        /// `auto` follows `cost.connection.*` and the machine.
+        cpu_per_connection: Option<Nanos> = "auto", within "0" to "1s", when reconnects() & on_engine();
+        /// A client thread's computing for each statement, with its calls to a Unix socket. `auto`
+        /// follows `cost.statement.client` and the machine.
+        client_cpu_per_statement: Option<Nanos> = "auto", within "0" to "1s",
             when runs_statements() & on_engine();
+    }
+}
+
+fn runs_pgbench_here() -> Condition {
+    runs_statements() & is("workload.transport", ["unix", "tcp"])
+}
+
+choice! {
+    pub(crate) enum Transport {
+        Unix = "unix",
+        Tcp = "tcp",
+        Network = "network",
     }
 }
 
 choice! {
     pub(crate) enum Protocol {
         Simple = "simple",
+        Extended = "extended",
         Prepared = "prepared",
     }
 }
@@ -74,7 +94,7 @@ section! {
 section! {
     pub(crate) struct ServerRun in "run" {
         /// The sockets that pgbench may use. Empty means all.
-        client_sockets: Vec<u64> = "[]", when runs_statements();
+        client_sockets: Vec<u64> = "[]", when runs_pgbench_here();
         /// Whether each backend has a page table of its own, as in PostgreSQL, or all share one.
         /// `mapping-threads` share one but each maps the log itself, as processes' stand-ins do on
         /// real hardware.

@@ -13,7 +13,8 @@ use crate::append::{append, record_body};
 use crate::connection::Connections;
 use crate::measure::{BackendMeter, CheckpointLog, ImageTally, ServerObserved, summarise};
 use crate::plan::Plan;
-use crate::sessions::{drive, serve};
+use crate::script::Executor;
+use crate::sessions::{drive, run_alone, serve, serve_remotely};
 
 /// Carries out the run that the context's settings describe.
 pub(crate) fn run<P: Platform>(context: &Context<P>) -> io::Result<Measurement> {
@@ -118,12 +119,12 @@ impl<P: Platform> Run<'_, P> {
         (0..jobs).map(of_job).map(Arc::new).collect()
     }
 
-    /// Starts the backends, and pgbench's threads if the script has any.
+    /// Starts the backends, and pgbench's threads if this machine has any.
     fn start_clients(&self, connections: &[Arc<Connections<P>>]) -> Clients<P> {
         let plan = &self.shared.plan;
         let (clients, jobs) = (plan.load.clients, plan.stopwatches());
-        if !plan.script.has_tables() {
-            return ((0..clients).map(|number| self.start_appender(number)).collect(), Vec::new());
+        if !plan.has_client_threads() {
+            return ((0..clients).map(|number| self.start_alone(number)).collect(), Vec::new());
         }
         let numbers = |job| (job..clients).step_by(jobs).collect::<Vec<_>>();
         let backend = |number| {
@@ -163,16 +164,19 @@ impl<P: Platform> Run<'_, P> {
         (stop, thread)
     }
 
-    fn start_appender(&self, number: usize) -> Handle<P, Served> {
+    fn start_alone(&self, number: usize) -> Handle<P, Served> {
         self.start_backend(number, record_body::<P>, move |run, body, backend, meter| {
             let mut stopwatch = Stopwatch::new(Arc::clone(&run.scoreboard), number);
-            append(
-                (&run.plan, run.scoreboard.schedule()),
-                (number, backend),
-                &body,
-                &mut stopwatch,
-                meter,
-            )?;
+            let mut executor =
+                run.plan.script.has_tables().then(|| Executor::new(&run.plan, P::random()));
+            run_alone(run.scoreboard.schedule(), number, &mut stopwatch, || {
+                match &mut executor {
+                    Some(executor) => serve_remotely(&run.plan, backend, executor)?,
+                    None => append(&run.plan, backend, &body)?,
+                }
+                meter.end_transaction(backend);
+                Ok(())
+            })?;
             Ok(Some(stopwatch.finish()))
         })
     }
@@ -213,6 +217,9 @@ impl<P: Platform> Run<'_, P> {
         body: impl FnOnce(&Shared<P>) -> io::Result<T> + Send + 'static,
     ) -> Handle<P, T> {
         let shared = Arc::clone(self.shared);
-        self.context.spawn(spec, move || body(&shared))
+        self.context.spawn(spec, move || {
+            shared.database.enter_process();
+            body(&shared)
+        })
     }
 }

@@ -5,7 +5,7 @@ use std::io;
 use flushlab_cache::TableId;
 use flushlab_engine::Table::{self, Accounts, Branches, Tellers};
 use flushlab_engine::{Backend, Query, Transfer, Verb};
-use flushlab_platform::Platform;
+use flushlab_platform::{Mark, Platform};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
@@ -40,7 +40,17 @@ impl Statement {
 
 impl Script {
     /// Each statement is one round trip. Scripts without tables have none.
-    pub(crate) fn statements(self) -> &'static [Statement] {
+    pub(crate) fn statements(self, savepoints: usize) -> Vec<Statement> {
+        let mut statements = self.usual_statements().to_vec();
+        if self == Self::Savepoints {
+            let further = [Statement::Savepoint, Statement::InsertHistory].repeat(savepoints - 2);
+            let commit = statements.len() - 1;
+            statements.splice(commit..commit, further);
+        }
+        statements
+    }
+
+    pub(crate) fn usual_statements(self) -> &'static [Statement] {
         use Statement::*;
         match self {
             Self::TpcbLike => &[
@@ -80,11 +90,11 @@ impl Script {
     }
 
     pub(crate) fn has_tables(self) -> bool {
-        !self.statements().is_empty()
+        !self.usual_statements().is_empty()
     }
 
     pub(crate) fn writes_tables(self) -> bool {
-        self.statements().contains(&Statement::Commit)
+        self.usual_statements().contains(&Statement::Commit)
     }
 }
 
@@ -125,24 +135,29 @@ impl<'a> Executor<'a> {
         self.id = Some(transfer.id);
     }
 
-    /// Most of the executor's computing comes before the rows are reached, and the rest after.
+    /// Runs the statement at `position` of the script. Most of the executor's computing comes before
+    /// the rows are reached, and the rest after.
     pub(crate) fn execute<P: Platform>(
         &mut self,
         backend: &mut Backend<'_, P>,
-        statement: Statement,
+        position: usize,
     ) -> io::Result<()> {
-        let costs = &self.plan.costs;
+        let (statement, costs) = (self.plan.statements[position], &self.plan.costs);
+        if position == 0 {
+            P::mark(Mark::TransactionBegins);
+            backend.begin_transaction();
+        }
         let factor = match costs.spread {
             0.0 => 1.0,
             spread => self.random.random_range(1.0 - spread..1.0 + spread),
         };
-        let third = costs.of(statement).scaled(factor / 3.0);
+        let third = costs.per_statement[position].scaled(factor / 3.0);
         let query = match statement {
             Statement::Touch => Some(self.plan.catalog.draw_query(self.random.random())),
             _ => statement.query(),
         };
         let has_snapshot = query.is_some();
-        backend.catalog.begin_statement(query);
+        backend.begin_statement(query);
         // One snapshot is for binding or planning the statement, and one for running it.
         for thirds_left in [3, 2] {
             backend.catalog.compute(third, thirds_left);
@@ -156,7 +171,8 @@ impl<'a> Executor<'a> {
         }
         backend.catalog.compute(third, 1);
         backend.catalog.end_statement();
-        Ok(())
+        // A statement outside a transaction block is a transaction.
+        if self.plan.statements.len() == 1 { backend.commit() } else { Ok(()) }
     }
 
     fn apply<P: Platform>(

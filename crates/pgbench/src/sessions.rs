@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::io;
 
-use flushlab_engine::Backend;
-use flushlab_platform::{Mark, Platform};
+use flushlab_engine::{Backend, events};
+use flushlab_platform::Platform;
 use flushlab_workload::meters::{Start, Stopwatch};
 use flushlab_workload::{Arrivals, Schedule};
 
@@ -22,7 +22,7 @@ pub(crate) fn drive<P: Platform>(
     numbers: &[usize],
     stopwatch: &mut Stopwatch<P>,
 ) {
-    let statements = plan.script.statements().len();
+    let statements = plan.statements.len();
     let client =
         |&number| Client { statements_left: 0, started: None, quota: schedule.quota(number) };
     let mut clients: Vec<_> = numbers.iter().map(client).collect();
@@ -31,8 +31,8 @@ pub(crate) fn drive<P: Platform>(
     // Free clients, in the order in which their transactions are due.
     let mut scheduled = VecDeque::new();
     let send = |client: &mut Client, index| {
+        P::compute(plan.costs.of_client(statements - client.statements_left));
         client.statements_left -= 1;
-        P::compute(plan.pgbench.client_cpu_per_statement);
         connections.send(index);
     };
     loop {
@@ -96,18 +96,50 @@ pub(crate) fn serve<P: Platform>(
     let mut executor = Executor::new(plan, P::random());
     loop {
         executor.draw();
-        let statements = plan.script.statements();
-        for (position, &statement) in statements.iter().enumerate() {
+        for position in 0..plan.statements.len() {
             if !connections.receive(index, || backend.catalog.accept_invalidations()) {
                 return Ok(());
             }
-            if position == 0 {
-                P::mark(Mark::TransactionBegins);
-                backend.catalog.begin_transaction();
-            }
-            executor.execute(backend, statement)?;
+
+            executor.execute(backend, position)?;
             connections.reply(index);
         }
         meter.end_transaction(backend);
     }
+}
+
+/// Runs and times the transactions of client `number` in its own backend, where no thread of pgbench
+/// is on this machine.
+pub(crate) fn run_alone<P: Platform>(
+    schedule: &Schedule,
+    number: usize,
+    stopwatch: &mut Stopwatch<P>,
+    mut transaction: impl FnMut() -> io::Result<()>,
+) -> io::Result<()> {
+    let mut quota = schedule.quota(number);
+    let mut arrivals = Arrivals::new::<P>(schedule, 1);
+    let mut started = None;
+    while stopwatch.lap(started, &mut quota) {
+        started = stopwatch.await_arrival(arrivals.as_mut());
+        if started.is_none() {
+            break;
+        }
+        transaction()?;
+    }
+    Ok(())
+}
+
+/// One transaction of a client on another host. The backend sleeps while the client computes, and
+/// while the messages travel.
+pub(crate) fn serve_remotely<P: Platform>(
+    plan: &Plan,
+    backend: &mut Backend<'_, P>,
+    executor: &mut Executor<'_>,
+) -> io::Result<()> {
+    executor.draw();
+    (0..plan.statements.len()).try_for_each(|position| {
+        let away = plan.network_time(position) + plan.costs.of_client(position);
+        P::waiting(events::CLIENT_READ, || P::sleep(away));
+        executor.execute(backend, position)
+    })
 }

@@ -46,6 +46,14 @@ pub trait Threads: Sealed + Sized + Send + Sync + 'static {
     /// so all locks share it, and each must pair every post with exactly one wait.
     fn own_semaphore() -> Self::Semaphore;
 
+    /// A word in which the locks keep what PostgreSQL's keep for each process. It starts as 0.
+    #[doc(hidden)]
+    fn own_word() -> u32;
+
+    /// Replaces [`own_word`](Self::own_word).
+    #[doc(hidden)]
+    fn set_own_word(word: u32);
+
     /// The next number from this thread's seeded generator.
     fn random() -> u64;
 

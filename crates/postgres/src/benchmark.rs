@@ -5,9 +5,10 @@ use flushlab_settings::{Nanos, SettingError};
 
 use super::keys::Point;
 
-/// The engine's `savepoints`, statement for statement.
-pub(super) const SAVEPOINTS: &str = r"\set aid random(1, 100000 * :scale)
+/// The engine's `savepoints`, statement for statement, up to its second savepoint.
+const SAVEPOINTS: &str = r"\set aid random(1, 100000 * :scale)
 \set tid random(1, 10 * :scale)
+\set bid random(1, :scale)
 \set delta random(-5000, 5000)
 BEGIN;
 SELECT abalance FROM pgbench_accounts WHERE aid = :aid FOR UPDATE;
@@ -15,7 +16,9 @@ SAVEPOINT one;
 UPDATE pgbench_tellers SET tbalance = tbalance + :delta WHERE tid = :tid;
 SAVEPOINT two;
 SELECT abalance FROM pgbench_accounts WHERE aid = :aid FOR UPDATE;
-END;
+";
+const FURTHER_SAVEPOINT: &str = "SAVEPOINT further;
+INSERT INTO pgbench_history (tid, bid, aid, delta, mtime) VALUES (:tid, :bid, :aid, :delta, CURRENT_TIMESTAMP);
 ";
 
 /// A longer run logs a sample of its transactions, so that the log stays as large as this one's.
@@ -23,18 +26,21 @@ const FULLY_LOGGED_S: u64 = 600;
 const FULLY_LOGGED_TRANSACTIONS: u64 = 50_000_000;
 
 pub(super) struct Benchmark {
-    /// `None` for [`SAVEPOINTS`].
+    /// `None` for the [`script`](Self::script) with savepoints.
     pub builtin: Option<String>,
     pub scale: u64,
     pub clients: u64,
     pub logged: bool,
     pub random_filler: bool,
+    pub is_unhinted: bool,
+    pub uses_tcp: bool,
     pub prewarm: bool,
     pub warmup_s: u64,
     pub length: Length,
     pub interval: Nanos,
     pub rate: f64,
     pub reconnect: bool,
+    savepoints: usize,
     jobs: u64,
     protocol: String,
 }
@@ -62,7 +68,11 @@ impl Benchmark {
                 return Err(SettingError::new("workload.script", cause));
             }
         };
-        if point.text("workload.table_state") != "fresh" {
+        if point.text("workload.transport") == "network" {
+            let cause = "pgbench runs on this host: set `unix` or `tcp`";
+            return Err(SettingError::new("workload.transport", cause));
+        }
+        if point.text("workload.table_state") == "aged" {
             let cause = "real tables age only by use: set `fresh`, and a long run.warmup";
             return Err(SettingError::new("workload.table_state", cause));
         }
@@ -88,6 +98,9 @@ impl Benchmark {
             clients,
             logged: point.is_on("workload.logged"),
             random_filler: point.text("workload.filler") == "random-hex",
+            is_unhinted: point.text("workload.table_state") == "unhinted",
+            uses_tcp: point.text("workload.transport") == "tcp",
+            savepoints: point.count("workload.savepoints").unwrap_or(2) as usize,
             prewarm: point.is_on("buffers.prewarm"),
             warmup_s: whole_seconds(point, "run.warmup", notes),
             length,
@@ -99,6 +112,10 @@ impl Benchmark {
         };
         benchmark.fit_interval(notes);
         Ok(benchmark)
+    }
+
+    pub(super) fn script(&self) -> String {
+        [SAVEPOINTS, &FURTHER_SAVEPOINT.repeat(self.savepoints - 2), "END;\n"].concat()
     }
 
     fn fit_interval(&mut self, notes: &mut Vec<String>) {

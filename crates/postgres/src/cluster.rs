@@ -1,5 +1,6 @@
 //! A cluster that lives for one run: making it, starting it, and running its clients.
 
+use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
@@ -7,19 +8,25 @@ use flushlab_measure::Control;
 use rustix::process::Signal;
 
 use super::home::Home;
+use super::loopback::{ADDRESS, Loopback};
 use super::parameters::Parameter;
 use super::process::{Process, poll};
 use super::recipe::Recipe;
 
 const USER: &str = "flushlab";
-/// It only names the socket, in a folder that nobody shares.
-const PORT: &str = "5432";
+/// Without TCP it only names the socket, in a folder that nobody shares.
+const PORT: u16 = 5432;
+const LOADER: &str = "loader";
 const SERVER: &str = "postgres";
+const PASSWORD_FILE: &str = "password";
 const LINES_QUOTED: usize = 4;
 
 /// The server is declared first, so that it has stopped before its folder goes.
 pub(super) struct Cluster<'a> {
     server: Process,
+    /// The step whose log the server writes.
+    step: &'static str,
+    loopback: Option<Loopback>,
     pub home: Home,
     pub control: &'a Control,
     recipe: &'a Recipe,
@@ -36,35 +43,63 @@ impl<'a> Cluster<'a> {
 
         let mut initdb = recipe.install.command("initdb");
         initdb.arg("--pgdata").arg(&data).args(["--username", USER, "--locale=C"]);
-        initdb.args(["--auth-local=trust", "--auth-host=reject"]);
+        let loopback = recipe.benchmark.uses_tcp.then(Loopback::new).transpose()?;
+        if let Some(Loopback { password, .. }) = &loopback {
+            let written = home.create(PASSWORD_FILE)?.write_all(password.as_bytes());
+            written.map_err(|error| format!("cannot write the cluster's password: {error}"))?;
+            initdb.arg("--pwfile").arg(home.alias().join(PASSWORD_FILE));
+        }
+        let by_host = if loopback.is_some() { "scram-sha-256" } else { "reject" };
+        initdb.args(["--auth-local=trust", "--auth-host", by_host]);
         initdb.arg(format!("--wal-segsize={}", recipe.segment_size.0 >> 20));
-        if recipe.config.data_checksums {
+        if recipe.checksums {
             initdb.arg("--data-checksums");
         } else if recipe.install.major >= 18 {
             initdb.arg("--no-data-checksums");
         }
         finish(&home, control, "initdb", initdb, &recipe.server_sockets, || Ok(()))?;
 
-        let mut postgres = recipe.install.command("postgres");
-        postgres.arg("-D").arg(&data).args(recipe.parameters.iter().flat_map(Parameter::arguments));
-        postgres.args(["-h", "", "-p", PORT, "-k"]).arg(home.alias());
-        postgres.args(["-c", "log_checkpoints=on", "-c", "log_line_prefix=%n "]);
-        // Nothing is kept, so the server may skip its last checkpoint.
-        let mut server = launch(&home, SERVER, postgres, &recipe.server_sockets, Signal::QUIT)?;
-        poll(control, || match server.status()? {
-            Some(_) => Err(format!("the server did not start: {}", complaints(&home, SERVER))),
-            None => {
-                let state = home.read("data/postmaster.pid");
-                Ok(state.lines().any(|line| line.trim() == "ready").then_some(()))
-            }
-        })?;
-        Ok(Self { server, home, control, recipe })
+        // Recycling the load's WAL would spare the run the segments that it has to create.
+        let arguments = ["-h", "", "-c", "wal_recycle=off"];
+        let port = loopback.as_ref().map_or(PORT, |loopback| loopback.port);
+        let server = serve(recipe, &home, control, (LOADER, port), &arguments)?;
+        Ok(Self { server, step: LOADER, loopback, home, control, recipe })
+    }
+
+    /// Shuts the server down, which takes a checkpoint, and starts it with the run's own parameters.
+    pub(super) fn restart_to_measure(&mut self) -> Result<(), String> {
+        let mut pg_ctl = self.recipe.install.command("pg_ctl");
+        pg_ctl
+            .args(["stop", "--no-wait", "--mode=fast", "--pgdata"])
+            .arg(self.home.alias().join("data"));
+        self.run("stopping", pg_ctl, || Ok(()))?;
+        if !poll(self.control, || self.server.status())?.success() {
+            return Err("the server did not shut down cleanly after loading".to_owned());
+        }
+        self.step = SERVER;
+        let arguments = ["-h", if self.loopback.is_some() { ADDRESS } else { "" }];
+        self.server =
+            serve(self.recipe, &self.home, self.control, (SERVER, self.port()), &arguments)?;
+        Ok(())
+    }
+
+    fn port(&self) -> u16 {
+        self.loopback.as_ref().map_or(PORT, |loopback| loopback.port)
+    }
+
+    /// pgbench, which connects by `workload.transport`.
+    pub(super) fn pgbench(&self) -> Command {
+        let mut pgbench = self.client("pgbench");
+        if let Some(Loopback { password, .. }) = &self.loopback {
+            pgbench.env("PGHOST", ADDRESS).env("PGPASSWORD", password);
+        }
+        pgbench
     }
 
     /// A client program that will connect to this cluster and no other.
     pub(super) fn client(&self, program: &str) -> Command {
         let mut command = self.recipe.install.command(program);
-        command.env("PGHOST", self.home.alias()).env("PGPORT", PORT);
+        command.env("PGHOST", self.home.alias()).env("PGPORT", self.port().to_string());
         command.env("PGUSER", USER).env("PGDATABASE", "postgres");
         command
     }
@@ -92,7 +127,7 @@ impl<'a> Cluster<'a> {
 
     /// Each line starts with its time, in seconds since 1970.
     pub(super) fn log(&self) -> String {
-        self.home.read(&log_of(SERVER))
+        self.home.read(&log_of(self.step))
     }
 
     /// Adds the server's side of a failure, since its log is about to be removed.
@@ -107,6 +142,31 @@ impl<'a> Cluster<'a> {
             None => reason,
         }
     }
+}
+
+/// Starts a server, and waits until it takes connections.
+fn serve(
+    recipe: &Recipe,
+    home: &Home,
+    control: &Control,
+    (step, port): (&str, u16),
+    arguments: &[&str],
+) -> Result<Process, String> {
+    let mut postgres = recipe.install.command("postgres");
+    postgres.arg("-D").arg(home.alias().join("data"));
+    postgres.args(recipe.parameters.iter().flat_map(Parameter::arguments)).args(arguments);
+    postgres.args(["-p", &port.to_string(), "-k"]).arg(home.alias());
+    postgres.args(["-c", "log_checkpoints=on", "-c", "log_line_prefix=%n "]);
+    // Nothing is kept, so the server may skip its last checkpoint.
+    let mut server = launch(home, step, postgres, &recipe.server_sockets, Signal::QUIT)?;
+    poll(control, || match server.status()? {
+        Some(_) => Err(format!("the server did not start: {}", complaints(home, step))),
+        None => {
+            let state = home.read("data/postmaster.pid");
+            Ok(state.lines().any(|line| line.trim() == "ready").then_some(()))
+        }
+    })?;
+    Ok(server)
 }
 
 fn finish(

@@ -16,8 +16,7 @@ section! {
         /// Keys that stock PostgreSQL lacks, but that this build obeys by
         /// itself or through `postgres.settings`, such as "wal.io wal.mmap". They are not refused.
         implements: String = "";
-        /// Whether the cluster has data checksums, in every version alike.
-        data_checksums: bool = "off";
+
         /// The time between two looks at the backends' wait events.
         wait_interval: Nanos = "50ms", within "10ms" to "10s";
     }
@@ -92,7 +91,10 @@ impl<'a> Point<'a> {
     }
 
     fn default(&self, name: &str) -> Option<&'a Value> {
-        self.keys.iter().find(|key| key.name() == name).map(Key::default)
+        self.keys
+            .iter()
+            .find(|key| key.name() == name)
+            .map(|key| key.default_at("postgres", self.settings))
     }
 
     /// Refuses a key's value, unless the build is said to implement it.
@@ -115,7 +117,14 @@ impl<'a> Point<'a> {
             // The harness notes a key that only another platform obeys.
             let may_apply = key.condition().holds("postgres", &|_| None);
             if may_apply && !(self.is_default(name) || is_under(name, "postgres")) {
-                self.lacks(name, "it has no such setting")?;
+                let what_it_has = match key.presets() {
+                    Some(_) => format!(
+                        "its version has only `{}`",
+                        key.default_at("postgres", self.settings)
+                    ),
+                    None => "it has no such setting".to_owned(),
+                };
+                self.lacks(name, &what_it_has)?;
             }
         }
         Ok(())

@@ -17,12 +17,16 @@ mod cluster;
 mod home;
 mod install;
 mod keys;
+mod load;
+mod loopback;
 mod measure;
 mod observer;
 mod parameters;
 mod process;
 mod recipe;
 mod target;
+mod version;
+mod wal_files;
 
 pub use measure::METRICS;
 pub use target::Postgres;

@@ -1,8 +1,8 @@
-//! One run: load the tables, warm up, measure, and work out the figures.
+//! One run: warm up, measure, and work out the figures.
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::Write;
+
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant, SystemTime};
@@ -10,33 +10,37 @@ use std::time::{Duration, Instant, SystemTime};
 use flushlab_import::{Lines, Progress, Summary, Timeline, TransactionLog, known, steadiness};
 use flushlab_measure::{Checkpoint, Control, Measurement, Sample, Wait};
 
-use super::benchmark::{Benchmark, Length, SAVEPOINTS};
+use super::benchmark::{Benchmark, Length};
 use super::cluster::Cluster;
+use super::load::{SCRIPT, load};
 use super::observer::Observer;
 use super::recipe::Recipe;
+use super::wal_files;
 
 /// Every metric that a run may report.
-pub const METRICS: [&str; 7] = [
+pub const METRICS: [&str; 8] = [
     "latency_max_ms",
     "schedule_lag_max_ms",
     "schedule_lag_mean_ms",
     "tps_min",
     "wal_bytes_per_s",
     "wal_records_per_txn",
+    "wal_segments_created_per_txn",
     "wal_writes_per_txn",
 ];
 /// Counters, their metrics, and a factor for the unit.
-const PER_TRANSACTION: [(&str, &str, f64); 8] = [
+const PER_TRANSACTION: [(&str, &str, f64); 9] = [
     ("backend_cpu_ns", "cpu_us_per_txn", 1e-3),
     ("major_faults", "major_faults_per_txn", 1.0),
     ("minor_faults", "minor_faults_per_txn", 1.0),
     ("page_images", "fpi_per_txn", 1.0),
     ("wal_bytes", "wal_bytes_per_txn", 1.0),
     ("wal_records", "wal_records_per_txn", 1.0),
+    ("wal_segments_created", "wal_segments_created_per_txn", 1.0),
     ("wal_syncs", "wal_syncs_per_txn", 1.0),
     ("wal_writes", "wal_writes_per_txn", 1.0),
 ];
-const SCRIPT: &str = "script.sql";
+
 const LOG_PREFIX: &str = "transactions";
 /// With fewer, a share's standard error can pass 3 points.
 const FEWEST_WAIT_SAMPLES: u64 = 300;
@@ -49,37 +53,10 @@ pub(super) fn run(
     seed: u64,
     control: &Control,
 ) -> Result<Measurement, String> {
-    let cluster = Cluster::start(recipe, scratch, control)?;
-    let outcome = load(&cluster, &recipe.benchmark).and_then(|()| measure(&cluster, recipe, seed));
+    let mut cluster = Cluster::start(recipe, scratch, control)?;
+    let outcome =
+        load(&mut cluster, &recipe.benchmark).and_then(|()| measure(&cluster, recipe, seed));
     outcome.map_err(|reason| cluster.explain(reason))
-}
-
-fn load(cluster: &Cluster<'_>, benchmark: &Benchmark) -> Result<(), String> {
-    let written = cluster.home.create(SCRIPT)?.write_all(SAVEPOINTS.as_bytes());
-    written.map_err(|error| format!("cannot write pgbench's script: {error}"))?;
-    let mut pgbench = cluster.client("pgbench");
-    pgbench.args(["--initialize", "--quiet", &format!("--scale={}", benchmark.scale)]);
-    pgbench.args((!benchmark.logged).then_some("--unlogged-tables"));
-    cluster.run("loading", pgbench, || Ok(()))?;
-
-    let mut statements = Vec::new();
-    if benchmark.random_filler {
-        statements.extend([
-            "ALTER TABLE pgbench_accounts ALTER filler TYPE char(84) \
-             USING left(md5(aid || 'a') || md5(aid || 'b') || md5(aid || 'c'), 84)",
-            "VACUUM (FREEZE, ANALYZE) pgbench_accounts",
-        ]);
-    }
-    if benchmark.prewarm {
-        statements.extend([
-            "CREATE EXTENSION pg_prewarm",
-            "SELECT pg_prewarm(oid) FROM pg_class WHERE relname LIKE 'pgbench%' ORDER BY relpages DESC",
-        ]);
-    }
-    statements.push("CHECKPOINT");
-    let mut psql = cluster.psql();
-    psql.args(statements.iter().flat_map(|statement| ["--command", statement]));
-    cluster.run("preparing", psql, || Ok(())).map(drop)
 }
 
 fn measure(cluster: &Cluster<'_>, recipe: &Recipe, seed: u64) -> Result<Measurement, String> {
@@ -109,11 +86,16 @@ fn measure(cluster: &Cluster<'_>, recipe: &Recipe, seed: u64) -> Result<Measurem
         command.arg(format!("--progress={}", benchmark.interval.as_seconds()));
     }
 
-    let before = observer.counters()?;
+    let counters = |observer: &mut Observer| {
+        let mut counters = observer.counters()?;
+        counters.insert("wal_segments_created", wal_files::segments_created(cluster)?);
+        Ok::<_, String>(counters)
+    };
+    let before = counters(&mut observer)?;
     let (start, date) = (Instant::now(), SystemTime::now());
     observer.positions = vec![(start, before.get("wal_bytes").copied().unwrap_or(0))];
     let output = watch("pgbench", command, &mut observer)?;
-    let (end, after) = (Instant::now(), observer.counters()?);
+    let (end, after) = (Instant::now(), counters(&mut observer)?);
     observer.positions.push((end, after.get("wal_bytes").copied().unwrap_or(0)));
 
     let mut measurement = from_pgbench(cluster, benchmark, &output)?;
@@ -121,15 +103,21 @@ fn measure(cluster: &Cluster<'_>, recipe: &Recipe, seed: u64) -> Result<Measurem
         Some((name.to_owned(), count.checked_sub(*before.get(name)?)?))
     };
     measurement.counters.extend(after.iter().filter_map(gain));
+    if !after.contains_key("wal_records") {
+        let counted = wal_files::count_records(cluster, before["wal_bytes"]..after["wal_bytes"]);
+        measurement.counters.extend(counted.into_iter().flatten());
+    }
     add_figures(&mut measurement, &observer.waits, benchmark.clients);
     add_wal_rates(&mut measurement.series, &observer.positions);
     let date = date.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
     measurement.checkpoints = checkpoints(&cluster.log(), date, end - start);
+    let started = measurement.checkpoints.iter().filter(|it| it.start_s.is_some()).count();
+    measurement.counters.insert("checkpoints".to_owned(), started as u64);
     Ok(measurement)
 }
 
 fn pgbench(cluster: &Cluster<'_>, benchmark: &Benchmark, length: Length, seed: u64) -> Command {
-    let mut command = cluster.client("pgbench");
+    let mut command = cluster.pgbench();
     command.args(benchmark.arguments(length, seed));
     match &benchmark.builtin {
         Some(name) => command.args(["--builtin", name]),

@@ -48,6 +48,7 @@ const RESERVED: [&str; 15] = [
 ];
 
 pub(super) const IS_MACOS: bool = cfg!(target_os = "macos");
+const SLOTS: &str = "locks.fast_path_slots";
 const SYNC_METHOD: &str = "wal_sync_method";
 
 /// Beside the clients: the observer, and what the server keeps for itself.
@@ -96,6 +97,18 @@ pub(super) fn of(point: &mut Point<'_>, major: u32) -> Result<Vec<Parameter>, Se
             parameters.push(Parameter::new("clog.buffers", "transaction_buffers", pages));
         }
         Some(_) => point.lacks("clog.buffers", "`transaction_buffers` came with version 17")?,
+    }
+    let level = point.text("wal.level");
+    parameters
+        .extend((level == "minimal").then(|| Parameter::new("wal.level", "max_wal_senders", 0)));
+    parameters.push(Parameter::new("wal.level", "wal_level", level));
+    // From version 18 the fast path has as many slots as this, rounded up to a power of two.
+    if let Some(slots) =
+        point.settings.get(SLOTS).and_then(Value::as_number).map(|slots| slots as u64)
+        && major >= 18
+        && slots.is_power_of_two()
+    {
+        parameters.push(Parameter::new(SLOTS, "max_locks_per_transaction", point.value(SLOTS)));
     }
     add_users(point, &mut parameters)?;
     Ok(parameters)

@@ -8,10 +8,10 @@ use super::benchmark::{Benchmark, Length};
 use super::install::Install;
 use super::keys::{Config, Point, is_of_the_model};
 use super::parameters::{self, Parameter};
+use super::version;
 
 /// The accounts and their index, for each unit of scale.
 const TABLES_PER_SCALE: Bytes = Bytes::mib(15);
-const CLOG_LOCKING: &str = "clog.locking";
 
 pub(super) struct Recipe {
     pub install: Install,
@@ -19,6 +19,7 @@ pub(super) struct Recipe {
     pub parameters: Vec<Parameter>,
     pub benchmark: Benchmark,
     pub segment_size: Bytes,
+    pub checksums: bool,
     pub server_sockets: Vec<u32>,
     pub client_sockets: Vec<u32>,
     pool_size: Bytes,
@@ -31,7 +32,9 @@ impl Recipe {
         keys: &[Key],
         install: Install,
     ) -> Result<Self, SettingError> {
+        let settings = &version::resolve(settings, keys, &install)?;
         let mut point = Point::new(settings, keys)?;
+        point.value("engine.version");
         let mut prepared = Prepared::default();
         prepared.shrink = 1;
         let idle = keys.iter().map(Key::name).filter(|key| is_of_the_model(key));
@@ -39,7 +42,7 @@ impl Recipe {
 
         let parameters = parameters::of(&mut point, install.major)?;
         let benchmark = Benchmark::new(&mut point, &mut prepared.notes)?;
-        check_clog(&mut point, install.major, &mut prepared)?;
+
         if !matches!(point.text("run.pinning").as_str(), "auto" | "none") {
             let cause = "PostgreSQL's processes can be kept to sockets, but not pinned: set `none`";
             return Err(SettingError::new("run.pinning", cause));
@@ -61,6 +64,7 @@ impl Recipe {
             parameters,
             benchmark,
             segment_size,
+            checksums: point.is_on("buffers.checksums"),
             server_sockets: sockets(&mut point, "run.server_sockets"),
             client_sockets: sockets(&mut point, "run.client_sockets"),
             pool_size: Bytes(point.count("buffers.size").unwrap_or(0)),
@@ -106,7 +110,14 @@ impl Recipe {
             ));
         }
         if *major < 14 {
-            notes.push("Before version 14, the WAL's syncs and images are not counted.".to_owned());
+            notes.push("Before version 14, the WAL's syncs are not counted, and its records and images only \
+ in runs that keep all of it.".to_owned());
+        }
+        if self.benchmark.uses_tcp && self.benchmark.reconnect {
+            notes.push(
+                "Over TCP each new connection gives a password, and checking that takes time."
+                    .to_owned(),
+            );
         }
         if self.server_sockets.iter().chain(&self.client_sockets).any(|&s| s >= host.sockets) {
             notes.push(
@@ -121,22 +132,6 @@ impl Recipe {
             ));
         }
         notes
-    }
-}
-
-/// Each version has one way to lock the commit log, and it is not the key's default.
-fn check_clog(point: &mut Point<'_>, major: u32, how: &mut Prepared) -> Result<(), SettingError> {
-    let own = if major >= 17 { "banked" } else { "group-update" };
-    if point.text(CLOG_LOCKING) == own {
-        return Ok(());
-    }
-    match point.lacks(CLOG_LOCKING, &format!("version {major} has only `{own}`")) {
-        Err(error) if point.is_default(CLOG_LOCKING) => {
-            how.notes.push(format!("Version {major} locks its commit log as `{own}` does."));
-            how.refused_if_set.push(error);
-            Ok(())
-        }
-        verdict => verdict,
     }
 }
 

@@ -4,17 +4,24 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use flushlab_analysis::{
-    Cells, MEDIAN_LIMIT, PAIR_COLUMNS, POSTGRES_LIMIT, SYNCS, TPS, Validation, ValidationRow,
+    COUNT_COLUMNS, Cells, EFFECT_LIMIT, MEDIAN_LIMIT, PAIR_COLUMNS, POSTGRES_LIMIT, TPS,
+    Validation, ValidationRow,
 };
 use flushlab_charts::{
     Axis, Figure, Kind, MissingFont, Panel, Point, Scale, Series, Source as Drawn,
 };
 use flushlab_lab::{Folder, MACHINE_FILE, SIDES, VALIDATION_FILE};
-use flushlab_measure::{InputError, Source};
+use flushlab_measure::InputError;
 use serde_json::Value;
 
-const RESULTS: [&str; 5] =
-    ["validation.csv", "pairs.csv", VALIDATION_FILE, "validation.svg", "validation.png"];
+const RESULTS: [&str; 6] = [
+    "validation.csv",
+    "pairs.csv",
+    "counts.csv",
+    VALIDATION_FILE,
+    "validation.svg",
+    "validation.png",
+];
 
 /// Makes a folder ready for a validation, and for the files with these names that lead to it.
 pub fn folder_for_validation(path: &Path, inputs: &[&str]) -> Result<Folder, InputError> {
@@ -63,6 +70,7 @@ pub fn save_validation(
     let contents = [
         to_csv("case", &validation.point_cells())?,
         to_csv(PAIR_COLUMNS, &validation.pair_cells())?,
+        to_csv(COUNT_COLUMNS, &validation.count_cells())?,
         validation.to_json().into(),
         figure.svg().map_err(io::Error::other)?.into(),
         figure.png().map_err(io::Error::other)?,
@@ -76,13 +84,13 @@ pub fn save_validation(
 
 /// Simulated against measured.
 fn figure(validation: &Validation) -> Figure {
-    let is_postgres = validation.measured.source == Source::Postgres;
-    let mut panels = vec![panel(validation, TPS, "transactions a second", Scale::Log)];
-    if is_postgres {
-        panels.push(panel(validation, SYNCS, "syncs a transaction", Scale::Linear));
-    }
-    let limit = if is_postgres { POSTGRES_LIMIT } else { MEDIAN_LIMIT };
-    let panels = panels.into_iter().map(|panel| panel.tolerance(limit)).collect();
+    let panels = match validation.is_of_postgres() {
+        true => vec![
+            throughput(validation).tolerance(POSTGRES_LIMIT),
+            effects(validation).tolerance(EFFECT_LIMIT),
+        ],
+        false => vec![throughput(validation).tolerance(MEDIAN_LIMIT)],
+    };
     let host =
         ["cpu", "kernel", "filesystem"].map(|fact| validation.measured.host.get(fact).cloned());
     let host = Vec::from_iter(host.into_iter().flatten()).join(", ");
@@ -91,26 +99,45 @@ fn figure(validation: &Validation) -> Figure {
     Figure::new(&validation.measured.title, panels).caption(caption.join("\n"))
 }
 
-fn panel(validation: &Validation, metric: &str, unit: &str, scale: Scale) -> Panel {
+/// Against PostgreSQL, whose variants are many, each case is a series. Otherwise each variant is.
+fn throughput(validation: &Validation) -> Panel {
     let point = |row: &ValidationRow| {
-        let [measured, simulated] = row.estimates(metric);
-        let mut point = Point::new(measured?.mean, simulated?.mean).label(&row.place);
+        let [measured, simulated] = row.estimates(TPS);
+        let (mut group, mut label) = (&row.measured.variant, &row.place);
+        if validation.is_of_postgres() {
+            std::mem::swap(&mut group, &mut label);
+        }
+        let mut point = Point::new(measured?.mean, simulated?.mean).label(label);
         point.x_interval = measured?.ci95;
-        Some(point)
+        Some((group.clone(), point))
     };
-    let mut series = Vec::new();
-    for variant in validation.measured.variants() {
-        for is_fitted in [false, true] {
-            let is_member = |row: &&ValidationRow| {
-                row.measured.variant == variant && row.simulated.fitted == is_fitted
-            };
-            let points = Vec::from_iter(validation.rows.iter().filter(is_member).filter_map(point));
-            let label = if is_fitted { format!("{variant}, fitted") } else { variant.to_owned() };
-            let one = Series::new(label, Drawn::Simulated, points).group(variant).dashed(is_fitted);
-            series.extend((!one.points.is_empty()).then_some(one));
+    parity(
+        "transactions a second",
+        validation.rows.iter().filter(|row| !row.is_counted).filter_map(point),
+    )
+}
+
+fn effects(validation: &Validation) -> Panel {
+    let points = validation.pairs.iter().filter_map(|pair| {
+        let row = &validation.rows[pair.rows[1]];
+        let mut point =
+            Point::new(pair.measured.ratio?, pair.simulated).label(&row.measured.variant);
+        point.x_interval = pair.measured.interval;
+        Some((row.place.clone(), point))
+    });
+    parity("effect (change / baseline)", points)
+}
+
+/// Each point comes with the name of its series.
+fn parity(unit: &str, points: impl Iterator<Item = (String, Point)>) -> Panel {
+    let mut series: Vec<Series> = Vec::new();
+    for (name, point) in points {
+        match series.iter_mut().find(|known| known.label == name) {
+            Some(known) => known.points.push(point),
+            None => series.push(Series::new(&name, Drawn::Simulated, vec![point]).group(name)),
         }
     }
-    let axis = |source| Axis::new(format!("{source} {unit}")).scale(scale);
+    let axis = |source| Axis::new(format!("{source} {unit}")).scale(Scale::Log);
     Panel::new(Kind::Parity, axis("Measured"), axis("Simulated"), series)
 }
 

@@ -1,6 +1,8 @@
 //! What a key is called, what it means, which values it takes, and when it applies.
 
-use crate::{Condition, Provenance, SettingError, Value};
+use std::sync::Arc;
+
+use crate::{Condition, Presets, Provenance, SettingError, Value};
 
 /// One setting's declaration. [`section!`](crate::section) writes these.
 #[derive(Clone, Debug, PartialEq)]
@@ -13,6 +15,7 @@ pub struct Key {
     default: Value,
     condition: Condition,
     origin: Option<(Provenance, String)>,
+    presets: Option<Arc<Presets>>,
 }
 
 /// The type of a key's values.
@@ -60,6 +63,7 @@ impl Key {
             default: Value::Auto,
             condition: Condition::ALWAYS,
             origin: None,
+            presets: None,
         };
         let parse = |key: &Self, text| key.parse(text).unwrap_or_else(|error| panic!("{error}"));
         key.limits = limits.map(|(low, high)| (parse(&key, low), parse(&key, high)));
@@ -77,6 +81,12 @@ impl Key {
     #[must_use]
     pub fn with_origin(self, origin: Option<(Provenance, String)>) -> Self {
         Self { origin, ..self }
+    }
+
+    /// Makes its default follow other keys. `default` is for the points that no preset fits.
+    #[must_use]
+    pub fn with_presets(self, default: Value, presets: Presets) -> Self {
+        Self { default, presets: Some(Arc::new(presets)), ..self }
     }
 
     /// Lets it apply only where `condition` holds too.
@@ -135,6 +145,17 @@ impl Key {
     /// Its value when nobody sets it.
     pub fn default(&self) -> &Value {
         &self.default
+    }
+
+    /// The defaults that it has instead under certain values of other keys.
+    pub fn presets(&self) -> Option<&Presets> {
+        self.presets.as_deref()
+    }
+
+    /// Its value when nobody sets it, on `platform` and beside these `settings`.
+    pub fn default_at(&self, platform: &str, settings: &crate::Settings) -> &Value {
+        let preset = self.presets().and_then(|all| all.at(platform, &|key| settings.get(key)));
+        preset.map_or(&self.default, |preset| &preset.value)
     }
 
     /// If it is a cost: how far its default can be trusted, and why.

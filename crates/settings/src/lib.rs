@@ -29,6 +29,7 @@
 pub mod condition;
 mod costs;
 mod key;
+mod presets;
 mod section;
 mod strategy;
 mod value;
@@ -40,6 +41,7 @@ pub use condition::Condition;
 pub use costs::{CostFile, GivesDefault, KeyDefault, Provenance};
 pub use flushlab_platform::{Bytes, Nanos};
 pub use key::{Key, Kind};
+pub use presets::{PLATFORM, Preset, Presets};
 pub use section::{Section, Setting};
 pub use strategy::StrategyTable;
 pub use value::Value;

@@ -1,6 +1,6 @@
 //! A machine to simulate: the `hardware.*` keys, read and checked.
 
-use flushlab_numa::{CpuConfig, MemoryConfig, SchedulerConfig, Topology, Traffic};
+use flushlab_numa::{CpuConfig, MemoryConfig, NetworkConfig, SchedulerConfig, Topology, Traffic};
 use flushlab_settings::condition::on;
 use flushlab_settings::{Bytes, Key, Nanos, Section, SettingError, Settings};
 use flushlab_storage::{Storage, StorageConfig};
@@ -14,6 +14,7 @@ pub struct Machine {
     pub(crate) cpu: CpuConfig,
     pub(crate) memory: MemoryConfig,
     pub(crate) scheduler: SchedulerConfig,
+    network: NetworkConfig,
     pub(crate) storage: StorageConfig,
     pub(crate) topology: Topology,
 }
@@ -25,6 +26,7 @@ impl Machine {
             CpuConfig::keys(),
             MemoryConfig::keys(),
             SchedulerConfig::keys(),
+            NetworkConfig::keys(),
             StorageConfig::keys(),
         ];
         models.into_iter().flatten().map(|key| key.only_when(on(["sim"]))).collect()
@@ -38,6 +40,7 @@ impl Machine {
             storage: StorageConfig::read(settings, cpu.sockets)?,
             memory: MemoryConfig::read(settings),
             scheduler: SchedulerConfig::read(settings),
+            network: NetworkConfig::read(settings),
             cpu,
         })
     }
@@ -73,6 +76,21 @@ impl Machine {
     /// The clock rate in GHz.
     pub fn ghz(&self) -> f64 {
         self.cpu.ghz
+    }
+
+    /// The instructions of a server's code in one cycle.
+    pub fn ipc(&self) -> f64 {
+        self.cpu.ipc
+    }
+
+    /// Its kernel's costs for threads and processes.
+    pub fn scheduler(&self) -> &SchedulerConfig {
+        &self.scheduler
+    }
+
+    /// What its messages cost.
+    pub fn network(&self) -> &NetworkConfig {
+        &self.network
     }
 
     /// How many times longer computing takes with a thread on every core, for want of memory bandwidth.

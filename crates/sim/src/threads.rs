@@ -87,6 +87,14 @@ impl Threads for Sim {
         with_world(|world| world.scheduler().me().own_semaphore)
     }
 
+    fn own_word() -> u32 {
+        with_world(|world| world.scheduler().me().own_word)
+    }
+
+    fn set_own_word(word: u32) {
+        with_world(|world| world.scheduler().me().own_word = word);
+    }
+
     fn random() -> u64 {
         with_world(|world| world.scheduler().me().random.next_u64())
     }
@@ -141,9 +149,9 @@ fn compute(world: &World, mut left: Nanos) {
     while left != Nanos::ZERO && !world.dead.get() {
         let mut scheduler = world.scheduler();
         let slowdown = scheduler.slowdown_with_misses();
-        if std::mem::take(&mut scheduler.me().cold) {
+        if let refill @ 1.. = std::mem::take(&mut scheduler.me().refill_ns) {
             // The refill comes from the socket's own cache, so loaded links don't lengthen it.
-            let refill = scheduler.machine.cpu.cache_refill.scaled(scheduler.slowdown() / slowdown);
+            let refill = Nanos(refill.into()).scaled(scheduler.slowdown() / slowdown);
             let me = scheduler.me();
             // Half of the slice at most, or a thread that is always preempted would never finish.
             left += refill.min(me.slice_end.saturating_sub(me.clock).scaled(0.5 / slowdown));

@@ -1,16 +1,15 @@
 //! Waiting for a bit to clear: spin for a while, then sleep for longer and longer.
 //!
-//! The constants are those of PostgreSQL's `s_lock.c`. It learns the spin count for each process;
-//! here each lock learns its own, since real code has no thread-local state.
-
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+//! The constants are those of PostgreSQL's `s_lock.c`. Each thread learns one spin count for all
+//! locks. Omitted: the shared count that a new process starts from.
 
 use flushlab_platform::{Atomic, Nanos, Threads, WaitClass, WaitEvent};
+
+use crate::process::{set_spin_limit, spin_limit};
 
 /// Sleeping because a spinlock, or a lock's wait list, stayed taken for the whole spin.
 pub const SPIN_DELAY: WaitEvent = WaitEvent::new(WaitClass::Timeout, "SpinDelay");
 
-const INITIAL_SPINS: u32 = 100;
 const FEWEST_SPINS: u32 = 10;
 const MOST_SPINS: u32 = 1_000;
 const SPINS_GAINED: u32 = 100;
@@ -19,18 +18,16 @@ const LONGEST_SLEEP: Nanos = Nanos::seconds(1);
 const SLEEPS_UNTIL_STUCK: u32 = 1_000;
 
 /// One contended acquisition.
-pub(crate) struct Backoff<'a> {
-    learned: &'a SpinCount,
+pub(crate) struct Backoff {
     spin_limit: u32,
     spins: u32,
     sleeps: u32,
     next_sleep: Nanos,
 }
 
-impl<'a> Backoff<'a> {
-    pub(crate) fn new(learned: &'a SpinCount) -> Self {
-        let spin_limit = learned.0.load(Relaxed);
-        Self { learned, spin_limit, spins: 0, sleeps: 0, next_sleep: SHORTEST_SLEEP }
+impl Backoff {
+    pub(crate) fn new<P: Threads>() -> Self {
+        Self { spin_limit: spin_limit::<P>(), spins: 0, sleeps: 0, next_sleep: SHORTEST_SLEEP }
     }
 
     /// Returns once `bit` has been seen clear. It only reads, so waiters share the cache line.
@@ -45,14 +42,8 @@ impl<'a> Backoff<'a> {
         }
     }
 
-    /// Spinning that paid off is soon extended; spinning in vain is slowly cut back.
-    pub(crate) fn finish(self) {
-        let next =
-            if self.sleeps == 0 { self.spin_limit + SPINS_GAINED } else { self.spin_limit - 1 };
-        let next = next.clamp(FEWEST_SPINS, MOST_SPINS);
-        if next != self.spin_limit {
-            self.learned.0.store(next, Relaxed);
-        }
+    pub(crate) fn finish<P: Threads>(self) {
+        set_spin_limit::<P>(learned(self.spin_limit, self.sleeps));
     }
 
     fn sleep<P: Threads>(&mut self) {
@@ -70,32 +61,19 @@ impl<'a> Backoff<'a> {
     }
 }
 
-/// How many pauses to spin before sleeping. It is a hint, so a lost update does no harm.
-pub(crate) struct SpinCount(AtomicU32);
-
-impl SpinCount {
-    pub(crate) fn new() -> Self {
-        Self(AtomicU32::new(INITIAL_SPINS))
-    }
+/// Spinning that paid off is soon extended; spinning in vain is slowly cut back.
+fn learned(spin_limit: u32, sleeps: u32) -> u32 {
+    let next = if sleeps == 0 { spin_limit + SPINS_GAINED } else { spin_limit - 1 };
+    next.clamp(FEWEST_SPINS, MOST_SPINS)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn after(learned: &SpinCount, acquisitions: u32, sleeps: u32) -> u32 {
-        for _ in 0..acquisitions {
-            Backoff { sleeps, ..Backoff::new(learned) }.finish();
-        }
-        learned.0.load(Relaxed)
-    }
-
     #[test]
     fn the_spin_count_rises_fast_and_falls_slowly_within_its_limits() {
-        let learned = SpinCount::new();
-        assert_eq!(after(&learned, 1, 0), 200);
-        assert_eq!(after(&learned, 1, 1), 199);
-        assert_eq!(after(&learned, 20, 0), 1_000);
-        assert_eq!(after(&learned, 2_000, 1), 10);
+        assert_eq!([100, 950].map(|spins| learned(spins, 0)), [200, 1_000]);
+        assert_eq!([200, 10].map(|spins| learned(spins, 1)), [199, 10]);
     }
 }

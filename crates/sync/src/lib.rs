@@ -1,6 +1,6 @@
 //! Spinlocks and lightweight locks that behave as PostgreSQL's do.
 //!
-//! The locks make the same atomic operations, sleeps and wake-ups as PostgreSQL 13's, so on the
+//! The locks make the same atomic operations, sleeps and wake-ups as PostgreSQL's, so on the
 //! simulator their contention emerges from cache-line transfers and run queues. They are built on
 //! [`Threads`](flushlab_platform::Threads) alone, and know no cost and no user.
 //!
@@ -18,6 +18,7 @@
 mod backoff;
 mod group;
 mod lwlock;
+mod process;
 mod progress;
 mod raw;
 mod spinlock;
@@ -26,6 +27,7 @@ mod wait_list;
 pub use backoff::SPIN_DELAY;
 pub use group::{Batch, Group, Joined, Leader};
 pub use lwlock::{ExclusiveGuard, LwLock, SharedGuard, SharedHold};
+pub use process::search_wait_lists;
 pub use progress::{ProgressGuard, ProgressLock};
 pub use spinlock::{SpinGuard, SpinLock};
 

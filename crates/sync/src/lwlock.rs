@@ -28,6 +28,14 @@ impl<P: Threads, T> LwLock<P, T> {
         Self { raw: RawLock::new(event), value: AtomicRefCell::new(value) }
     }
 
+    /// The lock's own word. Its upper 32 bits are free for state that shares the lock's cache line,
+    /// and must be changed only by read-modify-write operations that leave the lower 32 alone.
+    #[doc(hidden)]
+    #[inline]
+    pub fn word(&self) -> &P::Atomic {
+        &self.raw.state
+    }
+
     /// Takes the lock alone.
     #[inline]
     pub fn exclusive(&self) -> ExclusiveGuard<'_, P, T> {

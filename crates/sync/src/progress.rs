@@ -1,6 +1,7 @@
 //! A lock whose holder can tell the waiters how far it has come.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use flushlab_platform::{Threads, WaitEvent};
 
@@ -14,20 +15,28 @@ use crate::raw::{Held, Mode, RawLock};
 /// for the release, it would deadlock with an inserter that is waiting for the flusher.
 pub struct ProgressLock<P: Threads> {
     raw: RawLock<P>,
-    /// The wait list's lock orders every access, and it shares that lock's cache line.
+    /// It shares the lock's cache line.
     progress: AtomicU64,
+    /// Whether the number is read and reset without the wait list's lock.
+    is_atomic: bool,
 }
 
 impl<P: Threads> ProgressLock<P> {
-    /// A free lock. Time asleep on it is booked to `event`.
+    /// A free lock, whose number is guarded by its wait list's lock, as through PostgreSQL 16. Time
+    /// asleep on it is booked to `event`.
     pub fn new(event: WaitEvent) -> Self {
-        Self { raw: RawLock::new(event), progress: AtomicU64::new(0) }
+        Self { raw: RawLock::new(event), progress: AtomicU64::new(0), is_atomic: false }
+    }
+
+    /// The same with an atomic number, as from PostgreSQL 17.
+    pub fn atomic(event: WaitEvent) -> Self {
+        Self { is_atomic: true, ..Self::new(event) }
     }
 
     /// Takes the lock.
     #[inline]
     pub fn exclusive(&self) -> ProgressGuard<'_, P> {
-        ProgressGuard { progress: &self.progress, held: self.raw.acquire(Mode::Exclusive) }
+        ProgressGuard { owner: self, held: self.raw.acquire(Mode::Exclusive) }
     }
 
     /// Sleeps while the lock is held and its number is `seen`. Returns the new number, or `None`
@@ -37,23 +46,28 @@ impl<P: Threads> ProgressLock<P> {
             if !self.raw.is_held_exclusively() {
                 return Some(None);
             }
-            let progress = self.raw.with_list(|_| self.progress.load(Relaxed));
+            let progress = self.guarded(|| self.progress.load(Acquire));
             (progress != seen).then_some(Some(progress))
         })
+    }
+
+    #[inline]
+    fn guarded<T>(&self, access: impl FnOnce() -> T) -> T {
+        if self.is_atomic { access() } else { self.raw.with_list(|_| access()) }
     }
 }
 
 /// Holds a [`ProgressLock`] until it is dropped, which resets the number to zero.
 #[must_use = "dropping the guard releases the lock"]
 pub struct ProgressGuard<'a, P: Threads> {
-    progress: &'a AtomicU64,
+    owner: &'a ProgressLock<P>,
     held: Held<'a, P>,
 }
 
 impl<P: Threads> ProgressGuard<'_, P> {
     /// Sets the number, and wakes those who wait for it to change.
     pub fn advertise(&self, progress: u64) {
-        self.held.lock.notify_watchers(|| self.progress.store(progress, Relaxed));
+        self.held.lock.notify_watchers(|| self.owner.progress.store(progress, Release));
     }
 
     /// Whether the thread had to sleep for the lock.
@@ -66,7 +80,7 @@ impl<P: Threads> Drop for ProgressGuard<'_, P> {
     #[inline]
     fn drop(&mut self) {
         if !is_unwinding::<P>() {
-            self.held.lock.with_list(|_| self.progress.store(0, Relaxed));
+            self.owner.guarded(|| self.owner.progress.store(0, Release));
         }
     }
 }

@@ -9,9 +9,9 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use atomic_refcell::AtomicRefCell;
 use flushlab_platform::{Atomic, Mark, Semaphore, Threads, WaitEvent};
 
-use crate::backoff::{Backoff, SpinCount};
+use crate::backoff::Backoff;
 use crate::is_unwinding;
-use crate::wait_list::{WaitList, Wish, Woken};
+use crate::wait_list::{WaitList, Waiter, Wish, Woken};
 
 /// The low 24 bits count the shared holders.
 const ONE_SHARED: u64 = 1;
@@ -24,10 +24,11 @@ const WAKE_ALLOWED: u64 = 1 << 29;
 const HAS_WAITERS: u64 = 1 << 30;
 
 pub(crate) struct RawLock<P: Threads> {
-    state: P::Atomic,
+    /// The lock uses the lower half.
+    pub(crate) state: P::Atomic,
     /// Borrowed only under `LIST_LOCKED`.
-    waiters: AtomicRefCell<WaitList<P::Semaphore>>,
-    spin_count: SpinCount,
+    waiters: AtomicRefCell<WaitList<P>>,
+
     event: WaitEvent,
 }
 
@@ -67,7 +68,7 @@ impl<P: Threads> RawLock<P> {
         Self {
             state: P::Atomic::new(WAKE_ALLOWED),
             waiters: AtomicRefCell::new(WaitList::new()),
-            spin_count: SpinCount::new(),
+
             event,
         }
     }
@@ -193,15 +194,16 @@ impl<P: Threads> RawLock<P> {
     }
 
     fn enqueue(&self, wish: Wish, own: &P::Semaphore) {
+        let waiter = Waiter::new(wish, own.clone());
         self.with_list(|waiters| {
             self.state.fetch_or(HAS_WAITERS, Relaxed);
-            waiters.push(wish, own.clone());
+            waiters.push(waiter);
         });
     }
 
     fn dequeue(&self, own: &P::Semaphore) {
         let was_queued = self.with_list(|waiters| {
-            let was_queued = waiters.remove(|sleeper| sleeper.is(own));
+            let was_queued = waiters.remove(own);
             if waiters.is_empty() && self.state.load(Relaxed) & HAS_WAITERS != 0 {
                 self.state.fetch_and(!HAS_WAITERS, Relaxed);
             }
@@ -223,7 +225,7 @@ impl<P: Threads> RawLock<P> {
     }
 
     #[inline]
-    pub(crate) fn with_list<T>(&self, body: impl FnOnce(&mut WaitList<P::Semaphore>) -> T) -> T {
+    pub(crate) fn with_list<T>(&self, body: impl FnOnce(&mut WaitList<P>) -> T) -> T {
         self.lock_list();
         let result = body(&mut self.waiters.borrow_mut());
         self.state.fetch_and(!LIST_LOCKED, Release);
@@ -233,9 +235,9 @@ impl<P: Threads> RawLock<P> {
     #[inline]
     fn lock_list(&self) {
         while self.state.fetch_or(LIST_LOCKED, Acquire) & LIST_LOCKED != 0 {
-            let mut backoff = Backoff::new(&self.spin_count);
+            let mut backoff = Backoff::new::<P>();
             backoff.wait_until_clear::<P>(&self.state, LIST_LOCKED);
-            backoff.finish();
+            backoff.finish::<P>();
         }
     }
 }

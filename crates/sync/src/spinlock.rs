@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use atomic_refcell::{AtomicRefCell, AtomicRefMut};
 use flushlab_platform::{Atomic, Threads};
 
-use crate::backoff::{Backoff, SpinCount};
+use crate::backoff::Backoff;
 use crate::is_unwinding;
 
 const FREE: u64 = 0;
@@ -18,7 +18,7 @@ const TAKEN: u64 = 1;
 /// is released. The data is taken to share the lock's cache line, so keep it small.
 pub struct SpinLock<P: Threads, T> {
     word: P::Atomic,
-    spin_count: SpinCount,
+
     value: AtomicRefCell<T>,
 }
 
@@ -26,7 +26,7 @@ impl<P: Threads, T> SpinLock<P, T> {
     /// A free lock.
     pub fn new(value: T) -> Self {
         let value = AtomicRefCell::new(value);
-        Self { word: P::Atomic::new(FREE), spin_count: SpinCount::new(), value }
+        Self { word: P::Atomic::new(FREE), value }
     }
 
     /// Takes the lock. If it stays taken for minutes, the run halts.
@@ -45,11 +45,11 @@ impl<P: Threads, T> SpinLock<P, T> {
 
     #[cold]
     fn contend(&self) {
-        let mut backoff = Backoff::new(&self.spin_count);
+        let mut backoff = Backoff::new::<P>();
         loop {
             backoff.wait_until_clear::<P>(&self.word, TAKEN);
             if self.test_and_set() {
-                return backoff.finish();
+                return backoff.finish::<P>();
             }
         }
     }

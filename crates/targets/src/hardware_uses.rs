@@ -2,7 +2,7 @@
 //!
 //! The models can't say this beside their keys, since they don't know what runs on them.
 
-use flushlab_engine::conditions::{logs_pages, writes_log};
+use flushlab_engine::conditions::{logs_pages, reconnects, runs_statements, writes_log};
 use flushlab_settings::Condition;
 use flushlab_settings::condition::{above, is, on};
 
@@ -13,6 +13,12 @@ pub(crate) fn condition(key: &str, uses_files: &Condition) -> Condition {
         ("hardware.cpu", "pglz_input_cycles" | "pglz_output_cycles") => compresses(["on", "pglz"]),
         ("hardware.cpu", "lz4_input_cycles" | "lz4_output_cycles") => compresses(["lz4"]),
         ("hardware.cpu", "zstd_input_cycles" | "zstd_output_cycles") => compresses(["zstd"]),
+        ("hardware.cpu", "ipc") | ("hardware.network", "unix_messages") => runs_statements(),
+        ("hardware.network", "tcp_messages") => transport(["tcp", "network"]),
+        ("hardware.network", "round_trip") => transport(["network"]),
+        ("hardware.kernel", "fork" | "process_fault") => {
+            reconnects() & is("workload.cpu_per_connection", ["auto"])
+        }
         ("hardware.kernel", _) => of_kernel(name),
         ("hardware.filesystem", "direct_call") => uses_files.clone() & skips_page_cache(),
         ("hardware.filesystem", _) => uses_files.clone(),
@@ -57,6 +63,10 @@ fn of_device(name: &str) -> Condition {
 
 fn path<const N: usize>(names: [&str; N]) -> Condition {
     writes_log() & is("wal.io", names)
+}
+
+fn transport<const N: usize>(names: [&str; N]) -> Condition {
+    runs_statements() & is("workload.transport", names)
 }
 
 fn compresses<const N: usize>(methods: [&str; N]) -> Condition {

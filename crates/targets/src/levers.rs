@@ -7,9 +7,10 @@ use flushlab_sim::Machine;
 use crate::sim::SimTarget;
 
 /// Each cost with its keys, of which `*` stands for any middle part.
-const COSTS: [(&str, &str); 11] = [
+const COSTS: [(&str, &str); 12] = [
     ("The executor's computing", "workload.cpu_per_txn workload.cpu_per_row_wait"),
     ("pgbench's computing", "workload.client_cpu_per_statement"),
+    ("The network", "hardware.network.round_trip"),
     ("The log device", "hardware.wal_device.*_latency hardware.wal_device.*_bandwidth"),
     ("The data device", "hardware.data_device.*_latency hardware.data_device.*_bandwidth"),
     (
@@ -19,7 +20,7 @@ const COSTS: [(&str, &str); 11] = [
     ("Memory accesses", "hardware.memory.*_latency hardware.memory.*_bandwidth"),
     (
         "Wake-ups and context switches",
-        "*.wakeup_call *.wakeup_signal *.wakeup_latency *.context_switch *.cache_refill hardware.kernel.interrupt",
+        "*.wakeup_call *.wakeup_signal *.wakeup_latency *.context_switch *_refill hardware.kernel.interrupt",
     ),
     (
         "System calls, page cache and filesystem",
@@ -42,9 +43,9 @@ impl SimTarget {
         if let Ok(plan) =
             hardware.and_then(|hardware| flushlab_pgbench::Plan::new(&settings, hardware))
         {
-            let (per_transaction, per_row_wait) = plan.executor_costs();
-            settings.insert("workload.cpu_per_txn", Value::Time(per_transaction));
-            settings.insert("workload.cpu_per_row_wait", Value::Time(per_row_wait));
+            for (key, time) in plan.computing() {
+                settings.insert(key, Value::Time(time));
+            }
         }
         let applies = |name: &str| {
             let key = keys.iter().find(|key| key.name() == name);

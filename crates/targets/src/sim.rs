@@ -98,6 +98,12 @@ pub(crate) fn hardware(machine: &Machine) -> Hardware {
     hardware.cores_per_socket = machine.cores_per_socket();
     hardware.threads_per_core = machine.threads_per_core();
     hardware.ghz = machine.ghz();
+    hardware.ipc = machine.ipc();
+    hardware.unix_messages = machine.network().unix_messages;
+    hardware.tcp_messages = machine.network().tcp_messages;
+    hardware.round_trip = machine.network().round_trip;
+    hardware.fork = machine.scheduler().fork;
+    hardware.process_fault = machine.scheduler().process_fault;
     hardware.loaded_slowdown = machine.loaded_slowdown();
     hardware.memory = Some(machine.memory());
     hardware.wal_device = wal_device;

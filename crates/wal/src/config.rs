@@ -38,6 +38,24 @@ section! {
         writer_delay: Nanos = "200ms", within "10us" to "10s";
         /// How much unsynced log makes the WAL writer sync early. With 0 it syncs in every round.
         writer_flush_after: Bytes = "1MiB", within "0" to "1GiB";
+        /// Whether an asynchronous commit wakes the WAL writer for each complete page. Otherwise
+        /// it does so only once `wal.writer_flush_after` is unflushed.
+        writer_wakes_each_page: bool = "on";
+        /// Whether the flushed position is an atomic. Otherwise it is read under a spinlock.
+        atomic_positions: bool = "off";
+        /// Whether an insert lock's progress is an atomic. Otherwise every release and every look
+        /// at it takes the lock of the wait list.
+        atomic_insert_progress: bool = "off";
+        /// Whether the WAL remembers how far all insertions have finished, so that most flushers
+        /// need not visit the insert locks.
+        remember_insertions: bool = "off";
+        /// The size of each write that fills a new segment with zeros: a power of two.
+        zero_write_size: Bytes = "8KiB", within "4KiB" to "1MiB",
+            when is_not(".io", ["userspace-nvme"]) & is(".init_zero", ["on"]);
+        /// Whether a segment's file is also synced before and after it is renamed, as PostgreSQL
+        /// does. The directory is synced either way, which is all that durability needs here.
+        sync_around_rename: bool = "off",
+            when is_not(".io", ["userspace-nvme"]) & is(".fsync", ["on"]);
     }
 }
 
@@ -52,11 +70,14 @@ fn has_ring() -> Condition {
 impl Config {
     /// Refuses what the keys' own limits let through.
     pub(crate) fn check(&self) -> Result<(), SettingError> {
-        let size = self.segment_size;
-        if !size.0.is_power_of_two() {
+        let sizes = [
+            ("wal.segment_size", self.segment_size),
+            ("wal.zero_write_size", self.zero_write_size),
+        ];
+        if let Some((key, size)) = sizes.into_iter().find(|(_, size)| !size.0.is_power_of_two()) {
             let above = Bytes(size.0.next_power_of_two());
             let cause = format!("{size} is not a power of two; use {} or {above}", above / 2);
-            return Err(SettingError::new("wal.segment_size", cause));
+            return Err(SettingError::new(key, cause));
         }
         Ok(())
     }

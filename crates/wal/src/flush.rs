@@ -2,9 +2,9 @@
 
 use std::io;
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use flushlab_platform::Platform;
+use flushlab_platform::{Atomic, Platform};
 use flushlab_sync::ExclusiveGuard;
 
 use crate::log::{Channel, Local, Log, Progress};
@@ -70,6 +70,15 @@ impl<'a, P: Platform> Flusher<'a, P> {
         let status = self.log.status.lock();
         self.local.progress = status.progress;
         status.requested
+    }
+
+    /// As [`refresh`](Self::refresh), but `None` if the log is durable up to `end`. With
+    /// `wal.atomic_positions`, finding that out takes no lock.
+    pub fn request_unless_flushed(&mut self, end: Lsn) -> Option<Lsn> {
+        if self.log.flushed.is_some() && self.has_flushed(end) {
+            return None;
+        }
+        Some(self.refresh()).filter(|_| self.flushed() < end)
     }
 
     /// Waits for the copies that lie before `end`, and returns how far all copies are done.
@@ -161,8 +170,14 @@ impl<'a, P: Platform> Flusher<'a, P> {
 
     /// Looks at shared memory only if this session does not know the answer to be yes.
     pub(crate) fn has_flushed(&mut self, end: Lsn) -> bool {
-        if self.flushed() < end {
-            self.refresh();
+        match &self.log.flushed {
+            _ if self.flushed() >= end => {}
+            None => _ = self.refresh(),
+            Some(flushed) => {
+                let progress = &mut self.local.progress;
+                progress.flushed = progress.flushed.max(Lsn(flushed.load(Acquire)));
+                progress.written = progress.written.max(progress.flushed);
+            }
         }
         self.flushed() >= end
     }
@@ -214,6 +229,9 @@ impl<'a, P: Platform> Flusher<'a, P> {
         status.progress.flushed = status.progress.flushed.max(flushed);
         status.requested = status.requested.max(written);
         self.log.durable.store(status.progress.flushed.0, Relaxed);
+        if let Some(flushed) = &self.log.flushed {
+            flushed.store(status.progress.flushed.0, Release);
+        }
     }
 
     fn enter(&mut self, mut guard: ExclusiveGuard<'a, P, Progress>) -> WriteLock<'a, P> {

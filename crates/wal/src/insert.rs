@@ -4,10 +4,11 @@
 //! that a copy is in progress, and it holds the redo pointer still.
 
 use std::io;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use crc32c::crc32c;
-use flushlab_platform::{Platform, Work};
+use flushlab_platform::{Atomic, Platform, Work};
 use flushlab_sync::{ProgressGuard, ProgressLock, SpinLock};
 
 use crate::flush::Flusher;
@@ -16,7 +17,7 @@ use crate::format::{
 };
 use crate::log::{Channel, Padded};
 use crate::lsn::{Geometry, Position};
-use crate::{Lsn, Span, events, mark, ring};
+use crate::{Config, Lsn, Span, events, mark, ring};
 
 /// One session's side of insertion.
 pub(crate) struct Inserter {
@@ -143,6 +144,8 @@ pub(crate) struct Inserts<P: Platform> {
     geometry: Geometry,
     reservation: Padded<SpinLock<P, Reservation>>,
     locks: Box<[Padded<ProgressLock<P>>]>,
+    /// With `wal.remember_insertions`: all copies before this place are known to be done.
+    copied: Option<Padded<P::Atomic>>,
     /// Changed only under all insert locks, so it is exact under any one. It stays in every cache
     /// between checkpoints, so reading it is not simulated.
     redo: AtomicU64,
@@ -164,17 +167,20 @@ struct Reserved {
 
 impl<P: Platform> Inserts<P> {
     pub(crate) fn new(
-        locks: usize,
+        config: &Config,
         geometry: Geometry,
         last_record: Option<Lsn>,
         end: Lsn,
     ) -> Self {
         let previous = last_record.map(|start| geometry.position_of(start));
         let reservation = Reservation { next: geometry.position_of(end), previous, records: 0 };
+        let lock =
+            if config.atomic_insert_progress { ProgressLock::atomic } else { ProgressLock::new };
         Self {
             geometry,
             reservation: Padded(SpinLock::new(reservation)),
-            locks: (0..locks).map(|_| Padded(ProgressLock::new(events::INSERT_LOCK))).collect(),
+            locks: (0..config.insert_locks).map(|_| Padded(lock(events::INSERT_LOCK))).collect(),
+            copied: config.remember_insertions.then(|| Padded(P::Atomic::new(end.0))),
             redo: AtomicU64::new(geometry.past_header(end).0),
         }
     }
@@ -205,6 +211,16 @@ impl<P: Platform> Inserts<P> {
     /// Waits for the copies that lie before `wanted`, and returns how far all copies are done.
     /// That is often further, and is less only if `wanted` is past the reserved space.
     pub(crate) fn wait_until_copied(&self, wanted: Lsn) -> Lsn {
+        let Some(remembered) = &self.copied else { return self.visit_locks(wanted) };
+        let known = Lsn(remembered.load(Acquire));
+        if known >= wanted {
+            return known;
+        }
+        let copied = self.visit_locks(wanted);
+        copied.max(Lsn(remembered.fetch_max(copied.0, AcqRel)))
+    }
+
+    fn visit_locks(&self, wanted: Lsn) -> Lsn {
         let (mut copied, _) = self.reserved();
         let wanted = wanted.min(copied);
         for lock in &self.locks {

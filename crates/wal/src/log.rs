@@ -35,6 +35,8 @@ pub(crate) struct Log<P: Platform> {
     /// Held across the write, and across the sync unless that is one of the `flights`.
     pub(crate) write_lock: Padded<LwLock<P, Progress>>,
     pub(crate) status: Padded<SpinLock<P, Status>>,
+    /// With `wal.atomic_positions`: the status's `flushed`, for those who need nothing else.
+    pub(crate) flushed: Option<Padded<P::Atomic>>,
     pub(crate) flights: Flights<P>,
     /// What the [`Medium`](crate::path::Medium) says of itself.
     pub(crate) granularity: usize,

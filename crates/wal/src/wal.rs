@@ -4,7 +4,7 @@ use std::io;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
-use flushlab_platform::{Directory, Platform};
+use flushlab_platform::{Atomic, Directory, Platform};
 use flushlab_settings::Settings;
 use flushlab_sync::{LwLock, SpinLock};
 
@@ -78,11 +78,12 @@ impl<P: Platform> Wal<P> {
             writer_must_stop: false,
         };
         Ok(Self(Arc::new(Log {
-            inserts: Inserts::new(config.insert_locks, geometry, last_record, end),
+            inserts: Inserts::new(&config, geometry, last_record, end),
             write_lock: Padded(LwLock::new(events::WRITE_LOCK, Progress::at(end))),
             status: Padded(SpinLock::new(status)),
             distance: SpinLock::new(Distance::starting_at(geometry.past_header(end))),
             writer_latch: Latch::new(),
+            flushed: config.atomic_positions.then(|| Padded(P::Atomic::new(end.0))),
             flights: Flights::new(),
             granularity: medium.granularity,
             pads: medium.pads,

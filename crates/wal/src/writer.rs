@@ -71,17 +71,23 @@ fn round<P: Platform>(
     Ok(true)
 }
 
-/// Publishes an asynchronous commit. The writer is woken only for a complete page, or from
-/// hibernation; otherwise its next round is soon enough.
+/// Publishes an asynchronous commit. The writer is woken from hibernation, or once there is
+/// enough to write; otherwise its next round is soon enough.
 pub(crate) fn request<P: Platform>(flusher: &mut Flusher<'_, P>, end: Lsn) -> io::Result<()> {
     let log = flusher.log;
     log.check()?;
     let mut status = log.status.lock();
+    let is_latest = end > status.asynchronous;
     status.asynchronous = status.asynchronous.max(end);
     flusher.local.progress = status.progress;
     let hibernates = status.writer_hibernates;
     drop(status);
-    if hibernates || end.page_start() > flusher.flushed() {
+    let unflushed = end.page_start().0.saturating_sub(flusher.flushed().page_start().0);
+    let is_worth_writing = match log.config.writer_wakes_each_page {
+        true => unflushed > 0,
+        false => is_latest && unflushed >= log.config.writer_flush_after.0,
+    };
+    if hibernates || is_worth_writing {
         log.writer_latch.set();
     }
     Ok(())

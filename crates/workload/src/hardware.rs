@@ -16,6 +16,18 @@ pub struct Hardware {
     pub threads_per_core: u32,
     /// The clock rate by which the executor's cycles become time.
     pub ghz: f64,
+    /// The instructions of a server's code in one cycle.
+    pub ipc: f64,
+    /// The kernel's computing for one side of a round trip over a Unix socket.
+    pub unix_messages: Nanos,
+    /// The same over TCP.
+    pub tcp_messages: Nanos,
+    /// A round trip to another host.
+    pub round_trip: Nanos,
+    /// A parent's computing to start a process.
+    pub fork: Nanos,
+    /// A page fault of a new process.
+    pub process_fault: Nanos,
     /// How many times longer computing takes with every core busy, because of the memory system.
     pub loaded_slowdown: f64,
     /// The machine's memory, if that is shrunk with the run.
@@ -54,6 +66,12 @@ impl Hardware {
             cores_per_socket: 1,
             threads_per_core: 1,
             ghz: 3.0,
+            ipc: 2.0,
+            unix_messages: Nanos::micros(3),
+            tcp_messages: Nanos::micros(6),
+            round_trip: Nanos::micros(100),
+            fork: Nanos::micros(200),
+            process_fault: Nanos::micros(2),
             loaded_slowdown: 1.0,
             memory: None,
             wal_device: device,

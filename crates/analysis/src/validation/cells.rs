@@ -4,11 +4,14 @@ use flushlab_measure::pretty;
 use flushlab_measure::statistics::tidy;
 use serde_json::{Map, Value, json};
 
+use super::counts::Count;
 use super::{Pair, SYNCS, TPS, Validation, ValidationRow, median};
 
 const FORMAT: u32 = 1;
 pub const PAIR_COLUMNS: &str = "case,variant_a,variant_b,ratio_measured,ratio_measured_ci95_low,\
-    ratio_measured_ci95_high,ratio_sim,order,told_apart_among_all";
+    ratio_measured_ci95_high,ratio_sim,order,told_apart_among_all,ratio_sim_ci95_low,ratio_sim_ci95_high,\
+    ratio_error";
+pub const COUNT_COLUMNS: &str = "case,variant,counter,measured,simulated,error";
 
 /// A row, with each cell's column.
 pub type Cells = Vec<(String, Value)>;
@@ -24,10 +27,12 @@ impl Validation {
             "method": self.method(),
             "host": self.measured.host,
             "median_tps_error": median(self.errors(TPS)).map(tidy),
+            "median_ratio_error": self.median_effect_error().map(tidy),
             "median_tps_noise": self.noise().map(tidy),
             "verdicts": Vec::from_iter(verdicts),
             "points": objects(self.point_cells()),
             "pairs": objects(self.pair_cells()),
+            "counts": objects(self.count_cells()),
         }))
     }
 
@@ -60,11 +65,26 @@ impl Validation {
         self.rows.iter().map(cells).collect()
     }
 
+    pub fn count_cells(&self) -> Vec<Cells> {
+        let cells = |count: Count<'_>| {
+            let cells = [
+                json!(count.row.place),
+                json!(count.row.measured.variant),
+                json!(count.counter),
+                json!(tidy(count.measured)),
+                json!(tidy(count.simulated)),
+                json!(tidy(count.error())),
+            ];
+            COUNT_COLUMNS.split(',').map(str::to_owned).zip(cells).collect()
+        };
+        self.counts().into_iter().map(cells).collect()
+    }
+
     pub fn pair_cells(&self) -> Vec<Cells> {
         let cells = |pair: &Pair| {
             let [a, b] = pair.rows.map(|row| &self.rows[row]);
             let (low, high) = pair.measured.interval.unzip();
-            let order = pair.is_in_order().map(|is_right| if is_right { "right" } else { "wrong" });
+
             let cells = [
                 json!(a.place),
                 json!(a.measured.variant),
@@ -73,8 +93,11 @@ impl Validation {
                 json!(low),
                 json!(high),
                 json!(tidy(pair.simulated)),
-                json!(order.unwrap_or("cannot tell")),
+                json!(pair.order()),
                 json!(pair.is_certain),
+                json!(pair.simulated_interval.map(|(low, _)| low)),
+                json!(pair.simulated_interval.map(|(_, high)| high)),
+                json!(pair.error().map(tidy)),
             ];
             PAIR_COLUMNS.split(',').map(str::to_owned).zip(cells).collect()
         };

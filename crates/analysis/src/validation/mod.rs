@@ -1,20 +1,19 @@
 //! Simulated results held to measured ones: how far apart they are, and whether they rank alike.
 
 mod cells;
+mod counts;
 mod print;
+mod verdicts;
 
-pub use cells::{Cells, PAIR_COLUMNS};
+pub use cells::{COUNT_COLUMNS, Cells, PAIR_COLUMNS};
 use flushlab_measure::statistics::{Contrast, Estimate};
 use flushlab_measure::{Record, RecordedPoint, Source};
 use flushlab_settings::Value;
+pub use verdicts::{EFFECT_LIMIT, MEDIAN_LIMIT, POSTGRES_LIMIT};
 
-/// The median error that flushlab's own code is held to.
-pub const MEDIAN_LIMIT: f64 = 0.15;
-/// Each error against PostgreSQL, whose executor is only a fitted amount of computing.
-pub const POSTGRES_LIMIT: f64 = 0.20;
 const CONFIDENCE: f64 = 0.95;
 pub const TPS: &str = "tps";
-pub const SYNCS: &str = "wal_syncs_per_txn";
+const SYNCS: &str = "wal_syncs_per_txn";
 
 /// One experiment, measured and simulated. It prints as tables and verdicts for a terminal.
 #[derive(Debug)]
@@ -22,9 +21,8 @@ pub struct Validation {
     pub measured: Record,
     machine: String,
     pub rows: Vec<ValidationRow>,
-    pairs: Vec<Pair>,
-    /// What was fitted, in words.
-    fit: Option<String>,
+    /// Against PostgreSQL these are the effects: each variant beside the baseline.
+    pub pairs: Vec<Pair>,
     is_judged: bool,
 }
 
@@ -35,24 +33,20 @@ pub struct ValidationRow {
     pub place: String,
     pub measured: RecordedPoint,
     pub simulated: RecordedPoint,
-    clients: Option<Value>,
+    /// Against PostgreSQL, a run of a fixed number of transactions is judged by its counts alone.
+    pub is_counted: bool,
 }
 
 /// Two variants in one place.
 #[derive(Debug)]
-struct Pair {
+pub struct Pair {
     /// Indexes of rows. The ratios are the second's throughput to the first's.
-    rows: [usize; 2],
-    measured: Contrast,
-    simulated: f64,
+    pub rows: [usize; 2],
+    pub measured: Contrast,
+    pub simulated: f64,
+    pub simulated_interval: Option<(f64, f64)>,
     /// Whether they are still told apart when the confidence is for all pairs together.
     is_certain: bool,
-}
-
-/// One thing that the simulator is held to.
-struct Verdict {
-    is_met: bool,
-    text: String,
 }
 
 impl Validation {
@@ -70,71 +64,25 @@ impl Validation {
             let own = place(&measured, point);
             let mut twins = simulated.points.iter().filter(|twin| twin.variant == point.variant);
             let simulated = twins.find(|twin| place(simulated, twin) == own)?.clone();
-            let clients = measured.setting(point, "workload.clients").cloned();
-            Some(ValidationRow { place: own, measured: point.clone(), simulated, clients })
+            let has_count =
+                matches!(measured.setting(point, "run.transactions"), Some(Value::Count(_)));
+            let is_counted = has_count && measured.source == Source::Postgres;
+            Some(ValidationRow { place: own, measured: point.clone(), simulated, is_counted })
         };
         let rows: Vec<_> = measured.points.iter().filter_map(row).collect();
-        let pairs = pairs(&rows);
-        Self { measured, machine: machine.to_owned(), rows, pairs, fit: None, is_judged }
+        let baseline = (measured.source == Source::Postgres).then_some(&measured.baseline[..]);
+        let pairs = pairs(&rows, baseline);
+        Self { measured, machine: machine.to_owned(), rows, pairs, is_judged }
     }
 
-    /// Declares that `key` was fitted to `value` on the baseline's points with one client.
-    #[must_use]
-    pub fn fitted_at_one_client(mut self, key: &str, value: &Value) -> Self {
-        for row in &mut self.rows {
-            row.simulated.fitted = row.clients == Some(Value::Count(1))
-                && row.measured.variant == self.measured.baseline;
-        }
-        Self { fit: Some(format!("{key} = {value}, fitted at one client")), ..self }
+    pub fn is_of_postgres(&self) -> bool {
+        self.measured.source == Source::Postgres
     }
 
-    /// Each thing that the simulator is held to, and misses.
-    pub fn misses(&self) -> Vec<String> {
-        self.verdicts().into_iter().filter(|verdict| !verdict.is_met).map(|v| v.text).collect()
-    }
-
-    fn verdicts(&self) -> Vec<Verdict> {
-        let percent = flushlab_measure::statistics::percent;
-        let mut verdicts = Vec::new();
-        if !self.is_judged {
-            return verdicts;
-        }
-        if self.measured.source == Source::Postgres {
-            for (metric, name) in [(TPS, "throughput"), (SYNCS, "syncs per transaction")] {
-                let worst = self.errors(metric).into_iter().reduce(f64::max);
-                let found = worst.map_or("not measured".to_owned(), percent);
-                verdicts.push(Verdict {
-                    is_met: worst.is_some_and(|worst| worst <= POSTGRES_LIMIT),
-                    text: format!("The largest error in {name} is {found}; the limit is 20%"),
-                });
-            }
-        } else {
-            let error = median(self.errors(TPS));
-            let found = error.map_or("not measured".to_owned(), percent);
-            verdicts.push(Verdict {
-                is_met: error.is_some_and(|error| error <= MEDIAN_LIMIT),
-                text: format!("The median error in throughput is {found}; the limit is 15%"),
-            });
-        }
-        let told: Vec<_> = self.pairs.iter().filter_map(Pair::is_in_order).collect();
-        if !told.is_empty() {
-            let right = told.iter().filter(|is_right| **is_right).count();
-            verdicts.push(Verdict {
-                is_met: right == told.len(),
-                text: format!(
-                    "The simulator orders {right} of the {} pairs of variants that the measured runs \
-                     tell apart as they do",
-                    told.len()
-                ),
-            });
-        }
-        verdicts
-    }
-
-    /// The sizes of a metric's errors, at the points that nothing was fitted on.
+    /// The sizes of a metric's errors.
     fn errors(&self, metric: &str) -> Vec<f64> {
-        let unfitted = self.rows.iter().filter(|row| !row.simulated.fitted);
-        unfitted.filter_map(|row| row.error(metric)).map(f64::abs).collect()
+        let timed = self.rows.iter().filter(|row| !row.is_counted);
+        timed.filter_map(|row| row.error(metric)).map(f64::abs).collect()
     }
 
     /// How far one measured run usually is from the mean of its point's other runs.
@@ -166,6 +114,19 @@ impl ValidationRow {
 }
 
 impl Pair {
+    /// As a share of the measured ratio.
+    fn error(&self) -> Option<f64> {
+        Some(self.simulated / self.measured.ratio? - 1.0)
+    }
+
+    fn order(&self) -> &'static str {
+        match self.is_in_order() {
+            Some(true) => "right",
+            Some(false) => "wrong",
+            None => "cannot tell",
+        }
+    }
+
     /// `None` unless the measured runs tell them apart. A simulated tie is no order.
     fn is_in_order(&self) -> Option<bool> {
         let is_higher = self.measured.is_higher()?;
@@ -173,17 +134,26 @@ impl Pair {
     }
 }
 
-fn pairs(rows: &[ValidationRow]) -> Vec<Pair> {
-    let complete = Vec::from_iter((0..rows.len()).filter(|&row| rows[row].error(TPS).is_some()));
+/// Each two variants in one place, or with a `baseline`, only that and each other variant.
+fn pairs(rows: &[ValidationRow], baseline: Option<&str>) -> Vec<Pair> {
+    let is_timed = |&row: &usize| rows[row].error(TPS).is_some() && !rows[row].is_counted;
+    let complete = Vec::from_iter((0..rows.len()).filter(is_timed));
+    let is_wanted = |&[a, b]: &[usize; 2]| {
+        let is_first = baseline.map_or(a < b, |name| a != b && rows[a].measured.variant == name);
+        is_first && rows[a].place == rows[b].place
+    };
     let all = complete.iter().flat_map(|&a| complete.iter().map(move |&b| [a, b]));
-    let all = Vec::from_iter(all.filter(|&[a, b]| a < b && rows[a].place == rows[b].place));
+    let all = Vec::from_iter(all.filter(is_wanted));
     let pair = |&both: &[usize; 2]| {
         let [a, b] = both.map(|row| rows[row].measured.values(TPS));
         // The runs of one repeat were made in turn, so they share the host's state.
         let contrast = |confidence| Contrast::new(&a, &b, true, confidence);
         let together = contrast(1.0 - (1.0 - CONFIDENCE) / all.len() as f64)?;
         let [first, second] = both.map(|row| rows[row].simulated.estimate(TPS));
+        let [a, b] = both.map(|row| rows[row].simulated.values(TPS));
+        let simulated_interval = Contrast::new(&a, &b, true, CONFIDENCE).and_then(|it| it.interval);
         Some(Pair {
+            simulated_interval,
             rows: both,
             measured: contrast(CONFIDENCE)?,
             simulated: second?.mean / first?.mean,

@@ -4,7 +4,8 @@ use std::fmt;
 
 use flushlab_measure::statistics::{percent, readable, signed_percent};
 
-use super::{Pair, SYNCS, TPS, Validation, ValidationRow};
+use super::counts::Count;
+use super::{COUNT_COLUMNS, Pair, SYNCS, TPS, Validation, ValidationRow};
 use crate::table::Table;
 
 impl fmt::Display for Validation {
@@ -13,11 +14,11 @@ impl fmt::Display for Validation {
         for (name, fact) in &self.measured.host {
             writeln!(f, "  {name}: {fact}")?;
         }
-        self.points_table().fmt(f)?;
-        let wrong = self.misordered_table();
-        if !wrong.rows.is_empty() {
-            wrong.fmt(f)?;
-        }
+        let tables = match self.is_of_postgres() {
+            true => vec![self.points_table(), self.effects_table(), self.counts_table()],
+            false => vec![self.points_table(), self.misordered_table()],
+        };
+        tables.iter().filter(|table| !table.rows.is_empty()).try_for_each(|table| table.fmt(f))?;
         writeln!(f)?;
         self.summary().iter().try_for_each(|line| writeln!(f, "{line}"))
     }
@@ -27,11 +28,10 @@ impl Validation {
     pub fn method(&self) -> String {
         let repeats = self.rows.iter().map(|row| row.measured.runs.len()).max().unwrap_or(0);
         format!(
-            "Measured with --on {}, {repeats} run{} a point, and simulated on {}, with {}.",
+            "Measured with --on {}, {repeats} run{} a point, and simulated on {}, with nothing fitted to this host.",
             self.measured.source.name(),
             if repeats == 1 { "" } else { "s" },
             self.machine,
-            self.fit.as_deref().unwrap_or("nothing fitted to this host"),
         )
     }
 
@@ -71,13 +71,50 @@ impl Validation {
                 cells.push(simulated.map(|it| readable(it.mean)).unwrap_or_default());
                 cells.push(row.error(metric).map(signed_percent).unwrap_or_default());
             }
-            cells.push(if row.simulated.fitted { "fitted" } else { row.reason() }.to_owned());
+            cells.push(row.reason().to_owned());
             cells
         };
         let header =
             "case,variant,measured tps,±,simulated tps,error,measured syncs,simulated syncs,error,";
         let caption = "Throughput with its 95% interval, and the log's syncs for each transaction";
         table(caption, header, self.rows.iter().map(cells).collect())
+    }
+
+    fn effects_table(&self) -> Table {
+        let interval = |ends: Option<(f64, f64)>| {
+            ends.map(|(low, high)| format!("{low:.3} to {high:.3}")).unwrap_or_default()
+        };
+        let cells = |pair: &Pair| {
+            let row = &self.rows[pair.rows[1]];
+            Some(vec![
+                row.place.clone(),
+                row.measured.variant.clone(),
+                format!("{:.3}", pair.measured.ratio?),
+                interval(pair.measured.interval),
+                format!("{:.3}", pair.simulated),
+                interval(pair.simulated_interval),
+                signed_percent(pair.error()?),
+                pair.order().to_owned(),
+            ])
+        };
+        let header = "case,change,measured,95% interval,simulated,95% interval,error,sign";
+        let caption = "The effect of each change: its throughput divided by the baseline's";
+        table(caption, header, self.pairs.iter().filter_map(cells).collect())
+    }
+
+    fn counts_table(&self) -> Table {
+        let cells = |count: &Count<'_>| {
+            vec![
+                count.row.place.clone(),
+                count.row.measured.variant.clone(),
+                count.counter.to_owned(),
+                format!("{:.0}", count.measured),
+                format!("{:.0}", count.simulated),
+                signed_percent(count.error()),
+            ]
+        };
+        let caption = "What a fixed number of transactions logs";
+        table(caption, COUNT_COLUMNS, self.counts().iter().map(cells).collect())
     }
 
     fn misordered_table(&self) -> Table {

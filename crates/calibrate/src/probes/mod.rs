@@ -1,12 +1,14 @@
-//! The microbenchmarks. All but [`processor`]'s run on either platform.
+//! The microbenchmarks. All but [`processor`]'s and [`server`]'s run on either platform.
 
 use crate::constants::Constants;
 use crate::readings::Readings;
 
+pub(crate) mod code;
 pub(crate) mod faults;
 pub(crate) mod files;
 pub(crate) mod lines;
 pub(crate) mod processor;
+pub(crate) mod server;
 pub(crate) mod syncs;
 pub(crate) mod wakeups;
 

@@ -124,7 +124,7 @@ impl<'a, P: Platform> Control<'a, P> {
             if self.table().state(slot) != State::Valid {
                 self.wait_for_io(slot);
             } else if self.table().is_dirty(slot) {
-                self.write(slot, Durability::Now, flush)?;
+                self.write(slot, Durability::Evicted, flush)?;
             } else {
                 self.table_mut().empty(slot);
                 from = slot;
@@ -148,7 +148,7 @@ impl<'a, P: Platform> Control<'a, P> {
             match table.state(slot) {
                 State::Reading | State::Writing => self.wait_for_io(slot),
                 State::Valid if table.is_dirty(slot) => {
-                    self.write(slot, Durability::Now, flush)?;
+                    self.write(slot, Durability::Evicted, flush)?;
                 }
                 State::Valid | State::Empty => return Ok(Choice::Free(slot)),
             }

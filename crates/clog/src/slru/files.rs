@@ -3,7 +3,7 @@
 //! A name such as `xact-v2-002A` gives the kind, the format's version and the file's number. Pages
 //! have no room for a header, and a version in the name cannot be lost apart from its file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -47,11 +47,19 @@ impl Segment {
     }
 }
 
+/// When the pages that leave the buffers become durable.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Syncing {
+    Never,
+    AtEviction,
+    AtCheckpoint,
+}
+
 /// When a written page is synced.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Durability {
-    /// At once: the page will look clean to the next checkpoint.
-    Now,
+    /// As [`Syncing`] says, since the page will look clean to the next checkpoint.
+    Evicted,
     /// By the caller, with [`Files::sync`].
     Later,
 }
@@ -63,7 +71,9 @@ pub(crate) struct Files<P: Platform> {
     directory: P::Directory,
     kind: &'static str,
     layout: Layout,
-    fsync: bool,
+    syncing: Syncing,
+    /// The files that evictions have left for the next checkpoint to sync.
+    unsynced: SpinLock<P, BTreeSet<Segment>>,
     /// What packing left out of each written page. Few pages ever have any.
     sub_committed: SpinLock<P, BTreeMap<u32, SubCommitted>>,
     /// Whether that map has entries. It spares the usual I/O a lock that PostgreSQL does not have.
@@ -78,13 +88,14 @@ impl<P: Platform> Files<P> {
         directory: P::Directory,
         kind: &'static str,
         layout: Layout,
-        fsync: bool,
+        syncing: Syncing,
     ) -> io::Result<Self> {
         let files = Self {
             directory,
             kind,
             layout,
-            fsync,
+            syncing,
+            unsynced: SpinLock::new(BTreeSet::new()),
             sub_committed: SpinLock::new(BTreeMap::new()),
             has_sub_committed: AtomicBool::new(false),
             reads: Count::default(),
@@ -152,18 +163,25 @@ impl<P: Platform> Files<P> {
             self.pack(page, &mut bytes);
             P::waiting(SLRU_WRITE, || file.write_at(offset_of(page), Source::Slice(&bytes)))?;
             self.writes.add_one();
-            if self.fsync && when == Durability::Now {
-                P::waiting(SLRU_SYNC, || file.sync_all())?;
+            match (when, self.syncing) {
+                (Durability::Evicted, Syncing::AtEviction) => {
+                    P::waiting(SLRU_SYNC, || file.sync_all())?
+                }
+                (Durability::Evicted, Syncing::AtCheckpoint) => {
+                    self.unsynced.lock().insert(Segment::of(page));
+                }
+                _ => {}
             }
             Ok(())
         })
     }
 
-    /// Makes these files durable, and the names of all.
-    pub(super) fn sync(&self, segments: impl IntoIterator<Item = Segment>) -> io::Result<()> {
-        if !self.fsync {
+    /// Makes these files durable, and those that evictions have left, and the names of all.
+    pub(super) fn sync(&self, mut segments: BTreeSet<Segment>) -> io::Result<()> {
+        if self.syncing == Syncing::Never {
             return Ok(());
         }
+        segments.append(&mut self.unsynced.lock());
         for segment in segments {
             let sync = |file: &P::File| P::waiting(SLRU_SYNC, || file.sync_all());
             unless_gone(self.with_file(segment, false, sync))?;

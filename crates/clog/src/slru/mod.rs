@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 pub(crate) use control::Control;
 pub use files::FORMAT_VERSION;
 use files::{Durability, Segment};
-pub(crate) use files::{Files, Layout};
+pub(crate) use files::{Files, Layout, Syncing};
 use flushlab_platform::{Platform, WaitEvent};
 use flushlab_sync::{LwLock, SharedGuard};
 pub(crate) use frame::{Frame, PAGE_SIZE};
@@ -86,7 +86,7 @@ impl<P: Platform> Slru<P> {
         kind: Kind,
         shape: Shape,
         costs: Costs,
-        fsync: bool,
+        syncing: Syncing,
         newest: u32,
     ) -> io::Result<Self> {
         let bank = |_| Bank {
@@ -94,7 +94,7 @@ impl<P: Platform> Slru<P> {
             io_locks: (0..shape.bank_size).map(|_| LwLock::new(kind.buffer_event, ())).collect(),
         };
         Ok(Self {
-            files: Files::open(directory, kind.name, kind.layout, fsync)?,
+            files: Files::open(directory, kind.name, kind.layout, syncing)?,
             costs,
             banks: (0..shape.banks).map(bank).collect(),
             shape,

@@ -33,6 +33,7 @@ impl<'a, P: Platform> Backend<'a, P> {
         for &root in &roots {
             self.prune_chain(pin, &page, root, &mut edits, &mut next_due)?;
         }
+        let changes_hints = page.prune_xid() != next_due || page.is_marked_full();
         page.set_prune_xid(next_due);
         page.mark_full(false);
         if !edits.is_empty() {
@@ -40,6 +41,8 @@ impl<'a, P: Platform> Backend<'a, P> {
             self.counts.prunes += 1;
             let change = Change::Prune { edits: &edits };
             self.log.change(Xid::INVALID, &mut [Edit { pin, page: &mut page, change }])?;
+        } else if changes_hints {
+            self.mark_dirty_for_hint(pin, &page)?;
         }
         self.prune_edits = edits;
         self.prune_roots = roots;

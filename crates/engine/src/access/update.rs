@@ -16,7 +16,7 @@ use crate::page::index::Entry;
 use crate::page::{Page, Slot, Tid};
 use crate::redo::{Change, Edit};
 use crate::relation::{Relation, Table};
-use crate::transaction::{Holder, Tag};
+use crate::transaction::{Holder, Mode, Tag};
 
 /// A row's newest version, on its locked page, with no other transaction's claim on it.
 struct Claimed<'a, P: Platform> {
@@ -95,11 +95,13 @@ impl<'a, P: Platform> Backend<'a, P> {
                 drop(page);
                 // Only the first in line waits for the holder. Those who follow a row queue no more.
                 if !followed && turn.is_none() {
-                    database.locks.acquire(*turn.insert(Tag::Version(pin.id(), slot)));
+                    database
+                        .locks
+                        .acquire(*turn.insert(Tag::Version(pin.id(), slot)), Mode::Exclusive);
                 }
                 let half = database.config.cpu_per_row_wait / 2;
                 P::compute(half);
-                database.locks.wait_for(xid);
+                self.wait_for_transaction(xid)?;
                 P::compute(half);
                 self.counts.row_waits += 1;
                 continue;

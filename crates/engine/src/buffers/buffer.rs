@@ -10,13 +10,14 @@ use crate::events;
 use crate::page::Page;
 use crate::relation::PageId;
 
-// The state word: a count of pins, a usage count for the clock sweep, and a flag.
-const PINS: u64 = 0xffff_ffff;
-const ONE_USE: u64 = 1 << 32;
+// The state: a count of pins, a usage count for the clock sweep, and a flag. It takes the upper half
+// of its word, so that it can share that with the content lock.
+const ONE_PIN: u64 = 1 << 32;
+const PINS: u64 = 0x00ff_ffff * ONE_PIN;
+const ONE_USE: u64 = 1 << 56;
 const USES: u64 = 7 * ONE_USE;
 const MOST_USES: u64 = 5 * ONE_USE;
-const DIRTY: u64 = 1 << 40;
-
+const DIRTY: u64 = 1 << 60;
 const NO_PAGE: u64 = u64::MAX;
 
 pub(crate) type Shared<'a, P> = SharedGuard<'a, P, Page>;
@@ -25,7 +26,8 @@ pub(crate) type Exclusive<'a, P> = ExclusiveGuard<'a, P, Page>;
 /// The page comes last, so that the other fields share a few cache lines with its header.
 #[repr(C)]
 pub(super) struct Buffer<P: Platform> {
-    state: P::Atomic,
+    /// The state's word, unless it is the content lock's.
+    own_word: Option<Box<P::Atomic>>,
     /// Changed only under the mapping lock of the page concerned, by the holder of the only pin.
     page_id: AtomicU64,
     footprint: P::Footprint,
@@ -37,9 +39,9 @@ pub(super) struct Buffer<P: Platform> {
 }
 
 impl<P: Platform> Buffer<P> {
-    pub(super) fn new(lines_visited: u32) -> Self {
+    pub(super) fn new(lines_visited: u32, shares_line: bool) -> Self {
         Self {
-            state: P::Atomic::new(0),
+            own_word: (!shares_line).then(|| Box::new(P::Atomic::new(0))),
             page_id: AtomicU64::new(NO_PAGE),
             content: LwLock::new(events::BUFFER_CONTENT, Page::new()),
             footprint: P::Footprint::new(),
@@ -48,11 +50,16 @@ impl<P: Platform> Buffer<P> {
         }
     }
 
+    #[inline]
+    fn state(&self) -> &P::Atomic {
+        self.own_word.as_deref().unwrap_or(self.content.word())
+    }
+
     /// Pins it, and counts a use unless it is only for writing it out.
     pub(super) fn pin(&self, counts_as_use: bool) -> Pin<'_, P> {
-        self.state.update(Acquire, |state| {
+        self.state().update(Acquire, |state| {
             let used = if counts_as_use && state & USES < MOST_USES { ONE_USE } else { 0 };
-            state + 1 + used
+            state + ONE_PIN + used
         });
         Pin(self)
     }
@@ -67,12 +74,12 @@ impl<P: Platform> Buffer<P> {
 
     /// The clock hand passes: an idle buffer loses a use, and is taken once it has none.
     pub(super) fn sweep(&self) -> Swept<'_, P> {
-        let state = self.state.load(Relaxed);
+        let state = self.state().load(Relaxed);
         if state & PINS != 0 {
             return Swept::Pinned;
         }
-        let next = if state & USES == 0 { state + 1 } else { state - ONE_USE };
-        match self.state.compare_exchange(state, next, Acquire, Relaxed) {
+        let next = if state & USES == 0 { state + ONE_PIN } else { state - ONE_USE };
+        match self.state().compare_exchange(state, next, Acquire, Relaxed) {
             Ok(_) if state & USES == 0 => Swept::Taken(Pin(self)),
             _ => Swept::Spared,
         }
@@ -80,12 +87,15 @@ impl<P: Platform> Buffer<P> {
 
     /// Pins it if the hand would take it now.
     pub(super) fn pin_if_unused(&self) -> Option<Pin<'_, P>> {
-        let state = Some(self.state.load(Relaxed)).filter(|state| state & (PINS | USES) == 0)?;
-        self.state.compare_exchange(state, state + 1, Acquire, Relaxed).ok().map(|_| Pin(self))
+        let state = Some(self.state().load(Relaxed)).filter(|state| state & (PINS | USES) == 0)?;
+        self.state()
+            .compare_exchange(state, state + ONE_PIN, Acquire, Relaxed)
+            .ok()
+            .map(|_| Pin(self))
     }
 
     pub(super) fn is_dirty(&self) -> bool {
-        self.state.load(Acquire) & DIRTY != 0
+        self.state().load(Acquire) & DIRTY != 0
     }
 
     pub(super) fn page_id(&self) -> Option<PageId> {
@@ -145,8 +155,12 @@ impl<'a, P: Platform> Pin<'a, P> {
     /// that a checkpoint that starts after the record finds the page dirty.
     pub(crate) fn mark_dirty(&self) {
         if !self.0.is_dirty() {
-            self.0.state.fetch_or(DIRTY, AcqRel);
+            self.0.state().fetch_or(DIRTY, AcqRel);
         }
+    }
+
+    pub(crate) fn is_dirty(&self) -> bool {
+        self.0.is_dirty()
     }
 
     pub(super) fn try_shared(&self) -> Option<Shared<'a, P>> {
@@ -154,30 +168,30 @@ impl<'a, P: Platform> Pin<'a, P> {
     }
 
     pub(super) fn mark_clean(&self) {
-        self.0.state.fetch_and(!DIRTY, AcqRel);
+        self.0.state().fetch_and(!DIRTY, AcqRel);
     }
 
     pub(super) fn is_only_pin(&self) -> bool {
-        self.0.state.load(Acquire) & PINS == 1
+        self.0.state().load(Acquire) & PINS == ONE_PIN
     }
 
     /// Whether the buffer can be given another page: nobody else has it pinned, or has dirtied it.
     pub(super) fn is_replaceable(&self) -> bool {
-        self.0.state.load(Acquire) & (PINS | DIRTY) == 1
+        self.0.state().load(Acquire) & (PINS | DIRTY) == ONE_PIN
     }
 
     pub(super) fn set_page_id(&self, id: Option<PageId>) {
         self.0.page_id.store(id.map_or(NO_PAGE, PageId::packed), Release);
         // A new page starts with one use. Nobody else counts one while the buffer is unmapped.
         match id {
-            Some(_) => self.0.state.fetch_add(ONE_USE, Relaxed),
-            None => self.0.state.fetch_and(!USES, Relaxed),
+            Some(_) => self.0.state().fetch_add(ONE_USE, Relaxed),
+            None => self.0.state().fetch_and(!USES, Relaxed),
         };
     }
 }
 
 impl<P: Platform> Drop for Pin<'_, P> {
     fn drop(&mut self) {
-        self.0.state.fetch_sub(1, Release);
+        self.0.state().fetch_sub(ONE_PIN, Release);
     }
 }

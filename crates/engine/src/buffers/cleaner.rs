@@ -14,7 +14,7 @@ use flushlab_settings::condition::{above, is};
 use flushlab_settings::section;
 use flushlab_wal::{Session, Wal};
 
-use super::{Pool, Writeback};
+use super::{Pool, Writeback, Writer};
 use crate::conditions::changes_pages;
 use crate::events;
 
@@ -142,7 +142,7 @@ impl Walk {
             let buffer = pool.buffer(self.next as usize % pool.size);
             if let Some(pin) = buffer.pin_if_unused() {
                 if buffer.is_dirty() {
-                    pool.write_out(&pin, &pin.shared(), wal)?;
+                    pool.write_out(&pin, &pin.shared(), Writer::Other, wal)?;
                     pool.cleaned.fetch_add(1, Relaxed);
                     writeback.note(pin.id(), &pool.files)?;
                     allowance -= 1;

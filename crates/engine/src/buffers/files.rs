@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use flushlab_platform::{Directory, File, OpenOptions, Platform, Source, Work};
-use flushlab_sync::LwLock;
+use flushlab_wal::Lsn;
+
+use super::sync_queue::{SyncQueue, Writer};
 
 use crate::config::Config;
 use crate::events;
@@ -15,8 +17,7 @@ use crate::relation::{PageId, Relation};
 
 pub(crate) struct Files<P: Platform> {
     relations: Vec<RelationFile<P>>,
-    /// Which of them the next checkpoint must sync.
-    unsynced: LwLock<P, [bool; Relation::ALL.len()]>,
+    pub requests: SyncQueue<P>,
     pub(super) checksums: bool,
     discards_history: bool,
 }
@@ -48,7 +49,7 @@ impl<P: Platform> Files<P> {
         };
         Ok(Self {
             relations: Relation::ALL.into_iter().map(create).collect::<io::Result<_>>()?,
-            unsynced: LwLock::new(events::CHECKPOINTER_COMM, Default::default()),
+            requests: SyncQueue::new(config),
             checksums,
             discards_history: config.discards_history,
         })
@@ -68,10 +69,12 @@ impl<P: Platform> Files<P> {
             }
             Ok(RelationFile { file, blocks: AtomicU32::new(blocks) })
         };
+        // If only the server died, its last writes may still be in the kernel's cache.
+        let requests = SyncQueue::new(config);
+        Relation::ALL.into_iter().for_each(|it| requests.request(it, Writer::Checkpointer));
         Ok(Self {
             relations: Relation::ALL.into_iter().map(open).collect::<io::Result<_>>()?,
-            // If only the server died, its last writes may still be in the kernel's cache.
-            unsynced: LwLock::new(events::CHECKPOINTER_COMM, [true; _]),
+            requests,
             checksums: config.buffers.checksums,
             discards_history: config.discards_history,
         })
@@ -107,9 +110,17 @@ impl<P: Platform> Files<P> {
         page.check_header(id.block)
     }
 
-    pub(super) fn write(&self, id: PageId, page: &Page) -> io::Result<()> {
+    /// Writes the page with the `lsn` that the WAL was flushed to, since a hint may raise it meanwhile.
+    pub(super) fn write(
+        &self,
+        id: PageId,
+        page: &Page,
+        lsn: Lsn,
+        writer: Writer,
+    ) -> io::Result<()> {
         let mut bytes = [0; PAGE_SIZE];
         page.read(0, &mut bytes);
+        bytes[..8].copy_from_slice(&lsn.0.to_le_bytes());
         if self.checksums {
             P::charge(Work::Checksum(PAGE_SIZE));
             damage::seal(&mut bytes, id.block);
@@ -117,12 +128,14 @@ impl<P: Platform> Files<P> {
         if self.discards_history && page.is_abandoned() {
             bytes.fill(0);
         }
-        P::waiting(events::DATA_FILE_WRITE, || self.write_bytes(id, &bytes))
+        P::waiting(events::DATA_FILE_WRITE, || self.write_bytes(id, &bytes, writer))
     }
 
     /// Appends a page of zeros. The caller holds the relation's extension lock.
     pub(super) fn extend(&self, id: PageId) -> io::Result<()> {
-        P::waiting(events::DATA_FILE_EXTEND, || self.write_bytes(id, &[0; PAGE_SIZE]))?;
+        P::waiting(events::DATA_FILE_EXTEND, || {
+            self.write_bytes(id, &[0; PAGE_SIZE], Writer::Other)
+        })?;
         self.of(id.relation).blocks.store(id.block + 1, SeqCst);
         Ok(())
     }
@@ -134,17 +147,14 @@ impl<P: Platform> Files<P> {
 
     /// Syncs each file that was written since the last call, one after another.
     pub(crate) fn sync(&self) -> io::Result<()> {
-        let unsynced = std::mem::take(&mut *self.unsynced.exclusive());
-        let mut written =
-            self.relations.iter().zip(unsynced).filter(|&(_, is_unsynced)| is_unsynced);
-        written.try_for_each(|(relation, _)| {
-            P::waiting(events::DATA_FILE_SYNC, || relation.file.sync_all())
+        self.requests.take_all().try_for_each(|relation| {
+            P::waiting(events::DATA_FILE_SYNC, || self.of(relation).file.sync_all())
         })
     }
 
-    fn write_bytes(&self, id: PageId, bytes: &[u8]) -> io::Result<()> {
+    fn write_bytes(&self, id: PageId, bytes: &[u8], writer: Writer) -> io::Result<()> {
         self.of(id.relation).file.write_at(offset_of(id.block), Source::Slice(bytes))?;
-        self.unsynced.exclusive()[id.relation.number()] = true;
+        self.requests.request(id.relation, writer);
         Ok(())
     }
 

@@ -7,8 +7,10 @@ mod buffer;
 mod cleaner;
 mod files;
 mod mapping;
+mod sync_queue;
 mod writeback;
 
+use std::collections::VecDeque;
 use std::io;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
@@ -19,9 +21,10 @@ pub(crate) use buffer::{Exclusive, Pin, Shared};
 pub(crate) use cleaner::{Cleaner, CleanerConfig};
 pub(crate) use files::Files;
 use flushlab_platform::{Atomic, Platform};
-use flushlab_sync::LwLock;
+use flushlab_sync::{LwLock, SpinLock};
 use flushlab_wal::Session;
 use mapping::Mapping;
+use sync_queue::Writer;
 pub(crate) use writeback::Writeback;
 
 use crate::config::Config;
@@ -41,9 +44,13 @@ pub(crate) struct Pool<P: Platform> {
     pub cleaned: AtomicU64,
     /// The writes that were made to free a buffer.
     pub evicted_dirty: AtomicU64,
+    pub extended: AtomicU64,
+    /// For each relation: the empty pages that nobody has taken yet.
+    spares: [SpinLock<P, VecDeque<PageId>>; Relation::ALL.len()],
     demand: cleaner::Demand<P>,
     size: usize,
     lines_visited: u32,
+    shared_descriptor_line: bool,
     chunks: Vec<OnceLock<Box<[Buffer<P>]>>>,
     mapping: Mapping<P>,
     hand: P::Atomic,
@@ -62,9 +69,12 @@ impl<P: Platform> Pool<P> {
             writes: AtomicU64::new(0),
             cleaned: AtomicU64::new(0),
             evicted_dirty: AtomicU64::new(0),
+            extended: AtomicU64::new(0),
+            spares: Relation::ALL.map(|_| SpinLock::new(VecDeque::new())),
             demand: cleaner::Demand::new(),
             size,
             lines_visited: config.costs.lines_visited,
+            shared_descriptor_line: config.buffers.shared_descriptor_line,
             chunks: (0..size.div_ceil(CHUNK)).map(|_| OnceLock::new()).collect(),
             mapping: Mapping::new(config.costs.lookup_cycles),
             hand: P::Atomic::new(0),
@@ -89,10 +99,29 @@ impl<P: Platform> Pool<P> {
         wal: &mut Session<P>,
     ) -> io::Result<Pin<'_, P>> {
         let id = relation.page(self.files.blocks(relation));
+        self.extended.fetch_add(1, Relaxed);
         self.load(id, wal, |page| {
             page.clear();
             self.files.extend(id)
         })
+    }
+
+    /// Adds pages for other backends to take. The caller holds the relation's extension lock.
+    pub(crate) fn add_spares(
+        &self,
+        relation: Relation,
+        count: u32,
+        wal: &mut Session<P>,
+    ) -> io::Result<()> {
+        for _ in 0..count {
+            let id = self.extend(relation, wal)?.id();
+            self.spares[relation.number()].lock().push_back(id);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn take_spare(&self, relation: Relation) -> Option<PageId> {
+        self.spares[relation.number()].lock().pop_front()
     }
 
     /// Pins a page that recovery is about to overwrite whole, and says whether it was damaged on
@@ -139,12 +168,12 @@ impl<P: Platform> Pool<P> {
         pages
     }
 
-    /// Writes a page if it is still in the pool and dirty. Returns whether it did.
+    /// Writes a page for a checkpoint, if it is still in the pool and dirty. Returns whether it did.
     pub(crate) fn write_if_dirty(&self, id: PageId, wal: &mut Session<P>) -> io::Result<bool> {
-        let Some(pin) = self.find(id, false).filter(|pin| pin.0.is_dirty()) else {
+        let Some(pin) = self.find(id, false).filter(|pin| pin.is_dirty()) else {
             return Ok(false);
         };
-        self.write_out(&pin, &pin.shared(), wal)?;
+        self.write_out(&pin, &pin.shared(), Writer::Checkpointer, wal)?;
         Ok(true)
     }
 
@@ -197,10 +226,10 @@ impl<P: Platform> Pool<P> {
     /// Empties a buffer, unless somebody starts to use its page meanwhile.
     fn evict(&self, pin: &Pin<'_, P>, wal: &mut Session<P>) -> io::Result<bool> {
         let Some(id) = pin.0.page_id() else { return Ok(true) };
-        if pin.0.is_dirty() {
+        if pin.is_dirty() {
             // Waiting here could deadlock, since the caller may hold another page's lock.
             let Some(page) = pin.try_shared() else { return Ok(false) };
-            self.write_out(pin, &page, wal)?;
+            self.write_out(pin, &page, Writer::Other, wal)?;
             self.evicted_dirty.fetch_add(1, Relaxed);
         }
         let entry = self.mapping.entry(id);
@@ -213,17 +242,24 @@ impl<P: Platform> Pool<P> {
     }
 
     /// The caller holds the content lock, so only hint bits can change, and losing those is harmless.
-    fn write_out(&self, pin: &Pin<'_, P>, page: &Page, wal: &mut Session<P>) -> io::Result<()> {
+    fn write_out(
+        &self,
+        pin: &Pin<'_, P>,
+        page: &Page,
+        writer: Writer,
+        wal: &mut Session<P>,
+    ) -> io::Result<()> {
         // A second write could come after the checkpoint that waited for the first, and tear the
         // page when no image covers it. With other hints in each part, its checksum would fail.
         let writing = self.writing.get(partition_of(pin.id().packed(), PARTITIONS));
         let writing = writing.map(LwLock::exclusive);
-        if writing.is_some() && !pin.0.is_dirty() {
+        if writing.is_some() && !pin.is_dirty() {
             return Ok(());
         }
         // The write-ahead rule: no change reaches the file before its record is durable.
-        wal.flush(page.lsn())?;
-        self.files.write(pin.id(), page)?;
+        let lsn = page.lsn();
+        wal.flush(lsn)?;
+        self.files.write(pin.id(), page, lsn, writer)?;
         self.writes.fetch_add(1, Relaxed);
         pin.mark_clean();
         Ok(())
@@ -231,7 +267,11 @@ impl<P: Platform> Pool<P> {
 
     #[inline]
     fn buffer(&self, index: usize) -> &Buffer<P> {
-        let allocate = || (0..CHUNK).map(|_| Buffer::new(self.lines_visited)).collect();
+        let allocate = || {
+            (0..CHUNK)
+                .map(|_| Buffer::new(self.lines_visited, self.shared_descriptor_line))
+                .collect()
+        };
         &self.chunks[index / CHUNK].get_or_init(allocate)[index % CHUNK]
     }
 }

@@ -50,10 +50,9 @@ impl CatalogConfig {
         f64::from(tables) * clients as f64 * f64::from(drifts)
     }
 
-    /// The computing that a new connection adds to a transaction.
-    pub fn expected_connection_time(&self) -> Nanos {
-        let rows = self.cache.cpu_per_row * CONNECTION_ROWS.len() as u64;
-        (self.usage.cpu_per_connection + rows) * u64::from(self.usage.reconnect)
+    /// The computing of a new connection's look-ups.
+    pub fn connection_lookups(&self) -> Nanos {
+        self.cache.cpu_per_row * CONNECTION_ROWS.len() as u64
     }
 
     fn entries_per_table(&self) -> usize {

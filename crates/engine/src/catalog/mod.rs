@@ -1,7 +1,7 @@
 //! The catalog as the engine uses it: its tables, the look-ups of each statement, and DDL.
 //!
-//! The caches themselves are `flushlab_cache`'s. Omitted: relation locks, so DDL blocks nobody; the
-//! log records of DDL; and cached plans, with their memory and their invalidation.
+//! The caches themselves are `flushlab_cache`'s. Omitted: the log records of DDL, and
+//! cached plans, with their memory and their invalidation.
 
 mod config;
 mod ddl;
@@ -15,7 +15,7 @@ use std::io;
 pub(crate) use config::keys;
 use config::{Start, Usage};
 pub(crate) use ddl::alter_tables;
-use flushlab_cache::{Cache, Catalog, Designs, Key, Options};
+use flushlab_cache::{Cache, Catalog, Designs, Key, Options, TableId};
 use flushlab_platform::{Nanos, Platform};
 use flushlab_settings::{Section, Settings};
 use lookups::CONNECTION_ROWS;
@@ -24,6 +24,7 @@ pub(crate) use reader::Reader;
 use tables::Tables;
 
 use crate::config::Config;
+use crate::transaction::RelationId;
 
 /// About what a hit's own instructions take on real hardware: see the look-up benchmark.
 const REAL_HIT: Nanos = Nanos(30);
@@ -66,6 +67,46 @@ impl CatalogConfig {
             queries: statements.queries,
             touches_relations,
             usage,
+        }
+    }
+
+    pub fn reconnects(&self) -> bool {
+        self.usage.reconnect
+    }
+
+    /// Whether statements are parsed and planned only once.
+    pub fn is_prepared(&self) -> bool {
+        self.is_prepared
+    }
+
+    /// How many partitions a query of the further tables scans: 0 if they are plain tables.
+    pub fn scanned_partitions(&self) -> u32 {
+        let all = self.tables.per_parent.min(self.tables.count);
+        if self.usage.pruning { all.min(1) } else { all }
+    }
+
+    /// The indexes of each of the further tables.
+    pub fn indexes(&self) -> u32 {
+        self.usage.indexes
+    }
+
+    /// Whether some session takes relation locks that conflict with the statements'.
+    pub(crate) fn has_strong_locks(&self) -> bool {
+        self.has_ddl() && self.usage.ddl_locks
+    }
+
+    /// Calls `lock` with each relation that a query opens. The planner opens all of a table's indexes,
+    /// and a prepared statement only the one that it scans.
+    pub(crate) fn relations_of(&self, query: Query, mut lock: impl FnMut(RelationId)) {
+        let indexes = self.tables.indexes_of(query.table);
+        let indexes = if self.is_prepared { indexes.min(1) } else { indexes };
+        query.parent.into_iter().for_each(|parent| lock(RelationId::table(parent)));
+        let siblings = query.parent.filter(|_| !self.usage.pruning);
+        let tables =
+            siblings.map_or(query.table.0..query.table.0 + 1, |it| self.tables.children_of(it));
+        for table in tables.map(TableId) {
+            lock(RelationId::table(table));
+            (0..indexes).for_each(|index| lock(RelationId::index(table, index)));
         }
     }
 

@@ -27,15 +27,13 @@ impl<'a, P: Platform> Reader<'a, P> {
         Self { cache, config, slot, session, keys: Vec::new(), made: 0, known_hits }
     }
 
-    /// Starts as a new backend, if each transaction is to have one.
-    pub fn begin_transaction(&mut self) {
-        if self.config.usage.reconnect {
-            (self.session, self.known_hits) = Default::default();
-            self.session = Some(self.cache.connect(self.slot));
-            self.keys.extend(CONNECTION_ROWS.map(Key::built_in));
-            self.compute(self.config.usage.cpu_per_connection, 1);
-            self.end_statement();
-        }
+    /// Starts as a new backend, which computes for `start` besides its look-ups.
+    pub(crate) fn reconnect(&mut self, start: Nanos) {
+        (self.session, self.known_hits) = Default::default();
+        self.session = Some(self.cache.connect(self.slot));
+        self.keys.extend(CONNECTION_ROWS.map(Key::built_in));
+        self.compute(start, 1);
+        self.end_statement();
     }
 
     pub fn accept_invalidations(&mut self) {
@@ -48,7 +46,7 @@ impl<'a, P: Platform> Reader<'a, P> {
 
     /// Decides on a statement's look-ups, which [`compute`](Self::compute) then makes.
     #[inline]
-    pub fn begin_statement(&mut self, query: Option<Query>) {
+    pub(crate) fn begin_statement(&mut self, query: Option<Query>) {
         self.accept_invalidations();
         let Some(query) = query else { return };
         let generation = self.session().generation();

@@ -1,13 +1,15 @@
 //! The catalog's tables: pgbench's four, and then `workload.relations` more.
 
+use std::ops::Range;
+
 use flushlab_cache::{Catalog, Shape, TableId};
 
 use super::config::Usage;
 use super::{Query, Verb};
 
-/// Accounts, tellers, branches and history, in the order of [`Table`](crate::relation::Table).
-const PGBENCH: [Shape; 4] =
-    [Shape::new(4, 1), Shape::new(4, 1), Shape::new(3, 1), Shape::new(6, 0)];
+/// The columns and indexes of accounts, tellers, branches and history, in the order of
+/// [`Table`](crate::relation::Table).
+const PGBENCH: [(u16, u16); 4] = [(4, 1), (4, 1), (3, 1), (6, 0)];
 pub(super) const PGBENCH_TABLES: usize = PGBENCH.len();
 
 #[derive(Clone, Copy, Debug)]
@@ -16,6 +18,7 @@ pub(crate) struct Tables {
     pub(super) count: u32,
     pub(super) shape: Shape,
     pub(super) per_parent: u32,
+    indexes: u32,
     skew: f64,
 }
 
@@ -25,17 +28,30 @@ impl Tables {
             count: if are_used { usage.relations } else { 0 },
             shape: Shape::new(usage.columns as u16, usage.indexes as u16),
             per_parent: usage.partitions,
+            indexes: usage.indexes,
             skew: usage.skew,
         }
     }
 
     pub(super) fn create(&self) -> Catalog {
         let mut catalog = Catalog::default();
-        PGBENCH.into_iter().for_each(|shape| _ = catalog.create_table(shape));
+        for (columns, indexes) in PGBENCH {
+            catalog.create_table(Shape::new(columns, indexes));
+        }
         for first in (0..self.count).step_by(self.per_parent.max(1) as usize) {
             catalog.create_table(self.shape.partitioned(self.per_parent.min(self.count - first)));
         }
         catalog
+    }
+
+    pub(super) fn indexes_of(&self, table: TableId) -> u32 {
+        PGBENCH.get(table.0 as usize).map_or(self.indexes, |&(_, indexes)| indexes.into())
+    }
+
+    /// The ids of a parent's partitions, which follow its own.
+    pub(super) fn children_of(&self, parent: TableId) -> Range<u32> {
+        let earlier = (parent.0 - PGBENCH_TABLES as u32) / (self.per_parent + 1) * self.per_parent;
+        parent.0 + 1..parent.0 + 1 + self.per_parent.min(self.count - earlier)
     }
 
     /// A query of the `number`th of the further tables.

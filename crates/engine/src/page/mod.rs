@@ -112,6 +112,11 @@ impl Page {
         *self.words[0].get_mut() = lsn.0;
     }
 
+    /// The same under a shared lock, for a record of hints.
+    pub(crate) fn raise_lsn(&self, lsn: Lsn) {
+        self.words[0].fetch_max(lsn.0, Relaxed);
+    }
+
     /// The unused bytes between the line pointers and the items.
     #[inline]
     pub(crate) fn hole(&self) -> Range<usize> {

@@ -45,6 +45,8 @@ pub(crate) enum Change<'a> {
     },
     /// The caller has rewritten the page, so only an image can log it.
     Rewritten,
+    /// Only hints have changed. There is nothing to redo, but an image protects the page's checksum.
+    Hinted,
 }
 
 const INSERT: u8 = 1;
@@ -85,7 +87,7 @@ impl<'a> Change<'a> {
             Self::Lock { slot } => page.lock_version(slot, xid),
             Self::Prune { edits } => page.free_versions(read_edits(edits)),
             Self::IndexInsert { slot, entry, dropped } => page.insert_entry(slot, entry, dropped),
-            Self::Rewritten => {}
+            Self::Rewritten | Self::Hinted => {}
         }
     }
 
@@ -93,7 +95,7 @@ impl<'a> Change<'a> {
     pub(super) fn fits(self, page: &Page) -> bool {
         let holds = |slot| page.slots().contains(&slot) && page.version(slot).is_some();
         match self {
-            Self::Insert { initialise: true, .. } | Self::Rewritten => true,
+            Self::Insert { initialise: true, .. } | Self::Rewritten | Self::Hinted => true,
             _ if page.is_new() => false,
             Self::Insert { slot, columns, .. } => {
                 page.slot_for(&Row::new(&[], columns)) == Some(slot)
@@ -125,7 +127,7 @@ impl<'a> Change<'a> {
             Self::Prune { .. } => 8,
             Self::Insert { .. } => 5,
             Self::IndexInsert { .. } => 4,
-            Self::Rewritten => 0,
+            Self::Rewritten | Self::Hinted => 0,
         }
     }
 
@@ -153,11 +155,15 @@ impl<'a> Change<'a> {
                 out.put(&[INDEX_INSERT, 0]).u16(slot).u16(dropped.unwrap_or(0)).u32(key);
                 out.u32(target.block).u16(target.slot).zeros(INDEX_INSERT_PADDING)
             }
+            Self::Hinted => out,
             Self::Rewritten => unreachable!("a rewritten page is logged as an image"),
         };
     }
 
     pub(super) fn decode(bytes: &'a [u8]) -> Option<Self> {
+        if bytes.is_empty() {
+            return Some(Self::Hinted);
+        }
         let mut input = Decoder(bytes);
         let (kind, flag) = (input.u8()?, input.u8()?);
         Some(match kind {

@@ -49,6 +49,17 @@ pub(crate) struct Edit<'e, 'a, P: Platform> {
     pub change: Change<'e>,
 }
 
+/// The pages of one record, each with the change that it has undergone.
+trait Changes<'e, 'p: 'e, P: Platform>:
+    Iterator<Item = (&'e Pin<'p, P>, &'e Page, Change<'e>)> + Clone
+{
+}
+
+impl<'e, 'p: 'e, P: Platform, T> Changes<'e, 'p, P> for T where
+    T: Iterator<Item = (&'e Pin<'p, P>, &'e Page, Change<'e>)> + Clone
+{
+}
+
 /// The full-page images that were logged.
 #[derive(Clone, Copy, Default)]
 pub struct ImageCounts {
@@ -111,18 +122,35 @@ impl<'a, P: Platform> Logger<'a, P> {
         if !self.config.tables.logged {
             return Ok(());
         }
-        // A checkpoint may start between choosing the images and inserting. Then choose again.
-        let (span, images) = loop {
-            let redo = self.wal.redo();
-            let images = self.assemble(edits, redo);
-            if let Some(span) = self.wal.insert_if_redo(redo, PAGES, xid.0, &[&self.body])? {
-                break (span, images);
-            }
-        };
-        self.images = images;
-        self.note(span, PAGES, xid);
-        edits.iter_mut().for_each(|edit| edit.page.set_lsn(span.end));
+        let changes = edits.iter().map(|edit| (edit.pin, &*edit.page, edit.change));
+        let end = self.log_pages(xid, changes)?;
+        edits.iter_mut().for_each(|edit| edit.page.set_lsn(end));
         Ok(())
+    }
+
+    /// Logs that a page's hints have changed, and returns the record's end. The caller may hold the
+    /// page's lock shared.
+    pub(crate) fn hint(&mut self, pin: &Pin<'_, P>, page: &Page) -> io::Result<Lsn> {
+        let end = self.log_pages(Xid::INVALID, std::iter::once((pin, page, Change::Hinted)))?;
+        page.raise_lsn(end);
+        Ok(end)
+    }
+
+    fn log_pages<'e, 'p: 'e>(
+        &mut self,
+        xid: Xid,
+        changes: impl Changes<'e, 'p, P>,
+    ) -> io::Result<Lsn> {
+        // A checkpoint may start between choosing the images and inserting. Then choose again.
+        loop {
+            let redo = self.wal.redo();
+            let images = self.assemble(changes.clone(), redo);
+            if let Some(span) = self.wal.insert_if_redo(redo, PAGES, xid.0, &[&self.body])? {
+                self.images = images;
+                self.note(span, PAGES, xid);
+                return Ok(span.end);
+            }
+        }
     }
 
     /// Logs a commit, and returns the record's end.
@@ -154,13 +182,12 @@ impl<'a, P: Platform> Logger<'a, P> {
 
     /// Encodes the record, and returns the counts with its images added. As in PostgreSQL, they are
     /// compressed here: under the pages' locks, and under none of the log's.
-    fn assemble(&mut self, edits: &[Edit<'_, '_, P>], redo: Lsn) -> ImageCounts {
+    fn assemble<'e, 'p: 'e>(&mut self, changes: impl Changes<'e, 'p, P>, redo: Lsn) -> ImageCounts {
         self.body.clear();
         let (mut previous, mut counts) = (None, self.images);
-        for Edit { pin, page, change } in edits {
+        for (pin, page, change) in changes {
             let needs_image = self.config.images.full_page_writes && change.needs_old_page();
-            let imaged =
-                *change == Change::Rewritten || needs_image && self.is_due(pin, page, redo);
+            let imaged = change == Change::Rewritten || needs_image && self.is_due(pin, page, redo);
             let (id, mut image) = (pin.id(), None);
             if imaged {
                 let (taken, compressing) = self.imager.take(page);
@@ -168,7 +195,7 @@ impl<'a, P: Platform> Logger<'a, P> {
                 counts.add(id.relation, taken.stored.len());
                 image = Some(taken);
             }
-            block::encode(&mut self.body, id, previous, *change, image);
+            block::encode(&mut self.body, id, previous, change, image);
             previous = Some(id.relation);
         }
         counts

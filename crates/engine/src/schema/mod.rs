@@ -30,8 +30,7 @@ pub struct Schema {
     filler: Filler,
     /// The ages of xids that a long run leaves on the accounts at full scale.
     ages: Aging,
-    /// Whether the initial pages have those already.
-    is_aged: bool,
+    state: TableState,
     first_xid: Xid,
     /// How many times older than they are the accounts' xids are looked up.
     age_factor: u64,
@@ -42,13 +41,13 @@ impl Schema {
     /// `locks_accounts` says that transactions lock accounts, rather than update them.
     pub fn new(tables: &Tables, locks_accounts: bool, shrink: u64) -> Self {
         let full_accounts = tables.accounts.unwrap_or(tables.scale * ACCOUNTS_PER_BRANCH);
-        let is_aged = tables.table_state == TableState::Aged;
+
         Self {
             branches: tables.scale,
             accounts: (u64::from(full_accounts) / shrink).max(1) as u32,
             filler: tables.filler,
             ages: Aging::new(locks_accounts, full_accounts),
-            is_aged,
+            state: tables.table_state,
             age_factor: 1,
             first_xid: tables.first_xid.map_or(Xid::FIRST, Xid),
         }
@@ -101,7 +100,8 @@ impl Schema {
 
     /// The first xid that the initial pages don't know.
     pub(crate) fn next_xid(&self) -> Xid {
-        Xid(Xid::FIRST.0 + self.aging().map_or(0, Aging::history)).max(self.first_xid)
+        let inserters = u32::from(self.state == TableState::Unhinted);
+        Xid(Xid::FIRST.0 + self.aging().map_or(inserters, Aging::history)).max(self.first_xid)
     }
 
     pub fn initial_pages(&self, relation: Relation) -> u32 {
@@ -133,7 +133,7 @@ impl Schema {
     }
 
     fn aging(&self) -> Option<Aging> {
-        self.is_aged.then_some(self.ages)
+        (self.state == TableState::Aged).then_some(self.ages)
     }
 
     fn rows_per_page(&self, table: Table) -> u32 {
@@ -160,9 +160,13 @@ impl Schema {
         let shape = Shape::of(Relation::Heap(table));
         let first = block * self.rows_per_page(table) + 1;
         let count = self.rows_per_page(table).min(self.rows(table) + 1 - first) as Slot;
+        let (xid, origin) = match (self.state, table) {
+            (TableState::Unhinted, Table::Accounts) => (Xid::FIRST, Origin::Insert),
+            _ => (Xid::FROZEN, Origin::Load),
+        };
         for (slot, key) in (1..=count).zip(first..) {
             let row = self.initial_row(table, key);
-            page.add_version(Tid { block, slot }, Xid::FROZEN, &row, shape, Origin::Load);
+            page.add_version(Tid { block, slot }, xid, &row, shape, origin);
         }
         if let Some(aging) = self.aging().filter(|_| table == Table::Accounts) {
             aging.age(block, page);

@@ -1,24 +1,48 @@
-//! Heavyweight locks: on transactions, on row versions and on extending a relation.
+//! The shared table of heavyweight locks: on transactions, row versions, relations and extension.
 //!
-//! Unlike a lightweight lock, one of these is handed to its waiters in order. There is no deadlock
+//! Unlike a lightweight lock, one of these is granted to its waiters in order. There is no deadlock
 //! detector, since every script takes its rows in one order.
 
 use std::collections::VecDeque;
-use std::collections::hash_map::Entry;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use flushlab_clog::Xid;
-use flushlab_platform::{Footprint, Platform, Semaphore, WaitEvent, Work};
+use flushlab_platform::{Footprint, Platform, Semaphore, Threads, WaitEvent, Work};
+use flushlab_settings::{Section, SettingError, section};
 use flushlab_sync::{ExclusiveGuard, LwLock};
 use rustc_hash::FxHashMap;
 
-use crate::costs::EngineCosts;
+use super::relation_locks::{GROUP_SIZE, RelationId};
+use crate::conditions::runs_statements;
+use crate::config::Config;
 use crate::events;
 use crate::page::Slot;
 use crate::relation::{PageId, Relation, partition_of};
 
-const PARTITIONS: usize = 16;
+section! {
+    pub(crate) struct LockConfig in "locks" {
+        when runs_statements();
+        /// How many parts the shared table of heavyweight locks has, each with a lock of its own.
+        partitions: usize = "16", within "1" to "1024";
+        /// How many locks on tables and indexes a backend can hold outside the shared table. The
+        /// slots come in groups of 16, and each relation can use only one group.
+        fast_path_slots: usize = "16", within "0" to "16384";
+    }
+}
+
+impl LockConfig {
+    pub(crate) fn check(&self) -> Result<(), SettingError> {
+        let slots = self.fast_path_slots;
+        if slots.is_multiple_of(GROUP_SIZE) {
+            return Ok(());
+        }
+        let above = slots.next_multiple_of(GROUP_SIZE);
+        let cause =
+            format!("{slots} is not a multiple of 16; use {} or {above}", above - GROUP_SIZE);
+        Err(SettingError::new("locks.fast_path_slots", cause))
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Tag {
@@ -26,6 +50,7 @@ pub(crate) enum Tag {
     Transaction(Xid),
     /// The turn to wait for a version's holder.
     Version(PageId, Slot),
+    Relation(RelationId),
     Extend(Relation),
 }
 
@@ -34,6 +59,7 @@ impl Tag {
         match self {
             Self::Transaction(_) => events::TRANSACTION_ID,
             Self::Version(..) => events::TUPLE,
+            Self::Relation(_) => events::RELATION,
             Self::Extend(_) => events::EXTEND,
         }
     }
@@ -42,88 +68,108 @@ impl Tag {
         match self {
             Self::Transaction(xid) => xid.0.into(),
             Self::Version(page, slot) => page.packed() | u64::from(slot) << 40,
+            Self::Relation(relation) => relation.0.into(),
             Self::Extend(relation) => !(relation.number() as u64),
         }
     }
 }
 
-/// The sleepers on each lock that is held.
-type Held<P> = FxHashMap<Tag, VecDeque<<P as flushlab_platform::Threads>::Semaphore>>;
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    Shared,
+    Exclusive,
+}
+
+/// A lock that somebody holds.
+struct Lock<P: Platform> {
+    mode: Mode,
+    holders: u32,
+    waiters: VecDeque<(Mode, P::Semaphore)>,
+}
+
+impl<P: Platform> Lock<P> {
+    /// Adds a holder, unless that conflicts with the present ones.
+    fn grant(&mut self, mode: Mode) -> bool {
+        let is_granted = self.holders == 0 || self.mode == Mode::Shared && mode == Mode::Shared;
+        if is_granted {
+            self.mode = mode;
+            self.holders += 1;
+        }
+        is_granted
+    }
+}
+
+type Table<P> = FxHashMap<Tag, Lock<P>>;
+type Partition<P> = (LwLock<P, Table<P>>, <P as Threads>::Footprint);
 
 pub(crate) struct LockManager<P: Platform> {
     partitions: Vec<Partition<P>>,
-    sleepers: AtomicU32,
+    blocked_writers: AtomicU32,
     table_work: Work,
     table_lines: u32,
 }
 
-type Partition<P> = (LwLock<P, Held<P>>, <P as flushlab_platform::Threads>::Footprint);
-
 impl<P: Platform> LockManager<P> {
-    pub(crate) fn new(costs: &EngineCosts) -> Self {
+    pub(crate) fn new(config: &Config) -> Self {
         let partition =
             |_| (LwLock::new(events::LOCK_MANAGER, FxHashMap::default()), P::Footprint::new());
         Self {
-            partitions: (0..PARTITIONS).map(partition).collect(),
-            sleepers: AtomicU32::new(0),
-            table_work: Work::Cycles(costs.lock_table_cycles),
-            table_lines: costs.lock_table_lines,
+            partitions: (0..LockConfig::read(&config.settings).partitions).map(partition).collect(),
+            blocked_writers: AtomicU32::new(0),
+            table_work: Work::Cycles(config.costs.lock_table_cycles),
+            table_lines: config.costs.lock_table_lines,
         }
     }
 
-    /// How many backends wait for a lock. Each has an xid, since it took that first.
-    pub(crate) fn sleeper_count(&self) -> u32 {
-        self.sleepers.load(Relaxed)
+    /// How many backends that have an xid wait for a lock.
+    pub(crate) fn blocked_writers(&self) -> u32 {
+        self.blocked_writers.load(Relaxed)
     }
 
-    /// Takes a lock, after all who asked before.
-    pub(crate) fn acquire(&self, tag: Tag) {
-        let mut held = self.partition(tag);
-        match held.entry(tag) {
-            Entry::Vacant(free) => _ = free.insert(VecDeque::new()),
-            Entry::Occupied(mut taken) => {
-                taken.get_mut().push_back(P::own_semaphore());
-                drop(held);
-                self.sleep(tag);
-            }
+    /// Takes a lock, after all who asked before. Returns whether it had to wait.
+    pub(crate) fn acquire(&self, tag: Tag, mode: Mode) -> bool {
+        let mut table = self.partition(tag);
+        let lock = table.entry(tag).or_insert(Lock { mode, holders: 0, waiters: VecDeque::new() });
+        if lock.waiters.is_empty() && lock.grant(mode) {
+            return false;
         }
-    }
-
-    /// Hands a lock to its first waiter.
-    pub(crate) fn release(&self, tag: Tag) {
-        let mut held = self.partition(tag);
-        match held.get_mut(&tag).expect("the lock is held").pop_front() {
-            Some(next) => next.post(),
-            None => _ = held.remove(&tag),
-        }
-    }
-
-    /// Sleeps until a transaction has ended.
-    pub(crate) fn wait_for(&self, xid: Xid) {
-        let tag = Tag::Transaction(xid);
-        let mut held = self.partition(tag);
-        if let Some(sleepers) = held.get_mut(&tag) {
-            sleepers.push_back(P::own_semaphore());
-            drop(held);
-            self.sleep(tag);
-        }
-    }
-
-    /// Releases a transaction's own lock, and wakes all who wait for it.
-    pub(crate) fn end(&self, xid: Xid) {
-        let tag = Tag::Transaction(xid);
-        let mut held = self.partition(tag);
-        held.remove(&tag).expect("the lock is held").iter().for_each(Semaphore::post);
-    }
-
-    fn sleep(&self, tag: Tag) {
-        self.sleepers.fetch_add(1, Relaxed);
+        lock.waiters.push_back((mode, P::own_semaphore()));
+        drop(table);
+        // Only tables that nobody writes are altered, so a waiter for one has no xid.
+        let writers = u32::from(!matches!(tag, Tag::Relation(_)));
+        self.blocked_writers.fetch_add(writers, Relaxed);
         P::waiting(tag.event(), || P::own_semaphore().wait());
-        self.sleepers.fetch_sub(1, Relaxed);
+        self.blocked_writers.fetch_sub(writers, Relaxed);
+        true
     }
 
-    fn partition(&self, tag: Tag) -> ExclusiveGuard<'_, P, Held<P>> {
-        let (lock, footprint) = &self.partitions[partition_of(tag.key(), PARTITIONS)];
+    /// As in PostgreSQL, the releaser grants the lock and wakes its waiters under the partition's lock.
+    pub(crate) fn release(&self, tag: Tag) {
+        let mut table = self.partition(tag);
+        let lock = table.get_mut(&tag).expect("the lock is held");
+        lock.holders -= 1;
+        while let Some(&(mode, _)) = lock.waiters.front()
+            && lock.grant(mode)
+        {
+            lock.waiters.pop_front().inspect(|(_, waiter)| waiter.post());
+        }
+        if lock.holders == 0 {
+            table.remove(&tag);
+        }
+    }
+
+    /// Sleeps until a transaction has released its own lock.
+    pub(crate) fn wait_for(&self, xid: Xid) {
+        self.acquire(Tag::Transaction(xid), Mode::Shared);
+        self.release(Tag::Transaction(xid));
+    }
+
+    pub(crate) fn waiter_count(&self, tag: Tag) -> u32 {
+        self.partition(tag).get(&tag).map_or(0, |lock| lock.waiters.len() as u32)
+    }
+
+    fn partition(&self, tag: Tag) -> ExclusiveGuard<'_, P, Table<P>> {
+        let (lock, footprint) = &self.partitions[partition_of(tag.key(), self.partitions.len())];
         let guard = lock.exclusive();
         footprint.write(self.table_lines);
         P::charge(self.table_work);

@@ -3,6 +3,8 @@
 mod commits;
 mod locks;
 mod process_array;
+mod relation_locks;
+mod subtransactions;
 mod visibility;
 
 use std::io;
@@ -13,11 +15,14 @@ pub use commits::{commit_means, commit_metrics};
 use flushlab_clog::{Status, Xid};
 use flushlab_platform::{Mark, Nanos, Platform};
 use flushlab_wal::Lsn;
-pub(crate) use locks::{LockManager, Tag};
+pub(crate) use locks::{LockConfig, LockManager, Mode, Tag};
 pub(crate) use process_array::{ProcessArray, Snapshot};
+use relation_locks::WeakLock;
+pub(crate) use relation_locks::{RelationId, RelationLocks};
 pub(crate) use visibility::Holder;
 
 use crate::backend::Backend;
+use crate::catalog::Query;
 
 /// The state of a backend's transaction.
 #[derive(Default)]
@@ -25,6 +30,7 @@ pub(crate) struct Transaction {
     /// The xid of each level that has one, outermost first.
     xids: Vec<Xid>,
     savepoints: usize,
+    relation_locks: Vec<WeakLock>,
 }
 
 impl<P: Platform> Backend<'_, P> {
@@ -42,15 +48,30 @@ impl<P: Platform> Backend<'_, P> {
             })?;
             if let Some(&parent) = self.transaction.xids.last() {
                 self.clog.set_parent(xid, parent)?;
+                self.log_assignment(depth)?;
             }
-            self.database.locks.acquire(Tag::Transaction(xid));
+            self.database.locks.acquire(Tag::Transaction(xid), Mode::Exclusive);
             self.transaction.xids.push(xid);
         }
         Ok(self.transaction.xids[self.transaction.savepoints])
     }
 
     pub(crate) fn is_own(&self, xid: Xid) -> bool {
-        self.transaction.xids.contains(&xid)
+        let xids = &self.transaction.xids;
+        xids.first().is_some_and(|&top| xid >= top) && xids.binary_search(&xid).is_ok()
+    }
+
+    /// The locks are kept until the transaction ends, so asking again touches nothing shared.
+    pub(crate) fn lock_relations(&mut self, query: Query) {
+        let (database, held) = (self.database, &mut self.transaction.relation_locks);
+        let earlier = held.len();
+        database.config.catalog.relations_of(query, |relation| {
+            if held[..earlier].iter().all(|lock| lock.relation != relation) {
+                let lock = database.relation_locks.acquire(self.slot, relation);
+                self.counts.shared_relation_locks += u64::from(lock.slot.is_none());
+                held.push(lock);
+            }
+        });
     }
 
     /// A whole transaction without tables: it computes, logs bytes that mean nothing, and commits.
@@ -69,11 +90,21 @@ impl<P: Platform> Backend<'_, P> {
     /// Commits, in PostgreSQL's order. The locks go last, so rows stay locked across the flush.
     pub fn commit(&mut self) -> io::Result<()> {
         self.transaction.savepoints = 0;
+        self.commit_xids()?;
+        for lock in self.transaction.relation_locks.drain(..) {
+            self.database.relation_locks.release(self.slot, lock);
+        }
+        Ok(())
+    }
+
+    fn commit_xids(&mut self) -> io::Result<()> {
         let Some((&xid, subxids)) = self.transaction.xids.split_first() else { return Ok(()) };
         let (database, log) = (self.database, &mut self.log);
 
+        // Sub-transactions end before the flush, and their waiters go on to wait for the parent.
+        subxids.iter().rev().for_each(|&sub| database.locks.release(Tag::Transaction(sub)));
         // A checkpoint that starts after the record must not write the commit log without it.
-        database.transactions.set_committing(self.slot, true);
+        database.transactions.delay_checkpoints(self.slot);
         let start = CommitStart::now::<P>();
         let end = log.commit(xid, subxids)?;
         // A crash empties unlogged tables anyway, so their commits are not worth waiting for.
@@ -90,11 +121,12 @@ impl<P: Platform> Backend<'_, P> {
         self.clog.finish(xid, subxids, Status::Committed, unflushed, &mut |lsn| {
             log.wal.flush(Lsn(lsn))
         })?;
-        database.transactions.set_committing(self.slot, false);
+        database.transactions.allow_checkpoints(self.slot);
 
         database.transactions.leave(self.slot);
         P::mark(Mark::RowsReleased);
-        self.transaction.xids.drain(..).for_each(|xid| database.locks.end(xid));
+        database.locks.release(Tag::Transaction(xid));
+        self.transaction.xids.clear();
         Ok(())
     }
 }

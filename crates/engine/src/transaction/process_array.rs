@@ -3,8 +3,10 @@
 //! Each backend advertises its xids in a slot. A snapshot holds the array's lock shared, and leaving
 //! takes it exclusively, so no transaction ends during a snapshot.
 //!
-//! PostgreSQL scans all slots for each snapshot, and the simulator charges for that scan. Its
-//! outcome changes only when somebody leaves, so here the leaver keeps it up to date instead.
+//! Through version 13, PostgreSQL scans all slots for each snapshot, and every snapshot also writes
+//! its xmin among them. From 14 the xids lie apart, a snapshot is reused until a transaction ends,
+//! and only pruning reads the xmins. The simulator charges for those scans. Their outcome changes
+//! only when somebody leaves, so here the leaver keeps it up to date instead.
 
 use std::io;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
@@ -18,12 +20,11 @@ use flushlab_sync::{Group, LwLock};
 use crate::config::{Config, ProcArray};
 use crate::events;
 
-/// No script nests deeper.
-const MOST_SUBXIDS: usize = 2;
 /// xids don't wrap around here.
 const LAST_XID: Xid = Xid(u32::MAX - 1);
-/// PostgreSQL's slots take 12 bytes.
+/// PostgreSQL's slots take 12 bytes, and 4 with dense snapshots.
 const SLOTS_PER_LINE: u32 = 5;
+const XIDS_PER_LINE: u32 = 16;
 
 pub(crate) struct ProcessArray<P: Platform> {
     next_xid: LwLock<P, Xid>,
@@ -32,10 +33,45 @@ pub(crate) struct ProcessArray<P: Platform> {
     /// `None` if every backend leaves on its own.
     leavers: Option<Group<P>>,
     slots: Box<[Slot]>,
-    footprint: P::Footprint,
-    /// Counts writes to the slots, from which a scan knows how many of their lines it misses.
-    changes: AtomicU64,
+    /// The array that a snapshot scans.
+    scanned: Lines<P>,
+    /// With dense snapshots: the backends' own lines, which hold their xmins.
+    xmins: Option<Lines<P>>,
+    /// How many backends have more sub-transactions than they advertise.
+    overflowed: AtomicU32,
+    cached_subxids: usize,
     cycles_per_slot: u32,
+    overlapping_misses: u32,
+}
+
+/// Cache lines that all backends write, and that some scan.
+struct Lines<P: Platform> {
+    count: u32,
+    footprint: P::Footprint,
+    /// Counts the writes, from which a scan knows how many lines it misses.
+    changes: AtomicU64,
+}
+
+impl<P: Platform> Lines<P> {
+    fn new(count: u32) -> Self {
+        Self { count, footprint: P::Footprint::new(), changes: AtomicU64::new(0) }
+    }
+
+    /// A lost count would only blur a simulated cost, and the simulator loses none.
+    fn count_change(&self) {
+        self.changes.store(self.changes.load(Relaxed) + 1, Relaxed);
+    }
+
+    fn write(&self) {
+        self.count_change();
+        self.footprint.write(1);
+    }
+
+    /// How many have changed since a scan that had `seen` so many changes.
+    fn changed_since(&self, seen: &mut u64) -> u32 {
+        let changes = self.changes.load(Relaxed);
+        changes.saturating_sub(std::mem::replace(seen, changes)).min(self.count.into()) as u32
+    }
 }
 
 /// Which xids have left the array.
@@ -53,9 +89,9 @@ struct Slot {
     xid: AtomicU32,
     /// The oldest xid that its snapshot takes as running.
     xmin: AtomicU32,
-    subxids: [AtomicU32; MOST_SUBXIDS],
-    /// Whether it is between logging its commit and recording that in the commit log.
-    committing: AtomicBool,
+    subxids: Box<[AtomicU32]>,
+    /// Odd while it is between logging something and making the change that a checkpoint must write.
+    delays: AtomicU64,
     /// Whether it is appending to the WAL without an xid.
     appending: AtomicBool,
 }
@@ -80,7 +116,9 @@ pub(crate) struct Snapshot {
     running: Vec<Xid>,
     /// That of the [`Ended`] that it is a copy of.
     version: u64,
+    is_overflowed: bool,
     changes_seen: u64,
+    xmin_changes_seen: u64,
 }
 
 impl Snapshot {
@@ -93,8 +131,16 @@ impl Snapshot {
             xmax: none,
             running: Vec::new(),
             version: 0,
+            is_overflowed: false,
             changes_seen: 0,
+            xmin_changes_seen: 0,
         }
+    }
+
+    /// Whether PostgreSQL's snapshot would list only the top-level transaction of `xid`.
+    #[inline]
+    pub(crate) fn needs_parent_of(&self, xid: Xid) -> bool {
+        self.is_overflowed && (self.xmin..self.xmax).contains(&xid)
     }
 
     #[inline]
@@ -106,18 +152,26 @@ impl Snapshot {
 impl<P: Platform> ProcessArray<P> {
     pub(crate) fn new(config: &Config) -> Self {
         let (backends, next_xid) = (config.backends, config.schema.next_xid());
+        let ProcArray { group_clear, dense_snapshots, cached_subxids, .. } =
+            ProcArray::read(&config.settings);
+        let per_line = if dense_snapshots { XIDS_PER_LINE } else { SLOTS_PER_LINE };
+        let slot = |_| Slot {
+            subxids: (0..config.most_subxids).map(|_| AtomicU32::new(0)).collect(),
+            ..Slot::default()
+        };
         Self {
             next_xid: LwLock::new(events::XID_GEN, next_xid),
             ended: LwLock::new(
                 events::PROC_ARRAY,
                 Ended { latest: Xid(next_xid.0 - 1), running: Vec::new(), version: 1 },
             ),
-            leavers: ProcArray::read(&config.settings)
-                .group_clear
-                .then(|| Group::new(backends, events::PROC_ARRAY_GROUP)),
-            slots: (0..backends).map(|_| Slot::default()).collect(),
-            footprint: P::Footprint::new(),
-            changes: AtomicU64::new(0),
+            leavers: group_clear.then(|| Group::new(backends, events::PROC_ARRAY_GROUP)),
+            slots: (0..backends).map(slot).collect(),
+            scanned: Lines::new((backends as u32).div_ceil(per_line)),
+            xmins: dense_snapshots.then(|| Lines::new(backends as u32)),
+            overflowed: AtomicU32::new(0),
+            cached_subxids,
+            overlapping_misses: config.costs.overlapping_misses,
             cycles_per_slot: config.costs.snapshot_cycles,
         }
     }
@@ -139,8 +193,15 @@ impl<P: Platform> ProcessArray<P> {
         *next = Xid(xid.0 + 1);
         let slot = &self.slots[slot];
         depth.checked_sub(1).map_or(&slot.xid, |level| &slot.subxids[level]).store(xid.0, Release);
-        self.touch();
+        if depth == self.cached_subxids + 1 {
+            self.overflowed.fetch_add(1, Relaxed);
+        }
+        self.scanned.write();
         Ok(xid)
+    }
+
+    pub(crate) fn cached_subxids(&self) -> usize {
+        self.cached_subxids
     }
 
     pub(crate) fn next_xid(&self) -> Xid {
@@ -158,35 +219,57 @@ impl<P: Platform> ProcessArray<P> {
     /// Refills `snapshot` for backend `slot`, which holds back pruning until it lets go.
     pub(crate) fn take_snapshot(&self, slot: usize, snapshot: &mut Snapshot) {
         let ended = self.ended.shared();
-        self.charge_scan(snapshot);
-        if snapshot.version != ended.version {
+        let (is_outdated, earlier_xmin) = (snapshot.version != ended.version, snapshot.xmin);
+        if is_outdated || self.xmins.is_none() {
+            self.charge_scan(snapshot);
+            snapshot.is_overflowed = self.overflowed.load(Relaxed) > 0;
+        }
+        if is_outdated {
             snapshot.version = ended.version;
             snapshot.xmax = Xid(ended.latest.0 + 1);
             snapshot.xmin = ended.running.first().copied().unwrap_or(snapshot.xmax);
             snapshot.running.clone_from(&ended.running);
         }
-        snapshot.has_new_horizon = false;
-        self.slots[slot].xmin.store(snapshot.xmin.0, Relaxed);
-        self.touch();
+        // Where the horizon takes a scan of its own, that is made at most once for each xmin.
+        snapshot.has_new_horizon &= self.xmins.is_some() && snapshot.xmin == earlier_xmin;
+        self.set_xmin(slot, snapshot.xmin);
     }
 
     pub(crate) fn release_snapshot(&self, slot: usize) {
-        self.slots[slot].xmin.store(0, Release);
-        self.touch();
+        self.set_xmin(slot, Xid::INVALID);
+    }
+
+    fn set_xmin(&self, slot: usize, xmin: Xid) {
+        self.slots[slot].xmin.store(xmin.0, Release);
+        self.xmins.as_ref().map_or_else(|| self.scanned.write(), Lines::count_change);
     }
 
     /// Whether no snapshot takes `xid` as running, or ever will.
-    ///
-    /// It needs no lock. Whoever has an older xmin than `snapshot` advertised it before somebody left.
+
     #[inline]
     pub(crate) fn is_behind_horizon(&self, xid: Xid, snapshot: &mut Snapshot) -> bool {
         if (snapshot.horizon..snapshot.xmin).contains(&xid) && !snapshot.has_new_horizon {
-            // Subtracting one turns "none" into the greatest value.
-            let xmins = self.slots.iter().map(|slot| slot.xmin.load(Acquire).wrapping_sub(1));
-            snapshot.horizon = Xid(xmins.fold(snapshot.xmin.0 - 1, u32::min) + 1);
-            snapshot.has_new_horizon = true;
+            self.find_horizon(snapshot);
         }
         xid < snapshot.horizon
+    }
+
+    /// Its outcome needs no lock: whoever has an older xmin than `snapshot` advertised it before
+    /// somebody left. From version 14 PostgreSQL takes the lock, and scans for this alone.
+    #[inline(never)]
+    fn find_horizon(&self, snapshot: &mut Snapshot) {
+        if let Some(xmins) = &self.xmins {
+            let _hold = self.ended.hold_shared();
+            let changed = xmins.changed_since(&mut snapshot.xmin_changes_seen);
+            // The owners' writes are hits, and are not declared. This one stands for them, so that
+            // the next backend to scan misses too.
+            xmins.footprint.write(changed / self.overlapping_misses);
+            self.charge_scan(snapshot);
+        }
+        // Subtracting one turns "none" into the greatest value.
+        let xmins = self.slots.iter().map(|slot| slot.xmin.load(Acquire).wrapping_sub(1));
+        snapshot.horizon = Xid(xmins.fold(snapshot.xmin.0 - 1, u32::min) + 1);
+        snapshot.has_new_horizon = true;
     }
 
     /// Whether `xid` is running now, whatever `snapshot` saw.
@@ -236,14 +319,22 @@ impl<P: Platform> ProcessArray<P> {
         Xid(held.filter(|&xid| xid != 0).fold(ended.latest.0 + 1, u32::min))
     }
 
-    pub(crate) fn set_committing(&self, slot: usize, committing: bool) {
-        self.slots[slot].committing.store(committing, SeqCst);
+    /// Until [`allow_checkpoints`](Self::allow_checkpoints), a checkpoint that starts writes nothing.
+    pub(crate) fn delay_checkpoints(&self, slot: usize) {
+        let delays = &self.slots[slot].delays;
+        delays.store(delays.load(Relaxed) + 1, SeqCst);
     }
 
-    /// The transactions that are between their commit record and the commit log.
-    pub(crate) fn committing(&self) -> Vec<Xid> {
-        let committing = self.slots.iter().filter(|slot| slot.committing.load(SeqCst));
-        committing.filter_map(|slot| slot.xids().next()).collect()
+    pub(crate) fn allow_checkpoints(&self, slot: usize) {
+        let delays = &self.slots[slot].delays;
+        delays.store(delays.load(Relaxed) + 1, Release);
+    }
+
+    /// Returns a test of whether any backend that delays checkpoints now is still doing so.
+    pub(crate) fn present_delays(&self) -> impl Fn() -> bool {
+        let all = self.slots.iter().map(|slot| (&slot.delays, slot.delays.load(SeqCst)));
+        let delaying = Vec::from_iter(all.filter(|(_, count)| count % 2 == 1));
+        move || delaying.iter().any(|(delays, count)| delays.load(SeqCst) == *count)
     }
 
     fn clear(&self, slot: usize, ended: &mut Ended) {
@@ -259,21 +350,18 @@ impl<P: Platform> ProcessArray<P> {
             }
         }
         ended.version += 1;
-        std::iter::once(&slot.xid).chain(&slot.subxids).for_each(|xid| xid.store(0, Release));
-        self.touch();
-    }
-
-    fn touch(&self) {
-        // A lost count would only blur a simulated cost, and the simulator loses none.
-        self.changes.store(self.changes.load(Relaxed) + 1, Relaxed);
-        self.footprint.write(1);
+        let depth = slot.xids().count() - 1;
+        if depth > self.cached_subxids {
+            self.overflowed.fetch_sub(1, Relaxed);
+        }
+        std::iter::once(&slot.xid)
+            .chain(&slot.subxids[..depth])
+            .for_each(|xid| xid.store(0, Release));
+        self.scanned.write();
     }
 
     fn charge_scan(&self, snapshot: &mut Snapshot) {
-        let (slots, changes) = (self.slots.len() as u32, self.changes.load(Relaxed));
-        let changed =
-            changes.saturating_sub(std::mem::replace(&mut snapshot.changes_seen, changes));
-        self.footprint.read(changed.min(slots.div_ceil(SLOTS_PER_LINE).into()) as u32);
-        P::charge(Work::Cycles(slots * self.cycles_per_slot));
+        self.scanned.footprint.read(self.scanned.changed_since(&mut snapshot.changes_seen));
+        P::charge(Work::Cycles(self.slots.len() as u32 * self.cycles_per_slot));
     }
 }

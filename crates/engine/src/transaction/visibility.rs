@@ -64,7 +64,7 @@ impl<P: Platform> Backend<'_, P> {
                 return Ok(true);
             }
             Ok::<_, io::Error>(
-                !self.snapshot.sees_running(writer.xid)
+                !self.snapshot_sees_running(writer.xid)?
                     && self.committed(pin, page, version, writer)?,
             )
         };
@@ -157,12 +157,31 @@ impl<P: Platform> Backend<'_, P> {
         let committed = self.clog.status(xid, &mut |lsn| wal.flush(Lsn(lsn)))? == Status::Committed;
         if !committed || self.may_hint_commit(page, xid)? {
             page.set_hint(version.slot, if committed { writer.committed } else { writer.aborted });
-            // A write for hints alone has no image in the log, and would fail its checksum if torn.
-            if !self.database.config.buffers.checksums {
-                pin.mark_dirty();
-            }
+            self.mark_dirty_for_hint(pin, page)?;
         }
         Ok(committed)
+    }
+
+    /// A torn write of hints alone would fail its checksum, so with checksums the first hint after a
+    /// checkpoint logs the page. That is how readers come to write WAL.
+    pub(crate) fn mark_dirty_for_hint(&mut self, pin: &Pin<'_, P>, page: &Page) -> io::Result<()> {
+        let database = self.database;
+        if pin.is_dirty() {
+            return Ok(());
+        }
+        if !(database.config.buffers.checksums && database.config.tables.logged) {
+            pin.mark_dirty();
+            return Ok(());
+        }
+        // A checkpoint that starts after the test must find the page dirty.
+        database.transactions.delay_checkpoints(self.slot);
+        if page.lsn() <= self.log.wal.redo() {
+            database.checkpoints.logged_up_to(self.log.hint(pin, page)?);
+            self.counts.hint_records += 1;
+        }
+        pin.mark_dirty();
+        database.transactions.allow_checkpoints(self.slot);
+        Ok(())
     }
 
     /// The hint must not reach the disk before the commit record, or a crash could leave half a

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use flushlab_measure::waits::{self, EventSet};
 use flushlab_measure::{InputError, Place, metrics, same_name};
 use flushlab_settings::condition::on;
-use flushlab_settings::{Key, Kind, Provenance, Value};
+use flushlab_settings::{Key, Kind, Preset, Provenance, Value};
 
 use super::{Entry, Node, parameters};
 
@@ -14,6 +14,9 @@ use super::{Entry, Node, parameters};
 pub const MACHINE: &str = "machine";
 /// The key that says how often a point runs.
 pub const REPEATS: &str = "run.repeats";
+
+/// Keys that stored files may have under an earlier name, and their present one.
+const RENAMED: [(&str, &str); 1] = [("postgres.data_checksums", "buffers.checksums")];
 
 /// Every name that a file or flag may use.
 #[derive(Clone, Debug)]
@@ -39,8 +42,18 @@ pub struct Assignment {
 impl Assignment {
     /// The value of a key that nobody sets.
     pub(crate) fn default_of(key: &Key) -> Self {
-        let mut default = Self::new(key.name(), key.default().clone(), &Place::Nowhere);
-        if let Some((provenance, note)) = key.origin() {
+        Self::unset(key, key.default(), key.origin())
+    }
+
+    /// The same, where the default follows other keys.
+    pub(crate) fn preset(key: &Key, preset: &Preset) -> Self {
+        let origin = preset.origin.as_ref().map(|(provenance, note)| (*provenance, &note[..]));
+        Self::unset(key, &preset.value, origin)
+    }
+
+    fn unset(key: &Key, value: &Value, origin: Option<(Provenance, &str)>) -> Self {
+        let mut default = Self::new(key.name(), value.clone(), &Place::Nowhere);
+        if let Some((provenance, note)) = origin {
             default.provenance = provenance;
             default.note = format!("{}: {note}", default.note);
         }
@@ -80,6 +93,8 @@ impl Vocabulary {
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<&Key> {
+        let name =
+            RENAMED.iter().find(|(old, _)| same_name(old, name)).map_or(name, |(_, new)| new);
         let members = self.members.iter().map(|(_, member)| member);
         let mut known = self.keys.iter().filter(|key| !key.is_family()).chain(members);
         known.find(|key| same_name(key.name(), name)).or_else(|| {
@@ -237,11 +252,18 @@ impl Vocabulary {
         let mut all: Vec<Arc<Assignment>> = Vec::new();
         for entry in entries {
             let key = self.key(&entry.name, &entry.place)?;
-            if let Some(first) = all.iter().find(|earlier| earlier.key == key.name()) {
-                let error = entry.place.error(format!("`{}` is set twice", key.name()));
-                return Err(error.with_help(format!("it is also set at {}", first.place)));
+            let assignment = Self::constant(key, &entry.node)?;
+            match all.iter().find(|earlier| earlier.key == key.name()) {
+                None => all.push(Arc::new(assignment)),
+                // A stored file may have a key under both of its names.
+                Some(first)
+                    if first.value == assignment.value
+                        && RENAMED.iter().any(|(_, new)| *new == key.name()) => {}
+                Some(first) => {
+                    let error = entry.place.error(format!("`{}` is set twice", key.name()));
+                    return Err(error.with_help(format!("it is also set at {}", first.place)));
+                }
             }
-            all.push(Arc::new(Self::constant(key, &entry.node)?));
         }
         Ok(all)
     }

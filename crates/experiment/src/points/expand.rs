@@ -29,7 +29,7 @@ pub(crate) fn expand(
     }
     let mut expansion = Expansion {
         experiment,
-        resolver: Resolver::new(experiment, machines, vocabulary),
+        resolver: Resolver::new(experiment, machines, vocabulary, overrides.on),
         normal: Vec::new(),
         ablated: vec![Vec::new(); experiment.ablations.len()],
     };

@@ -50,7 +50,8 @@ impl IdleReport {
         if everywhere.is_empty() {
             return Ok(report);
         }
-        let unnarrowed = Overrides { set: overrides.set.clone(), ..Overrides::default() };
+        let unnarrowed =
+            Overrides { on: source, set: overrides.set.clone(), ..Overrides::default() };
         let unnarrowed =
             survey(&expand(experiment, &unnarrowed, machines, vocabulary)?, &PLATFORMS);
         for idle in everywhere {

@@ -1,8 +1,10 @@
 //! Precedence: which of the values given for a key a point gets.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use flushlab_measure::InputError;
+use flushlab_measure::{InputError, Source};
+use flushlab_settings::Key;
 
 use crate::definition::Experiment;
 use crate::input::{Assignment, MACHINE, Machine, Machines, Vocabulary};
@@ -32,6 +34,11 @@ pub(super) struct Resolver<'a, 'm> {
     experiment: &'a Experiment,
     machines: &'a mut Machines<'m>,
     defaults: Resolved,
+    platform: Source,
+    /// The keys whose defaults follow others, each after its choosers.
+    following: Vec<Key>,
+    /// Points share the assignments that presets give, by key and choices.
+    presets: BTreeMap<(String, Vec<String>), Arc<Assignment>>,
 }
 
 /// The winner for each key so far, sorted by key.
@@ -43,13 +50,18 @@ impl<'a, 'm> Resolver<'a, 'm> {
         experiment: &'a Experiment,
         machines: &'a mut Machines<'m>,
         vocabulary: &Vocabulary,
+        platform: Source,
     ) -> Self {
         let defaults = vocabulary
             .keys()
             .iter()
             .filter(|key| !key.is_family())
             .map(|key| (Layer::Default, Arc::new(Assignment::default_of(key))));
-        Self { experiment, machines, defaults: Resolved(defaults.collect()) }
+        let mut following = vocabulary.keys().to_vec();
+        following.retain(|key| key.presets().is_some());
+        following.sort_by_key(|key| key.presets().map(|presets| presets.choosers().count()));
+        let defaults = Resolved(defaults.collect());
+        Self { experiment, machines, defaults, platform, following, presets: BTreeMap::new() }
     }
 
     /// A point's machine, and its value for every key.
@@ -77,7 +89,21 @@ impl<'a, 'm> Resolver<'a, 'm> {
         for section in DEVICES {
             self.fill_device(section, &mut resolved)?;
         }
+        self.fill_presets(&mut resolved);
         Ok((machine, resolved.0.into_iter().map(|(_, assignment)| assignment).collect()))
+    }
+
+    /// Replaces the defaults that follow other keys.
+    fn fill_presets(&mut self, resolved: &mut Resolved) {
+        for key in &self.following {
+            let value_of = |name: &str| Some(&resolved.0[resolved.position(name)?].1.value);
+            let preset = key.presets().and_then(|all| all.at(self.platform.name(), &value_of));
+            if let Some(preset) = preset {
+                let shared = self.presets.entry((key.name().to_owned(), preset.choices.clone()));
+                let shared = shared.or_insert_with(|| Arc::new(Assignment::preset(key, preset)));
+                resolved.offer(Layer::Default, shared);
+            }
+        }
     }
 
     /// The machine that the layers up to `top` choose.
@@ -109,10 +135,12 @@ impl<'a, 'm> Resolver<'a, 'm> {
 }
 
 impl Resolved {
+    fn position(&self, key: &str) -> Option<usize> {
+        self.0.binary_search_by(|(_, assignment)| assignment.key[..].cmp(key)).ok()
+    }
+
     fn slot(&mut self, key: &str) -> Option<&mut (Layer, Arc<Assignment>)> {
-        let position =
-            self.0.binary_search_by(|(_, assignment)| assignment.key[..].cmp(key)).ok()?;
-        Some(&mut self.0[position])
+        self.position(key).map(|position| &mut self.0[position])
     }
 
     fn offer(&mut self, layer: Layer, assignment: &Arc<Assignment>) {

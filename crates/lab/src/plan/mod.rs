@@ -8,8 +8,7 @@ use std::path::Path;
 
 use flushlab_experiment::Study;
 use flushlab_measure::{
-    ELIDED, FORMAT, InputError, Place, Prepared, Refusal, Source, Target, VERSION, hex, plain,
-    pretty,
+    ELIDED, FORMAT, InputError, Prepared, Refusal, Source, Target, VERSION, hex, plain, pretty,
 };
 use flushlab_settings::Settings;
 use serde_json::json;
@@ -194,12 +193,8 @@ fn prepare_point(
     shrink: Option<u64>,
 ) -> Result<Result<Prepared, String>, InputError> {
     let point = &study.points.list[index];
-    let is_set = |key: &str| point.get(key).is_some_and(|a| !matches!(a.place, Place::Nowhere));
     match target.prepare(&settings_of(study, point, shrink)) {
-        Ok(prepared) => match prepared.refused_if_set.iter().find(|e| is_set(&e.key)) {
-            Some(error) => Err(study.blame(&study.points, index, error)),
-            None => Ok(Ok(prepared)),
-        },
+        Ok(prepared) => Ok(Ok(prepared)),
         Err(Refusal::Unsupported(reason)) => Ok(Err(reason)),
         Err(Refusal::Invalid(error)) => Err(study.blame(&study.points, index, &error)),
     }

@@ -48,7 +48,7 @@ impl Plan {
         }
     }
 
-    /// A reader of aged tables sets hint bits and prunes. The catalog caches of `touch-relations`
+    /// A reader of tables that are not fresh sets hint bits. The catalog caches of `touch-relations`
     /// may grow for the whole run, which its throughput hardly shows.
     fn only_reads(&self) -> bool {
         let is_fresh = self.tables.table_state == TableState::Fresh;
@@ -89,7 +89,7 @@ impl Plan {
     }
 
     fn shares_cores(&self) -> bool {
-        let threads = self.load.clients + self.stopwatches();
+        let threads = self.load.clients + self.client_threads();
         !self.server_affinity.is_pinned() && threads > self.server_cores() as usize
     }
 
@@ -110,8 +110,8 @@ impl Plan {
     /// that the first row to leave made. The moves log index pages, and never come again.
     pub(crate) fn is_aging_during(&self, transactions: Range<u64>) -> bool {
         let pages = u64::from(self.schema.initial_pages(Relation::Heap(Table::Accounts)));
-        let updates = self.script.statements().contains(&Statement::Update(Table::Accounts));
-        let is_fresh = self.tables.table_state == TableState::Fresh;
+        let updates = self.statements.contains(&Statement::Update(Table::Accounts));
+        let is_fresh = self.tables.table_state != TableState::Aged;
         updates && is_fresh && transactions.start < 65 * pages && transactions.end > 20 * pages
     }
 

@@ -33,7 +33,7 @@ impl Plan {
     pub(crate) fn expected_wall_time(&self) -> Nanos {
         let seconds = match self.hardware.clock {
             Clock::Simulated => {
-                let statements = self.script.statements().len().max(1) as f64;
+                let statements = self.statements.len().max(1) as f64;
                 let (alone, crowd) = SIMULATED_STATEMENT;
                 let statement = alone + crowd * (self.load.clients as f64).sqrt();
                 let reads =

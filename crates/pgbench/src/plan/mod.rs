@@ -20,7 +20,7 @@ use flushlab_workload::{Affinity, Clients, Clock, Hardware, Run, Schedule};
 pub(crate) use pace::Pace;
 
 use crate::append::Append;
-use crate::config::{Backends, Pgbench, Protocol, Script, ServerRun, Shrinking};
+use crate::config::{Backends, Pgbench, Protocol, Script, ServerRun, Shrinking, Transport};
 use crate::costs::Costs;
 use crate::script::Statement;
 
@@ -31,6 +31,7 @@ const HELPERS: usize = 3;
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub(crate) script: Script,
+    pub(crate) statements: Vec<Statement>,
     pub(crate) load: Clients,
     pub(crate) pgbench: Pgbench,
     tables: Tables,
@@ -73,8 +74,9 @@ impl Plan {
             script.ok_or_else(|| SettingError::new("workload.script", "it runs no server"))?;
         let (pgbench, tables) = (Pgbench::read(settings), Tables::read(settings));
         let (run, server) = (Run::read(settings), ServerRun::read(settings));
-        let statements = Statements {
-            queries: script.statements().iter().filter_map(|statement| statement.query()).collect(),
+        let statements = script.statements(pgbench.savepoints);
+        let queries = Statements {
+            queries: statements.iter().filter_map(|statement| statement.query()).collect(),
             touch_relations: script == Script::TouchRelations,
             are_prepared: pgbench.protocol == Protocol::Prepared,
         };
@@ -82,12 +84,14 @@ impl Plan {
         let (buffers, wal) = (Buffers::read(settings), flushlab_wal::Config::read(settings));
         let checkpoint = Checkpoint::read(settings);
         let segments = (checkpoint.max_wal_size.0 / wal.segment_size.0) as f64;
+        let cycles = f64::from(checkpoint.cycles_kept) + checkpoint.completion_target;
+        let catalog = CatalogConfig::new(settings, queries, is_real);
         let mut full = Self {
             schema: Schema::new(&tables, script == Script::Savepoints, 1),
-            catalog: CatalogConfig::new(settings, statements, is_real),
-            costs: Costs::new(settings, script, &pgbench, hardware.ghz),
-            segments_per_checkpoint: ((segments / (1.0 + checkpoint.completion_target)) as u64)
-                .max(1),
+            costs: Costs::new(settings, &statements, &catalog, &hardware),
+            catalog,
+            statements,
+            segments_per_checkpoint: ((segments / cycles) as u64).max(1),
             checkpoint,
             images: Images::read(settings),
             backends: server.backends,
@@ -165,6 +169,8 @@ impl Plan {
             images: self.images.clone(),
             costs: EngineCosts::read(&self.settings),
             cpu_per_row_wait: self.costs.per_row_wait,
+            connection: self.costs.connection,
+            most_subxids: self.pgbench.savepoints,
             verify: self.verify,
             discards_history: false,
             shrink: self.shrink,
@@ -199,7 +205,7 @@ impl Plan {
         let server = self.server_affinity.sockets();
         let is_one_socket = server.len() == 1 && server == self.client_affinity.sockets();
         let processors = (self.hardware.cores_per_socket * self.hardware.threads_per_core) as usize;
-        let is_matched = self.load.clients == processors && self.stopwatches() == processors;
+        let is_matched = self.load.clients == processors && self.client_threads() == processors;
         !self.server_affinity.is_pinned() && is_one_socket && is_matched
     }
 
@@ -212,9 +218,27 @@ impl Plan {
         self.shrink
     }
 
-    /// What `workload.cpu_per_txn` and `workload.cpu_per_row_wait` resolve to.
-    pub fn executor_costs(&self) -> (Nanos, Nanos) {
-        (self.costs.per_transaction, self.costs.per_row_wait)
+    /// The keys of computing whose `auto` the plan resolves, with their times.
+    pub fn computing(&self) -> [(&'static str, Nanos); 3] {
+        [
+            ("workload.cpu_per_txn", self.costs.per_transaction),
+            ("workload.cpu_per_row_wait", self.costs.per_row_wait),
+            ("workload.client_cpu_per_statement", self.costs.client_per_statement),
+        ]
+    }
+
+    /// Whether pgbench's threads run on this machine.
+    pub(crate) fn has_client_threads(&self) -> bool {
+        self.script.has_tables() && self.pgbench.transport != Transport::Network
+    }
+
+    /// How long the messages for the statement at `position` are on the network. A new connection
+    /// takes two more round trips, for TCP's handshake and for PostgreSQL's.
+    pub(crate) fn network_time(&self, position: usize) -> Nanos {
+        let round_trips = if position == 0 && self.catalog.reconnects() { 3 } else { 1 };
+        self.hardware.round_trip
+            * round_trips
+            * u64::from(self.pgbench.transport == Transport::Network)
     }
 
     /// The buffer pool's size, once shrunk.
@@ -278,7 +302,7 @@ impl Plan {
     }
 
     fn updates_tellers(&self) -> bool {
-        self.script.statements().contains(&Statement::Update(Table::Tellers))
+        self.statements.contains(&Statement::Update(Table::Tellers))
     }
 
     fn memory_limit(&self) -> Option<MemoryLimit> {
@@ -286,9 +310,13 @@ impl Plan {
         Some(MemoryLimit { size, is_hosts: self.shrinking.memory_limit.is_none() })
     }
 
+    fn client_threads(&self) -> usize {
+        if self.has_client_threads() { self.stopwatches() } else { 0 }
+    }
+
     /// The threads that time transactions: pgbench's, or else the backends themselves.
     pub(crate) fn stopwatches(&self) -> usize {
-        let jobs = self.pgbench.jobs.filter(|_| self.script.has_tables());
+        let jobs = self.pgbench.jobs.filter(|_| self.has_client_threads());
         jobs.map_or(self.load.clients, |jobs| jobs.min(self.load.clients))
     }
 }

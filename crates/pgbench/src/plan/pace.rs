@@ -1,7 +1,7 @@
 //! How fast a run goes: transactions, WAL and checkpoints. Before the run this is a rough guess,
 //! which sizes the run and never enters a result.
 
-use flushlab_engine::{PAGE_SIZE, Relation, Table, TableState};
+use flushlab_engine::{Connection, PAGE_SIZE, Relation, Table, TableState};
 use flushlab_platform::{Bytes, Nanos};
 use flushlab_workload::meters::Reading;
 
@@ -86,9 +86,10 @@ impl Plan {
     /// Transactions a second, if the WAL's volume is no limit.
     fn unhindered_rate(&self) -> f64 {
         let clients = self.load.clients as f64;
-        let statements = self.script.statements().len() as u64;
+        let statements = self.statements.len() as u64;
         let flush = self.commit_wait().as_seconds();
-        let work = (self.executor_time() + ROUND_TRIP * statements).as_seconds();
+        let work =
+            (self.executor_time() + (ROUND_TRIP + self.network_time(1)) * statements).as_seconds();
         let by_clients = clients / (work + flush + self.read_time());
         let by_cores = self.rate_by_cores();
         // A branch is locked for the last three statements and the flush.
@@ -104,13 +105,15 @@ impl Plan {
 
     /// Transactions a second with all of the server's cores busy.
     pub(super) fn rate_by_cores(&self) -> f64 {
-        let statements = self.script.statements().len().max(1) as u64;
+        let statements = self.statements.len().max(1) as u64;
         let executor = self.executor_time().scaled(self.hardware.loaded_slowdown);
         f64::from(self.server_cores()) / (executor + OVERHEAD * statements).as_seconds()
     }
 
     fn executor_time(&self) -> Nanos {
-        self.costs.per_transaction + self.catalog.expected_connection_time()
+        let Connection { fork, start } = self.costs.connection;
+        let connecting = fork + start + self.catalog.connection_lookups();
+        self.costs.per_transaction + connecting * u64::from(self.catalog.reconnects())
     }
 
     /// A commit that finds a flush under way waits for the rest of that too.
@@ -134,7 +137,7 @@ impl Plan {
             -pages * libm::expm1(-transactions / pages)
         };
         // A fresh page is full, so its first update moves the row and changes the index too.
-        let is_fresh = self.tables.table_state == TableState::Fresh;
+        let is_fresh = self.tables.table_state != TableState::Aged;
         let images = visited(Relation::Heap(Table::Accounts))
             + visited(Relation::Index(Table::Accounts)) * f64::from(is_fresh);
         let has_images = self.logs_pages() && self.images.full_page_writes;

@@ -35,11 +35,15 @@ impl Plan {
         full.ring_size(self.full_pool_size)
     }
 
-    /// A reader of aged tables changes pages too, by pruning them.
+    /// A reader logs too: when it prunes aged tables, and with checksums when it sets hint bits.
     pub(super) fn logs_pages(&self) -> bool {
         let (script, Tables { table_state, logged, .. }) = (self.script, &self.tables);
-        let prunes = script == Script::SelectOnly && *table_state == TableState::Aged;
-        *logged && (script.writes_tables() || prunes)
+        let reader_logs = match table_state {
+            TableState::Aged => true,
+            TableState::Unhinted => self.buffers.checksums,
+            _ => false,
+        };
+        *logged && (script.writes_tables() || script == Script::SelectOnly && reader_logs)
     }
 
     /// Whether the clients wait for the WAL to be written.

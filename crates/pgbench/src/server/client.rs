@@ -40,14 +40,13 @@ impl<'a, P: Platform> Client<'a, P> {
     /// changed in sub-transactions. There is no rollback, so after an error the session must end.
     pub fn transfer(&mut self, transfer: &Transfer, savepoints: bool) -> io::Result<()> {
         self.executor.bind(transfer);
-        self.backend.catalog.begin_transaction();
-        for &statement in Script::TpcbLike.statements() {
+        for (position, &statement) in Script::TpcbLike.usual_statements().iter().enumerate() {
             if savepoints
                 && matches!(statement, Statement::Update(Table::Tellers) | Statement::InsertHistory)
             {
                 self.backend.savepoint();
             }
-            self.executor.execute(&mut self.backend, statement)?;
+            self.executor.execute(&mut self.backend, position)?;
         }
         Ok(())
     }

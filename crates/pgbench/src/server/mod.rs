@@ -80,6 +80,7 @@ impl<P: Platform> Server<P> {
     ) {
         let (database, name) = (Arc::clone(&self.database), name.to_owned());
         P::spawn(self.plan.server_thread(&name, index), move || {
+            database.enter_process();
             body(&database).unwrap_or_else(|error| P::halt(&format!("{name}: {error}")));
         });
     }

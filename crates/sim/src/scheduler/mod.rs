@@ -116,7 +116,7 @@ impl Scheduler {
             slice_end: now,
             cpu,
             state: State::Blocked,
-            cold: false,
+            refill_ns: 0,
             failed_swap: None,
             pause: None,
             stack_top: 0,
@@ -130,6 +130,7 @@ impl Scheduler {
             major_faults: 0,
             random: Xoshiro256PlusPlus::seed_from_u64(self.random.next_u64()),
             own_semaphore: self.semaphores.create(),
+            own_word: 0,
             name: spec.name,
             joining: false,
         });

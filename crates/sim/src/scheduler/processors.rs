@@ -93,6 +93,8 @@ impl Scheduler {
             Woken::Started(dispatch) => {
                 let signal = self.coherence.transfer(socket, dispatch.cpu.socket());
                 self.put_on_cpu(dispatch, ready + signal + self.machine.scheduler.wakeup_latency);
+                let thread = &mut self.threads[task.0 as usize];
+                thread.refill_ns = thread.refill_ns.max(self.machine.cpu.idle_refill.0 as u32);
             }
             Woken::Outranks(rival)
                 if Some(rival) == waker || self.thread(rival).state == State::Spinning =>
@@ -138,7 +140,8 @@ impl Scheduler {
         thread.state = State::Running;
         thread.since = start;
         thread.cpu = cpu;
-        thread.cold |= cold;
+        thread.refill_ns =
+            thread.refill_ns.max(self.machine.cpu.cache_refill.0 as u32 * u32::from(cold));
         let time = thread.clock;
         self.schedule(task, time);
         self.update_load();

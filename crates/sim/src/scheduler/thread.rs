@@ -17,8 +17,8 @@ pub(crate) struct Thread {
     /// Where it runs, or last ran.
     pub cpu: Cpu,
     pub state: State,
-    /// Whether its next computing must refill the caches first.
-    pub cold: bool,
+    /// The nanoseconds that its next computing must first spend on refilling the caches.
+    pub refill_ns: u32,
     /// The word on which its last atomic operation, a compare-and-swap, failed, and the stall that
     /// it still owes for that.
     pub failed_swap: Option<(usize, Nanos)>,
@@ -39,6 +39,7 @@ pub(crate) struct Thread {
     pub major_faults: u64,
     pub random: Xoshiro256PlusPlus,
     pub own_semaphore: SimSemaphore,
+    pub own_word: u32,
     pub name: String,
     /// Whether it waits for another thread to end, which may rightly take long.
     pub joining: bool,

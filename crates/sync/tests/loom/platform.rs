@@ -52,6 +52,12 @@ impl Threads for Loom {
         OWN.with(Counter::clone)
     }
 
+    fn own_word() -> u32 {
+        0
+    }
+
+    fn set_own_word(_: u32) {}
+
     fn random() -> u64 {
         0
     }

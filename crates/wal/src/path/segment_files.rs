@@ -17,11 +17,10 @@ use crate::lsn::Geometry;
 use crate::path::bounds::{Listing, Role};
 use crate::path::{Inventory, Retention, Segments};
 use crate::planted::{Bug, Planted};
-use crate::{Config, Lsn, PAGE_SIZE, Setup, events};
+use crate::{Config, Lsn, Setup, events};
 
 /// Where a segment is filled in a log without bounds. With them, it is filled as `N.next`.
 const TEMPORARY: &str = "segment.tmp";
-static ZEROS: [u8; PAGE_SIZE] = [0; PAGE_SIZE];
 
 /// [`Segments`] kept as files in the log's folder. Clones are handles to the same ones.
 pub struct SegmentFiles<P: Platform> {
@@ -239,15 +238,12 @@ impl<P: Platform> Folder<P> {
     fn create(&self, segment: u64) -> io::Result<()> {
         let options = OpenOptions::default().create(true);
         let file = self.directory.open(&self.staging_name(segment), options)?;
-        let mut first_page = ZEROS;
-        first_page[..SIGNATURE.len()].copy_from_slice(&SIGNATURE);
+        let mut head = if self.config.init_zero { self.zeros() } else { vec![0; SIGNATURE.len()] };
+        head[..SIGNATURE.len()].copy_from_slice(&SIGNATURE);
+        P::waiting(events::INIT_WRITE, || file.write_at(0, Source::Slice(&head)))?;
         // Without the zeros, the last byte alone gives a sparse file its size.
-        let (head, zeros_from) = match self.config.init_zero {
-            true => (&first_page[..], PAGE_SIZE as u64),
-            false => (&SIGNATURE[..], self.config.segment_size.0 - 1),
-        };
-        P::waiting(events::INIT_WRITE, || file.write_at(0, Source::Slice(head)))?;
-        self.zero(&file, zeros_from)?;
+        let last_byte = self.config.segment_size.0 - 1;
+        self.zero(&file, if self.config.init_zero { head.len() as u64 } else { last_byte })?;
         self.sync(|| file.sync_all())?;
         self.install(segment)?;
         self.tally.segments_created.add_one();
@@ -283,7 +279,14 @@ impl<P: Platform> Folder<P> {
         if self.config.fsync {
             self.create_bound(Role::Next, segment + 1)?;
         }
-        self.directory.rename(&self.staging_name(segment), &name(segment))?;
+        let staged = self.staging_name(segment);
+        let is_synced = self.config.sync_around_rename && self.config.fsync;
+        let file =
+            is_synced.then(|| self.directory.open(&staged, OpenOptions::default())).transpose()?;
+        let sync_file = || file.as_ref().map_or(Ok(()), |file| self.sync(|| file.sync_all()));
+        sync_file()?;
+        self.directory.rename(&staged, &name(segment))?;
+        sync_file()?;
         if !self.planted.is(Bug::MissingDirectorySync) {
             self.sync_names()?;
         }
@@ -291,16 +294,22 @@ impl<P: Platform> Folder<P> {
         Ok(())
     }
 
-    /// Zeroes a file from `offset` to a segment's size, a page at a time.
+    /// Zeroes a file from `offset` to a segment's size.
     fn zero(&self, file: &P::File, mut offset: u64) -> io::Result<()> {
+        let piece = self.zeros();
         P::waiting(events::INIT_WRITE, || {
             while offset < self.config.segment_size.0 {
-                let zeros = &ZEROS[offset as usize % PAGE_SIZE..];
+                let zeros = &piece[offset as usize % piece.len()..];
                 file.write_at(offset, Source::Slice(zeros))?;
                 offset += zeros.len() as u64;
             }
             Ok(())
         })
+    }
+
+    /// One write's worth, which divides a segment.
+    fn zeros(&self) -> Vec<u8> {
+        vec![0; self.config.zero_write_size.min(self.config.segment_size).0 as usize]
     }
 
     fn sync_names(&self) -> io::Result<()> {

@@ -33,10 +33,7 @@ struct GroupCommitter {
 impl<P: Platform> Committer<P> for GroupCommitter {
     fn flush(&self, flusher: &mut Flusher<'_, P>, end: Lsn) -> io::Result<()> {
         loop {
-            let requested = flusher.refresh();
-            if flusher.flushed() >= end {
-                return Ok(());
-            }
+            let Some(requested) = flusher.request_unless_flushed(end) else { return Ok(()) };
             let mut copied = flusher.wait_until_copied(end.max(requested));
             let Some(mut lock) = flusher.lock_or_wait() else { continue };
             if flusher.flushed() >= end {

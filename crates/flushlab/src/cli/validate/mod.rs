@@ -11,7 +11,6 @@ use flushlab_experiment::Library;
 use flushlab_lab::{Folder, Plan, Results};
 use flushlab_measure::{InputError, Record, Source};
 use flushlab_report::Report;
-use simulate::Simulator;
 
 use super::arguments::Common;
 use super::console::{print, say};
@@ -30,7 +29,8 @@ pub(super) struct Validate {
     /// Where to write the results
     #[arg(long, value_name = "DIR", default_value = "results/validation")]
     out: PathBuf,
-    /// Hold TPC-B to real PostgreSQL instead, with the executor's cost fitted at one client
+    /// Hold the simulator to real PostgreSQL instead: its throughput, its counts, and the effects
+    /// of changing one setting
     #[arg(long)]
     postgres: bool,
     /// Simulate this machine, and don't calibrate
@@ -88,25 +88,14 @@ pub(super) fn validate(
         None => arguments.machine.clone().unwrap_or_default(),
     };
 
-    let simulator = Simulator {
-        library,
-        registry,
-        measured: &path,
-        machine: &machine,
-        jobs: common.jobs(),
-        set: simulate::as_it_ran(&measured),
-    };
-    let cost =
-        (measured.source == Source::Postgres).then(|| simulator.fit(&measured)).transpose()?;
-    let simulated = simulator.run(cost.as_ref(), &out.join("simulated"))?;
+    let simulation = (path.as_path(), &measured, machine.as_str());
+    let simulated =
+        simulate::simulate(library, registry, simulation, common.jobs(), &out.join("simulated"))?;
     failures.extend(simulated.failed_points());
 
     let name = Path::new(&machine).file_name().unwrap_or_default().to_string_lossy();
     let is_judged = !quick && !measured.command.split(' ').any(|word| word == "--quick");
-    let mut validation = Validation::new(measured, &simulated.to_record(), &name, is_judged);
-    if let Some(cost) = &cost {
-        validation = validation.fitted_at_one_client(simulate::COST, cost);
-    }
+    let validation = Validation::new(measured, &simulated.to_record(), &name, is_judged);
     let saved = interrupt::uninterrupted(|| flushlab_report::save_validation(&folder, &validation));
     print(if common.json { validation.to_json() } else { validation.to_string() })?;
     if let Some(warning) = saved.map_err(|error| unwritten(&folder, &error))? {
