@@ -116,8 +116,6 @@ fn take_as_read(constants: &mut Constants, readings: &Readings) {
         ("kernel.fault_around", faults::AROUND, power_of_two),
         ("kernel.first_store_extra", faults::FIRST_STORE, |ratio| ratio - 1.0),
         ("data_device.parallelism", files::OVERLAP, same),
-        ("network.unix_messages", server::UNIX, same),
-        ("network.tcp_messages", server::TCP, same),
         ("kernel.fork", server::SPAWN, same),
         ("kernel.process_fault", server::FAULT, same),
     ] {
@@ -127,16 +125,26 @@ fn take_as_read(constants: &mut Constants, readings: &Readings) {
     }
 }
 
-/// The rate of warm code, and what the same code takes longer when it is not warm.
+/// The rate of warm code, what the same code takes longer when it is not warm, and its messages.
 fn server_code(constants: &mut Constants, readings: &Readings) {
     let Some(&warm) = readings.get(&server::WARM) else { return };
+    // Only noise makes the code faster after a switch.
+    let warm = readings.get(&server::SWITCHED).map_or(warm, |cold| cold.min(warm));
     let cycles = warm * constants.number("cpu.ghz");
     constants.measured("cpu.ipc", code::INSTRUCTIONS / cycles, &note(server::WARM, warm));
+    if let Some(&cold) = readings.get(&server::SWITCHED) {
+        constants.measured("cpu.cache_refill", cold - warm, &note(server::SWITCHED, cold));
+    }
+    if let Some(&cold) = readings.get(&server::IDLED) {
+        constants.measured("cpu.idle_slowdown", cold / warm, &note(server::IDLED, cold));
+    }
+    // Each side also wakes the other and switches to it, which has constants of its own.
+    let relay = readings.get(&wakeups::RELAY).copied().unwrap_or(0.0);
     for (key, reading) in
-        [("cpu.cache_refill", server::SWITCHED), ("cpu.idle_refill", server::IDLED)]
+        [("network.unix_messages", server::UNIX), ("network.tcp_messages", server::TCP)]
     {
-        if let Some(&cold) = readings.get(&reading) {
-            constants.measured(key, cold - warm, &note(reading, cold));
+        if let Some(&round_trip) = readings.get(&reading) {
+            constants.measured(key, round_trip / 2.0 - relay, &note(reading, round_trip));
         }
     }
 }

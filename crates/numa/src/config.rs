@@ -36,8 +36,9 @@ section! {
         /// The extra time that a thread's next piece of computing takes after it moved to another
         /// processor, or another thread ran on its own: refilling caches, TLB and branch predictors.
         cache_refill: Nanos = COSTS, within "0" to "1ms";
-        /// The same after its processor was idle. In a guest, the host may have used the core.
-        idle_refill: Nanos = COSTS, within "0" to "1ms";
+        /// How many times longer a thread computes after it was woken on an idle processor, until it
+        /// next sleeps or its time slice ends. In a guest, the host has used the core meanwhile.
+        idle_slowdown: f64 = COSTS, within "1" to "100";
         /// An atomic read-modify-write on a line that the core already owns.
         atomic: Nanos = COSTS, within "1ns" to "10us";
         /// One turn of a spin loop, with its pause instruction.
@@ -137,6 +138,9 @@ section! {
         sleeper_credit: Nanos = COSTS, within "0" to "10s";
         /// A woken thread takes a busy processor at once if it is this far behind the thread there.
         wakeup_granularity: Nanos = COSTS, within "0" to "1h";
+        /// Whether a thread that is woken through a socket, and finds no idle processor, moves to
+        /// its waker's.
+        wake_affine: bool = "on";
         /// How many further processors a wake-up looks at for an idle one, before it queues the thread.
         idle_search: u32 = "4", within "0" to "1024";
         /// A processor that falls idle takes a waiter from another only if its idle spells usually

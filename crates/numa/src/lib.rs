@@ -15,12 +15,13 @@ mod line;
 mod run_queues;
 mod topology;
 mod traffic;
+mod wakees;
 
 pub use coherence::{Access, Coherence};
 pub use config::{
     CpuConfig, Interconnect, MemoryConfig, MemoryPlacement, NetworkConfig, SchedulerConfig,
 };
 pub use line::Line;
-pub use run_queues::{Affinity, Dispatch, RunQueues, TaskId, Woken};
+pub use run_queues::{Affinity, Dispatch, RunQueues, TaskId, Waker, Woken};
 pub use topology::{Cpu, Topology};
 pub use traffic::{Slowdown, Traffic};

@@ -7,13 +7,16 @@
 //! long enough to repay the move. So under a load of short sleeps, some capacity goes unused.
 //! Once in each time slice a thread gets a full search, which stands for the periodic balancing.
 //!
-//! Omitted: priorities, pulling a thread towards its waker, and idle
-//! states deeper than the one that `wakeup_latency` describes.
+//! A client and its server wake each other just before they sleep. If no processor is idle, the woken
+//! one is pulled to its waker's, so on a full machine such pairs come to share a processor.
+//!
+//! Omitted: priorities, pulls between sockets, and idle states deeper than the one that `wakeup_latency` describes.
 
 use flushlab_platform::Nanos;
 
 use crate::core_set::CoreSet;
 use crate::fair_queue::{FairQueue, Runtime};
+use crate::wakees::Wakees;
 use crate::{Cpu, SchedulerConfig, Topology};
 
 /// A thread, numbered in the order of [`RunQueues::add`].
@@ -38,6 +41,15 @@ pub struct Dispatch {
     pub cpu: Cpu,
     /// Whether it has moved, or another thread has run there since it did.
     pub cold: bool,
+}
+
+/// The running thread that wakes another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Waker {
+    /// The thread.
+    pub task: TaskId,
+    /// Whether it is about to sleep.
+    pub is_synchronous: bool,
 }
 
 /// What became of a thread that was made ready.
@@ -72,6 +84,7 @@ struct Task {
     next_balance: Nanos,
     /// On `last_cpu`.
     runtime: Runtime,
+    wakees: Wakees,
 }
 
 #[derive(Clone, Debug)]
@@ -141,7 +154,13 @@ impl RunQueues {
         };
         self.sockets[last_cpu.socket() as usize].added += 1;
         let runtime = self.cpus[last_cpu.number() as usize].queue.floor();
-        self.tasks.push(Task { affinity, last_cpu, next_balance: Nanos::ZERO, runtime });
+        self.tasks.push(Task {
+            affinity,
+            last_cpu,
+            next_balance: Nanos::ZERO,
+            runtime,
+            wakees: Wakees::default(),
+        });
         (TaskId(self.tasks.len() as u32 - 1), last_cpu)
     }
 
@@ -154,7 +173,10 @@ impl RunQueues {
 
     /// Gives a woken thread an idle processor, or else queues it.
     #[inline(always)]
-    pub fn wake(&mut self, task: TaskId, now: Nanos) -> Woken {
+    pub fn wake(&mut self, task: TaskId, waker: Option<Waker>, now: Nanos) -> Woken {
+        if let Some(waker) = waker {
+            self.tasks[waker.task.0 as usize].wakees.record(task, now);
+        }
         let Task { affinity, last_cpu, next_balance, .. } = self.tasks[task.0 as usize];
         let idle = match affinity {
             Affinity::Cpu(cpu) => self.is_idle(cpu).then_some(cpu),
@@ -167,6 +189,10 @@ impl RunQueues {
                 self.idle_near(last_cpu).or_else(|| self.idle_elsewhere(mask, last_cpu))
             }
         };
+        let last_cpu = match waker {
+            Some(waker) if waker.is_synchronous && idle.is_none() => self.pull(task, waker.task),
+            _ => last_cpu,
+        };
         let processor = &mut self.cpus[last_cpu.number() as usize];
         let rival = processor.queue.update(now).zip(processor.last_task);
         let runtime = &mut self.tasks[task.0 as usize].runtime;
@@ -178,6 +204,28 @@ impl RunQueues {
             (None, Some((runtime, rival))) if runtime > bar => Woken::Outranks(rival),
             (None, _) => Woken::Queued,
         }
+    }
+
+    /// Moves a thread for which no processor is idle to its waker's, unless more threads wait there.
+    /// Returns where it is to queue.
+    fn pull(&mut self, task: TaskId, waker: TaskId) -> Cpu {
+        let Task { last_cpu: waker, wakees, .. } = self.tasks[waker.0 as usize];
+        let processors = self.topology.cores_per_socket * self.topology.threads_per_core;
+        let task = &mut self.tasks[task.0 as usize];
+        let [here, there] =
+            [waker, task.last_cpu].map(|cpu| &self.cpus[cpu.number() as usize].queue);
+        let may_move = matches!(task.affinity, Affinity::Sockets(_))
+            && waker.socket() == task.last_cpu.socket()
+            && !wakees.is_wide(task.wakees, processors);
+        if self.config.wake_affine
+            && may_move
+            && waker != task.last_cpu
+            && here.len() <= there.len()
+        {
+            task.runtime += here.floor() - there.floor();
+            task.last_cpu = waker;
+        }
+        task.last_cpu
     }
 
     /// Finds a thread that was [preempted](Self::preempt) an idle processor, if `balance` lets it

@@ -39,7 +39,7 @@ impl<P: Platform> Connections<P> {
     }
 
     pub(crate) fn send(&self, client: usize) {
-        self.backends[client].wake.post();
+        self.backends[client].wake.post_synchronously();
     }
 
     pub(crate) fn close(&self, client: usize) {
@@ -84,7 +84,7 @@ impl<P: Platform> Connections<P> {
     pub(crate) fn reply(&self, client: usize) {
         // If a bit was set already, a wake-up is on its way.
         if self.replies[client / 64].fetch_or(1 << (client % 64), AcqRel) == 0 {
-            self.any_reply.post();
+            self.any_reply.post_synchronously();
         }
     }
 }

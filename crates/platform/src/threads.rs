@@ -157,6 +157,13 @@ pub trait Semaphore: Sealed + Clone + Send + Sync + 'static {
     fn new() -> Self;
     /// Adds one to the count, or wakes one sleeper.
     fn post(&self);
+    /// As [`post`](Self::post), by a thread that is about to sleep, as a write to a socket is taken
+    /// to be. The scheduler may then move the sleeper to the caller's processor.
+    #[inline]
+    fn post_synchronously(&self) {
+        self.post();
+    }
+
     /// Takes one from the count, sleeping while it is zero.
     fn wait(&self);
     /// As [`wait`](Self::wait), but returns `false` if `timeout` passes first.

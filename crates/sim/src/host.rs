@@ -151,7 +151,7 @@ impl Host for SimHost {
     }
 
     fn wake(waiter: WaiterId) {
-        with_world(|world| world.scheduler().wake_other(TaskId(waiter.0)));
+        with_world(|world| world.scheduler().wake_other(TaskId(waiter.0), false));
     }
 
     fn spawn(thread: KernelThread, socket: u32) -> WaiterId {

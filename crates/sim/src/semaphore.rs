@@ -48,10 +48,10 @@ impl Semaphores {
 
 impl Scheduler {
     #[inline(never)]
-    fn post(&mut self, semaphore: SimSemaphore) {
+    fn post(&mut self, semaphore: SimSemaphore, is_synchronous: bool) {
         let counter = self.semaphores.get(semaphore);
         match counter.sleepers.pop_front() {
-            Some(sleeper) => self.wake_other(sleeper),
+            Some(sleeper) => self.wake_other(sleeper, is_synchronous),
             None => counter.count += 1,
         }
         let atomic = self.machine.cpu.atomic;
@@ -77,7 +77,15 @@ impl Semaphore for SimSemaphore {
     fn post(&self) {
         if_alive(
             #[inline(always)]
-            |world| world.settle().post(*self),
+            |world| world.settle().post(*self, false),
+        );
+    }
+
+    #[inline(always)]
+    fn post_synchronously(&self) {
+        if_alive(
+            #[inline(always)]
+            |world| world.settle().post(*self, true),
         );
     }
 

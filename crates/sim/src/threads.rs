@@ -148,10 +148,12 @@ impl Threads for Sim {
 fn compute(world: &World, mut left: Nanos) {
     while left != Nanos::ZERO && !world.dead.get() {
         let mut scheduler = world.scheduler();
-        let slowdown = scheduler.slowdown_with_misses();
-        if let refill @ 1.. = std::mem::take(&mut scheduler.me().refill_ns) {
+        let after_idle =
+            if scheduler.me().follows_idle { scheduler.machine.cpu.idle_slowdown } else { 1.0 };
+        let slowdown = scheduler.slowdown_with_misses() * after_idle;
+        if std::mem::take(&mut scheduler.me().cold) {
             // The refill comes from the socket's own cache, so loaded links don't lengthen it.
-            let refill = Nanos(refill.into()).scaled(scheduler.slowdown() / slowdown);
+            let refill = scheduler.machine.cpu.cache_refill.scaled(scheduler.slowdown() / slowdown);
             let me = scheduler.me();
             // Half of the slice at most, or a thread that is always preempted would never finish.
             left += refill.min(me.slice_end.saturating_sub(me.clock).scaled(0.5 / slowdown));

@@ -20,7 +20,7 @@ const COSTS: [(&str, &str); 12] = [
     ("Memory accesses", "hardware.memory.*_latency hardware.memory.*_bandwidth"),
     (
         "Wake-ups and context switches",
-        "*.wakeup_call *.wakeup_signal *.wakeup_latency *.context_switch *_refill hardware.kernel.interrupt",
+        "*.wakeup_call *.wakeup_signal *.wakeup_latency *.context_switch *.cache_refill hardware.kernel.interrupt",
     ),
     (
         "System calls, page cache and filesystem",

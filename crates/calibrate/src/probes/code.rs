@@ -1,27 +1,32 @@
 //! Code with the shape of a database's executor, which stands for it without PostgreSQL at hand.
 //!
-//! Cachegrind shows that a prepared SELECT passes once through more than 100 KiB of short functions.
-//! Two instructions in five touch memory, one in six is a branch, and the first-level caches miss 40
-//! times for code and 11 times for data in 1,000 instructions. This is 1,024 different functions
-//! that follow pointers, test flags and store results in about those proportions.
+//! Under cachegrind, each of pgbench's prepared statements takes about 40,000 instructions, and misses
+//! a first-level cache of 32 KiB about 1,800 times for code and 500 times for data. A transaction has
+//! several such statements. So this is four statements of 512 different short functions each, which
+//! follow pointers, test flags and store results.
 
 use std::hint::black_box;
 
-/// The instructions of one [`Statement::run`], as cachegrind counts them on x86-64.
-pub(crate) const INSTRUCTIONS: f64 = 41_000.0;
+/// The instructions of one statement, as cachegrind counts them on x86-64.
+pub(crate) const INSTRUCTIONS: f64 = 42_000.0;
 
 const NODES: usize = 1024;
 
+/// Its size scatters the lines that are used over as many pages as a backend's are.
 #[derive(Clone, Copy)]
-#[repr(align(64))]
+#[repr(C, align(64))]
 struct Node {
     next: usize,
     flags: u64,
     values: [u64; 6],
+    unused: [u64; 64],
 }
 
 /// One backend's private data.
-pub(super) struct Statement(Box<[Node; NODES]>);
+pub(super) struct Executor {
+    nodes: Box<[Node; NODES]>,
+    statements: usize,
+}
 
 /// Calls `$function` once for each of the numbers, which becomes its last generic argument.
 macro_rules! each {
@@ -33,44 +38,57 @@ macro_rules! each {
     };
 }
 
-impl Statement {
+impl Executor {
     pub(super) fn new() -> Self {
         let node = |number: usize| Node {
-            next: (number * 389 + 7) % (NODES / 2),
+            next: (number * 389 + 7) % NODES,
             flags: (number as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32,
             values: [0; 6],
+            unused: [0; 64],
         };
-        Self(Box::new(std::array::from_fn(node)))
+        let nodes: Box<[Node]> = (0..NODES).map(node).collect();
+        let nodes = nodes.try_into().unwrap_or_else(|_| unreachable!("it has that many"));
+        Self { nodes, statements: 0 }
     }
 
-    #[inline(never)]
+    /// Runs the next statement.
     pub(super) fn run(&mut self) {
-        let (nodes, mut value) = (&mut *self.0, 0);
-        each!(module, [], nodes, value, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
-        black_box(value);
+        let statements = [statement::<0>, statement::<1>, statement::<2>, statement::<3>];
+        black_box(statements[self.statements % statements.len()](&mut self.nodes, 0));
+        self.statements += 1;
     }
 }
 
 #[inline(never)]
-fn module<const A: usize>(nodes: &mut [Node; NODES], mut value: u64) -> u64 {
-    each!(caller, [A], nodes, value, 0 1 2 3 4 5 6 7);
+fn statement<const S: usize>(nodes: &mut [Node; NODES], mut value: u64) -> u64 {
+    each!(module, [S], nodes, value, 0 1 2 3 4 5 6 7);
     value
 }
 
 #[inline(never)]
-fn caller<const A: usize, const B: usize>(nodes: &mut [Node; NODES], mut value: u64) -> u64 {
-    each!(leaf, [A B], nodes, value, 0 1 2 3 4 5 6 7);
+fn module<const S: usize, const A: usize>(nodes: &mut [Node; NODES], mut value: u64) -> u64 {
+    each!(caller, [S A], nodes, value, 0 1 2 3 4 5 6 7);
+    value
+}
+
+#[inline(never)]
+fn caller<const S: usize, const A: usize, const B: usize>(
+    nodes: &mut [Node; NODES],
+    mut value: u64,
+) -> u64 {
+    each!(leaf, [S A B], nodes, value, 0 1 2 3 4 5 6 7);
+    each!(leaf, [S A B], nodes, value, 0 1 2 3 4 5 6 7);
     value
 }
 
 /// Its branches go the same way each time, as most of a repeated statement's do.
 #[inline(never)]
-fn leaf<const A: usize, const B: usize, const C: usize>(
+fn leaf<const S: usize, const A: usize, const B: usize, const C: usize>(
     nodes: &mut [Node; NODES],
     mut value: u64,
 ) -> u64 {
-    let number = (A * 8 + B) * 8 + C;
-    let mut at = number / 2;
+    let number = ((S * 8 + A) * 8 + B) * 8 + C;
+    let mut at = number;
     for step in 0..4 {
         let node = &mut nodes[at % NODES];
         if node.flags >> ((number + 5 * step) % 31) & 1 == 1 {

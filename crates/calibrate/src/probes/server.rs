@@ -12,7 +12,7 @@ use flushlab_native::Native;
 use flushlab_platform::{Join, ThreadSpec, Threads};
 use rustix::event::{PollFd, PollFlags, poll};
 
-use super::code::Statement;
+use super::code::Executor;
 use super::{Bench, PAGE, timed, try_timed};
 use crate::readings::Reading::{self, Time};
 use crate::readings::{Readings, mean, quantile};
@@ -20,77 +20,79 @@ use crate::readings::{Readings, mean, quantile};
 pub(crate) const WARM: Reading = Time("a statement's worth of code, again and again");
 pub(crate) const SWITCHED: Reading = Time("that code after other threads had the processor");
 pub(crate) const IDLED: Reading = Time("that code after the processor was idle");
-pub(crate) const UNIX: Reading = Time("sending, polling and receiving on a Unix socket");
-pub(crate) const TCP: Reading = Time("sending, polling and receiving on a loopback TCP socket");
+pub(crate) const UNIX: Reading =
+    Time("a round trip to such a thread by a Unix socket, without its code");
+pub(crate) const TCP: Reading = Time("a round trip to such a thread by TCP, without its code");
 pub(crate) const SPAWN: Reading = Time("starting a process");
 pub(crate) const FAULT: Reading = Time("a page fault of a new process");
 
 /// The backends that take turns on one processor.
-const BACKENDS: usize = 4;
+const BACKENDS: usize = 8;
 const MESSAGE: usize = 64;
 
 pub(crate) fn measure(bench: &Bench) -> io::Result<Readings> {
     let bench = Bench { time: bench.time / 2, ..*bench };
     let everything = move || {
-        let mut statement = Statement::new();
-        let warm = bench.turns::<Native>().map(|_| timed::<Native>(|| statement.run()));
+        let Served { code, rest } = serve(&bench, &bench.home(), BACKENDS, UnixStream::pair)?;
+        let mut executor = Executor::new();
+        let warm = bench.turns::<Native>().map(|_| timed::<Native>(|| executor.run()));
         let mut readings = Readings::from([(WARM, mean(&Vec::from_iter(warm)))]);
-        readings.insert(SWITCHED, served(&bench, &bench.home(), BACKENDS)?);
+        readings.extend([(SWITCHED, code), (UNIX, rest)]);
         if let Some(place) = bench.other_core() {
-            readings.insert(IDLED, served(&bench, &place, 1)?);
+            readings.insert(IDLED, serve(&bench, &place, 1, UnixStream::pair)?.code);
         }
-        readings.insert(UNIX, messages(&bench, UnixStream::pair()?)?);
         // A host without a loopback interface, or without `true`, keeps the assumed costs.
-        readings.extend(tcp_pair().and_then(|pair| messages(&bench, pair)).map(|time| (TCP, time)));
+        readings.extend(serve(&bench, &bench.home(), BACKENDS, tcp_pair).map(|it| (TCP, it.rest)));
         readings.extend(processes(&bench).into_iter().flatten());
         Ok(readings)
     };
     Native::spawn(bench.home(), everything).join()
 }
 
-/// The time of the code in `count` backends at `place`, which this thread asks in turn.
-fn served(bench: &Bench, place: &ThreadSpec, count: usize) -> io::Result<f64> {
+/// The mean times of one request.
+struct Served {
+    code: f64,
+    rest: f64,
+}
+
+/// Asks `count` backends at `place` in turn. The kernel's code then competes with theirs for the
+/// caches, as it does in a server.
+fn serve<S: Read + Write + AsFd + Send + 'static>(
+    bench: &Bench,
+    place: &ThreadSpec,
+    count: usize,
+    connect: fn() -> io::Result<(S, S)>,
+) -> io::Result<Served> {
     let (mut sockets, mut backends) = (Vec::new(), Vec::new());
-    for _ in 0..count {
-        let (near, mut far) = UnixStream::pair()?;
+    for (near, mut far) in (0..count).map(|_| connect()).collect::<io::Result<Vec<_>>>()? {
         sockets.push(near);
         backends.push(Native::spawn(place.clone(), move || {
-            let (mut statement, mut times) = (Statement::new(), Vec::new());
+            let (mut executor, mut times) = (Executor::new(), Vec::new());
             while receive(&mut far).is_ok() {
-                times.push(timed::<Native>(|| statement.run()));
+                times.push(timed::<Native>(|| executor.run()));
                 far.write_all(&[0; MESSAGE])?;
             }
-            io::Result::Ok(mean(&times[1..]))
+            io::Result::Ok(mean(times.get(1..).unwrap_or_default()))
         }));
     }
-    for _ in bench.turns::<Native>() {
-        for socket in &mut sockets {
+    let mut lap = || {
+        sockets.iter_mut().try_for_each(|socket| {
             socket.write_all(&[0; MESSAGE])?;
-            receive(socket)?;
-        }
-    }
+            receive(socket)
+        })
+    };
+    // The first lap waits for the backends to start.
+    lap()?;
+    let laps = bench.turns::<Native>().map(|_| try_timed::<Native>(&mut lap));
+    let request = mean(&laps.collect::<io::Result<Vec<_>>>()?) / count as f64;
     drop(sockets);
-    Ok(mean(&backends.into_iter().map(Join::join).collect::<io::Result<Vec<_>>>()?))
+    let code = mean(&backends.into_iter().map(Join::join).collect::<io::Result<Vec<_>>>()?);
+    Ok(Served { code, rest: request - code })
 }
 
 fn receive(socket: &mut (impl Read + AsFd)) -> io::Result<()> {
     poll(&mut [PollFd::new(socket, PollFlags::IN)], None)?;
     socket.read_exact(&mut [0; MESSAGE])
-}
-
-/// Both ends are this thread's, so nobody is woken.
-fn messages<S: Read + Write + AsFd>(
-    bench: &Bench,
-    (mut one, mut other): (S, S),
-) -> io::Result<f64> {
-    let mut round_trip = || {
-        one.write_all(&[0; MESSAGE])?;
-        receive(&mut other)?;
-        other.write_all(&[0; MESSAGE])?;
-        receive(&mut one)
-    };
-    let times = bench.turns::<Native>().map(|_| try_timed::<Native>(&mut round_trip));
-    Ok(mean(&times.collect::<io::Result<Vec<_>>>()?) / 2.0)
 }
 
 fn tcp_pair() -> io::Result<(TcpStream, TcpStream)> {
@@ -110,7 +112,7 @@ fn processes(bench: &Bench) -> io::Result<[(Reading, f64); 2]> {
     let life = || Command::new("true").stdin(Stdio::null()).status().map(drop);
     let lives = bench.turns::<Native>().map(|_| try_timed::<Native>(life));
     let lives = lives.collect::<io::Result<Vec<_>>>()?;
-    // The allocator maps so large a block afresh, and no two of the stores share a huge page's fault.
+    // The allocator maps so large a block afresh. Its first pages lie before any huge one.
     let touch = || {
         let mut memory = vec![0_u8; 64 << 20];
         memory.iter_mut().step_by(PAGE).take(256).for_each(|byte| *black_box(byte) = 1);

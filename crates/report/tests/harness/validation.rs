@@ -2,7 +2,7 @@
 
 use flushlab_analysis::Validation;
 use flushlab_measure::{Measurement, Record, RecordedPoint, Source};
-use flushlab_settings::{Nanos, Value};
+use flushlab_settings::Value;
 
 /// Each point is its clients, its variant, and its repeats' throughputs.
 fn record(source: Source, points: &[(u64, &str, &[f64])]) -> Record {
@@ -49,18 +49,44 @@ fn a_large_median_error_is_a_miss() {
 }
 
 #[test]
-fn postgres_is_held_to_its_worst_point_that_was_not_fitted() {
-    let points = |[one, two, four]: [f64; 3], source| {
-        record(source, &[(1, "a", &[one]), (2, "a", &[two]), (4, "a", &[four])])
+fn postgres_is_held_to_the_effect_of_each_change_from_the_baseline() {
+    let measured = |a: f64, b: f64, c: f64| [a, b, c].map(|tps| [0.99 * tps, tps, 1.02 * tps]);
+    let validate = |[a, b, c]: [f64; 3]| {
+        let [x, y, z] = measured(100.0, 200.0, 90.0);
+        let mut measured = record(Source::Postgres, &[(1, "a", &x), (1, "b", &y), (1, "c", &z)]);
+        measured.baseline = "a".to_owned();
+        let simulated = record(Source::Sim, &[(1, "a", &[a]), (1, "b", &[b]), (1, "c", &[c])]);
+        Validation::new(measured, &simulated, "mine", true).misses()
     };
-    let validate = |simulated| {
-        let measured = points([100.0, 200.0, 400.0], Source::Postgres);
-        Validation::new(measured, &points(simulated, Source::Sim), "mine", true)
-            .fitted_at_one_client("workload.cpu_per_txn", &Value::Time(Nanos::micros(5)))
+    assert_eq!(validate([115.0, 230.0, 104.0]), [""; 0]);
+    assert_eq!(
+        validate([100.0, 150.0, 90.0]),
+        ["The median error of the 2 effects is 12.5%; the limit is 10%"]
+    );
+    assert_eq!(
+        validate([100.0, 200.0, 101.0]),
+        ["1 of the 2 effects that the measured runs can tell have the right sign"]
+    );
+}
+
+#[test]
+fn a_fixed_number_of_transactions_on_postgres_is_held_to_its_counts_alone() {
+    let counted = |source, tps: f64, images: u64| {
+        let mut run = Measurement::default();
+        run.metrics.insert("tps".to_owned(), tps);
+        run.counters.extend([("page_images".to_owned(), images), ("wal_records".to_owned(), 500)]);
+        let mut point = RecordedPoint::new("a", [Ok(run)]);
+        point.settings.insert("run.transactions".to_owned(), Value::Count(100));
+        let mut record = Record::new("test", "A test", source);
+        record.push(point);
+        record
     };
-    assert_eq!(validate([900.0, 170.0, 400.0]).misses(), [""; 0]);
-    let misses = validate([100.0, 200.0, 500.0]).misses();
-    assert_eq!(misses, ["The largest error in throughput is 25.0%; the limit is 20%"]);
+    let misses = |images| {
+        let simulated = counted(Source::Sim, 900.0, images);
+        Validation::new(counted(Source::Postgres, 100.0, 200), &simulated, "mine", true).misses()
+    };
+    assert_eq!(misses(204), [""; 0]);
+    assert_eq!(misses(190), ["The largest error of the 2 counts is 5.0%; the limit is 3%"]);
 }
 
 #[test]

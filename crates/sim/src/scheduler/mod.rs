@@ -116,7 +116,8 @@ impl Scheduler {
             slice_end: now,
             cpu,
             state: State::Blocked,
-            refill_ns: 0,
+            cold: false,
+            follows_idle: false,
             failed_swap: None,
             pause: None,
             stack_top: 0,
@@ -139,7 +140,7 @@ impl Scheduler {
 
     /// Makes a new thread ready at `now`.
     pub(crate) fn start(&mut self, task: TaskId, now: Nanos) {
-        self.wake(task, now, Some(self.current));
+        self.wake(task, now, Some(self.current), false);
     }
 
     /// Has a thread wake at `time`, unless it is awake already.

@@ -1,6 +1,6 @@
 //! Moving threads on and off processors.
 
-use flushlab_numa::{Dispatch, TaskId, Woken};
+use flushlab_numa::{Dispatch, TaskId, Waker, Woken};
 use flushlab_platform::Nanos;
 
 use super::{Scheduler, State};
@@ -12,6 +12,7 @@ impl Scheduler {
         let (task, now, cpu) = (self.current, self.me().clock, self.me().cpu);
         let Some(next) = self.run_queues.preempt(cpu, now) else {
             self.me().slice_end = now + self.machine.scheduler.time_slice;
+            self.me().follows_idle = false;
             return false;
         };
         self.leave_cpu(State::Queued);
@@ -65,9 +66,9 @@ impl Scheduler {
 
     /// The current thread wakes another, and pays for the call.
     #[inline]
-    pub(crate) fn wake_other(&mut self, task: TaskId) {
+    pub(crate) fn wake_other(&mut self, task: TaskId, is_synchronous: bool) {
         let now = self.me().clock;
-        let signals = u64::from(self.wake(task, now, Some(self.current)));
+        let signals = u64::from(self.wake(task, now, Some(self.current), is_synchronous));
         let costs = &self.machine.scheduler;
         self.run(costs.wakeup_call + costs.wakeup_signal * signals);
     }
@@ -75,7 +76,13 @@ impl Scheduler {
     /// Makes a sleeping thread ready at `now`, on a signal from the current thread or from its own timer.
     /// Returns whether another processor than the waker's had to be interrupted.
     #[inline(always)]
-    pub(super) fn wake(&mut self, task: TaskId, now: Nanos, waker: Option<TaskId>) -> bool {
+    pub(super) fn wake(
+        &mut self,
+        task: TaskId,
+        now: Nanos,
+        waker: Option<TaskId>,
+        is_synchronous: bool,
+    ) -> bool {
         let socket = self.thread(waker.unwrap_or(task)).cpu.socket();
         let thread = self.thread(task);
         let state = thread.state;
@@ -88,13 +95,13 @@ impl Scheduler {
         if state == State::Sleeping {
             self.agenda.clear(task);
         }
-        let woken = self.run_queues.wake(task, ready);
+        let woken =
+            self.run_queues.wake(task, waker.map(|task| Waker { task, is_synchronous }), ready);
         match woken {
             Woken::Started(dispatch) => {
                 let signal = self.coherence.transfer(socket, dispatch.cpu.socket());
                 self.put_on_cpu(dispatch, ready + signal + self.machine.scheduler.wakeup_latency);
-                let thread = &mut self.threads[task.0 as usize];
-                thread.refill_ns = thread.refill_ns.max(self.machine.cpu.idle_refill.0 as u32);
+                self.thread(task).follows_idle = true;
             }
             Woken::Outranks(rival)
                 if Some(rival) == waker || self.thread(rival).state == State::Spinning =>
@@ -140,8 +147,8 @@ impl Scheduler {
         thread.state = State::Running;
         thread.since = start;
         thread.cpu = cpu;
-        thread.refill_ns =
-            thread.refill_ns.max(self.machine.cpu.cache_refill.0 as u32 * u32::from(cold));
+        thread.cold |= cold;
+        thread.follows_idle = false;
         let time = thread.clock;
         self.schedule(task, time);
         self.update_load();

@@ -17,8 +17,10 @@ pub(crate) struct Thread {
     /// Where it runs, or last ran.
     pub cpu: Cpu,
     pub state: State,
-    /// The nanoseconds that its next computing must first spend on refilling the caches.
-    pub refill_ns: u32,
+    /// Whether its next computing must refill the caches first.
+    pub cold: bool,
+    /// Whether its present time slice began on an idle processor.
+    pub follows_idle: bool,
     /// The word on which its last atomic operation, a compare-and-swap, failed, and the stall that
     /// it still owes for that.
     pub failed_swap: Option<(usize, Nanos)>,

@@ -137,7 +137,7 @@ impl Scheduler {
 
     #[inline(never)]
     fn wake_on_timer(&mut self, turn: Turn) {
-        self.wake(turn.task(), turn.time(), None);
+        self.wake(turn.task(), turn.time(), None, false);
     }
 
     #[cold]

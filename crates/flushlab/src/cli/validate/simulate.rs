@@ -76,7 +76,7 @@ fn as_native(measured: &Record) -> Vec<String> {
     let flags = meant.map(|(key, _, meant)| format!("{key}={meant}"));
     flags
         .chain(
-            ["hardware.cpu.cache_refill=0", "hardware.cpu.idle_refill=0", "run.repeats=2"]
+            ["hardware.cpu.cache_refill=0", "hardware.cpu.idle_slowdown=1", "run.repeats=2"]
                 .map(str::to_owned),
         )
         .collect()
