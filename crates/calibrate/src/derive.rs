@@ -135,9 +135,6 @@ fn server_code(constants: &mut Constants, readings: &Readings) {
     if let Some(&cold) = readings.get(&server::SWITCHED) {
         constants.measured("cpu.cache_refill", cold - warm, &note(server::SWITCHED, cold));
     }
-    if let Some(&cold) = readings.get(&server::IDLED) {
-        constants.measured("cpu.idle_slowdown", cold / warm, &note(server::IDLED, cold));
-    }
     // Each side also wakes the other and switches to it, which has constants of its own.
     let relay = readings.get(&wakeups::RELAY).copied().unwrap_or(0.0);
     for (key, reading) in

@@ -193,7 +193,8 @@ impl<'a, P: Platform> Checkpointer<'a, P> {
         let end = self.log.checkpoint(self.redo, next_xid)?;
         self.log.wal.flush(end)?;
         // The old log may go only once recovery would no longer start in it.
-        let control = ControlFile { redo: self.redo, checkpoint_end: end, next_xid };
+        let has_checksums = database.config.buffers.checksums;
+        let control = ControlFile { redo: self.redo, checkpoint_end: end, next_xid, has_checksums };
         control.replace::<P>(&database.directory, &database.config, database.wal.config().fsync)?;
         database.checkpoints.finish(&database.config, self.redo, &mut self.log.wal)?;
         self.clog.truncate_parents(database.transactions.horizon())

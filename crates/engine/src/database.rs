@@ -62,8 +62,13 @@ impl<P: Platform> Database<P> {
             pool.prewarm(&mut session)?;
         }
         let redo = session.begin_checkpoint();
-        ControlFile { redo, checkpoint_end: Lsn::ZERO, next_xid }
-            .preload::<P>(&volumes.data, &config)?;
+        ControlFile {
+            redo,
+            checkpoint_end: Lsn::ZERO,
+            next_xid,
+            has_checksums: config.buffers.checksums,
+        }
+        .preload::<P>(&volumes.data, &config)?;
         let database = Self::assemble(config, strategies, volumes.data, log, clog, pool)?;
         database.checkpoints.begin(&database.config, redo);
         database.checkpoints.finish(&database.config, redo, &mut session)?;

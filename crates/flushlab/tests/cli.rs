@@ -20,6 +20,8 @@ mod slurm;
 mod sweeps;
 #[path = "cli/version_1.rs"]
 mod version_1;
+#[path = "cli/versions.rs"]
+mod versions;
 
 use std::collections::BTreeMap;
 use std::fs;

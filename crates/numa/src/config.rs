@@ -36,9 +36,6 @@ section! {
         /// The extra time that a thread's next piece of computing takes after it moved to another
         /// processor, or another thread ran on its own: refilling caches, TLB and branch predictors.
         cache_refill: Nanos = COSTS, within "0" to "1ms";
-        /// How many times longer a thread computes after it was woken on an idle processor, until it
-        /// next sleeps or its time slice ends. In a guest, the host has used the core meanwhile.
-        idle_slowdown: f64 = COSTS, within "1" to "100";
         /// An atomic read-modify-write on a line that the core already owns.
         atomic: Nanos = COSTS, within "1ns" to "10us";
         /// One turn of a spin loop, with its pause instruction.

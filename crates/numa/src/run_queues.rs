@@ -174,10 +174,13 @@ impl RunQueues {
     /// Gives a woken thread an idle processor, or else queues it.
     #[inline(always)]
     pub fn wake(&mut self, task: TaskId, waker: Option<Waker>, now: Nanos) -> Woken {
-        if let Some(waker) = waker {
-            self.tasks[waker.task.0 as usize].wakees.record(task, now);
-        }
         let Task { affinity, last_cpu, next_balance, .. } = self.tasks[task.0 as usize];
+        // Linux credits an interrupt's wake-up to the thread that was interrupted.
+        let interrupted =
+            || self.cpus[last_cpu.number() as usize].last_task.filter(|_| !self.is_idle(last_cpu));
+        if let Some(current) = waker.map(|waker| waker.task).or_else(interrupted) {
+            self.tasks[current.0 as usize].wakees.record(task, now);
+        }
         let idle = match affinity {
             Affinity::Cpu(cpu) => self.is_idle(cpu).then_some(cpu),
             Affinity::Sockets(mask) if now >= next_balance => {

@@ -8,7 +8,7 @@ use flushlab_measure::Control;
 use rustix::process::Signal;
 
 use super::home::Home;
-use super::loopback::{ADDRESS, Loopback};
+use super::loopback::{self, ADDRESS};
 use super::parameters::Parameter;
 use super::process::{Process, poll};
 use super::recipe::Recipe;
@@ -26,7 +26,9 @@ pub(super) struct Cluster<'a> {
     server: Process,
     /// The step whose log the server writes.
     step: &'static str,
-    loopback: Option<Loopback>,
+    port: u16,
+    /// Only a cluster that listens on TCP has one.
+    password: Option<String>,
     pub home: Home,
     pub control: &'a Control,
     recipe: &'a Recipe,
@@ -43,13 +45,13 @@ impl<'a> Cluster<'a> {
 
         let mut initdb = recipe.install.command("initdb");
         initdb.arg("--pgdata").arg(&data).args(["--username", USER, "--locale=C"]);
-        let loopback = recipe.benchmark.uses_tcp.then(Loopback::new).transpose()?;
-        if let Some(Loopback { password, .. }) = &loopback {
+        let password = recipe.benchmark.uses_tcp.then(loopback::password).transpose()?;
+        if let Some(password) = &password {
             let written = home.create(PASSWORD_FILE)?.write_all(password.as_bytes());
             written.map_err(|error| format!("cannot write the cluster's password: {error}"))?;
             initdb.arg("--pwfile").arg(home.alias().join(PASSWORD_FILE));
         }
-        let by_host = if loopback.is_some() { "scram-sha-256" } else { "reject" };
+        let by_host = if password.is_some() { "scram-sha-256" } else { "reject" };
         initdb.args(["--auth-local=trust", "--auth-host", by_host]);
         initdb.arg(format!("--wal-segsize={}", recipe.segment_size.0 >> 20));
         if recipe.checksums {
@@ -61,9 +63,8 @@ impl<'a> Cluster<'a> {
 
         // Recycling the load's WAL would spare the run the segments that it has to create.
         let arguments = ["-h", "", "-c", "wal_recycle=off"];
-        let port = loopback.as_ref().map_or(PORT, |loopback| loopback.port);
-        let server = serve(recipe, &home, control, (LOADER, port), &arguments)?;
-        Ok(Self { server, step: LOADER, loopback, home, control, recipe })
+        let server = serve(recipe, &home, control, (LOADER, PORT), &arguments)?;
+        Ok(Self { server, step: LOADER, port: PORT, password, home, control, recipe })
     }
 
     /// Shuts the server down, which takes a checkpoint, and starts it with the run's own parameters.
@@ -77,20 +78,20 @@ impl<'a> Cluster<'a> {
             return Err("the server did not shut down cleanly after loading".to_owned());
         }
         self.step = SERVER;
-        let arguments = ["-h", if self.loopback.is_some() { ADDRESS } else { "" }];
+        let mut arguments = ["-h", ""];
+        if self.password.is_some() {
+            arguments[1] = ADDRESS;
+            self.port = loopback::free_port()?;
+        }
         self.server =
-            serve(self.recipe, &self.home, self.control, (SERVER, self.port()), &arguments)?;
+            serve(self.recipe, &self.home, self.control, (SERVER, self.port), &arguments)?;
         Ok(())
-    }
-
-    fn port(&self) -> u16 {
-        self.loopback.as_ref().map_or(PORT, |loopback| loopback.port)
     }
 
     /// pgbench, which connects by `workload.transport`.
     pub(super) fn pgbench(&self) -> Command {
         let mut pgbench = self.client("pgbench");
-        if let Some(Loopback { password, .. }) = &self.loopback {
+        if let Some(password) = &self.password {
             pgbench.env("PGHOST", ADDRESS).env("PGPASSWORD", password);
         }
         pgbench
@@ -99,7 +100,7 @@ impl<'a> Cluster<'a> {
     /// A client program that will connect to this cluster and no other.
     pub(super) fn client(&self, program: &str) -> Command {
         let mut command = self.recipe.install.command(program);
-        command.env("PGHOST", self.home.alias()).env("PGPORT", self.port().to_string());
+        command.env("PGHOST", self.home.alias()).env("PGPORT", self.port.to_string());
         command.env("PGUSER", USER).env("PGDATABASE", "postgres");
         command
     }

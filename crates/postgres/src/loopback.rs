@@ -1,25 +1,19 @@
 //! A cluster's TCP port. Any user of the host can connect to it, so it asks for a password.
 
 use std::fs::File;
-use std::io::{self, Read};
-use std::net::{Ipv4Addr, TcpListener};
+use std::io::Read;
+use std::net::TcpListener;
 
 pub(super) const ADDRESS: &str = "127.0.0.1";
 
-pub(super) struct Loopback {
-    pub port: u16,
-    pub password: String,
+pub(super) fn free_port() -> Result<u16, String> {
+    let address = TcpListener::bind((ADDRESS, 0)).and_then(|listener| listener.local_addr());
+    Ok(address.map_err(|error| format!("cannot find a free TCP port: {error}"))?.port())
 }
 
-impl Loopback {
-    /// A port that is free now, and a new password.
-    pub(super) fn new() -> Result<Self, String> {
-        let make = || {
-            let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
-            let mut secret = [0; 16];
-            File::open("/dev/urandom")?.read_exact(&mut secret)?;
-            io::Result::Ok(Self { port, password: flushlab_measure::hex(&secret) })
-        };
-        make().map_err(|error| format!("cannot prepare a TCP port: {error}"))
-    }
+pub(super) fn password() -> Result<String, String> {
+    let mut secret = [0; 16];
+    let read = File::open("/dev/urandom").and_then(|mut random| random.read_exact(&mut secret));
+    read.map_err(|error| format!("cannot make a password: {error}"))?;
+    Ok(flushlab_measure::hex(&secret))
 }

@@ -53,6 +53,8 @@ const SYNC_METHOD: &str = "wal_sync_method";
 
 /// Beside the clients: the observer, and what the server keeps for itself.
 const SPARE_CONNECTIONS: u64 = 20;
+const LOCKS_PER_CONNECTION: u64 = 64;
+const LOCKS_BESIDE_SAVEPOINTS: u64 = 10;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Parameter {
@@ -88,7 +90,11 @@ pub(super) fn of(point: &mut Point<'_>, major: u32) -> Result<Vec<Parameter>, Se
     }
     let delay_us = point.count("wal.commit_delay").unwrap_or(0).div_ceil(1000);
     parameters.push(Parameter::new("wal.commit_delay", "commit_delay", delay_us));
-    let connections = (point.count("workload.clients").unwrap_or(1) + SPARE_CONNECTIONS).max(100);
+    // Each savepoint holds a lock, and the lock table grows with the connections.
+    let locks = point.count("workload.savepoints").unwrap_or(0) + LOCKS_BESIDE_SAVEPOINTS;
+    let places =
+        point.count("workload.clients").unwrap_or(1) * locks.div_ceil(LOCKS_PER_CONNECTION);
+    let connections = (places + SPARE_CONNECTIONS).max(100);
     parameters.push(Parameter::new("workload.clients", "max_connections", connections));
     parameters.extend(wal_path(point, major, IS_MACOS)?);
     match point.count("clog.buffers") {
@@ -103,12 +109,17 @@ pub(super) fn of(point: &mut Point<'_>, major: u32) -> Result<Vec<Parameter>, Se
         .extend((level == "minimal").then(|| Parameter::new("wal.level", "max_wal_senders", 0)));
     parameters.push(Parameter::new("wal.level", "wal_level", level));
     // From version 18 the fast path has as many slots as this, rounded up to a power of two.
-    if let Some(slots) =
-        point.settings.get(SLOTS).and_then(Value::as_number).map(|slots| slots as u64)
-        && major >= 18
-        && slots.is_power_of_two()
-    {
-        parameters.push(Parameter::new(SLOTS, "max_locks_per_transaction", point.value(SLOTS)));
+    if major >= 18 {
+        match point.count(SLOTS).filter(|slots| slots.is_power_of_two() && *slots >= 16) {
+            Some(slots) => {
+                parameters.push(Parameter::new(SLOTS, "max_locks_per_transaction", slots))
+            }
+            None => point.lacks(SLOTS, "it has a power of two, from 16")?,
+        }
+    }
+    // Late minor releases of these have the later behaviour, so either value may describe the server.
+    if (13..16).contains(&major) {
+        point.value("lwlock.search_wait_list");
     }
     add_users(point, &mut parameters)?;
     Ok(parameters)

@@ -111,7 +111,7 @@ impl Recipe {
         }
         if *major < 14 {
             notes.push("Before version 14, the WAL's syncs are not counted, and its records and images only \
- in runs that keep all of it.".to_owned());
+ in runs that log at most 256 MiB and keep all of it.".to_owned());
         }
         if self.benchmark.uses_tcp && self.benchmark.reconnect {
             notes.push(

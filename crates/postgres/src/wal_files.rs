@@ -5,6 +5,9 @@ use std::ops::Range;
 
 use super::cluster::Cluster;
 
+/// `pg_waldump` prints about twice the bytes that it reads, and all of that is kept in memory.
+const MOST_DUMPED: u64 = 256 << 20;
+
 /// How many segments have been made from nothing: those that exist, and those that were removed.
 /// A recycled segment only changes its name.
 pub(super) fn segments_created(cluster: &Cluster<'_>) -> Result<u64, String> {
@@ -21,8 +24,11 @@ fn segments_removed(log: &str) -> u64 {
 }
 
 /// The records and page images between two positions, by `pg_waldump`. There is no answer if a
-/// checkpoint has given up any of that WAL.
+/// checkpoint has given up any of that WAL, or if there is too much of it.
 pub(super) fn count_records(cluster: &Cluster<'_>, wal: Range<u64>) -> Option<[(String, u64); 2]> {
+    if wal.end - wal.start > MOST_DUMPED {
+        return None;
+    }
     let dump = if wal.is_empty() { String::new() } else { dump(cluster, wal).ok()? };
     let records = dump.lines().filter(|line| line.starts_with("rmgr:")).count();
     let images = dump.matches(" FPW").count();

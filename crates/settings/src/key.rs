@@ -86,7 +86,11 @@ impl Key {
     /// Makes its default follow other keys. `default` is for the points that no preset fits.
     #[must_use]
     pub fn with_presets(self, default: Value, presets: Presets) -> Self {
-        Self { default, presets: Some(Arc::new(presets)), ..self }
+        let help = match Vec::from_iter(presets.choosers()).join("` and `") {
+            choosers if choosers.is_empty() => self.help,
+            choosers => format!("{} Its default follows `{choosers}`.", self.help),
+        };
+        Self { default, help, presets: Some(Arc::new(presets)), ..self }
     }
 
     /// Lets it apply only where `condition` holds too.

@@ -148,9 +148,7 @@ impl Threads for Sim {
 fn compute(world: &World, mut left: Nanos) {
     while left != Nanos::ZERO && !world.dead.get() {
         let mut scheduler = world.scheduler();
-        let after_idle =
-            if scheduler.me().follows_idle { scheduler.machine.cpu.idle_slowdown } else { 1.0 };
-        let slowdown = scheduler.slowdown_with_misses() * after_idle;
+        let slowdown = scheduler.slowdown_with_misses();
         if std::mem::take(&mut scheduler.me().cold) {
             // The refill comes from the socket's own cache, so loaded links don't lengthen it.
             let refill = scheduler.machine.cpu.cache_refill.scaled(scheduler.slowdown() / slowdown);

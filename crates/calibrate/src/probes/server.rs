@@ -9,7 +9,7 @@ use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
 
 use flushlab_native::Native;
-use flushlab_platform::{Join, ThreadSpec, Threads};
+use flushlab_platform::{Join, Threads};
 use rustix::event::{PollFd, PollFlags, poll};
 
 use super::code::Executor;
@@ -19,7 +19,6 @@ use crate::readings::{Readings, mean, quantile};
 
 pub(crate) const WARM: Reading = Time("a statement's worth of code, again and again");
 pub(crate) const SWITCHED: Reading = Time("that code after other threads had the processor");
-pub(crate) const IDLED: Reading = Time("that code after the processor was idle");
 pub(crate) const UNIX: Reading =
     Time("a round trip to such a thread by a Unix socket, without its code");
 pub(crate) const TCP: Reading = Time("a round trip to such a thread by TCP, without its code");
@@ -33,16 +32,13 @@ const MESSAGE: usize = 64;
 pub(crate) fn measure(bench: &Bench) -> io::Result<Readings> {
     let bench = Bench { time: bench.time / 2, ..*bench };
     let everything = move || {
-        let Served { code, rest } = serve(&bench, &bench.home(), BACKENDS, UnixStream::pair)?;
+        let Served { code, rest } = serve(&bench, UnixStream::pair)?;
         let mut executor = Executor::new();
         let warm = bench.turns::<Native>().map(|_| timed::<Native>(|| executor.run()));
         let mut readings = Readings::from([(WARM, mean(&Vec::from_iter(warm)))]);
         readings.extend([(SWITCHED, code), (UNIX, rest)]);
-        if let Some(place) = bench.other_core() {
-            readings.insert(IDLED, serve(&bench, &place, 1, UnixStream::pair)?.code);
-        }
         // A host without a loopback interface, or without `true`, keeps the assumed costs.
-        readings.extend(serve(&bench, &bench.home(), BACKENDS, tcp_pair).map(|it| (TCP, it.rest)));
+        readings.extend(serve(&bench, tcp_pair).map(|it| (TCP, it.rest)));
         readings.extend(processes(&bench).into_iter().flatten());
         Ok(readings)
     };
@@ -55,18 +51,17 @@ struct Served {
     rest: f64,
 }
 
-/// Asks `count` backends at `place` in turn. The kernel's code then competes with theirs for the
+/// Asks some backends on this processor in turn. The kernel's code then competes with theirs for the
 /// caches, as it does in a server.
 fn serve<S: Read + Write + AsFd + Send + 'static>(
     bench: &Bench,
-    place: &ThreadSpec,
-    count: usize,
+
     connect: fn() -> io::Result<(S, S)>,
 ) -> io::Result<Served> {
     let (mut sockets, mut backends) = (Vec::new(), Vec::new());
-    for (near, mut far) in (0..count).map(|_| connect()).collect::<io::Result<Vec<_>>>()? {
+    for (near, mut far) in (0..BACKENDS).map(|_| connect()).collect::<io::Result<Vec<_>>>()? {
         sockets.push(near);
-        backends.push(Native::spawn(place.clone(), move || {
+        backends.push(Native::spawn(bench.home(), move || {
             let (mut executor, mut times) = (Executor::new(), Vec::new());
             while receive(&mut far).is_ok() {
                 times.push(timed::<Native>(|| executor.run()));
@@ -84,7 +79,7 @@ fn serve<S: Read + Write + AsFd + Send + 'static>(
     // The first lap waits for the backends to start.
     lap()?;
     let laps = bench.turns::<Native>().map(|_| try_timed::<Native>(&mut lap));
-    let request = mean(&laps.collect::<io::Result<Vec<_>>>()?) / count as f64;
+    let request = mean(&laps.collect::<io::Result<Vec<_>>>()?) / BACKENDS as f64;
     drop(sockets);
     let code = mean(&backends.into_iter().map(Join::join).collect::<io::Result<Vec<_>>>()?);
     Ok(Served { code, rest: request - code })

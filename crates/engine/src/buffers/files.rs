@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use flushlab_platform::{Directory, File, OpenOptions, Platform, Source, Work};
-use flushlab_wal::Lsn;
 
 use super::sync_queue::{SyncQueue, Writer};
 
@@ -110,25 +109,22 @@ impl<P: Platform> Files<P> {
         page.check_header(id.block)
     }
 
-    /// Writes the page with the `lsn` that the WAL was flushed to, since a hint may raise it meanwhile.
+    /// Writes a copy of a page. One that `is_abandoned` will never be read again.
     pub(super) fn write(
         &self,
         id: PageId,
-        page: &Page,
-        lsn: Lsn,
+        bytes: &mut [u8; PAGE_SIZE],
+        is_abandoned: bool,
         writer: Writer,
     ) -> io::Result<()> {
-        let mut bytes = [0; PAGE_SIZE];
-        page.read(0, &mut bytes);
-        bytes[..8].copy_from_slice(&lsn.0.to_le_bytes());
         if self.checksums {
             P::charge(Work::Checksum(PAGE_SIZE));
-            damage::seal(&mut bytes, id.block);
+            damage::seal(bytes, id.block);
         }
-        if self.discards_history && page.is_abandoned() {
+        if self.discards_history && is_abandoned {
             bytes.fill(0);
         }
-        P::waiting(events::DATA_FILE_WRITE, || self.write_bytes(id, &bytes, writer))
+        P::waiting(events::DATA_FILE_WRITE, || self.write_bytes(id, bytes, writer))
     }
 
     /// Appends a page of zeros. The caller holds the relation's extension lock.

@@ -256,10 +256,19 @@ impl<P: Platform> Pool<P> {
         if writing.is_some() && !pin.is_dirty() {
             return Ok(());
         }
-        // The write-ahead rule: no change reaches the file before its record is durable.
-        let lsn = page.lsn();
-        wal.flush(lsn)?;
-        self.files.write(pin.id(), page, lsn, writer)?;
+        // The write-ahead rule: no change reaches the file before its record is durable. A hint may
+        // raise the LSN meanwhile, and other hints then rely on that.
+
+        let mut bytes = [0; PAGE_SIZE];
+        loop {
+            let lsn = page.lsn();
+            wal.flush(lsn)?;
+            page.read(0, &mut bytes);
+            if page.lsn() == lsn {
+                break;
+            }
+        }
+        self.files.write(pin.id(), &mut bytes, page.is_abandoned(), writer)?;
         self.writes.fetch_add(1, Relaxed);
         pin.mark_clean();
         Ok(())

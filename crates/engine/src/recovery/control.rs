@@ -7,7 +7,8 @@
 //! | 8 | 8 | the redo pointer of the last complete checkpoint |
 //! | 16 | 8 | the end of that checkpoint's record, or zero in a new database |
 //! | 24 | 4 | the next xid at that time |
-//! | 28 | 16 | the four settings that must not change |
+//! | 28 | 12 | the three settings that must not change |
+//! | 40 | 4 | 1 if pages have checksums, or else 0 |
 //! | 44 | 4 | CRC-32C of all before |
 
 use std::io::{self, ErrorKind};
@@ -34,6 +35,7 @@ pub(crate) struct ControlFile {
     pub redo: Lsn,
     pub checkpoint_end: Lsn,
     pub next_xid: Xid,
+    pub has_checksums: bool,
 }
 
 impl ControlFile {
@@ -94,6 +96,7 @@ impl ControlFile {
         for (_, value) in fixed_settings(config) {
             bytes.u32(value);
         }
+        bytes.u32(self.has_checksums.into());
         let checksum = crc32c(&bytes);
         bytes.u32(checksum);
         bytes
@@ -110,8 +113,8 @@ impl ControlFile {
             )));
         }
         let (redo, checkpoint_end) = (Lsn(input.u64()?), Lsn(input.u64()?));
-        let control = Self { redo, checkpoint_end, next_xid: Xid(input.u32()?) };
-        let mut stored = Decoder(input.take(16)?);
+        let (next_xid, mut stored) = (Xid(input.u32()?), Decoder(input.take(12)?));
+        let control = Self { redo, checkpoint_end, next_xid, has_checksums: input.u32()? != 0 };
         if input.u32()? != crc32c(&bytes[..SIZE - 4]) {
             return None;
         }
@@ -124,12 +127,11 @@ impl ControlFile {
 }
 
 /// The settings under which the files mean what they do. The log checks its own.
-fn fixed_settings(config: &Config) -> [(&'static str, u32); 4] {
+fn fixed_settings(config: &Config) -> [(&'static str, u32); 3] {
     [
         ("workload.scale", config.schema.rows(Table::Branches)),
         ("workload.accounts", config.schema.rows(Table::Accounts)),
         ("workload.logged", config.tables.logged.into()),
-        ("buffers.checksums", config.buffers.checksums.into()),
     ]
 }
 

@@ -44,11 +44,13 @@ pub struct Recovery {
 /// A damaged control file, a [damaged log](flushlab_wal::Damage), another format and another
 /// size of tables are refused before anything is changed.
 pub fn recover<P: Platform>(
-    config: Config,
+    mut config: Config,
     strategies: &Strategies<P>,
     volumes: Volumes<P::Directory>,
 ) -> io::Result<(Database<P>, Recovery)> {
     let control = ControlFile::read::<P>(&volumes.data, &config)?;
+    // As in PostgreSQL, a database keeps the choice that it was made with.
+    config.buffers.checksums = control.has_checksums;
     check_log(&config, strategies, &volumes, &control)?;
     let log = Log::open(&config, strategies, &volumes)?;
     // Nothing says which of an unlogged table's pages were written, so none can be trusted.

@@ -10,7 +10,7 @@
 
 use std::io;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, fence};
 
 use flushlab_clog::Xid;
 use flushlab_platform::{Footprint, Platform, Work};
@@ -322,7 +322,9 @@ impl<P: Platform> ProcessArray<P> {
     /// Until [`allow_checkpoints`](Self::allow_checkpoints), a checkpoint that starts writes nothing.
     pub(crate) fn delay_checkpoints(&self, slot: usize) {
         let delays = &self.slots[slot].delays;
-        delays.store(delays.load(Relaxed) + 1, SeqCst);
+        delays.store(delays.load(Relaxed) + 1, Relaxed);
+        // Either the backend next sees the new redo pointer, or the checkpointer sees the delay.
+        fence(SeqCst);
     }
 
     pub(crate) fn allow_checkpoints(&self, slot: usize) {
@@ -332,6 +334,7 @@ impl<P: Platform> ProcessArray<P> {
 
     /// Returns a test of whether any backend that delays checkpoints now is still doing so.
     pub(crate) fn present_delays(&self) -> impl Fn() -> bool {
+        fence(SeqCst);
         let all = self.slots.iter().map(|slot| (&slot.delays, slot.delays.load(SeqCst)));
         let delaying = Vec::from_iter(all.filter(|(_, count)| count % 2 == 1));
         move || delaying.iter().any(|(delays, count)| delays.load(SeqCst) == *count)

@@ -28,7 +28,7 @@ fn a_caption_names_the_inherited_fits_that_have_an_effect() {
         desk.expect(0, "run one.toml --out out");
         desk.read("out/tps.caption.txt")
     };
-    let (executor, fault) = ("cost.executor.tpcb_cycles = 207300", "write_protect_fault = 2.04us");
+    let (executor, fault) = ("hardware.cpu.ipc = ", "write_protect_fault = 2.04us");
     let plain = caption("");
     assert!(plain.contains(executor) && plain.contains("cache_refill"), "{plain}");
     assert!(!plain.contains(fault) && !plain.contains("smt_slowdown"), "{plain}");

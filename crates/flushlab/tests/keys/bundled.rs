@@ -81,7 +81,7 @@ fn the_command_refuses_a_sweep_without_effect() {
         ("hardware.filesystem.arc_size=1GiB,2GiB", 2, "`hardware.filesystem.kind` is `zfs`"),
         ("clog.locking=group-update", 2, "`workload.script` is `savepoints`"),
         ("workload.skew=1.5", 0, "`workload.skew` has no effect here"),
-        ("postgres.data_checksums=on,off", 0, "only with --on postgres"),
+        ("postgres.wait_interval=20ms,30ms", 0, "only with --on postgres"),
     ] {
         let mut command = cargo_bin_cmd!("flushlab");
         command.current_dir(folder.path()).args(["run", "mine.toml", "--dry-run", "--set", flag]);

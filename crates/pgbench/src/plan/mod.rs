@@ -275,6 +275,13 @@ impl Plan {
             );
             return refuse("checkpoint.max_wal_size", cause);
         }
+        if self.pgbench.transport == Transport::Network
+            && self.script.has_tables()
+            && self.catalog.has_ddl()
+        {
+            let cause = "over the `network`, DDL can't wake an idle backend to catch up; use `tcp`";
+            return refuse("workload.transport", cause.to_owned());
+        }
         if self.verify == Verify::Replay && !self.tables.logged {
             return refuse("run.verify", "unlogged tables can't be replayed; use `log`".to_owned());
         }

@@ -7,6 +7,7 @@ mod commit_delay;
 mod contention;
 mod faults;
 mod images;
+mod locks;
 mod measuring;
 mod open_loop;
 mod planning;
@@ -16,6 +17,8 @@ mod replay;
 mod segments;
 mod series;
 mod stopping;
+mod transport;
+mod versions;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -91,6 +91,15 @@ fn a_torn_page_is_repaired_by_its_image_or_else_refused_by_its_checksum() {
     assert!(error.contains("accounts: block 0 fails its checksum"), "{error}");
 }
 
+#[test]
+fn a_database_keeps_the_checksums_that_it_was_made_with() {
+    let expected = recover(crashed(""), "").unwrap().1;
+    for (made, opened) in [("off", "on"), ("on", "off")] {
+        let disks = crashed(&format!("buffers.checksums={made}"));
+        assert_eq!(recover(disks, &format!("buffers.checksums={opened}")).unwrap().1, expected);
+    }
+}
+
 /// Recovery reads only the commit log's last page, so the first reader of a row meets the damage.
 #[test]
 fn damage_to_an_older_page_of_the_commit_log_keeps_its_type() {
@@ -128,7 +137,6 @@ fn refuses_what_it_cannot_trust() {
             "block 2 is in format 2",
         ),
         (disks.clone(), "workload.accounts=301", "made with another workload.accounts"),
-        (disks.clone(), "buffers.checksums=on", "made with another buffers.checksums"),
         (disks, "wal.segment_size=128KiB", "segment"),
         (
             damaged(checkpointed, "0000000000000001.wal", 100, &[0xff; 8]),

@@ -117,7 +117,7 @@ impl Scheduler {
             cpu,
             state: State::Blocked,
             cold: false,
-            follows_idle: false,
+
             failed_swap: None,
             pause: None,
             stack_top: 0,

@@ -12,7 +12,7 @@ impl Scheduler {
         let (task, now, cpu) = (self.current, self.me().clock, self.me().cpu);
         let Some(next) = self.run_queues.preempt(cpu, now) else {
             self.me().slice_end = now + self.machine.scheduler.time_slice;
-            self.me().follows_idle = false;
+
             return false;
         };
         self.leave_cpu(State::Queued);
@@ -101,7 +101,6 @@ impl Scheduler {
             Woken::Started(dispatch) => {
                 let signal = self.coherence.transfer(socket, dispatch.cpu.socket());
                 self.put_on_cpu(dispatch, ready + signal + self.machine.scheduler.wakeup_latency);
-                self.thread(task).follows_idle = true;
             }
             Woken::Outranks(rival)
                 if Some(rival) == waker || self.thread(rival).state == State::Spinning =>
@@ -148,7 +147,7 @@ impl Scheduler {
         thread.since = start;
         thread.cpu = cpu;
         thread.cold |= cold;
-        thread.follows_idle = false;
+
         let time = thread.clock;
         self.schedule(task, time);
         self.update_load();

@@ -19,8 +19,7 @@ pub(crate) struct Thread {
     pub state: State,
     /// Whether its next computing must refill the caches first.
     pub cold: bool,
-    /// Whether its present time slice began on an idle processor.
-    pub follows_idle: bool,
+
     /// The word on which its last atomic operation, a compare-and-swap, failed, and the stall that
     /// it still owes for that.
     pub failed_swap: Option<(usize, Nanos)>,

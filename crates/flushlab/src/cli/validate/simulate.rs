@@ -74,10 +74,5 @@ fn as_native(measured: &Record) -> Vec<String> {
         [("run.backends", "processes", "mapping-threads"), ("run.pinning", "auto", "spread")];
     let meant = meanings.into_iter().filter(|(key, written, _)| is_everywhere(key, written));
     let flags = meant.map(|(key, _, meant)| format!("{key}={meant}"));
-    flags
-        .chain(
-            ["hardware.cpu.cache_refill=0", "hardware.cpu.idle_slowdown=1", "run.repeats=2"]
-                .map(str::to_owned),
-        )
-        .collect()
+    flags.chain(["hardware.cpu.cache_refill=0", "run.repeats=2"].map(str::to_owned)).collect()
 }
