@@ -1,8 +1,9 @@
 //! Who holds a cache line, and what it costs to get it.
 //!
 //! A line is modified in one core, shared by several, or only in memory. A miss costs the distance
-//! to the nearest holder, or for a write the farthest, which must give the line up. Transfers of
-//! one line take turns, which is what makes a hot word slow. A line's memory is on the socket that
+//! to the nearest holder, or for a write the farthest, which must give the line up. A clean
+//! line that the reader's socket holds comes from its last-level cache. Transfers of one line
+//! take turns, which is what makes a hot word slow. A line's memory is on the socket that
 //! `hardware.memory.placement` picks when it is first touched.
 //!
 //! Omitted: cache levels and their capacity (a line simply leaves after `cache_residency`), false
@@ -34,6 +35,8 @@ pub struct Coherence {
     /// By socket, and by set of holders among the first few: the nearest and the farthest transfer.
     extremes: Vec<[u32; 2]>,
     tabled_sockets: u32,
+    /// Reading a clean line from the socket's last-level cache.
+    shared: u32,
     residency: Nanos,
     placement: MemoryPlacement,
     lines_placed: usize,
@@ -58,6 +61,7 @@ impl Coherence {
             memory: table(memory.local_latency, memory.remote_latency),
             extremes: Vec::new(),
             tabled_sockets: sockets.min(8),
+            shared: cpu.line_shared.min(cpu.line_same_socket).0 as u32,
             residency: memory.cache_residency,
             placement: memory.placement,
             lines_placed: 0,
@@ -130,9 +134,13 @@ impl Coherence {
             if (held.cores & own.cores != 0) & (held.sockets & own.sockets != 0) {
                 return None;
             }
+            let is_clean = !line.is_modified();
             line.set_modified(false);
             let (cores, sockets) = (held.cores | own.cores, held.sockets | own.sockets);
             line.set_holders(Holders { cores, sockets });
+            if is_clean & (held.sockets & own.sockets != 0) {
+                return Some(Nanos(self.shared.into()));
+            }
             (self.extremes(cpu.socket() as u8, held.sockets)[0], held.sockets & own.sockets == 0)
         };
         Some(self.loaded(latency, is_remote))
@@ -226,7 +234,7 @@ mod tests {
             (3000, (1, 0, 0), Read),
             (4000, (0, 0, 0), Write),
         ]);
-        assert_eq!(stalls, [80, 130, 50, 0, 130]);
+        assert_eq!(stalls, [80, 130, 22, 0, 130]);
     }
 
     #[test]

@@ -42,6 +42,9 @@ section! {
         pause: Nanos = COSTS, within "1ns" to "10us";
         /// Taking a cache line from another core of the same socket.
         line_same_socket: Nanos = COSTS, within "0" to "100us";
+        /// Reading a line that the socket's cores only read, from the last-level cache. It never
+        /// takes longer than `line_same_socket`.
+        line_shared: Nanos = COSTS, within "0" to "100us";
         /// Taking a cache line from a neighbouring socket.
         line_other_socket: Nanos = COSTS, within "0" to "100us", when has_links();
         /// What each further hop adds to a line transfer or a memory access.

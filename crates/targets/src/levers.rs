@@ -15,7 +15,7 @@ const COSTS: [(&str, &str); 12] = [
     ("The data device", "hardware.data_device.*_latency hardware.data_device.*_bandwidth"),
     (
         "Cache-line transfers and atomics",
-        "hardware.cpu.line_*_socket *.extra_hop *.line_write_back hardware.cpu.atomic",
+        "hardware.cpu.line_*_socket *.line_shared *.extra_hop *.line_write_back hardware.cpu.atomic",
     ),
     ("Memory accesses", "hardware.memory.*_latency hardware.memory.*_bandwidth"),
     (
