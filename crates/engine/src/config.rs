@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use flushlab_platform::Compressor;
-use flushlab_settings::condition::is;
+use flushlab_settings::condition::{above, is};
 use flushlab_settings::{Bytes, Key, Nanos, Section, Settings, choice, section};
 
 use crate::catalog::CatalogConfig;
@@ -131,7 +131,7 @@ section! {
         checksums: bool = "off", when reads_tables();
         /// How many pages a backend adds to a table for the others who wait to extend it: none,
         /// 20 each up to 512, or one each up to 63.
-        extension: Extension = "single", when writes_tables() & has_several_clients();
+        extension: Extension = "single", when writes_tables();
         /// Whether a buffer's pins share a cache line with its content lock, as in PostgreSQL.
         shared_descriptor_line: bool = "on", when reads_tables();
     }
@@ -209,7 +209,8 @@ section! {
         dense_snapshots: bool = "off", when runs_statements();
         /// How many sub-transactions a backend advertises. With more, others' snapshots overflow,
         /// and look each recent xid's parent up in `pg_subtrans`.
-        cached_subxids: usize = "64", within "1" to "1024", when script("savepoints");
+        cached_subxids: usize = "64", within "1" to "1024",
+            when script("savepoints") | above("crash.power_cuts", "0");
     }
 }
 
