@@ -216,7 +216,9 @@ fn machines_and_defaults_hold_the_values_that_the_experiments_fit() {
     for experiment in desk.bundled("experiment").iter().map(|name| show(name)) {
         for fit in experiment.get("fit").and_then(toml::Value::as_array).into_iter().flatten() {
             let key = fit["key"].as_str().unwrap();
-            let Some(path) = key.strip_prefix("hardware.") else { continue };
+            // The instructions per cycle are every machine's default, which is checked below.
+            let path = key.strip_prefix("hardware.").filter(|&path| path != "cpu.ipc");
+            let Some(path) = path else { continue };
             let (section, name) = path.split_once('.').unwrap();
             let constant = &show(experiment["machine"].as_str().unwrap())[section][name];
             assert!(constant["value"] == fit["value"] && constant.get("fitted").is_some(), "{key}");
@@ -226,12 +228,13 @@ fn machines_and_defaults_hold_the_values_that_the_experiments_fit() {
     assert!(checked >= 5);
 
     let executor = &show("mmap-wal")["fit"][0];
-    assert_eq!(executor["key"].as_str(), Some("workload.cpu_per_txn"));
+    assert_eq!(executor["key"].as_str(), Some("hardware.cpu.ipc"));
     desk.write("one.toml", "[base]\nworkload.protocol = 'prepared'\nrun.transactions = 100");
-    let fitted = executor["value"].as_str().unwrap();
-    desk.expect(0, &format!("run one.toml --out out --set workload.cpu_per_txn=auto,{fitted}"));
-    let rows = desk.rows("out/results.csv");
-    assert_eq!(rows[0]["tps"], rows[1]["tps"]);
+    let fitted = executor["value"].as_float().unwrap();
+    desk.expect(0, "run one.toml --out default");
+    desk.expect(0, &format!("run one.toml --out fitted --set hardware.cpu.ipc={fitted}"));
+    let tps = |out: &str| desk.rows(&format!("{out}/results.csv"))[0]["tps"].clone();
+    assert_eq!(tps("default"), tps("fitted"));
 }
 
 #[test]
@@ -431,7 +434,8 @@ fn calibrate_writes_a_marked_machine_and_replaces_only_its_own() {
 
     let machine: toml::Table = desk.read("host.toml").parse().unwrap();
     assert!(machine["kernel"]["system_call"].get("measured").is_some());
-    assert!(machine["cpu"]["cache_refill"].get("assumed").is_some());
+    assert!(machine["cpu"]["cache_refill"].get("measured").is_some());
+    assert!(machine["cpu"]["extra_hop"].get("assumed").is_some());
     desk.expect(0, "run tiny.toml --machine host.toml --dry-run");
     desk.write("host.toml", &(desk.read("host.toml") + "# mine\n"));
     desk.expect(2, "calibrate --quick --scratch s --out host.toml");

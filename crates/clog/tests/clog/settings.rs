@@ -37,7 +37,10 @@ fn each_key_is_listed_once_and_offers_the_registered_names() {
     let names: Vec<_> =
         keys.iter().map(Key::name).filter(|name| !name.starts_with("cost.")).collect();
     let group = ["clog.group.try_first", "clog.group.most_subtransactions"];
-    assert_eq!(names, [["clog.locking", "clog.buffers"], group].concat());
+    assert_eq!(
+        names,
+        [["clog.locking", "clog.buffers", "clog.deferred_sync"].as_slice(), &group].concat()
+    );
     assert_eq!(*keys[0].kind(), Kind::Choice(STRATEGIES.map(String::from).into()));
 }
 

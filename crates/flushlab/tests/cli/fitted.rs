@@ -37,10 +37,10 @@ fn a_caption_names_the_inherited_fits_that_have_an_effect() {
         "wal.io = 'mmap'\nhardware.cpu.threads_per_core = 2\n\
          workload.cpu_per_txn = { value = '80us', fitted = 'on our server' }",
     );
-    for named in [fault, "smt_slowdown = 1.55", "workload.cpu_per_txn = 80us"] {
+    // pgbench's own instructions still run at the fitted speed.
+    for named in [executor, fault, "smt_slowdown = 1.55", "workload.cpu_per_txn = 80us"] {
         assert!(changed.contains(named), "{changed}");
     }
-    assert!(!changed.contains(executor), "{changed}");
     let results: serde_json::Value = serde_json::from_str(&desk.read("out/results.json")).unwrap();
     let recorded = results["inherited_fits"].as_array().unwrap();
     assert!(recorded.iter().any(|fit| fit["where"] == "on our server"), "{recorded:?}");

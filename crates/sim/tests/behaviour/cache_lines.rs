@@ -48,7 +48,8 @@ fn writers_of_one_word_take_turns_and_readers_do_not() {
             together((1..4).map(|core| pinned(0, core)), move |_| timed(|| access(&word)))
         })
     };
-    assert_eq!(costs(|word| word.load(Relaxed)), [SAME_SOCKET; 3]);
+    // A line that nobody has changed comes from the last-level cache.
+    assert_eq!(costs(|word| word.load(Relaxed)), [Nanos(22); 3]);
     let in_turn = [1, 2, 3].map(|place| SAME_SOCKET * place + ATOMIC);
     assert_eq!(costs(|word| word.fetch_add(1, Relaxed)), in_turn);
 }
