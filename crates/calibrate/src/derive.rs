@@ -4,13 +4,13 @@
 //! the value with which the same probe takes the same time in the simulator. So no formula here
 //! repeats the models, and none can fall behind them.
 
-use std::cmp::Ordering;
-
 use flushlab_settings::{Bytes, Nanos, Value};
 use flushlab_sim::{Sim, Simulation};
 
 use crate::constants::{Constants, three_digits};
-use crate::probes::{Bench, Probe, code, faults, files, lines, processor, server, syncs, wakeups};
+use crate::probes::{
+    Bench, Probe, code, faults, files, lines, processor, server, syncs, wakeups, working_sets,
+};
 use crate::readings::{Reading, Readings};
 
 /// A constant, and the timing that decides it.
@@ -76,14 +76,7 @@ pub(crate) fn derive(constants: &mut Constants, readings: &Readings) -> Result<(
         .map(|key| constants.number(key));
     if let Some(&measured) = readings.get(&syncs::TOGETHER).filter(|_| flushes) {
         let rule = ("data_device.flush_occupancy", Probe::Together, syncs::TOGETHER);
-        search(constants, rule, longest.iter().sum(), measured, Ordering::Less)?;
-    }
-    // A scheduler that has no granularity still spares the running thread at times.
-    if let Some(&measured) = readings.get(&wakeups::ANY_CALL)
-        && constants.number("kernel.wakeup_granularity") == 0.0
-    {
-        let rule = ("kernel.wakeup_granularity", Probe::Wakeups, wakeups::ANY_CALL);
-        search(constants, rule, 200e3, measured, Ordering::Greater)?;
+        search(constants, rule, longest.iter().sum(), measured)?;
     }
     if let Some(&tail) = readings.get(&syncs::TAIL) {
         let latency =
@@ -116,6 +109,8 @@ fn take_as_read(constants: &mut Constants, readings: &Readings) {
         ("kernel.fault_around", faults::AROUND, power_of_two),
         ("kernel.first_store_extra", faults::FIRST_STORE, |ratio| ratio - 1.0),
         ("data_device.parallelism", files::OVERLAP, same),
+        ("cpu.cache_refill", working_sets::REFILL, same),
+        ("cpu.eviction_share", working_sets::HALF_LOST, |others| 1.0 - (-1.0 / others).exp2()),
         ("kernel.fork", server::SPAWN, same),
         ("kernel.process_fault", server::FAULT, same),
     ] {
@@ -125,16 +120,11 @@ fn take_as_read(constants: &mut Constants, readings: &Readings) {
     }
 }
 
-/// The rate of warm code, what the same code takes longer when it is not warm, and its messages.
+/// The rate of a server's code, and the cost of its messages.
 fn server_code(constants: &mut Constants, readings: &Readings) {
-    let Some(&warm) = readings.get(&server::WARM) else { return };
-    // Only noise makes the code faster after a switch.
-    let warm = readings.get(&server::SWITCHED).map_or(warm, |cold| cold.min(warm));
-    let cycles = warm * constants.number("cpu.ghz");
-    constants.measured("cpu.ipc", code::INSTRUCTIONS / cycles, &note(server::WARM, warm));
-    if let Some(&cold) = readings.get(&server::SWITCHED) {
-        constants.measured("cpu.cache_refill", cold - warm, &note(server::SWITCHED, cold));
-    }
+    let Some(&time) = readings.get(&server::CODE) else { return };
+    let cycles = time * constants.number("cpu.ghz");
+    constants.measured("cpu.ipc", code::INSTRUCTIONS / cycles, &note(server::CODE, time));
     // Each side also wakes the other and switches to it, which has constants of its own.
     let relay = readings.get(&wakeups::RELAY).copied().unwrap_or(0.0);
     for (key, reading) in
@@ -204,20 +194,18 @@ fn solve(constants: &mut Constants, rule: Rule, measured: f64) -> Result<(), Str
     Ok(())
 }
 
-/// Bisects for a constant from 0 to `most` that a timing is not linear in. With too small a value,
-/// the simulated timing compares with the measured one as `too_small` says.
+/// Bisects for a constant from 0 to `most` that a timing grows with, but not linearly.
 fn search(
     constants: &mut Constants,
     (key, probe, reading): Rule,
     most: f64,
     measured: f64,
-    too_small: Ordering,
 ) -> Result<(), String> {
     let (mut low, mut high) = (0.0, most);
     for _ in 0..8 {
         let middle = f64::midpoint(low, high);
         constants.measured(key, middle, &note(reading, measured));
-        let is_too_small = simulate(constants, probe)?[&reading].total_cmp(&measured) == too_small;
+        let is_too_small = simulate(constants, probe)?[&reading] < measured;
         *if is_too_small { &mut low } else { &mut high } = middle;
     }
     Ok(())

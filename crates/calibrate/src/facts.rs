@@ -86,8 +86,7 @@ fn scheduler(release: &str, constants: &mut Constants) {
     if (numbers.next(), numbers.next()) >= (Some(6), Some(6)) {
         let why = "from Linux 6.6, a woken thread that is owed any time may run at once";
         constants.assume("kernel.wakeup_granularity", "0", why);
-        let why = "from Linux 6.6, a thread is owed at most about a time slice";
-        constants.assume("kernel.sleeper_credit", "3ms", why);
+        constants.found("kernel.scheduler", "eevdf", "the kernel's version");
     }
 }
 

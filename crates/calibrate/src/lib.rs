@@ -137,6 +137,7 @@ impl Calibration {
         let readings = run.run(move |volumes| {
             let mut readings = probes::processor::measure(&bench);
             readings.extend(probes::server::measure(&bench)?);
+            readings.extend(probes::working_sets::measure(&bench)?);
             for probe in Probe::ALL {
                 readings.extend(probe.run::<Native>(&bench, &volumes.wal)?);
             }

@@ -2,7 +2,7 @@
 //!
 //! The costs' defaults are in this crate's `costs.toml`, and describe a small two-socket server.
 
-use flushlab_settings::condition::{above, is_not};
+use flushlab_settings::condition::{above, is, is_not};
 use flushlab_settings::{Bytes, Condition, CostFile, Nanos, choice, section};
 
 fn has_links() -> Condition {
@@ -29,13 +29,17 @@ section! {
         /// The clock rate, in GHz.
         ghz: f64 = COSTS, within "0.1" to "20";
         /// The instructions in one cycle of a server's code, whose footprint exceeds the first-level
-        /// caches, on a core that has just been running it.
+        /// caches, on a core that has lately been running it.
         ipc: f64 = COSTS, within "0.01" to "16";
         /// How many times longer work takes while one other thread of the core is busy.
         smt_slowdown: f64 = COSTS, within "1" to "4", when above(".threads_per_core", "1");
         /// The extra time that a thread's next piece of computing takes after it moved to another
-        /// processor, or another thread ran on its own: refilling caches, TLB and branch predictors.
+        /// processor, or other threads evicted all of its working set: refilling caches, TLB and branch
+        /// predictors.
         cache_refill: Nanos = COSTS, within "0" to "1ms";
+        /// The share of a sleeping thread's working set that each other thread evicts by running on
+        /// its processor.
+        eviction_share: f64 = COSTS, within "0.01" to "1";
         /// An atomic read-modify-write on a line that the core already owns.
         atomic: Nanos = COSTS, within "1ns" to "10us";
         /// One turn of a spin loop, with its pause instruction.
@@ -120,9 +124,21 @@ choice! {
     }
 }
 
+choice! {
+    /// Linux's two fair schedulers, which differ in where a woken thread joins the queue.
+    pub enum SchedulerKind {
+        /// Up to Linux 6.5. A thread earns credit by sleeping.
+        Cfs = "cfs",
+        /// From Linux 6.6. A thread is owed only what it was owed when it fell asleep.
+        Eevdf = "eevdf",
+    }
+}
+
 section! {
     /// The kernel's scheduler.
     pub struct SchedulerConfig in "hardware.kernel" {
+        /// Which of Linux's fair schedulers the kernel has.
+        scheduler: SchedulerKind = "cfs";
         /// What a thread pays to wake another: the system call and the work on the run queue.
         wakeup_call: Nanos = COSTS, within "0" to "1ms";
         /// What it pays besides if another processor has to be interrupted, because that is idle or
@@ -135,7 +151,7 @@ section! {
         /// How long a thread may keep a processor that another is waiting for.
         time_slice: Nanos = COSTS, within "10us" to "10s";
         /// How far behind the others, in run time, a thread may fall by sleeping.
-        sleeper_credit: Nanos = COSTS, within "0" to "10s";
+        sleeper_credit: Nanos = COSTS, within "0" to "10s", when is(".scheduler", ["cfs"]);
         /// A woken thread takes a busy processor at once if it is this far behind the thread there.
         wakeup_granularity: Nanos = COSTS, within "0" to "1h";
         /// Whether a thread that is woken through a socket, and finds no idle processor, moves to

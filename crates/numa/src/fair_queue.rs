@@ -1,8 +1,9 @@
 //! One processor's threads, ordered by how much of it each has had.
 //!
 //! Every thread has a virtual run time, which grows while it runs. The one with the least goes next.
-//! A sleeper keeps its place, up to a limit, so a thread that sleeps much is soon far enough behind
-//! to take the processor from a busier one as it wakes.
+//! Under CFS a sleeper keeps its place, up to a limit, so a thread that sleeps much is soon far enough
+//! behind to take the processor from a busier one as it wakes. Under EEVDF it only keeps its lag: how
+//! far it was behind the queue's mean when it fell asleep.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -21,12 +22,22 @@ pub(crate) struct FairQueue {
     /// The running thread's run time, and when that was brought up to date.
     running: Option<(Runtime, Nanos)>,
     waiters: BinaryHeap<Reverse<(Runtime, u32)>>,
+    /// The sum of the waiters' run times.
+    waiting: Runtime,
 }
 
 impl FairQueue {
     #[inline]
     pub(crate) fn floor(&self) -> Runtime {
         self.floor
+    }
+
+    /// The mean run time of the running thread and the waiters.
+    #[inline]
+    pub(crate) fn mean(&self) -> Runtime {
+        let running = self.running.map(|(runtime, _)| runtime);
+        let count = self.waiters.len() + usize::from(running.is_some());
+        (self.waiting + running.unwrap_or(0)).checked_div(count as Runtime).unwrap_or(self.floor)
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -65,11 +76,14 @@ impl FairQueue {
 
     #[inline]
     pub(crate) fn push(&mut self, task: TaskId, runtime: Runtime) {
+        self.waiting += runtime;
         self.waiters.push(Reverse((runtime, task.0)));
     }
 
     #[inline]
     pub(crate) fn pop(&mut self) -> Option<TaskId> {
-        self.waiters.pop().map(|Reverse((_, task))| TaskId(task))
+        let Reverse((runtime, task)) = self.waiters.pop()?;
+        self.waiting -= runtime;
+        Some(TaskId(task))
     }
 }

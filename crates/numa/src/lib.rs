@@ -12,6 +12,7 @@ mod config;
 mod core_set;
 mod fair_queue;
 mod line;
+mod residents;
 mod run_queues;
 mod topology;
 mod traffic;
@@ -20,6 +21,7 @@ mod wakees;
 pub use coherence::{Access, Coherence};
 pub use config::{
     CpuConfig, Interconnect, MemoryConfig, MemoryPlacement, NetworkConfig, SchedulerConfig,
+    SchedulerKind,
 };
 pub use line::Line;
 pub use run_queues::{Affinity, Dispatch, RunQueues, TaskId, Waker, Woken};

@@ -1,4 +1,4 @@
-//! Which thread runs on which processor, and who waits for one, after Linux 5's fair scheduler.
+//! Which thread runs on which processor, and who waits for one, after Linux's fair schedulers.
 //!
 //! Each processor has its own queue. A woken thread takes its last processor if that is idle, or else
 //! a wholly idle core of its socket, or an idle processor among the next few. Failing those it queues
@@ -16,8 +16,9 @@ use flushlab_platform::Nanos;
 
 use crate::core_set::CoreSet;
 use crate::fair_queue::{FairQueue, Runtime};
+use crate::residents::Residents;
 use crate::wakees::Wakees;
-use crate::{Cpu, SchedulerConfig, Topology};
+use crate::{Cpu, CpuConfig, SchedulerConfig, SchedulerKind, Topology};
 
 /// A thread, numbered in the order of [`RunQueues::add`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,14 +34,14 @@ pub enum Affinity {
 }
 
 /// A thread has been given a processor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Dispatch {
     /// The thread.
     pub task: TaskId,
     /// The processor.
     pub cpu: Cpu,
-    /// Whether it has moved, or another thread has run there since it did.
-    pub cold: bool,
+    /// The share of its working set that the processor's caches lack.
+    pub cold: f32,
 }
 
 /// The running thread that wakes another.
@@ -53,7 +54,7 @@ pub struct Waker {
 }
 
 /// What became of a thread that was made ready.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Woken {
     /// It has an idle processor.
     Started(Dispatch),
@@ -68,6 +69,7 @@ pub enum Woken {
 pub struct RunQueues {
     topology: Topology,
     config: SchedulerConfig,
+    eviction_share: f32,
     tasks: Vec<Task>,
     sockets: Vec<Socket>,
     /// By core: a bit for each busy sibling.
@@ -84,6 +86,8 @@ struct Task {
     next_balance: Nanos,
     /// On `last_cpu`.
     runtime: Runtime,
+    /// How far it was behind the others when it last stopped. Only EEVDF keeps this.
+    lag: Runtime,
     wakees: Wakees,
 }
 
@@ -103,6 +107,7 @@ struct Socket {
 #[derive(Clone, Debug)]
 struct Processor {
     last_task: Option<TaskId>,
+    residents: Residents,
     queue: FairQueue,
     idle_since: Nanos,
     /// A moving average of its idle spells.
@@ -111,18 +116,20 @@ struct Processor {
 
 impl RunQueues {
     /// An idle machine.
-    pub fn new(topology: Topology, config: &SchedulerConfig) -> Self {
+    pub fn new(topology: Topology, cpu: &CpuConfig, config: &SchedulerConfig) -> Self {
         let all = CoreSet::all(topology.cores_per_socket);
         let cores = (topology.sockets * topology.cores_per_socket) as usize;
         let usual_idle = config.migration_cost * 2;
         let processor = Processor {
             last_task: None,
+            residents: Residents::default(),
             queue: FairQueue::default(),
             idle_since: Nanos::ZERO,
             usual_idle,
         };
         Self {
             config: config.clone(),
+            eviction_share: cpu.eviction_share as f32,
             tasks: Vec::new(),
             sockets: vec![
                 Socket {
@@ -159,6 +166,7 @@ impl RunQueues {
             last_cpu,
             next_balance: Nanos::ZERO,
             runtime,
+            lag: 0,
             wakees: Wakees::default(),
         });
         (TaskId(self.tasks.len() as u32 - 1), last_cpu)
@@ -198,9 +206,11 @@ impl RunQueues {
         };
         let processor = &mut self.cpus[last_cpu.number() as usize];
         let rival = processor.queue.update(now).zip(processor.last_task);
-        let runtime = &mut self.tasks[task.0 as usize].runtime;
-        *runtime =
-            (*runtime).max(processor.queue.floor() - self.config.sleeper_credit.0 as Runtime);
+        let Task { runtime, lag, .. } = &mut self.tasks[task.0 as usize];
+        *runtime = (*runtime).max(match self.config.scheduler {
+            SchedulerKind::Cfs => processor.queue.floor() - self.config.sleeper_credit.0 as Runtime,
+            SchedulerKind::Eevdf => processor.queue.mean() - *lag,
+        });
         let bar = *runtime + self.config.wakeup_granularity.0 as Runtime;
         match (self.start_or_queue(task, idle, now), rival) {
             (Some(dispatch), _) => Woken::Started(dispatch),
@@ -388,14 +398,21 @@ impl RunQueues {
         let runtime = if has_moved { *runtime - floor(last) + floor(cpu) } else { *runtime };
         let processor = &mut self.cpus[cpu.number() as usize];
         processor.queue.start(runtime, now);
-        Dispatch { task, cpu, cold: (processor.last_task.replace(task) != Some(task)) | has_moved }
+        processor.last_task = Some(task);
+        let evicted = processor.residents.admit(task, self.eviction_share);
+        Dispatch { task, cpu, cold: if has_moved { 1.0 } else { evicted } }
     }
 
     #[inline(always)]
     fn stop(&mut self, cpu: Cpu, now: Nanos) {
         let processor = &mut self.cpus[cpu.number() as usize];
         let task = processor.last_task.expect("a thread is running");
-        self.tasks[task.0 as usize].runtime = processor.queue.stop(now);
+        let task = &mut self.tasks[task.0 as usize];
+        task.runtime = processor.queue.stop(now);
+        if self.config.scheduler == SchedulerKind::Eevdf {
+            // A thread that is ahead pays that off while it sleeps.
+            task.lag = (processor.queue.mean() - task.runtime).max(0);
+        }
     }
 
     #[inline]

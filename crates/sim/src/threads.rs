@@ -149,9 +149,11 @@ fn compute(world: &World, mut left: Nanos) {
     while left != Nanos::ZERO && !world.dead.get() {
         let mut scheduler = world.scheduler();
         let slowdown = scheduler.slowdown_with_misses();
-        if std::mem::take(&mut scheduler.me().cold) {
+        let cold = f64::from(std::mem::take(&mut scheduler.me().cold));
+        if cold > 0.0 {
             // The refill comes from the socket's own cache, so loaded links don't lengthen it.
-            let refill = scheduler.machine.cpu.cache_refill.scaled(scheduler.slowdown() / slowdown);
+            let refill =
+                scheduler.machine.cpu.cache_refill.scaled(cold * scheduler.slowdown() / slowdown);
             let me = scheduler.me();
             // Half of the slice at most, or a thread that is always preempted would never finish.
             left += refill.min(me.slice_end.saturating_sub(me.clock).scaled(0.5 / slowdown));

@@ -1,4 +1,4 @@
-//! The microbenchmarks. All but [`processor`]'s and [`server`]'s run on either platform.
+//! The microbenchmarks. All but [`processor`]'s, [`server`]'s and [`working_sets`]' run on either platform.
 
 use crate::constants::Constants;
 use crate::readings::Readings;
@@ -11,6 +11,7 @@ pub(crate) mod processor;
 pub(crate) mod server;
 pub(crate) mod syncs;
 pub(crate) mod wakeups;
+pub(crate) mod working_sets;
 
 use std::io;
 use std::sync::Arc;

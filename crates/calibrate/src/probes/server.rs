@@ -17,26 +17,24 @@ use super::{Bench, PAGE, timed, try_timed};
 use crate::readings::Reading::{self, Time};
 use crate::readings::{Readings, mean, quantile};
 
-pub(crate) const WARM: Reading = Time("a statement's worth of code, again and again");
-pub(crate) const SWITCHED: Reading = Time("that code after other threads had the processor");
+pub(crate) const CODE: Reading =
+    Time("a statement's worth of code, in a thread that serves requests");
 pub(crate) const UNIX: Reading =
     Time("a round trip to such a thread by a Unix socket, without its code");
 pub(crate) const TCP: Reading = Time("a round trip to such a thread by TCP, without its code");
 pub(crate) const SPAWN: Reading = Time("starting a process");
 pub(crate) const FAULT: Reading = Time("a page fault of a new process");
 
-/// The backends that take turns on one processor.
-const BACKENDS: usize = 8;
+/// The backends that take turns on one processor. They are few, since a working set that others
+/// have evicted has a cost of its own.
+const BACKENDS: usize = 4;
 const MESSAGE: usize = 64;
 
 pub(crate) fn measure(bench: &Bench) -> io::Result<Readings> {
     let bench = Bench { time: bench.time / 2, ..*bench };
     let everything = move || {
         let Served { code, rest } = serve(&bench, UnixStream::pair)?;
-        let mut executor = Executor::new();
-        let warm = bench.turns::<Native>().map(|_| timed::<Native>(|| executor.run()));
-        let mut readings = Readings::from([(WARM, mean(&Vec::from_iter(warm)))]);
-        readings.extend([(SWITCHED, code), (UNIX, rest)]);
+        let mut readings = Readings::from([(CODE, code), (UNIX, rest)]);
         // A host without a loopback interface, or without `true`, keeps the assumed costs.
         readings.extend(serve(&bench, tcp_pair).map(|it| (TCP, it.rest)));
         readings.extend(processes(&bench).into_iter().flatten());
@@ -55,7 +53,6 @@ struct Served {
 /// caches, as it does in a server.
 fn serve<S: Read + Write + AsFd + Send + 'static>(
     bench: &Bench,
-
     connect: fn() -> io::Result<(S, S)>,
 ) -> io::Result<Served> {
     let (mut sockets, mut backends) = (Vec::new(), Vec::new());

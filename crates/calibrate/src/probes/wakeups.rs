@@ -12,8 +12,6 @@ use crate::readings::{Readings, mean, quantile};
 
 pub(crate) const RELAY: Reading = Time("waking a thread of this processor, and switching to it");
 pub(crate) const CALL: Reading = Time("the call that queues a thread on a busy core");
-pub(crate) const ANY_CALL: Reading =
-    Time("the call that wakes a thread on a busy core, preempting or not");
 pub(crate) const IDLE_CALL: Reading = Time("the call that wakes a thread on an idle core");
 pub(crate) const LATENCY: Reading = Time("from that call until the thread runs");
 pub(crate) const SLICE: Reading = Time("a busy thread's turn on a shared processor");
@@ -31,7 +29,7 @@ pub(super) fn measure<P: Platform>(bench: &Bench) -> Readings {
         readings.extend([(IDLE_CALL, mean(&calls)), (LATENCY, mean(&latencies))]);
         // The first thread is still at work when most of the others are woken.
         let (calls, _) = broadcast::<P>(bench, &place, CROWD / 2, REST / 2);
-        readings.extend([(CALL, quantile(&calls, 0.25)), (ANY_CALL, mean(&calls))]);
+        readings.insert(CALL, quantile(&calls, 0.25));
     }
     readings
 }

@@ -59,7 +59,7 @@ impl Scheduler {
     pub(crate) fn new(machine: Machine, seed: u64, order: Order) -> Self {
         Self {
             coherence: Coherence::new(&machine.topology, &machine.cpu, &machine.memory),
-            run_queues: RunQueues::new(machine.topology.clone(), &machine.scheduler),
+            run_queues: RunQueues::new(machine.topology.clone(), &machine.cpu, &machine.scheduler),
             traffic: Traffic::new(&machine.cpu, &machine.memory, 1),
             sharing_sockets: 0,
             work_costs: WorkCosts::new(&machine.cpu),
@@ -116,7 +116,7 @@ impl Scheduler {
             slice_end: now,
             cpu,
             state: State::Blocked,
-            cold: false,
+            cold: 0.0,
 
             failed_swap: None,
             pause: None,

@@ -146,7 +146,7 @@ impl Scheduler {
         thread.state = State::Running;
         thread.since = start;
         thread.cpu = cpu;
-        thread.cold |= cold;
+        thread.cold += cold * (1.0 - thread.cold);
 
         let time = thread.clock;
         self.schedule(task, time);

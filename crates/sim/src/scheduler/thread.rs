@@ -18,7 +18,7 @@ pub(crate) struct Thread {
     pub cpu: Cpu,
     pub state: State,
     /// Whether its next computing must refill the caches first.
-    pub cold: bool,
+    pub cold: f32,
 
     /// The word on which its last atomic operation, a compare-and-swap, failed, and the stall that
     /// it still owes for that.

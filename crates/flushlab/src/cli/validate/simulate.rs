@@ -44,9 +44,11 @@ fn as_postgres(
     measured: &Record,
 ) -> Result<Vec<String>, InputError> {
     let mut flags = vec!["run.shrink=1".to_owned()];
-    if measured.points.iter().all(|point| matches!(measured.setting(point, VERSION), Some(Value::Text(name)) if name != "auto")) {
-return Ok(flags);
-}
+    let is_named =
+        |version: Option<&Value>| matches!(version, Some(Value::Text(name)) if name != "auto");
+    if measured.points.iter().all(|point| is_named(measured.setting(point, VERSION))) {
+        return Ok(flags);
+    }
     let key = library.keys(VERSION)?[0];
     let builds = measured.host.iter().filter(|(fact, _)| fact.starts_with("PostgreSQL"));
     let version = |(_, release): (_, &String)| {
