@@ -44,8 +44,12 @@ fn an_overloaded_machine_stays_busy_and_fair() {
 }
 
 /// How late a thread wakes from a long sleep, on a processor that another thread keeps busy.
-fn lateness_beside_a_hog(granularity: &str) -> Nanos {
-    let changes = [("kernel.wakeup_granularity", granularity), ("kernel.time_slice", "50ms")];
+fn lateness_beside_a_hog(scheduler: &str, granularity: &str) -> Nanos {
+    let changes = [
+        ("kernel.scheduler", scheduler),
+        ("kernel.wakeup_granularity", granularity),
+        ("kernel.time_slice", "50ms"),
+    ];
     let nap = Nanos::millis(20);
     let times = run(&changes, move |_| {
         together([pinned(1, 0), pinned(1, 0)], move |number| {
@@ -58,8 +62,13 @@ fn lateness_beside_a_hog(granularity: &str) -> Nanos {
 
 #[test]
 fn a_sleeper_takes_the_processor_if_it_is_far_enough_behind() {
-    assert_within(lateness_beside_a_hog("4ms"), INTERRUPT + SWITCH, Nanos::micros(5));
-    assert_within(lateness_beside_a_hog("1s"), Nanos::millis(30), Nanos::micros(20));
+    assert_within(lateness_beside_a_hog("cfs", "4ms"), INTERRUPT + SWITCH, Nanos::micros(5));
+    assert_within(lateness_beside_a_hog("cfs", "1s"), Nanos::millis(30), Nanos::micros(20));
+}
+
+#[test]
+fn under_eevdf_sleeping_earns_no_credit() {
+    assert_within(lateness_beside_a_hog("eevdf", "4ms"), Nanos::millis(30), Nanos::micros(20));
 }
 
 /// When a spinner gets a lock that is held for a slice and a half.

@@ -72,3 +72,16 @@ fn caches_are_refilled_only_after_another_thread_ran() {
     });
     assert_eq!(extras, [7_000, 0, 0, 7_000]);
 }
+
+#[test]
+fn the_refill_grows_with_the_threads_that_ran_meanwhile() {
+    let extras = run(&[("cpu.cache_refill", "8us"), ("cpu.eviction_share", "0.5")], |_| {
+        [0, 1, 2].map(|others| {
+            Sim::compute(POSTED);
+            (0..others).for_each(|_| drop(Sim::spawn(pinned(0, 0), || ())));
+            Sim::sleep(SLICE);
+            (timed(|| Sim::compute(POSTED)) - POSTED).0
+        })
+    });
+    assert_eq!(extras, [0, 4_000, 6_000]);
+}
