@@ -38,7 +38,9 @@ INSERT = (
     "VALUES (:tid, 1, :aid, :delta, CURRENT_TIMESTAMP)"
 )
 LOCK = "SELECT tbalance FROM pgbench_tellers WHERE tid = :tid FOR UPDATE"
-VARIABLES = "\\set aid random(1, 100000)\n\\set tid random(1, 10)\n\\set delta random(-5000, 5000)\n"
+VARIABLES = (
+    "\\set aid random(1, 100000)\n\\set tid random(1, 10)\n\\set delta random(-5000, 5000)\n"
+)
 
 
 class Cluster:
@@ -203,8 +205,12 @@ def measure(cluster: Cluster) -> dict[str, dict[str, float]]:
 
 
 def main() -> None:
-    print("# The instructions that real PostgreSQL executes in user space, by version and protocol.")
-    print("# `benchmarks/executor/count.py` wrote this file, and `flushlab keys cost` describes it.")
+    print(
+        "# The instructions that real PostgreSQL executes in user space, by version and protocol."
+    )
+    print(
+        "# `benchmarks/executor/count.py` wrote this file, and `flushlab keys cost` describes it."
+    )
     for programs in sys.argv[1:]:
         with tempfile.TemporaryDirectory() as home:
             cluster = Cluster(Path(programs), Path(home))

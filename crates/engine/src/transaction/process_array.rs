@@ -245,7 +245,6 @@ impl<P: Platform> ProcessArray<P> {
     }
 
     /// Whether no snapshot takes `xid` as running, or ever will.
-
     #[inline]
     pub(crate) fn is_behind_horizon(&self, xid: Xid, snapshot: &mut Snapshot) -> bool {
         if (snapshot.horizon..snapshot.xmin).contains(&xid) && !snapshot.has_new_horizon {
