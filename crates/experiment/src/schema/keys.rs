@@ -136,7 +136,10 @@ fn value(key: &Key) -> Json {
         Kind::List => json!({ "anyOf": [{ "type": "array", "items": count }, count] }),
         Kind::Choice(choices) => {
             let spellings = choices.iter().flat_map(|name| [name.clone(), name.replace('-', "_")]);
-            json!({ "enum": spellings.collect::<BTreeSet<_>>() })
+            let spellings = BTreeSet::from_iter(spellings).into_iter().map(Json::from);
+            // A choice such as a version may be written as a number.
+            let numbers = choices.iter().filter_map(|name| name.parse::<serde_json::Number>().ok());
+            json!({ "enum": Vec::from_iter(spellings.chain(numbers.map(Json::from))) })
         }
         _ => json!({ "type": "string" }),
     };
