@@ -26,11 +26,34 @@ section! {
         threads_per_core: u32 = "2", within "1" to "8";
         /// How the sockets are linked, which decides the hops between two of them.
         interconnect: Interconnect = "full", when above(".sockets", "2");
-        /// The clock rate, in GHz.
+        /// The cores that share one last-level cache, such as a core complex of an EPYC. With `auto`,
+        /// a whole socket does.
+        cores_per_l3: Option<u32> = "auto", within "1" to "512";
+        /// The base clock rate, in GHz.
         ghz: f64 = COSTS, within "0.1" to "20";
-        /// The instructions in one cycle of a server's code, whose footprint exceeds the first-level
-        /// caches, on a core that has lately been running it.
+        /// The clock rate while all of a socket's cores are busy. With `auto` it is `ghz`.
+        all_core_ghz: Option<f64> = "auto", within "0.1" to "20";
+        /// The clock rate while only one or two of a socket's cores are busy. With `auto` it is
+        /// `all_core_ghz`.
+        turbo_ghz: Option<f64> = "auto", within "0.1" to "20";
+        /// The instructions in one cycle of ordinary integer code that stays within the core's
+        /// first-level caches. Skylake has 2.
+        peak_ipc: f64 = COSTS, within "0.01" to "16";
+        /// The instructions in one cycle of a server's code.
         ipc: f64 = COSTS, within "0.01" to "16";
+        /// The share of `peak_ipc` that a server's code reaches while it stays within the
+        /// second-level cache.
+        server_efficiency: f64 = COSTS, within "0.01" to "4";
+        /// A core's second-level cache.
+        l2_size: Bytes = COSTS, within "16KiB" to "1TiB";
+        /// The last-level caches of one socket together.
+        l3_size: Bytes = COSTS, within "64KiB" to "1024TiB";
+        /// The entries of a core's second-level TLB.
+        tlb_entries: u32 = COSTS, within "16" to "1000000000";
+        /// What leaving the deepest idle state adds to a wake-up. With 0 the cores never enter it.
+        deep_idle_exit: Nanos = COSTS, within "0" to "10ms";
+        /// A core enters that state if its idle spells usually last this long.
+        deep_idle_residency: Nanos = COSTS, within "0" to "1s";
         /// How many times longer work takes while one other thread of the core is busy.
         smt_slowdown: f64 = COSTS, within "1" to "4", when above(".threads_per_core", "1");
         /// The extra time that a thread's next piece of computing takes after it moved to another
@@ -44,7 +67,10 @@ section! {
         atomic: Nanos = COSTS, within "1ns" to "10us";
         /// One turn of a spin loop, with its pause instruction.
         pause: Nanos = COSTS, within "1ns" to "10us";
-        /// Taking a cache line from another core of the same socket.
+        /// Taking a cache line from a core that shares the last-level cache. With `auto` it is
+        /// `line_same_socket`.
+        line_same_l3: Option<Nanos> = "auto", within "0" to "100us";
+        /// Taking a cache line from any other core of the same socket.
         line_same_socket: Nanos = COSTS, within "0" to "100us";
         /// Reading a line that the socket's cores only read, from the last-level cache. It never
         /// takes longer than `line_same_socket`.
@@ -96,6 +122,10 @@ section! {
     pub struct MemoryConfig in "hardware.memory" {
         /// The memory of all sockets together. What the buffer pool leaves is the page cache.
         size: Bytes = COSTS, within "1MiB" to "1024TiB";
+        /// Bytes that one socket's memory controllers read and write in a second.
+        bandwidth: Bytes = COSTS, within "1MiB" to "100TiB";
+        /// Whether the server's shared memory is mapped with pages of 2 MiB.
+        huge_pages: bool = "off";
         /// Loading a line from the socket's own memory.
         local_latency: Nanos = COSTS, within "0" to "100us";
         /// Loading a line from a neighbouring socket's memory.
@@ -139,6 +169,9 @@ section! {
     pub struct SchedulerConfig in "hardware.kernel" {
         /// Which of Linux's fair schedulers the kernel has.
         scheduler: SchedulerKind = "cfs";
+        /// Whether it runs in a virtual machine, where page walks are nested, and the hypervisor
+        /// carries interrupts between processors.
+        guest: bool = "off";
         /// What a thread pays to wake another: the system call and the work on the run queue.
         wakeup_call: Nanos = COSTS, within "0" to "1ms";
         /// What it pays besides if another processor has to be interrupted, because that is idle or
@@ -183,5 +216,7 @@ section! {
         tcp_messages: Nanos = COSTS, within "0" to "1ms";
         /// How long a message and its reply take between this machine and another.
         round_trip: Nanos = COSTS, within "0" to "10s";
+        /// The hardware threads of the host that runs the clients. With `auto`, each client has one.
+        client_cpus: Option<u32> = "auto", within "1" to "4096";
     }
 }
