@@ -14,6 +14,7 @@ BUNDLE = Path(__file__).parent.parent / "experiments"
 FOLDERS = {
     "experiment": "",
     "machine": "machines",
+    "processor": "machines/processors",
     "device": "machines/devices",
     "published": "published",
 }
@@ -42,6 +43,7 @@ BAD = [
     ("machine", "[hardware.cpu]\nsockets = 2"),
     ("machine", "[cpu]\nsockets = { value = 2 }"),
     ("machine", '[cpu]\nsockets = { value = 2, sourced = "a", assumed = "b" }'),
+    ("processor", '[memory]\nsize = "1GiB"'),
     ("device", "[device]\ncolour = 1"),
     ("published", "writer = 1"),
 ]

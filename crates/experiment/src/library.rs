@@ -23,7 +23,7 @@ pub struct Library {
 /// A file that is built into the program.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Bundled {
-    /// `experiment`, `machine`, `device` or `published table`.
+    /// `experiment`, `machine`, `processor`, `device` or `published table`.
     pub kind: &'static str,
     /// What files and commands call it.
     pub name: String,
@@ -36,8 +36,8 @@ pub struct Bundled {
 }
 
 impl Library {
-    /// `keys` and `metrics` are those of every target; `machine` and `run.repeats` are added.
-    /// `bundled` holds texts by path, such as `machines/skylake-2s.toml`.
+    /// `keys` and `metrics` are those of every target; `machine`, `hardware.cpu.model` and
+    /// `run.repeats` are added. `bundled` holds texts by path, such as `machines/skylake-2s.toml`.
     pub fn new(keys: Vec<Key>, metrics: Vec<String>, bundled: BTreeMap<String, String>) -> Self {
         Self { vocabulary: Vocabulary::new(keys, metrics), bundled }
     }

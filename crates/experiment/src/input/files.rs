@@ -24,6 +24,8 @@ pub enum FileKind {
     Experiment,
     /// A machine.
     Machine,
+    /// A processor that a machine names.
+    Processor,
     /// A device that a machine names.
     Device,
     /// A published table in a file of its own.
@@ -31,13 +33,14 @@ pub enum FileKind {
 }
 
 impl FileKind {
-    pub(crate) const ALL: [Self; 4] =
-        [Self::Experiment, Self::Machine, Self::Device, Self::Published];
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Experiment, Self::Machine, Self::Processor, Self::Device, Self::Published];
 
     fn folder(self) -> &'static str {
         match self {
             Self::Experiment => "",
             Self::Machine => "machines/",
+            Self::Processor => "machines/processors/",
             Self::Device => "machines/devices/",
             Self::Published => "published/",
         }
@@ -47,6 +50,7 @@ impl FileKind {
         match self {
             Self::Experiment => "an experiment is run with `flushlab run NAME`",
             Self::Machine => "a machine goes in `machine` or --machine",
+            Self::Processor => "a processor goes in hardware.cpu.model",
             Self::Device => {
                 "a device goes in hardware.wal_device.model or hardware.data_device.model"
             }
@@ -58,6 +62,7 @@ impl FileKind {
         match self {
             Self::Experiment => "experiment",
             Self::Machine => "machine",
+            Self::Processor => "processor",
             Self::Device => "device",
             Self::Published => "published table",
         }

@@ -1,21 +1,21 @@
-//! Machine and device files: `hardware.*` keys, each with where its value comes from.
+//! Machine, processor and device files: `hardware.*` keys, each with where its value comes from.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use flushlab_measure::{InputError, InputFile, Place, same_name};
 
-use super::{Assignment, Fields, FileKind, Files, Node, Vocabulary};
+use super::{Assignment, Fields, FileKind, Files, Node, PROCESSOR, Vocabulary};
 use crate::limits;
 
-/// Reads each machine and device once, however many points use it.
+/// Reads each file once, however many points use it.
 pub(crate) struct Machines<'a> {
     pub files: Files<'a>,
     vocabulary: &'a Vocabulary,
     /// By the name as it was written, and the file in which it was.
     machines: BTreeMap<(String, String), Arc<Machine>>,
-    /// The same, and by the section that it fills.
-    devices: BTreeMap<((String, String), String), Constants>,
+    /// The same, and by the part of the machine that it fills.
+    components: BTreeMap<((String, String), Component), Constants>,
 }
 
 type Constants = Arc<[Arc<Assignment>]>;
@@ -31,9 +31,51 @@ pub struct Machine {
     pub chain: Vec<(String, Constants)>,
 }
 
+/// A part of a machine whose `model` key names a file of constants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Component {
+    Processor,
+    /// The device whose keys are in this section.
+    Device(&'static str),
+}
+
+impl Component {
+    fn kind(self) -> FileKind {
+        match self {
+            Self::Processor => FileKind::Processor,
+            Self::Device(_) => FileKind::Device,
+        }
+    }
+
+    fn sections(self) -> &'static [&'static str] {
+        match self {
+            Self::Processor => &["cpu", "memory"],
+            Self::Device(_) => &["device"],
+        }
+    }
+
+    /// The key that a name in its file stands for.
+    fn key_name(self, name: &str) -> String {
+        match (self, name.split_once('.')) {
+            (Self::Processor, _) => format!("hardware.{name}"),
+            (Self::Device(section), Some((_, key))) => format!("{section}.{key}"),
+            (Self::Device(section), None) => section.to_owned(),
+        }
+    }
+
+    /// Whether its file may set a key. A processor decides how fast the memory is, but not its size.
+    pub(crate) fn may_set(self, key: &str) -> bool {
+        match (self, key.strip_prefix("hardware.memory.")) {
+            (Self::Processor, Some(key)) => key.ends_with("latency") || key.ends_with("bandwidth"),
+            (Self::Processor, None) => key.starts_with("hardware.cpu.") && key != PROCESSOR,
+            (Self::Device(section), _) => key.starts_with(section),
+        }
+    }
+}
+
 impl<'a> Machines<'a> {
     pub(crate) fn new(files: Files<'a>, vocabulary: &'a Vocabulary) -> Self {
-        Self { files, vocabulary, machines: BTreeMap::new(), devices: BTreeMap::new() }
+        Self { files, vocabulary, machines: BTreeMap::new(), components: BTreeMap::new() }
     }
 
     /// The machine that a value of `machine` names.
@@ -88,28 +130,30 @@ impl<'a> Machines<'a> {
         })
     }
 
-    /// The constants of the device that `model` names, as keys under `section`.
-    pub(crate) fn device(
+    /// The constants of the processor or device file that `model` names.
+    pub(crate) fn component(
         &mut self,
-        section: &str,
+        component: Component,
         model: &Assignment,
     ) -> Result<Constants, InputError> {
-        let identity = (identity(model), section.to_owned());
-        if let Some(constants) = self.devices.get(&identity) {
+        let identity = (identity(model), component);
+        if let Some(constants) = self.components.get(&identity) {
             return Ok(constants.clone());
         }
-        let file = self.files.open(FileKind::Device, &model.value.to_string(), &model.place)?;
+        let file = self.files.open(component.kind(), &model.value.to_string(), &model.place)?;
         let document = Node::parse(&file)?;
-        check_sections(&document, "a device file", &["title", "description", "device"])?;
-        let key_name = |name: &str| match name.split_once('.') {
-            Some((_, key)) => format!("{section}.{key}"),
-            None => section.to_owned(),
-        };
-        let constants = self.constants(&document, &key_name)?;
+        let what = format!("a {} file", component.kind().noun());
+        let known = [&["title", "description"], component.sections()].concat();
+        check_sections(&document, &what, &known)?;
+        let constants = self.constants(&document, &|name| component.key_name(name))?;
         if let Some(inner) = constants.iter().find(|constant| constant.key == model.key) {
-            return Err(inner.place.error("a device file cannot name another model"));
+            return Err(inner.place.error(format!("{what} cannot name another model")));
         }
-        self.devices.insert(identity, constants.clone());
+        if let Some(stray) = constants.iter().find(|constant| !component.may_set(&constant.key)) {
+            let error = stray.place.error(format!("{what} cannot set `{}`", stray.key));
+            return Err(error.with_help("it belongs in the machine file"));
+        }
+        self.components.insert(identity, constants.clone());
         Ok(constants)
     }
 

@@ -9,6 +9,7 @@ mod vocabulary;
 pub use files::FileKind;
 pub(crate) use files::Files;
 pub use machine::Machine;
-pub(crate) use machine::Machines;
+pub(crate) use machine::{Component, Machines};
 pub use node::{Entry, Fields, Node};
+pub(crate) use vocabulary::PROCESSOR;
 pub use vocabulary::{Assignment, MACHINE, REPEATS, Vocabulary};

@@ -12,6 +12,8 @@ use super::{Entry, Node, parameters};
 
 /// The key that names the machine file.
 pub const MACHINE: &str = "machine";
+/// The key that names the processor file.
+pub(crate) const PROCESSOR: &str = "hardware.cpu.model";
 /// The key that says how often a point runs.
 pub const REPEATS: &str = "run.repeats";
 
@@ -76,6 +78,10 @@ impl Vocabulary {
         let help = "The machine to simulate: a bundled name, or the path of a machine file.";
         let machine = Key::new(MACHINE, help, (Kind::Text, false), "skylake-2s", None);
         keys.push(machine.only_when(on(["sim"])));
+        let help = "A processor file, which supplies the processor's constants: a bundled name, \
+                    or a path. Keys that are set beside it win. If it is empty, no file is read.";
+        let processor = Key::new(PROCESSOR, help, (Kind::Text, false), "", None);
+        keys.push(processor.only_when(on(["sim"])));
         let help = "How often each point runs, each time with another seed. \
                     Two or more give a confidence interval.";
         keys.push(Key::new(REPEATS, help, (Kind::Count, false), "3", Some(("1", "1000"))));

@@ -1,6 +1,6 @@
 //! Finds the keys that an experiment or its flags set, and that have no effect where they are set.
 //!
-//! Machine and device files, fits and `[quick]` are not looked at: they describe more than one run needs.
+//! Machine, processor and device files, fits and `[quick]` are not looked at: they describe more than one run needs.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

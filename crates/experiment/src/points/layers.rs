@@ -6,8 +6,9 @@ use std::sync::Arc;
 use flushlab_measure::{InputError, Source};
 use flushlab_settings::Key;
 
+use super::processor;
 use crate::definition::Experiment;
-use crate::input::{Assignment, MACHINE, Machine, Machines, Vocabulary};
+use crate::input::{Assignment, Component, MACHINE, Machine, Machines, Vocabulary};
 
 /// Who sets a key. A later one overrides an earlier one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,6 +34,7 @@ const DEVICES: [&str; 2] = ["hardware.wal_device", "hardware.data_device"];
 pub(super) struct Resolver<'a, 'm> {
     experiment: &'a Experiment,
     machines: &'a mut Machines<'m>,
+    vocabulary: &'a Vocabulary,
     defaults: Resolved,
     platform: Source,
     /// The keys whose defaults follow others, each after its choosers.
@@ -49,7 +51,7 @@ impl<'a, 'm> Resolver<'a, 'm> {
     pub(super) fn new(
         experiment: &'a Experiment,
         machines: &'a mut Machines<'m>,
-        vocabulary: &Vocabulary,
+        vocabulary: &'a Vocabulary,
         platform: Source,
     ) -> Self {
         let defaults = vocabulary
@@ -61,7 +63,8 @@ impl<'a, 'm> Resolver<'a, 'm> {
         following.retain(|key| key.presets().is_some());
         following.sort_by_key(|key| key.presets().map(|presets| presets.choosers().count()));
         let defaults = Resolved(defaults.collect());
-        Self { experiment, machines, defaults, platform, following, presets: BTreeMap::new() }
+        let presets = BTreeMap::new();
+        Self { experiment, machines, vocabulary, defaults, platform, following, presets }
     }
 
     /// A point's machine, and its value for every key.
@@ -69,10 +72,10 @@ impl<'a, 'm> Resolver<'a, 'm> {
         &mut self,
         stack: &Stack,
     ) -> Result<(Arc<Machine>, Vec<Arc<Assignment>>), InputError> {
-        let mut resolved = self.defaults.clone();
+        let mut offers = Stack::new();
         let machine = self.machine(stack, Layer::Ablation)?;
         for (depth, (_, constants)) in machine.chain.iter().enumerate() {
-            constants.iter().for_each(|constant| resolved.offer(Layer::Machine(depth), constant));
+            offers.extend(constants.iter().map(|it| (Layer::Machine(depth), it.clone())));
         }
         // A fitted hardware constant describes the experiment's own machine, and no other.
         let own = self.machine(stack, Layer::Variant)?;
@@ -80,12 +83,16 @@ impl<'a, 'm> Resolver<'a, 'm> {
         let depth = machine.chain.iter().position(|(file, _)| Some(file) == own);
         for fit in &self.experiment.fits {
             match (fit.key().starts_with("hardware."), depth) {
-                (true, Some(depth)) => resolved.offer(Layer::Machine(depth), &fit.recorded),
+                (true, Some(depth)) => offers.push((Layer::Machine(depth), fit.recorded.clone())),
                 (true, None) => {}
-                (false, _) => resolved.offer(Layer::Base, &fit.recorded),
+                (false, _) => offers.push((Layer::Base, fit.recorded.clone())),
             }
         }
-        stack.iter().for_each(|(layer, assignment)| resolved.offer(*layer, assignment));
+        offers.extend(stack.iter().cloned());
+        let mut resolved = self.defaults.clone();
+        for (layer, assignment) in &processor::complete(offers, self.machines, self.vocabulary)? {
+            resolved.offer(*layer, assignment);
+        }
         for section in DEVICES {
             self.fill_device(section, &mut resolved)?;
         }
@@ -115,7 +122,11 @@ impl<'a, 'm> Resolver<'a, 'm> {
     }
 
     /// A device file supplies the keys that are not set at or above the layer that chose it.
-    fn fill_device(&mut self, section: &str, resolved: &mut Resolved) -> Result<(), InputError> {
+    fn fill_device(
+        &mut self,
+        section: &'static str,
+        resolved: &mut Resolved,
+    ) -> Result<(), InputError> {
         let Some((chooser, model)) = resolved.slot(&format!("{section}.model")).cloned() else {
             return Ok(());
         };
@@ -124,7 +135,7 @@ impl<'a, 'm> Resolver<'a, 'm> {
         {
             return Ok(());
         }
-        for constant in self.machines.device(section, &model)?.iter() {
+        for constant in self.machines.component(Component::Device(section), &model)?.iter() {
             let slot = resolved.slot(&constant.key).expect("checked when it was read");
             if slot.0 < chooser || slot.0 == Layer::Default {
                 *slot = (chooser, constant.clone());

@@ -5,6 +5,7 @@ mod idle;
 mod idle_report;
 mod layers;
 mod point;
+mod processor;
 mod real_hardware;
 
 pub(crate) use expand::expand;

@@ -10,7 +10,7 @@ use keys::{Definitions, Form, boolean};
 use serde_json::{Map, Value as Json, json};
 
 use crate::definition::fields;
-use crate::input::{FileKind, MACHINE, Vocabulary};
+use crate::input::{Component, FileKind, MACHINE, Vocabulary};
 use crate::library::Library;
 
 impl Library {
@@ -25,6 +25,14 @@ impl Library {
             FileKind::Machine => {
                 let constants = definitions.table("hardware.", Form::Constant);
                 (FileKind::Machine, with(constants, &["title", "description", "extends"], &text()))
+            }
+            FileKind::Processor => {
+                let mut keys = vocabulary.keys().to_vec();
+                keys.retain(|key| Component::Processor.may_set(key.name()));
+                let mut own = Definitions::new(&keys);
+                let constants = own.table("hardware.", Form::Constant);
+                definitions.all = own.all;
+                (FileKind::Processor, with(constants, &["title", "description"], &text()))
             }
             FileKind::Device => {
                 let device = definitions.table("hardware.wal_device.", Form::Constant);

@@ -29,6 +29,7 @@ pub(super) struct Schema {
 enum Kind {
     Experiment,
     Machine,
+    Processor,
     Device,
     Published,
 }
@@ -44,6 +45,7 @@ pub(super) fn schema(library: &Library, arguments: &Schema) -> Result<(), Failur
     print(library.schema(match arguments.kind {
         Kind::Experiment => FileKind::Experiment,
         Kind::Machine => FileKind::Machine,
+        Kind::Processor => FileKind::Processor,
         Kind::Device => FileKind::Device,
         Kind::Published => FileKind::Published,
     }))

@@ -11,7 +11,7 @@ use crate::{key, path};
 
 fn library() -> Library {
     let mut files = BTreeMap::new();
-    for folder in ["", "machines/", "machines/devices/", "published/"] {
+    for folder in ["", "machines/", "machines/processors/", "machines/devices/", "published/"] {
         for entry in fs::read_dir(path("experiments").join(folder)).unwrap().map(Result::unwrap) {
             if entry.path().is_file() {
                 let name = format!("{folder}{}", entry.file_name().display());
