@@ -5,7 +5,8 @@ use flushlab_settings::{
     Bytes, Condition, CostFile, Key, Nanos, Section, SettingError, Settings, choice, section,
 };
 
-use crate::NvmeConfig;
+use crate::device::allowance_used;
+use crate::{NvmeConfig, PAGE};
 
 pub(crate) static COSTS: CostFile = CostFile::new(include_str!("../costs.toml"));
 
@@ -57,6 +58,10 @@ impl StorageConfig {
             if device.persistent_memory && device.volatile_cache {
                 let cause = "persistent memory has none; turn one of the two off";
                 return Err(SettingError::new(format!("{prefix}.volatile_cache"), cause));
+            }
+            if (Bytes(1)..Bytes::kib(1)).contains(&device.bandwidth_limit) {
+                let cause = format!("{} is below 1KiB; 0 is no limit", device.bandwidth_limit);
+                return Err(SettingError::new(format!("{prefix}.bandwidth_limit"), cause));
             }
             if device.socket < sockets {
                 return Ok(device);
@@ -284,10 +289,28 @@ section! {
         queue_depth: usize = "128", within "1" to "65536";
         /// Moving a disk's head and waiting for the platter. 0 for a device that has neither.
         seek_latency: Nanos = COSTS, within "0" to "1s";
-        /// A protected cache that takes writes faster than the medium does. 0 is one that never fills.
+        /// A protected cache, or an area of fast flash, that takes writes faster than the medium does.
+        /// 0 is one that never fills.
         write_cache: Bytes = COSTS, within "0" to "1TiB";
         /// Bytes that leave `write_cache` for the medium in a second.
         drain_bandwidth: Bytes = COSTS, within "1KiB" to "1TiB", when above(".write_cache", "0");
+        /// How many times longer the medium works on a small write that does not follow its file's
+        /// last one: the data sheet's sequential write rate over its random one. 1 is no longer.
+        write_amplification: f64 = COSTS, within "1" to "100";
+        /// How long writing keeps a die of flash from serving a read. With 0, no read waits for that.
+        program_time: Nanos = COSTS, within "0" to "1s";
+        /// How long the device now and then starts no request at all. With 0 it never stalls.
+        stall_time: Nanos = COSTS, within "0" to "10s";
+        /// The mean of the bytes written between two stalls.
+        stall_every: Bytes = COSTS, within "4KiB" to "1024TiB", when above(".stall_time", "0");
+        /// The most reads, writes and flushes in a second. The rest wait. 0 is no limit.
+        iops_limit: u64 = "0", within "0" to "100000000";
+        /// The most bytes read and written in a second. The rest wait. 0 is no limit.
+        bandwidth_limit: Bytes = "0", within "0" to "1TiB";
+        /// The period whose allowance under those two limits may be spent at once. With 0, requests
+        /// are spaced evenly. Shrinking does not divide it.
+        throttle_window: Nanos = COSTS, within "0" to "10s",
+            when above(".iops_limit", "0") | above(".bandwidth_limit", "0");
         /// Whether the kernel can poll it for completions, as an NVMe drive with `poll_queues`.
         polled_queues: bool = "on";
         /// Whether it is on the memory bus, where processors make the transfers. ext4 and XFS then
@@ -305,6 +328,8 @@ impl DeviceConfig {
     /// A small write to an idle device, with its flush.
     pub fn durable_write(&self) -> Nanos {
         let flush = if self.volatile_cache { self.flush_latency } else { Nanos::ZERO };
-        self.write_latency + self.seek_latency + flush
+        let requests = 1 + u64::from(self.volatile_cache);
+        let throttled = allowance_used(self, Bytes(PAGE as u64)) * requests;
+        (self.write_latency + self.seek_latency + flush).max(throttled)
     }
 }

@@ -2,7 +2,7 @@
 
 use flushlab_platform::{Bytes, Mark, Nanos, WaitClass, WaitEvent};
 
-use crate::device::{Device, Direction, time_for};
+use crate::device::{Device, Direction, allowance_used};
 use crate::locks::Lock;
 use crate::{Host, Storage};
 
@@ -21,13 +21,13 @@ pub struct Request {
     /// When it completed.
     pub done: Nanos,
     /// For how long it would keep the whole of each of [`Request::LIMITS`] busy.
-    pub demand: [Nanos; 4],
+    pub demand: [Nanos; 5],
 }
 
 impl Request {
     /// The parts of a device that can each hold it back.
-    pub const LIMITS: [&str; 4] =
-        ["transfers and seeks", "channels", "cache flushes", "draining its cache"];
+    pub const LIMITS: [&str; 5] =
+        ["transfers and seeks", "channels", "cache flushes", "draining its cache", "throttling"];
 }
 
 impl Device {
@@ -35,21 +35,21 @@ impl Device {
         &mut self,
         (direction, size): (Direction, Bytes),
         [sent, started, done]: [Nanos; 3],
-        on_link: Nanos,
+        [on_link, draining]: [Nanos; 2],
     ) {
         let Some(requests) = &mut self.watched else { return };
         let (config, is_write) = (&self.config, direction == Direction::Write);
         let channels = (done - started) / u64::from(config.parallelism);
-        let cached = if is_write && config.write_cache != Bytes::ZERO { size } else { Bytes::ZERO };
         let on_link = on_link + std::mem::take(&mut self.hindrance);
-        let demand = [on_link, channels, Nanos::ZERO, time_for(cached, config.drain_bandwidth)];
+        let demand = [on_link, channels, Nanos::ZERO, draining, allowance_used(config, size)];
         let kind = if is_write { "write" } else { "read" };
         requests.push(Request { kind, size, sent, started, done, demand });
     }
 
     pub(crate) fn watch_flush(&mut self, [sent, started, done]: [Nanos; 3]) {
         let Some(requests) = &mut self.watched else { return };
-        let demand = [Nanos::ZERO, Nanos::ZERO, done - started, Nanos::ZERO];
+        let throttled = allowance_used(&self.config, Bytes::ZERO);
+        let demand = [Nanos::ZERO, Nanos::ZERO, done - started, Nanos::ZERO, throttled];
         requests.push(Request { kind: "flush", size: Bytes::ZERO, sent, started, done, demand });
     }
 }

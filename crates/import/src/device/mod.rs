@@ -116,7 +116,9 @@ impl Device {
              kernel and the data device are {MACHINE}'s.\"\n\
              extends = \"{MACHINE}\"\n\n[wal_device]\n\
              model = {{ value = \"{MODEL}\", assumed = \"it supplies what was not measured; any flush \
-             of a cache is within write_latency\" }}\n"
+             of a cache is within write_latency\" }}\n\
+             stall_time = {{ value = \"0\", assumed = \"any stalls are within what was measured\" }}\n\
+             write_amplification = {{ value = 1, assumed = \"it would contradict what was measured\" }}\n"
         );
         for Finding { key, value, basis } in chosen.values() {
             writeln!(text, "{key} = {{ value = {value}, measured = {} }}", quoted(basis))

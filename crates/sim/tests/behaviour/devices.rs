@@ -111,3 +111,82 @@ fn a_sync_waits_behind_one_queue_of_bulk_writes_and_not_behind_all() {
     });
     assert_within(time, WRITE_LATENCY * 6, WRITE_LATENCY * 5);
 }
+
+#[test]
+fn throttling_holds_a_device_to_its_operations_and_to_its_bytes() {
+    let slack = Nanos::micros(10);
+    let operations = time_per_write(&[("DEVICE.iops_limit", "1000")], 2);
+    assert_within(operations, Nanos::micros(995), slack);
+    // Neighbours merge into a few requests, so only a limit on bytes slows them.
+    assert!(time_per_write(&[("DEVICE.iops_limit", "1000")], 1) < Nanos::micros(40));
+    let bytes = time_per_write(&[("DEVICE.bandwidth_limit", "2048000B")], 2);
+    assert_within(bytes, Nanos::micros(1990), slack);
+}
+
+/// The times of syncs of one page each, in a row.
+fn sync_times(changes: Changes<'_>, count: usize) -> Vec<Nanos> {
+    run(changes, move |volumes| {
+        let file = preloaded(&volumes.wal, 2);
+        let sync = |_| {
+            write_page(&file, 0, 2);
+            timed(|| file.sync_data().unwrap())
+        };
+        (0..count).map(sync).collect()
+    })
+}
+
+#[test]
+fn a_windows_allowance_is_spent_at_full_speed_and_the_next_request_waits() {
+    let times =
+        sync_times(&[("DEVICE.iops_limit", "1000"), ("DEVICE.throttle_window", "10ms")], 35);
+    let slow: Vec<_> = (0..35).filter(|&index| times[index] > plain_sync()).collect();
+    assert_eq!(slow, [10, 20, 30]);
+}
+
+#[test]
+fn stalls_follow_the_bytes_written_and_leave_other_writes_alone() {
+    let stalls = |time| {
+        let times =
+            sync_times(&[("DEVICE.stall_time", time), ("DEVICE.stall_every", "400KiB")], 5000);
+        let count = |time| times.iter().filter(|&&other| other == time).count();
+        (count(plain_sync() + Nanos::millis(3)), count(plain_sync()))
+    };
+    let (stalled, plain) = stalls("3ms");
+    assert!((30..=70).contains(&stalled) && stalled + plain == 5000, "{stalled} and {plain}");
+    assert_eq!(stalls("0"), (0, 5000));
+}
+
+#[test]
+fn only_scattered_writes_are_amplified() {
+    let time = |factor, step| {
+        let changes =
+            [("DEVICE.write_bandwidth", "40960000B"), ("DEVICE.write_amplification", factor)];
+        time_per_write(&changes, step)
+    };
+    assert_eq!(time("3", 1), time("1", 1));
+    assert_within(time("1", 5), Nanos::micros(100), Nanos::micros(2));
+    assert_within(time("3", 5), Nanos::micros(298), Nanos::micros(4));
+}
+
+#[test]
+fn reads_wait_for_dies_only_while_the_device_writes() {
+    let mean_read = |program_time, writes: bool| {
+        // Writes of 100 µs each in the medium, which keep about a third of it busy.
+        let changes =
+            [("DEVICE.program_time", program_time), ("DEVICE.write_bandwidth", "40960000B")];
+        run(&changes, move |volumes| {
+            let file = preloaded(&volumes.data, 2002);
+            let read = |index: u64| {
+                if writes {
+                    write_page(&file, 0, 2);
+                    file.sync_data().unwrap();
+                }
+                timed(|| file.read_at(2 * index * PAGE, &mut [0; 8]).unwrap()).0
+            };
+            Nanos((1..=1000).map(read).sum::<u64>() / 1000)
+        })
+    };
+    let idle = mean_read("0", false);
+    assert_eq!([mean_read("500us", false), mean_read("0", true)], [idle; 2]);
+    assert_within(mean_read("500us", true), idle + Nanos::micros(50), Nanos::micros(70));
+}

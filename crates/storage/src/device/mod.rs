@@ -4,15 +4,21 @@
 //! transfers share, and then spends the latency. A flush makes durable the writes that completed
 //! before it was sent.
 //!
-//! On a disk a request first seeks, unless it lies just ahead of the last one. A protected write
-//! cache takes writes at the link's speed until it is full, and then only as fast as it drains.
+//! On a disk a request first seeks, unless it lies just ahead of the last one. `throttle` holds
+//! requests to the limits of a cloud volume, and `medium` has what writing costs besides its transfer.
 //!
-//! Omitted: garbage collection, a limit to the volatile cache, seeks that depend on distance, and
-//! reordering by the kernel or the device.
+//! Omitted: a limit to the volatile cache, seeks that depend on distance, and reordering by the
+//! kernel or the device.
+
+mod medium;
+mod throttle;
 
 use std::collections::{BTreeMap, VecDeque};
 
 use flushlab_platform::{Bytes, Nanos};
+use medium::{Medium, WriteCost};
+use throttle::Throttle;
+pub(crate) use throttle::allowance_used;
 
 use crate::bypass::persistent::CACHE_LINE;
 use crate::failures::Failure;
@@ -69,8 +75,8 @@ pub(crate) struct Device {
     busy: Nanos,
     /// Where the last request ended.
     head: Place,
-    /// When the protected cache will be empty.
-    drained_at: Nanos,
+    medium: Medium,
+    throttle: Throttle,
     /// When the last `queue_depth` writes complete.
     last_writes: VecDeque<Nanos>,
     /// Writes by when they reach the medium. The number keeps equal times in order.
@@ -94,7 +100,8 @@ impl Device {
             idle_at: Nanos::ZERO,
             busy: Nanos::ZERO,
             head: Place::Fixed,
-            drained_at: Nanos::ZERO,
+            medium: Medium::default(),
+            throttle: Throttle::default(),
             last_writes: VecDeque::new(),
             landing: BTreeMap::new(),
             next_landing: 0,
@@ -115,17 +122,23 @@ impl Device {
             Direction::Read => (self.config.read_latency, self.config.read_bandwidth),
             Direction::Write => (self.config.write_latency, self.config.write_bandwidth),
         };
-        let latency = self.vary(latency, draw);
-        let mut ready = now;
-        if direction == Direction::Write {
-            ready = ready.max(self.room_in_cache(size, now));
+        let mut latency = self.vary(latency, draw);
+        let mut cost = WriteCost::default();
+        match direction {
+            Direction::Read => latency += self.medium.read_delay(&self.config, now, redraw(draw)),
+            Direction::Write => {
+                cost = self.medium.write(&self.config, (place, size), now, redraw(draw));
+            }
         }
-        let on_link = self.seek(direction, place, size, now, draw) + time_for(size, bandwidth);
+        let ready = self.throttle.admit(&self.config, size, now).max(cost.fits_at);
+        let seek = self.seek(direction, place, size, now, draw);
+        let on_link = seek + cost.blocking + time_for(size, bandwidth);
         let channel = self.channels_free_at.iter_mut().min().expect("a device has a channel");
         self.link_free_at = self.link_free_at.max(*channel).max(ready) + on_link;
         let done = self.link_free_at + latency;
         *channel = done;
-        self.watch_transfer((direction, size), [now, self.link_free_at - on_link, done], on_link);
+        let times = [now, self.link_free_at - on_link, done];
+        self.watch_transfer((direction, size), times, [on_link, cost.draining]);
         self.occupy(now, done);
         match direction {
             Direction::Read => self.counters.bytes_read += size.0,
@@ -162,16 +175,6 @@ impl Device {
             self.last_writes.pop_front();
         }
         self.last_writes.push_back(done);
-    }
-
-    /// Adds a write to the protected cache's backlog, and returns when it fits.
-    fn room_in_cache(&mut self, size: Bytes, now: Nanos) -> Nanos {
-        let DeviceConfig { write_cache, drain_bandwidth, .. } = self.config;
-        if write_cache == Bytes::ZERO {
-            return now;
-        }
-        self.drained_at = self.drained_at.max(now) + time_for(size, drain_bandwidth);
-        self.drained_at.saturating_sub(time_for(write_cache, drain_bandwidth))
     }
 
     /// Moves the head past a request, and returns how long it takes to reach its start.
@@ -224,7 +227,8 @@ impl Device {
     /// Queues a flush of the volatile cache and returns when it completes.
     pub(crate) fn flush(&mut self, now: Nanos, draw: f64) -> Nanos {
         self.counters.flushes += 1;
-        let mut start = self.last_flush_done.max(now);
+        let admitted = self.throttle.admit(&self.config, Bytes::ZERO, now);
+        let mut start = self.last_flush_done.max(admitted);
         if self.config.flush_occupancy != Nanos::ZERO {
             start = start.max(self.link_free_at);
             self.link_free_at = start + self.vary(self.config.flush_occupancy, draw);
@@ -284,6 +288,11 @@ impl Device {
         let spread = self.config.latency_spread;
         latency.scaled(1.0 - spread - spread * libm::log(draw))
     }
+}
+
+/// A second uniform number, from the low digits of the first.
+fn redraw(draw: f64) -> f64 {
+    1.0 - (draw * 65536.0).fract()
 }
 
 pub(crate) fn time_for(size: Bytes, bandwidth: Bytes) -> Nanos {
