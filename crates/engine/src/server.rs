@@ -43,6 +43,8 @@ impl<P: Platform> Database<P> {
         &self,
         on_event: &mut dyn FnMut(CheckpointEvent),
     ) -> io::Result<Receipts> {
+        // Timer slack would weigh on a shrunk run's pauses, which are far shorter than real ones.
+        P::use_exact_timers(true);
         checkpointer::run(self, on_event)
     }
 

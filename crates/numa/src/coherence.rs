@@ -2,18 +2,16 @@
 //!
 //! A line is modified in one core, shared by several, or only in memory. A miss costs the distance
 //! to the nearest holder, or for a write the farthest, which must give the line up. A clean
-//! line that the reader's socket holds comes from its last-level cache. Transfers of one line
+//! line comes from the reader's last-level cache if that has it. Transfers of one line
 //! take turns, which is what makes a hot word slow. A line's memory is on the socket that
 //! `hardware.memory.placement` picks when it is first touched.
 //!
-//! Omitted: cache levels and their capacity (a line simply leaves after `cache_residency`), false
-//! sharing and prefetching. Past 64 cores, those 64 apart are mistaken for one another as sharers
-//! once both of their sockets hold the line.
+//! Omitted: prefetching, and competition among single lines for room: a line leaves the caches
+//! after `cache_residency`.
 
 use flushlab_platform::Nanos;
 
-use crate::line::Holders;
-use crate::{Cpu, CpuConfig, Line, MemoryConfig, MemoryPlacement, Slowdown, Topology};
+use crate::{Cpu, CpuConfig, Line, MemoryConfig, MemoryPlacement, Topology};
 
 /// The kinds of access that the protocol tells apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +33,9 @@ pub struct Coherence {
     /// By socket, and by set of holders among the first few: the nearest and the farthest transfer.
     extremes: Vec<[u32; 2]>,
     tabled_sockets: u32,
-    /// Reading a clean line from the socket's last-level cache.
+    /// Taking a line from a core under the same last-level cache.
+    same_l3: u32,
+    /// Reading a clean line from that cache.
     shared: u32,
     residency: Nanos,
     placement: MemoryPlacement,
@@ -48,20 +48,15 @@ impl Coherence {
     /// Works out the latency between each pair of sockets.
     pub fn new(topology: &Topology, cpu: &CpuConfig, memory: &MemoryConfig) -> Self {
         let sockets = topology.sockets;
-        let table = |near: Nanos, far: Nanos| {
-            let latency = |pair| match topology.hops(pair / sockets, pair % sockets) {
-                0 => near,
-                hops => far + cpu.extra_hop * u64::from(hops - 1),
-            };
-            (0..sockets * sockets).map(|pair| latency(pair).0 as u32).collect()
-        };
+        let table = |near, far| topology.by_distance(near, far, cpu.extra_hop);
         let mut coherence = Self {
             sockets: sockets as usize,
             transfer: table(cpu.line_same_socket, cpu.line_other_socket),
             memory: table(memory.local_latency, memory.remote_latency),
             extremes: Vec::new(),
             tabled_sockets: sockets.min(8),
-            shared: cpu.line_shared.min(cpu.line_same_socket).0 as u32,
+            same_l3: cpu.line_within_l3().0 as u32,
+            shared: cpu.l3_latency().0 as u32,
             residency: memory.cache_residency,
             placement: memory.placement,
             lines_placed: 0,
@@ -74,10 +69,19 @@ impl Coherence {
         coherence
     }
 
-    /// Says how loaded the links are from now on.
+    /// Says how many times longer transfers between sockets take from now on.
+    pub fn set_link_stretch(&mut self, stretch: f64) {
+        self.stretch = stretch;
+    }
+
+    /// Moving one line from one processor's cache to another's.
     #[inline]
-    pub fn set_load(&mut self, load: Slowdown) {
-        self.stretch = load.transfer;
+    pub fn between(&self, from: Cpu, to: Cpu) -> Nanos {
+        if from.l3() != to.l3() {
+            self.transfer(from.socket(), to.socket())
+        } else {
+            Nanos(u64::from(self.same_l3) * u64::from(from.core() != to.core()))
+        }
     }
 
     /// Moving one line between caches of these sockets.
@@ -86,18 +90,25 @@ impl Coherence {
         self.loaded(self.transfer[from as usize * self.sockets + to as usize], from != to)
     }
 
-    /// Accesses a word that threads race for. Returns how long `cpu` stalls, its turn included.
+    /// Accesses a word that threads race for. Returns how long `cpu` stalls, its turn included, and
+    /// the part of that in which the line travels.
     #[inline(always)]
-    pub fn access_word(&mut self, line: &Line, cpu: Cpu, access: Access, now: Nanos) -> Nanos {
+    pub fn access_word(
+        &mut self,
+        line: &Line,
+        cpu: Cpu,
+        access: Access,
+        now: Nanos,
+    ) -> (Nanos, Nanos) {
         let (start, was_modified) = (line.busy_until().max(now), line.is_modified());
         let Some(latency) = self.acquire(line, cpu, access, now) else {
             line.set_busy_until(start);
-            return Nanos::ZERO;
+            return (Nanos::ZERO, Nanos::ZERO);
         };
         // Further readers of a clean line are served side by side.
         let is_serial = access == Access::Write || was_modified;
         line.set_busy_until(if is_serial { start + latency } else { start });
-        start + latency - now
+        (start + latency - now, latency)
     }
 
     /// Accesses `lines` lines of data that a lock keeps others away from, so nobody queues.
@@ -118,40 +129,42 @@ impl Coherence {
     /// Gives `cpu` the line, and returns the latency if it was a miss.
     #[inline(always)]
     fn acquire(&mut self, line: &Line, cpu: Cpu, access: Access, now: Nanos) -> Option<Nanos> {
-        let own = Holders { cores: 1 << (cpu.core() % 64), sockets: 1 << (cpu.socket() % 32) };
-        let held = line.holders();
-        if held.sockets == 0 || now > line.busy_until() + self.residency {
-            return Some(self.load_from_memory(line, cpu, access, own));
+        let sockets = line.sockets();
+        if sockets == 0 || now > line.busy_until() + self.residency {
+            return Some(self.load_from_memory(line, cpu, access));
         }
-        let (latency, is_remote) = if access == Access::Write {
+        let own_socket = 1 << cpu.socket();
+        if access == Access::Write {
             line.set_modified(true);
-            if held == own {
+            if line.is_exclusive() & line.is_in_core_of(cpu) {
                 return None;
             }
-            line.set_holders(own);
-            (self.extremes(cpu.socket() as u8, held.sockets)[1], held.sockets != own.sockets)
-        } else {
-            if (held.cores & own.cores != 0) & (held.sockets & own.sockets != 0) {
-                return None;
-            }
-            let is_clean = !line.is_modified();
-            line.set_modified(false);
-            let (cores, sockets) = (held.cores | own.cores, held.sockets | own.sockets);
-            line.set_holders(Holders { cores, sockets });
-            if is_clean & (held.sockets & own.sockets != 0) {
-                return Some(Nanos(self.shared.into()));
-            }
-            (self.extremes(cpu.socket() as u8, held.sockets)[0], held.sockets & own.sockets == 0)
+            let farthest = if line.is_only_in_l3_of(cpu) {
+                self.same_l3
+            } else {
+                self.extremes(cpu.socket() as u8, sockets)[1]
+            };
+            line.set_owner(cpu);
+            return Some(self.loaded(farthest, sockets != own_socket));
+        }
+        if line.is_in_core_of(cpu) {
+            return None;
+        }
+        let nearest = match (line.is_in_l3_of(cpu), line.is_modified()) {
+            (true, false) => self.shared,
+            (true, true) => self.same_l3,
+            (false, _) => self.extremes(cpu.socket() as u8, sockets)[0],
         };
-        Some(self.loaded(latency, is_remote))
+        line.add_sharer(cpu);
+        Some(self.loaded(nearest, sockets & own_socket == 0))
     }
 
     #[inline(always)]
-    fn load_from_memory(&mut self, line: &Line, cpu: Cpu, access: Access, own: Holders) -> Nanos {
-        if line.holders().sockets == 0 {
+    fn load_from_memory(&mut self, line: &Line, cpu: Cpu, access: Access) -> Nanos {
+        if line.sockets() == 0 {
             line.set_home(self.place(cpu));
         }
-        line.set_holders(own);
+        line.set_owner(cpu);
         line.set_modified(access == Access::Write);
         let latency = self.memory[cpu.socket() as usize * self.sockets + usize::from(line.home())];
         self.loaded(latency, line.home() != cpu.socket() as u8)
@@ -206,16 +219,38 @@ mod tests {
     use super::Access::{Read, Write};
     use super::*;
 
-    /// Makes each access on the default machine at its time, and returns the stalls.
-    fn stalls(accesses: &[(u64, (u32, u32, u32), Access)]) -> Vec<u64> {
-        let topology = Topology::new(&CpuConfig::default()).unwrap();
-        let mut coherence =
-            Coherence::new(&topology, &CpuConfig::default(), &MemoryConfig::default());
+    type Accesses<'a> = &'a [(u64, (u32, u32, u32), Access)];
+
+    fn stalls(accesses: Accesses<'_>) -> Vec<u64> {
+        stalls_on(&CpuConfig::default(), accesses)
+    }
+
+    /// Makes each access at its time, and returns the stalls.
+    fn stalls_on(config: &CpuConfig, accesses: Accesses<'_>) -> Vec<u64> {
+        let topology = Topology::new(config).unwrap();
+        let mut coherence = Coherence::new(&topology, config, &MemoryConfig::default());
         let line = Line::default();
         let stall = |&(now, (socket, core, sibling), access)| {
-            coherence.access_word(&line, topology.cpu(socket, core, sibling), access, Nanos(now)).0
+            let cpu = topology.cpu(socket, core, sibling);
+            let (stall, _) = coherence.access_word(&line, cpu, access, Nanos(now));
+            stall.0
         };
         accesses.iter().map(stall).collect()
+    }
+
+    #[test]
+    fn a_core_complex_is_nearer_than_its_socket_and_every_sharer_is_known() {
+        let chiplets = CpuConfig {
+            cores_per_socket: 96,
+            cores_per_l3: Some(8),
+            line_same_l3: Some(Nanos(27)),
+            line_same_socket: Nanos(99),
+            ..CpuConfig::default()
+        };
+        let accesses = [(0, Write), (7, Write), (8, Write), (73, Read), (72, Read), (72, Read)];
+        let accesses: Vec<_> =
+            (0..).zip(accesses).map(|(i, (core, kind))| (i * 1000, (0, core, 0), kind)).collect();
+        assert_eq!(stalls_on(&chiplets, &accesses), [80, 27, 99, 99, 22, 0]);
     }
 
     #[test]

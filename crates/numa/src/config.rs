@@ -9,8 +9,8 @@ fn has_links() -> Condition {
     above("hardware.cpu.sockets", "1")
 }
 
-fn loads_links() -> Condition {
-    has_links() & above("hardware.memory.stall_share", "0")
+fn is_bare_metal() -> Condition {
+    is("hardware.kernel.guest", ["off"])
 }
 
 static COSTS: CostFile = CostFile::new(include_str!("../costs.toml"));
@@ -38,31 +38,40 @@ section! {
         turbo_ghz: Option<f64> = "auto", within "0.1" to "20";
         /// The instructions in one cycle of ordinary integer code that stays within the core's
         /// first-level caches. Skylake has 2.
-        peak_ipc: f64 = COSTS, within "0.01" to "16";
-        /// The instructions in one cycle of a server's code.
-        ipc: f64 = COSTS, within "0.01" to "16";
+        peak_ipc: f64 = COSTS, within "0.01" to "16", when is(".ipc", ["auto"]);
+
         /// The share of `peak_ipc` that a server's code reaches while it stays within the
         /// second-level cache.
-        server_efficiency: f64 = COSTS, within "0.01" to "4";
+        server_efficiency: f64 = COSTS, within "0.01" to "4", when is(".ipc", ["auto"]);
+        /// The instructions in one cycle of such code. With `auto` it is `peak_ipc` times
+        /// `server_efficiency`.
+        ipc: Option<f64> = "auto", within "0.01" to "16";
         /// A core's second-level cache.
         l2_size: Bytes = COSTS, within "16KiB" to "1TiB";
+        /// The share of it that holds a backend's code and data. The kernel, other processes and
+        /// conflicts among sets take the rest.
+        usable_l2_share: f64 = COSTS, within "0.01" to "1";
+        /// The share of a miss's latency for which the core stalls, since it overlaps some misses.
+        miss_exposure: f64 = COSTS, within "0" to "4";
         /// The last-level caches of one socket together.
         l3_size: Bytes = COSTS, within "64KiB" to "1024TiB";
         /// The entries of a core's second-level TLB.
         tlb_entries: u32 = COSTS, within "16" to "1000000000";
         /// What leaving the deepest idle state adds to a wake-up. With 0 the cores never enter it.
-        deep_idle_exit: Nanos = COSTS, within "0" to "10ms";
+        deep_idle_exit: Nanos = COSTS, within "0" to "10ms", when is_bare_metal();
         /// A core enters that state if its idle spells usually last this long.
-        deep_idle_residency: Nanos = COSTS, within "0" to "1s";
+        deep_idle_residency: Nanos = COSTS, within "0" to "1s",
+            when is_bare_metal() & above(".deep_idle_exit", "0");
         /// How many times longer work takes while one other thread of the core is busy.
         smt_slowdown: f64 = COSTS, within "1" to "4", when above(".threads_per_core", "1");
         /// The extra time that a thread's next piece of computing takes after it moved to another
         /// processor, or other threads evicted all of its working set: refilling caches, TLB and branch
-        /// predictors.
-        cache_refill: Nanos = COSTS, within "0" to "1ms";
+        /// predictors. With `auto` it follows the working set, and where that has to come from.
+        cache_refill: Option<Nanos> = "auto", within "0" to "1ms";
         /// The share of a sleeping thread's working set that each other thread evicts by running on
-        /// its processor.
-        eviction_share: f64 = COSTS, within "0.01" to "1";
+        /// its core. With `auto` it follows the working sets and `l2_size`, or is 1 beside a given
+        /// `cache_refill`.
+        eviction_share: Option<f64> = "auto", within "0.01" to "1";
         /// An atomic read-modify-write on a line that the core already owns.
         atomic: Nanos = COSTS, within "1ns" to "10us";
         /// One turn of a spin loop, with its pause instruction.
@@ -72,8 +81,7 @@ section! {
         line_same_l3: Option<Nanos> = "auto", within "0" to "100us";
         /// Taking a cache line from any other core of the same socket.
         line_same_socket: Nanos = COSTS, within "0" to "100us";
-        /// Reading a line that the socket's cores only read, from the last-level cache. It never
-        /// takes longer than `line_same_socket`.
+        /// Reading a clean line from the last-level cache. It never takes longer than `line_same_l3`.
         line_shared: Nanos = COSTS, within "0" to "100us";
         /// Taking a cache line from a neighbouring socket.
         line_other_socket: Nanos = COSTS, within "0" to "100us", when has_links();
@@ -82,8 +90,15 @@ section! {
             when above(".sockets", "2") & is_not(".interconnect", ["full"]);
         /// The part of the queueing on loaded links that a transfer between two caches meets. It
         /// needs only a message from the memory's socket, where an ordinary miss needs the data.
-        line_load_share: f64 = COSTS, within "0" to "1", when loads_links();
-        /// Bytes that one core copies in a second.
+        line_load_share: f64 = COSTS, within "0" to "1", when has_links();
+        /// How long a core keeps a line that it has taken for writing before the next core's request
+        /// arrives, as a share of the transfer's time. Its further accesses meanwhile are hits.
+        line_hold_share: f64 = COSTS, within "0" to "4";
+        /// Whether adjacent words share a cache line. If not, each has a line of its own.
+        false_sharing: bool = "on";
+        /// The misses that one core has in flight while it copies data that no cache holds.
+        lines_in_flight: f64 = COSTS, within "1" to "1000000";
+        /// Bytes that one core copies in a second within the caches.
         copy_bandwidth: Bytes = COSTS, within "1MiB" to "10TiB";
         /// Bytes that one core passes through CRC-32C in a second.
         checksum_bandwidth: Bytes = COSTS, within "1MiB" to "10TiB";
@@ -99,6 +114,27 @@ section! {
         zstd_input_cycles: f64 = COSTS, within "0" to "10000";
         /// The cycles that zstd takes for each byte that it writes.
         zstd_output_cycles: f64 = COSTS, within "0" to "10000";
+    }
+}
+
+impl CpuConfig {
+    /// The instructions in one cycle of a server's code that stays within the second-level cache.
+    pub fn server_ipc(&self) -> f64 {
+        self.ipc.unwrap_or(self.peak_ipc * self.server_efficiency)
+    }
+
+    /// The part of the second-level cache that a backend has.
+    pub fn usable_l2(&self) -> Bytes {
+        self.l2_size.scaled(self.usable_l2_share)
+    }
+
+    /// A hit in the last-level cache.
+    pub fn l3_latency(&self) -> Nanos {
+        self.line_shared.min(self.line_within_l3())
+    }
+
+    pub(crate) fn line_within_l3(&self) -> Nanos {
+        self.line_same_l3.unwrap_or(self.line_same_socket).min(self.line_same_socket)
     }
 }
 
@@ -135,10 +171,14 @@ section! {
         /// Which socket's memory holds shared data.
         placement: MemoryPlacement = "first-touch", when has_links();
         /// The part of the executor's computing that is spent waiting for memory, when all of that
-        /// is local. Remote memory and loaded links lengthen it. With 0, the links are never loaded.
-        stall_share: f64 = COSTS, within "0" to "1", when has_links();
+        /// is local. Remote memory and load lengthen it. With `auto`, misses follow from the working sets
+        /// instead. With 0 there are none, and the memory and the links are never loaded.
+        stall_share: Option<f64> = "auto", within "0" to "1";
+        /// What queueing adds to the idle latency of a controller or link at half its bandwidth, as a
+        /// share of that latency.
+        queueing: f64 = COSTS, within "0" to "10";
         /// Bytes that one socket can serve to the others in a second.
-        remote_bandwidth: Bytes = COSTS, within "1MiB" to "100TiB", when loads_links();
+        remote_bandwidth: Bytes = COSTS, within "1MiB" to "100TiB", when has_links();
     }
 }
 
@@ -169,14 +209,19 @@ section! {
     pub struct SchedulerConfig in "hardware.kernel" {
         /// Which of Linux's fair schedulers the kernel has.
         scheduler: SchedulerKind = "cfs";
-        /// Whether it runs in a virtual machine, where page walks are nested, and the hypervisor
-        /// carries interrupts between processors.
+        /// Whether it runs in a virtual machine, where page walks are nested, the hypervisor carries
+        /// interrupts between processors, and the host decides on idle states.
         guest: bool = "off";
         /// What a thread pays to wake another: the system call and the work on the run queue.
         wakeup_call: Nanos = COSTS, within "0" to "1ms";
         /// What it pays besides if another processor has to be interrupted, because that is idle or
         /// must give way. In a guest, that is a call to the hypervisor.
-        wakeup_signal: Nanos = COSTS, within "0" to "1ms";
+        wakeup_signal: Option<Nanos> = "auto", within "0" to "1ms";
+        /// What `wakeup_signal = "auto"` is in a guest. On bare metal it is 0.
+        hypervisor_call: Nanos = COSTS, within "0" to "1ms",
+            when is(".guest", ["on"]) & is(".wakeup_signal", ["auto"]);
+        /// How late a timed sleep ends, since Linux lets timers wait for one another.
+        timer_slack: Nanos = COSTS, within "0" to "1s";
         /// From a wake-up until an idle processor starts to switch to the thread.
         wakeup_latency: Nanos = COSTS, within "0" to "10ms";
         /// Switching a processor to a thread.
@@ -187,8 +232,8 @@ section! {
         sleeper_credit: Nanos = COSTS, within "0" to "10s", when is(".scheduler", ["cfs"]);
         /// A woken thread takes a busy processor at once if it is this far behind the thread there.
         wakeup_granularity: Nanos = COSTS, within "0" to "1h";
-        /// Whether a thread that is woken through a socket, and finds no idle processor, moves to
-        /// its waker's.
+        /// Whether a thread that is woken through a socket moves to its waker's last-level cache, and
+        /// to its waker's processor if none is idle.
         wake_affine: bool = "on";
         /// How many further processors a wake-up looks at for an idle one, before it queues the thread.
         idle_search: u32 = "4", within "0" to "1024";
@@ -206,17 +251,35 @@ section! {
     }
 }
 
+impl SchedulerConfig {
+    /// What a waker pays to interrupt another processor.
+    #[inline]
+    pub fn signal(&self) -> Nanos {
+        self.wakeup_signal.unwrap_or(self.hypervisor_call * u64::from(self.guest))
+    }
+}
+
 section! {
     /// What messages cost.
     pub struct NetworkConfig in "hardware.network" {
         /// The kernel's computing for one side of a round trip over a Unix socket: a send, a poll
-        /// and a receive, without the wake-up.
-        unix_messages: Nanos = COSTS, within "0" to "1ms";
-        /// The same over TCP.
-        tcp_messages: Nanos = COSTS, within "0" to "1ms";
+        /// and a receive, without the wake-up. With `auto` it follows `unix_instructions`.
+        unix_messages: Option<Nanos> = "auto", within "0" to "1ms";
+        /// The same over TCP. With `auto` it follows `tcp_instructions`.
+        tcp_messages: Option<Nanos> = "auto", within "0" to "1ms";
+        /// That computing over a Unix socket, as instructions of a server's code.
+        unix_instructions: u64 = COSTS, within "0" to "10000000", when is(".unix_messages", ["auto"]);
+        /// What TCP adds to those.
+        tcp_instructions: u64 = COSTS, within "0" to "10000000", when is(".tcp_messages", ["auto"]);
+        /// What a network card adds to TCP's: its driver, its interrupt and the packet filter.
+        nic_instructions: u64 = COSTS, within "0" to "10000000";
+        /// The cache lines that a message through a local socket moves from its sender's core.
+        message_lines: f64 = COSTS, within "0" to "10000";
         /// How long a message and its reply take between this machine and another.
         round_trip: Nanos = COSTS, within "0" to "10s";
         /// The hardware threads of the host that runs the clients. With `auto`, each client has one.
         client_cpus: Option<u32> = "auto", within "1" to "4096";
+        /// What one statement takes of one of those threads when all are busy.
+        client_service_time: Nanos = COSTS, within "0" to "10ms", when is_not(".client_cpus", ["auto"]);
     }
 }

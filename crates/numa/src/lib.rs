@@ -1,29 +1,35 @@
 //! A model of a NUMA machine's processors and memory.
 //!
-//! It answers four questions: how far apart two processors are ([`Topology`]), what an access to
-//! a cache line costs ([`Coherence`]), how much loaded links add to that ([`Traffic`]), and which
-//! thread runs where ([`RunQueues`]). It keeps no clock and runs no thread: the simulator does that.
-//! Its constants come from the machine file.
+//! | Question | Answered by |
+//! |---|---|
+//! | How far apart are two processors? | [`Topology`] |
+//! | Which thread runs where? | [`RunQueues`] |
+//! | How fast does a core run now? | [`Turbo`] |
+//! | What does an access to one shared line cost? | [`Coherence`] |
+//! | How often does a working set miss in the caches and the TLB? | [`Caches`] |
+//! | What does a miss cost under the present load? | [`Memory`] |
+//!
+//! It keeps no clock and runs no thread: the simulator does that. Its constants come from the machine file.
 
 #![forbid(unsafe_code)]
 
+mod caches;
 mod coherence;
 mod config;
-mod core_set;
-mod fair_queue;
 mod line;
-mod residents;
+mod memory;
 mod run_queues;
 mod topology;
-mod traffic;
-mod wakees;
+mod turbo;
 
+pub use caches::{Caches, Misses};
 pub use coherence::{Access, Coherence};
 pub use config::{
     CpuConfig, Interconnect, MemoryConfig, MemoryPlacement, NetworkConfig, SchedulerConfig,
     SchedulerKind,
 };
 pub use line::Line;
+pub use memory::Memory;
 pub use run_queues::{Affinity, Dispatch, RunQueues, TaskId, Waker, Woken};
 pub use topology::{Cpu, Topology};
-pub use traffic::{Slowdown, Traffic};
+pub use turbo::Turbo;

@@ -25,12 +25,12 @@ section! {
         /// pgbench's query mode. With `simple` and `extended`, each statement is parsed and planned anew.
         protocol: Protocol = "simple", when runs_statements();
         /// How pgbench reaches the server: by a Unix socket, by TCP on the same host, or over the
-        /// `network` from another host, which has a processor for each client.
+        /// `network` from another host.
         transport: Transport = "unix", when runs_statements();
         /// How many savepoints a transaction of `savepoints` sets. Each beyond the second is
         /// followed by an INSERT into the history.
         savepoints: usize = "2", within "2" to "1000", when script("savepoints");
-        /// The backend's computing in one transaction, on a core of its own and over a Unix socket.
+        /// The backend's computing in one transaction, on a core of its own at the base clock, and over a Unix socket.
         /// `auto` follows `cost.statement.*` and the machine.
         cpu_per_txn: Option<Nanos> = "auto", within "0" to "1s", when runs_server() & on_engine();
         /// The computing that goes with one wait for another transaction's row: the latch, the
@@ -47,7 +47,7 @@ section! {
     }
 }
 
-fn runs_pgbench_here() -> Condition {
+pub(crate) fn runs_pgbench_here() -> Condition {
     runs_statements() & is("workload.transport", ["unix", "tcp"])
 }
 

@@ -8,6 +8,7 @@
 #![forbid(unsafe_code)]
 
 mod append;
+mod client_host;
 mod config;
 mod connection;
 mod costs;

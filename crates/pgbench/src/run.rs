@@ -4,12 +4,13 @@ use std::io;
 use std::sync::Arc;
 
 use flushlab_engine::{Backend, Config, Counts, Database, Receipts, Verify};
-use flushlab_measure::{BACKEND, Measurement};
+use flushlab_measure::Measurement;
 use flushlab_platform::{Bytes, Join, Platform, Semaphore, ThreadSpec};
 use flushlab_workload::Context;
 use flushlab_workload::meters::{ByStage, Latencies, Scoreboard, Stopwatch, Work, observe};
 
 use crate::append::{append, record_body};
+use crate::client_host::ClientHost;
 use crate::connection::Connections;
 use crate::measure::{BackendMeter, CheckpointLog, ImageTally, ServerObserved, summarise};
 use crate::plan::Plan;
@@ -28,8 +29,10 @@ pub(crate) fn run<P: Platform>(context: &Context<P>) -> io::Result<Measurement> 
         P::spawn(postmaster, move || Database::create(config, &strategies, volumes)).join()?;
     let scoreboard =
         context.scoreboard(plan.schedule().map_err(io::Error::other)?, plan.stopwatches());
-    let shared = Arc::new(Shared { plan, database, scoreboard, images: Arc::default() });
-    let Shared { plan, database, scoreboard, images } = &*shared;
+    let client_host = ClientHost::new(context.hardware());
+    let shared =
+        Arc::new(Shared { plan, database, scoreboard, images: Arc::default(), client_host });
+    let Shared { plan, database, scoreboard, images, .. } = &*shared;
     let run = Run { context, shared: &shared };
 
     let connections = run.connect();
@@ -89,6 +92,7 @@ struct Shared<P: Platform> {
     database: Database<P>,
     scoreboard: Arc<Scoreboard<P>>,
     images: Arc<ImageTally>,
+    client_host: ClientHost,
 }
 
 struct Run<'a, P: Platform> {
@@ -171,7 +175,9 @@ impl<P: Platform> Run<'_, P> {
                 run.plan.script.has_tables().then(|| Executor::new(&run.plan, P::random()));
             run_alone(run.scoreboard.schedule(), number, &mut stopwatch, || {
                 match &mut executor {
-                    Some(executor) => serve_remotely(&run.plan, backend, executor)?,
+                    Some(executor) => {
+                        serve_remotely(&run.plan, (&run.client_host, number), backend, executor)?
+                    }
                     None => append(&run.plan, backend, &body)?,
                 }
                 meter.end_transaction(backend);
@@ -195,8 +201,7 @@ impl<P: Platform> Run<'_, P> {
         + Send
         + 'static,
     ) -> Handle<P, Served> {
-        let spec = self.shared.plan.server_thread(&format!("{BACKEND} {number}"), number);
-        self.spawn(spec, move |run| {
+        self.spawn(self.shared.plan.backend_thread(number), move |run| {
             let mut backend = Backend::new(&run.database, number)?;
             let prepared = prepare(&run.plan);
             run.scoreboard.await_start();

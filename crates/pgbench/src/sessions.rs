@@ -8,6 +8,7 @@ use flushlab_platform::Platform;
 use flushlab_workload::meters::{Start, Stopwatch};
 use flushlab_workload::{Arrivals, Schedule};
 
+use crate::client_host::ClientHost;
 use crate::connection::Connections;
 use crate::measure::BackendMeter;
 use crate::plan::Plan;
@@ -133,13 +134,17 @@ pub(crate) fn run_alone<P: Platform>(
 /// while the messages travel.
 pub(crate) fn serve_remotely<P: Platform>(
     plan: &Plan,
+    (host, client): (&ClientHost, usize),
     backend: &mut Backend<'_, P>,
     executor: &mut Executor<'_>,
 ) -> io::Result<()> {
     executor.draw();
     (0..plan.statements.len()).try_for_each(|position| {
         let away = plan.network_time(position) + plan.costs.of_client(position);
-        P::waiting(events::CLIENT_READ, || P::sleep(away));
+        let queued = host.wait(client, P::now());
+        P::use_exact_timers(true);
+        P::waiting(events::CLIENT_READ, || P::sleep(away + queued));
+        P::use_exact_timers(false);
         executor.execute(backend, position)
     })
 }

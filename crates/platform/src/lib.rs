@@ -17,6 +17,7 @@ mod files;
 mod layers;
 mod marks;
 mod pci;
+mod thread_spec;
 mod threads;
 mod units;
 mod waits;
@@ -27,9 +28,8 @@ pub use files::{Directory, File, Fill, Load, MapOptions, Mapping, OpenOptions, V
 pub use layers::{Layer, Layers};
 pub use marks::Mark;
 pub use pci::{PciAddress, PciController};
-pub use threads::{
-    Atomic, Compressor, Footprint, Join, Placement, Semaphore, ThreadSpec, Threads, Work,
-};
+pub use thread_spec::{Placement, ThreadSpec, WorkingSet};
+pub use threads::{Atomic, Compressor, Footprint, Join, Semaphore, Threads, Work};
 pub use units::{Bytes, Nanos, UnitError};
 pub use waits::{Ledger, Usage, WaitClass, WaitEvent, WaitTime};
 

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use crate::sealed::Sealed;
-use crate::{Layers, Mark, Nanos, Usage, WaitEvent};
+use crate::{Layers, Mark, Nanos, ThreadSpec, Usage, WaitEvent};
 
 /// The processors and memory of a machine. Every function concerns the calling thread.
 pub trait Threads: Sealed + Sized + Send + Sync + 'static {
@@ -22,13 +22,19 @@ pub trait Threads: Sealed + Sized + Send + Sync + 'static {
     /// Gives up the processor for at least `duration`.
     fn sleep(duration: Nanos);
 
+    /// Says whether this thread's sleeps and timeouts end on time from now on, without the kernel's
+    /// timer slack. That suits those which stand for something else, such as a packet's journey or a
+    /// shrunk interval. Only the simulator can comply.
+    #[inline]
+    fn use_exact_timers(_exact: bool) {}
+
     /// Lets a thread that is waiting for this processor go first, if there is one (`sched_yield`).
     fn yield_now();
 
     /// The socket that this thread is on, counted from 0. Unless it is pinned, it may move at any time.
     fn socket() -> u32;
 
-    /// Occupies the processor for as long as a lone thread on an idle core would take `duration`.
+    /// Occupies the processor with work that takes a lone thread `duration` at the base clock.
     /// It stands for computing that is not implemented, such as the SQL executor.
     fn compute(duration: Nanos);
 
@@ -98,10 +104,20 @@ pub trait Threads: Sealed + Sized + Send + Sync + 'static {
 
 /// A shared 64-bit word with the methods of [`std::sync::atomic::AtomicU64`].
 ///
-/// The simulator gives each one a cache line of its own, and is sequentially consistent.
+/// The simulator is sequentially consistent. It gives each word a cache line of its own, except
+/// those of an [`array`](Self::array).
 #[allow(missing_docs, reason = "the methods are the standard library's")]
 pub trait Atomic: Sealed + Send + Sync + 'static {
     fn new(value: u64) -> Self;
+
+    /// Adjacent words that all start as `value`. Every eight of them share a cache line.
+    fn array(len: usize, value: u64) -> Box<[Self]>
+    where
+        Self: Sized,
+    {
+        (0..len).map(|_| Self::new(value)).collect()
+    }
+
     fn load(&self, order: Ordering) -> u64;
     fn store(&self, value: u64, order: Ordering);
     fn swap(&self, value: u64, order: Ordering) -> u64;
@@ -195,6 +211,8 @@ pub trait Join<T>: Sealed + Send + 'static {
 pub enum Work {
     /// Copying or zeroing this many bytes.
     Copy(usize),
+    /// Copying this many bytes between places in memory that no cache holds.
+    ColdCopy(usize),
     /// CRC-32C over this many bytes.
     Checksum(usize),
     /// This many cycles of plain instructions on cached data, such as the steps of a scan.
@@ -220,68 +238,4 @@ pub enum Compressor {
     Lz4,
     /// Zstandard at level 3.
     Zstd,
-}
-
-/// How to start a thread.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct ThreadSpec {
-    /// The name that errors call it by.
-    pub name: String,
-    /// Where it may run.
-    pub placement: Placement,
-    /// Whether it stands for a process, with a page table of its own. Otherwise it shares its
-    /// parent's. A real machine always runs a thread, which gets a process's faults by making
-    /// mappings of its own.
-    pub own_process: bool,
-    /// Whether its [computing](Threads::compute) works on the data that the others share. The more
-    /// sockets such threads are on, the more of their cache misses are remote.
-    pub shares_data: bool,
-}
-
-impl ThreadSpec {
-    /// A thread of the caller's process that may run anywhere.
-    pub fn new(name: impl Into<String>) -> Self {
-        Self {
-            name: name.into(),
-            placement: Placement::Anywhere,
-            own_process: false,
-            shares_data: true,
-        }
-    }
-
-    /// Sets [`placement`](Self::placement).
-    #[must_use]
-    pub fn placed(self, placement: Placement) -> Self {
-        Self { placement, ..self }
-    }
-
-    /// Sets [`own_process`](Self::own_process).
-    #[must_use]
-    pub fn own_process(self, own_process: bool) -> Self {
-        Self { own_process, ..self }
-    }
-
-    /// Sets [`shares_data`](Self::shares_data).
-    #[must_use]
-    pub fn shares_data(self, shares_data: bool) -> Self {
-        Self { shares_data, ..self }
-    }
-}
-
-/// Where a thread may run. An empty list of sockets means all of them.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Placement {
-    /// On any processor.
-    Anywhere,
-    /// On any processor of these sockets, as under `numactl --cpunodebind`.
-    Sockets(Vec<u32>),
-    /// On one processor of these sockets.
-    Pinned {
-        /// The sockets to choose from.
-        sockets: Vec<u32>,
-        /// Which of their processors, counting whole cores before SMT siblings, and wrapping.
-        index: usize,
-    },
 }

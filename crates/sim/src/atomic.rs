@@ -1,6 +1,7 @@
 //! Shared words and shared data, each with a cache line's state.
 
 use std::cell::RefMut;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering, Ordering::Relaxed};
 
 use flushlab_numa::{Access, Line};
@@ -12,13 +13,17 @@ use crate::world::{World, if_alive};
 
 /// A load or a store that hits. It must take some time, or a loop of them would stop the clock.
 const PLAIN_ACCESS: Nanos = Nanos(1);
+const WORDS_PER_LINE: usize = 8;
 
 /// A simulated shared word. Operations take effect in the order in which they are issued.
 #[derive(Debug)]
+#[repr(C)]
 pub struct SimAtomic {
     /// Atomic only to be `Sync`: one host thread uses it.
     value: AtomicU64,
-    line: Line,
+    /// The line that it shares with its neighbours in an array, which then replaces its own.
+    shared_line: Option<Arc<Line>>,
+    own_line: Line,
 }
 
 /// What an operation needs of its line.
@@ -108,15 +113,31 @@ impl SimAtomic {
     /// Gives the current thread the line. Returns how long that takes, and at least what is `owed`.
     #[inline(always)]
     fn stall(&self, scheduler: &mut Scheduler, step: Step, owed: Nanos) -> Nanos {
-        if step.access == Access::Write && self.line.is_watched() {
+        let (line, is_write) = (self.line(), step.access == Access::Write);
+        let address = std::ptr::from_ref(line).addr();
+        if is_write && line.is_watched() {
             std::hint::cold_path();
-            self.line.set_watched(false);
-            scheduler.alert_spinners(self.address());
+            line.set_watched(false);
+            scheduler.alert_spinners(address);
         }
-        let (cpu, now) = (scheduler.me().cpu, scheduler.me().clock);
-        let transfer = scheduler.coherence.access_word(&self.line, cpu, step.access, now);
         let own_work = if step.is_locked { scheduler.machine.cpu.atomic } else { Nanos::ZERO };
-        (transfer.max(owed) + own_work).max(PLAIN_ACCESS)
+        let me = scheduler.threads.current();
+        // Others may have asked for the line since, but their requests have not arrived yet.
+        if me.held_line.0 == address && me.clock < me.held_line.1 {
+            return (owed + own_work).max(PLAIN_ACCESS);
+        }
+        let (stall, transfer) =
+            scheduler.coherence.access_word(line, me.cpu, step.access, me.clock);
+        if is_write {
+            let hold = transfer.scaled(scheduler.machine.cpu.line_hold_share);
+            me.held_line = (address, me.clock + stall + hold);
+        }
+        (stall.max(owed) + own_work).max(PLAIN_ACCESS)
+    }
+
+    #[inline(always)]
+    fn line(&self) -> &Line {
+        self.shared_line.as_deref().unwrap_or(&self.own_line)
     }
 
     #[inline]
@@ -138,7 +159,18 @@ impl Sealed for SimAtomic {}
 impl Atomic for SimAtomic {
     #[inline]
     fn new(value: u64) -> Self {
-        Self { value: AtomicU64::new(value), line: Line::default() }
+        Self { value: AtomicU64::new(value), shared_line: None, own_line: Line::default() }
+    }
+
+    fn array(len: usize, value: u64) -> Box<[Self]> {
+        let mut words: Box<[Self]> = (0..len).map(|_| Self::new(value)).collect();
+        if if_alive(|world| world.scheduler().machine.cpu.false_sharing).unwrap_or(true) {
+            for neighbours in words.chunks_mut(WORDS_PER_LINE) {
+                let line = Arc::new(Line::default());
+                neighbours.iter_mut().for_each(|word| word.shared_line = Some(Arc::clone(&line)));
+            }
+        }
+        words
     }
 
     #[inline]
@@ -228,8 +260,9 @@ impl Atomic for SimAtomic {
                 let (start, pause) = (scheduler.me().clock, scheduler.machine.cpu.pause);
                 let deadline = start + pause * u64::from(limit - pauses);
                 let slice_end = scheduler.me().slice_end.max(start + pause);
-                self.line.set_watched(true);
-                scheduler.start_spinning(self.address(), deadline.min(slice_end));
+                self.line().set_watched(true);
+                let address = std::ptr::from_ref(self.line()).addr();
+                scheduler.start_spinning(address, deadline.min(slice_end));
                 drop(scheduler);
                 world.switch();
                 (world.scheduler().me().clock - start).0 / pause.0

@@ -1,11 +1,12 @@
 //! A machine to simulate: the `hardware.*` keys, read and checked.
 
-use flushlab_numa::{CpuConfig, MemoryConfig, NetworkConfig, SchedulerConfig, Topology, Traffic};
+use flushlab_numa::{CpuConfig, MemoryConfig, NetworkConfig, SchedulerConfig, Topology};
 use flushlab_settings::condition::on;
 use flushlab_settings::{Bytes, Key, Nanos, Section, SettingError, Settings};
 use flushlab_storage::{Storage, StorageConfig};
 
 use crate::host::SimHost;
+use crate::work::Build;
 
 /// The constants of the models. The default is a generic server of 2 sockets, each with 4 cores of
 /// 2 threads.
@@ -14,7 +15,8 @@ pub struct Machine {
     pub(crate) cpu: CpuConfig,
     pub(crate) memory: MemoryConfig,
     pub(crate) scheduler: SchedulerConfig,
-    network: NetworkConfig,
+    pub(crate) network: NetworkConfig,
+    build: Build,
     pub(crate) storage: StorageConfig,
     pub(crate) topology: Topology,
 }
@@ -32,6 +34,11 @@ impl Machine {
         models.into_iter().flatten().map(|key| key.only_when(on(["sim"]))).collect()
     }
 
+    /// The keys that describe how the software on it was built.
+    pub fn build_keys() -> Vec<Key> {
+        Build::keys().into_iter().map(|key| key.only_when(on(["sim"]))).collect()
+    }
+
     /// Reads the `hardware.*` keys, and checks them against each other and the models' limits.
     pub fn read(settings: &Settings) -> Result<Self, SettingError> {
         let cpu = CpuConfig::read(settings);
@@ -41,6 +48,7 @@ impl Machine {
             memory: MemoryConfig::read(settings),
             scheduler: SchedulerConfig::read(settings),
             network: NetworkConfig::read(settings),
+            build: Build::read(settings),
             cpu,
         })
     }
@@ -78,9 +86,14 @@ impl Machine {
         self.cpu.ghz
     }
 
-    /// The instructions of a server's code in one cycle.
-    pub fn ipc(&self) -> f64 {
-        self.cpu.ipc
+    /// Its processors.
+    pub fn cpu(&self) -> &CpuConfig {
+        &self.cpu
+    }
+
+    /// How many times longer PostgreSQL's code takes than in an optimised build.
+    pub fn build_slowdown(&self) -> f64 {
+        self.build.slowdown
     }
 
     /// Its kernel's costs for threads and processes.
@@ -91,12 +104,6 @@ impl Machine {
     /// What its messages cost.
     pub fn network(&self) -> &NetworkConfig {
         &self.network
-    }
-
-    /// How many times longer computing takes with a thread on every core, for want of memory bandwidth.
-    pub fn loaded_slowdown(&self) -> f64 {
-        let traffic = Traffic::new(&self.cpu, &self.memory, self.cpu.sockets);
-        traffic.at(self.cpu.sockets * self.cpu.cores_per_socket).computing
     }
 
     /// Its page cache, filesystem and devices.

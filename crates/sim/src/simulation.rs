@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use corosensei::CoroutineResult;
-use flushlab_platform::{Bytes, Nanos, Platform, ThreadSpec, Volumes};
+use flushlab_platform::{Bytes, Nanos, Platform, ThreadSpec, Threads, Volumes};
 use flushlab_storage::{Chance, DeviceCounters, Disks, Fault, FaultHistory, Storage, Volume};
 
 use crate::agenda::{END_OF_TIME, Turn};
@@ -191,7 +191,11 @@ impl Simulation {
         world.enter(|fibers| {
             let mut statistics = Statistics::default();
             let started =
-                world.start(ThreadSpec::new("main").shares_data(false), Nanos::ZERO, body);
+                world.start(ThreadSpec::new("main").shares_data(false), Nanos::ZERO, move || {
+                    // It is the harness, whose clock must not be late.
+                    Sim::use_exact_timers(true);
+                    body();
+                });
             let ended = started.map_err(SimError::Halted).and_then(|()| {
                 catch_unwind(AssertUnwindSafe(|| self.drive(&world, fibers, &mut statistics)))
                     .unwrap_or_else(|payload| Err(halted(&world, payload.as_ref())))

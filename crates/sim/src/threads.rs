@@ -36,6 +36,14 @@ impl Threads for Sim {
         );
     }
 
+    fn use_exact_timers(exact: bool) {
+        if_alive(|world| {
+            let scheduler = &mut *world.scheduler();
+            scheduler.me().timer_slack =
+                scheduler.machine.scheduler.timer_slack * u64::from(!exact);
+        });
+    }
+
     fn socket() -> u32 {
         with_world(|world| world.scheduler().me().cpu.socket())
     }
@@ -59,8 +67,12 @@ impl Threads for Sim {
     fn charge(work: Work) {
         if_alive(|world| {
             let mut scheduler = world.scheduler();
-            let duration = scheduler.work_costs.of(work);
-            scheduler.run(duration);
+            let cycle = scheduler.cycle();
+            let duration = scheduler.work_costs.of(work, cycle);
+            match work {
+                Work::ColdCopy(bytes) => scheduler.copy_cold(bytes, duration),
+                _ => scheduler.run(duration),
+            }
         });
     }
 
@@ -144,21 +156,17 @@ impl Threads for Sim {
     }
 }
 
-/// Computes a slice at a time. The SMT siblings are looked at when each piece starts.
+/// Computes a slice at a time. The machine's load is looked at when each piece starts.
 fn compute(world: &World, mut left: Nanos) {
     while left != Nanos::ZERO && !world.dead.get() {
         let mut scheduler = world.scheduler();
-        let slowdown = scheduler.slowdown_with_misses();
-        let cold = f64::from(std::mem::take(&mut scheduler.me().cold));
-        if cold > 0.0 {
-            // The refill comes from the socket's own cache, so loaded links don't lengthen it.
-            let refill =
-                scheduler.machine.cpu.cache_refill.scaled(cold * scheduler.slowdown() / slowdown);
-            let me = scheduler.me();
-            // Half of the slice at most, or a thread that is always preempted would never finish.
-            left += refill.min(me.slice_end.saturating_sub(me.clock).scaled(0.5 / slowdown));
-        }
         let me = scheduler.me();
+        let rest_of_slice = me.slice_end.saturating_sub(me.clock);
+        let slowdown = scheduler.stretch(left.min(rest_of_slice));
+        // Half of the slice at most, or a thread that is always preempted would never finish.
+        let warm_up = scheduler.warm_up().min(rest_of_slice / 2);
+        let me = scheduler.me();
+        me.clock += warm_up;
         let end = me.clock + left.scaled(slowdown);
         if end <= me.slice_end {
             me.clock = end;

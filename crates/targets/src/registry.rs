@@ -87,7 +87,13 @@ impl Registry {
 
     /// Every key but the harness's own two, `machine` and `run.repeats`.
     pub fn keys(&self) -> Vec<Key> {
-        let declared = [self.sim.keys(), Machine::keys(), flushlab_crash::keys(), Postgres::keys()];
+        let declared = [
+            self.sim.keys(),
+            Machine::keys(),
+            Machine::build_keys(),
+            flushlab_crash::keys(),
+            Postgres::keys(),
+        ];
         let without_files = self.sim.workloads.iter().filter(|(_, it)| it.storage == Storage::None);
         let without_files = without_files.map(|(script, _)| script.to_owned()).collect();
         let uses_files = Condition::IsNot("workload.script".to_owned(), without_files);

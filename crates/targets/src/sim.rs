@@ -98,13 +98,23 @@ pub(crate) fn hardware(machine: &Machine) -> Hardware {
     hardware.cores_per_socket = machine.cores_per_socket();
     hardware.threads_per_core = machine.threads_per_core();
     hardware.ghz = machine.ghz();
-    hardware.ipc = machine.ipc();
-    hardware.unix_messages = machine.network().unix_messages;
-    hardware.tcp_messages = machine.network().tcp_messages;
-    hardware.round_trip = machine.network().round_trip;
+    let (cpu, network) = (machine.cpu(), machine.network());
+    let kernel_time = |instructions| Nanos(instructions).scaled(1.0 / (cpu.server_ipc() * cpu.ghz));
+    hardware.ipc = cpu.server_ipc();
+    hardware.build_slowdown = machine.build_slowdown();
+    hardware.usable_l2 = cpu.usable_l2();
+    hardware.l2_miss_nanos = cpu.l3_latency().0 as f64 * cpu.miss_exposure;
+    hardware.unix_messages =
+        network.unix_messages.unwrap_or(kernel_time(network.unix_instructions));
+    hardware.tcp_messages = (network.tcp_messages)
+        .unwrap_or(hardware.unix_messages + kernel_time(network.tcp_instructions));
+    hardware.nic_messages = kernel_time(network.nic_instructions);
+    hardware.round_trip = network.round_trip;
+    hardware.client_cpus = network.client_cpus;
+    hardware.client_service_time = network.client_service_time;
     hardware.fork = machine.scheduler().fork;
     hardware.process_fault = machine.scheduler().process_fault;
-    hardware.loaded_slowdown = machine.loaded_slowdown();
+
     hardware.memory = Some(machine.memory());
     hardware.wal_device = wal_device;
     hardware.data_device = data_device;

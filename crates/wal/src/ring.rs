@@ -36,7 +36,7 @@ impl<P: Platform> Ring<P> {
     ) -> io::Result<Self> {
         let ring = Self {
             bytes: SharedBytes::new(pages * PAGE_SIZE),
-            page_ends: (0..pages).map(|_| P::Atomic::new(0)).collect(),
+            page_ends: P::Atomic::array(pages, 0),
             next_page: LwLock::new(events::BUFFER_MAPPING_LOCK, end.page_ceiling()),
             unwritten: AtomicU64::new(geometry.position_of(end).0),
         };

@@ -18,18 +18,28 @@ pub struct Hardware {
     pub ghz: f64,
     /// The instructions of a server's code in one cycle.
     pub ipc: f64,
+    /// How many times longer PostgreSQL's code takes than in an optimised build.
+    pub build_slowdown: f64,
+    /// The part of a core's second-level cache that a backend has.
+    pub usable_l2: Bytes,
+    /// How long a core stalls for one miss in that cache.
+    pub l2_miss_nanos: f64,
     /// The kernel's computing for one side of a round trip over a Unix socket.
     pub unix_messages: Nanos,
     /// The same over TCP.
     pub tcp_messages: Nanos,
+    /// What a network card adds to that.
+    pub nic_messages: Nanos,
     /// A round trip to another host.
     pub round_trip: Nanos,
+    /// That host's hardware threads, unless it has one for each client.
+    pub client_cpus: Option<u32>,
+    /// What one statement takes of one of them when all are busy.
+    pub client_service_time: Nanos,
     /// A parent's computing to start a process.
     pub fork: Nanos,
     /// A page fault of a new process.
     pub process_fault: Nanos,
-    /// How many times longer computing takes with every core busy, because of the memory system.
-    pub loaded_slowdown: f64,
     /// The machine's memory, if that is shrunk with the run.
     pub memory: Option<Bytes>,
     /// The device under the WAL.
@@ -67,12 +77,18 @@ impl Hardware {
             threads_per_core: 1,
             ghz: 3.0,
             ipc: 2.0,
+            build_slowdown: 1.0,
+            usable_l2: Bytes::mib(1),
+            l2_miss_nanos: 0.0,
             unix_messages: Nanos::micros(3),
             tcp_messages: Nanos::micros(6),
+            nic_messages: Nanos::ZERO,
             round_trip: Nanos::micros(100),
+            client_cpus: None,
+            client_service_time: Nanos::ZERO,
             fork: Nanos::micros(200),
             process_fault: Nanos::micros(2),
-            loaded_slowdown: 1.0,
+
             memory: None,
             wal_device: device,
             data_device: device,

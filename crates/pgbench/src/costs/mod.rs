@@ -1,20 +1,25 @@
 //! The computing that stands for the executor and for pgbench.
 //!
-//! A statement takes its instructions at the machine's rate, and the kernel's work for its two
-//! messages. A time that the user gives replaces both, as they are over a Unix socket.
+//! A statement takes its instructions at the machine's rate, its misses in the second-level cache, and
+//! the kernel's work for its two messages. A time that the user gives replaces those three, as they are over
+//! a Unix socket. Misses that depend on the other threads are the platform's, given the working set.
 
 mod counts;
+mod misses;
 
 use counts::{ConnectionCounts, Instructions};
 use flushlab_engine::conditions::{has_several_clients, on_engine, runs_statements, writes_tables};
 use flushlab_engine::{CatalogConfig, Connection};
-use flushlab_platform::Nanos;
-use flushlab_settings::condition::is;
+use flushlab_platform::{Bytes, Nanos, WorkingSet};
+use flushlab_settings::condition::{is, on};
 use flushlab_settings::{CostFile, Key, Section, Settings, section};
 use flushlab_workload::Hardware;
+use misses::MissCurve;
 
-use crate::config::{Pgbench, Transport};
+use crate::config::{Pgbench, Transport, runs_pgbench_here};
 use crate::script::Statement;
+
+const LINE_BYTES: f64 = 64.0;
 
 static COSTS: CostFile = CostFile::new(include_str!("../../costs.toml"));
 
@@ -30,6 +35,10 @@ section! {
             when writes_tables() & has_several_clients() & is("workload.cpu_per_row_wait", ["auto"]);
         /// The part by which a statement's time varies at random, either way.
         spread: f64 = COSTS, within "0" to "1";
+        /// The cache lines of shared memory that a backend touches for each page of it.
+        lines_per_page: f64 = COSTS, within "1" to "64", when on(["sim"]);
+        /// The data that a thread of pgbench touches for one statement, with the kernel's.
+        client_working_set: Bytes = COSTS, within "0" to "1GiB", when on(["sim"]) & runs_pgbench_here();
     }
 }
 
@@ -48,6 +57,8 @@ pub(crate) struct Costs {
     /// What the transport adds to a statement on each side.
     pub transport: Nanos,
     pub spread: f64,
+    pub backend_data: WorkingSet,
+    pub client_data: WorkingSet,
 }
 
 impl Costs {
@@ -55,22 +66,38 @@ impl Costs {
         settings: &Settings,
         statements: &[Statement],
         catalog: &CatalogConfig,
+        buffered_tables: Bytes,
         hardware: &Hardware,
     ) -> Self {
         let (workload, executor) = (Pgbench::read(settings), ExecutorCosts::read(settings));
         let (instructions, connection) =
             (Instructions::read(settings), ConnectionCounts::read(settings));
-        let time = |count: u64| Nanos(count).scaled(1.0 / (hardware.ipc * hardware.ghz));
+        let curve = MissCurve::new(statements.len(), workload.protocol);
+        let in_core = hardware.build_slowdown / (hardware.ipc * hardware.ghz);
+        let stalls = curve.in_cache(hardware.usable_l2) * hardware.l2_miss_nanos;
+        let time = |count: u64| Nanos(count).scaled(in_core + stalls);
+        let client_time = |count: u64| Nanos(count).scaled(in_core);
         let messages = hardware.unix_messages;
         let transport = match workload.transport {
             Transport::Unix => Nanos::ZERO,
-            Transport::Tcp | Transport::Network => hardware.tcp_messages.saturating_sub(messages),
+            Transport::Tcp => hardware.tcp_messages.saturating_sub(messages),
+            Transport::Network => {
+                hardware.tcp_messages.saturating_sub(messages) + hardware.nic_messages
+            }
         };
 
         let usual = |&statement: &Statement| time(instructions.of(statement, catalog)) + messages;
         let total = Nanos(statements.iter().map(|statement| usual(statement).0).sum());
         let per_transaction = workload.cpu_per_txn.unwrap_or(total);
         let factor = per_transaction.0 as f64 / total.0.max(1) as f64;
+        let executed =
+            statements.iter().map(|&it| instructions.of(it, catalog)).sum::<u64>() as f64;
+        let count = statements.len().max(1) as u64;
+        let bytes = |lines_per_instruction: f64| {
+            Bytes((lines_per_instruction * executed * LINE_BYTES) as u64)
+        };
+        let micros = (per_transaction + transport * count).0.max(1) as f64 / 1000.0;
+        let shared_lines = curve.of_shared_data() * executed / micros;
         let start = time(connection.backend) + hardware.process_fault * connection.faults;
         Self {
             per_statement: statements
@@ -78,8 +105,9 @@ impl Costs {
                 .map(|it| usual(it).scaled(factor) + transport)
                 .collect(),
             per_transaction,
-            per_row_wait: (workload.cpu_per_row_wait)
-                .unwrap_or(Nanos((executor.row_wait_cycles / hardware.ghz) as u64)),
+            per_row_wait: (workload.cpu_per_row_wait).unwrap_or(Nanos(
+                (executor.row_wait_cycles * hardware.build_slowdown / hardware.ghz) as u64,
+            )),
             connection: match workload.cpu_per_connection {
                 Some(start) => Connection { fork: Nanos::ZERO, start },
                 None => Connection {
@@ -88,11 +116,24 @@ impl Costs {
                 },
             },
             client_per_statement: (workload.client_cpu_per_statement)
-                .unwrap_or(time(instructions.client) + messages),
-            client_per_connection: (time(connection.client) + messages + transport)
+                .unwrap_or(client_time(instructions.client) + messages),
+            client_per_connection: (client_time(connection.client) + messages + transport)
                 * u64::from(catalog.reconnects()),
             transport,
             spread: executor.spread,
+            backend_data: WorkingSet::private(
+                bytes(curve.own_data()),
+                bytes(curve.kept_by(hardware.usable_l2)) / count,
+            )
+            .shared(
+                buffered_tables,
+                shared_lines,
+                shared_lines / executor.lines_per_page,
+            ),
+            client_data: WorkingSet::private(
+                executor.client_working_set,
+                executor.client_working_set,
+            ),
         }
     }
 

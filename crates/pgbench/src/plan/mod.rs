@@ -13,7 +13,7 @@ use flushlab_engine::{
     Buffers, CatalogConfig, Checkpoint, Config, EngineCosts, Images, PAGE_SIZE, Relation, Schema,
     Statements, Table, Tables, Verify,
 };
-use flushlab_measure::Prepared;
+use flushlab_measure::{BACKEND, Prepared};
 use flushlab_platform::ThreadSpec;
 use flushlab_settings::{Bytes, Nanos, Section, Setting, SettingError, Settings};
 use flushlab_workload::{Affinity, Clients, Clock, Hardware, Run, Schedule};
@@ -86,9 +86,13 @@ impl Plan {
         let segments = (checkpoint.max_wal_size.0 / wal.segment_size.0) as f64;
         let cycles = f64::from(checkpoint.cycles_kept) + checkpoint.completion_target;
         let catalog = CatalogConfig::new(settings, queries, is_real);
+        let schema = Schema::new(&tables, script == Script::Savepoints, 1);
+        let reads_tables = script.has_tables() && script != Script::TouchRelations;
+        let buffered_tables =
+            Bytes(schema.initial_bytes()).min(buffers.size) * u64::from(reads_tables);
         let mut full = Self {
-            schema: Schema::new(&tables, script == Script::Savepoints, 1),
-            costs: Costs::new(settings, &statements, &catalog, &hardware),
+            schema,
+            costs: Costs::new(settings, &statements, &catalog, buffered_tables, &hardware),
             catalog,
             statements,
             segments_per_checkpoint: ((segments / cycles) as u64).max(1),
@@ -187,6 +191,12 @@ impl Plan {
         self.server_affinity.thread(name, index).own_process(self.backends == Backends::Processes)
     }
 
+    /// The thread of client `number`'s backend.
+    pub(crate) fn backend_thread(&self, number: usize) -> ThreadSpec {
+        let data = self.script.has_tables().then_some(self.costs.backend_data);
+        self.server_thread(&format!("{BACKEND} {number}"), number).working_set(data)
+    }
+
     /// One of pgbench's threads. On sockets that it shares with the server, it is pinned after
     /// the server's threads.
     pub(crate) fn client_thread(&self, job: usize) -> ThreadSpec {
@@ -197,6 +207,7 @@ impl Plan {
             .thread(&format!("pgbench {job}"), index)
             .own_process(true)
             .shares_data(false)
+            .working_set(Some(self.costs.client_data))
     }
 
     /// Whether everything runs unpinned on one socket, which has exactly one processor for each

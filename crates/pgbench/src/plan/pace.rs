@@ -106,8 +106,7 @@ impl Plan {
     /// Transactions a second with all of the server's cores busy.
     pub(super) fn rate_by_cores(&self) -> f64 {
         let statements = self.statements.len().max(1) as u64;
-        let executor = self.executor_time().scaled(self.hardware.loaded_slowdown);
-        f64::from(self.server_cores()) / (executor + OVERHEAD * statements).as_seconds()
+        f64::from(self.server_cores()) / (self.executor_time() + OVERHEAD * statements).as_seconds()
     }
 
     fn executor_time(&self) -> Nanos {

@@ -3,12 +3,14 @@
 //! Nothing here switches coroutines. [`World`](crate::world::World) does that, after a method here
 //! has arranged who runs next.
 
+mod computing;
 mod processors;
 mod table;
 mod thread;
 mod turns;
 
-use flushlab_numa::{Affinity, Coherence, RunQueues, TaskId, Traffic};
+use computing::Load;
+use flushlab_numa::{Affinity, Coherence, RunQueues, TaskId};
 use flushlab_platform::{Ledger, Nanos, Placement, ThreadSpec, Usage};
 use flushlab_storage::ProcessId;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -31,7 +33,7 @@ pub(crate) struct Scheduler {
     pub threads: ThreadTable,
     /// The thread whose code is executing. It is not on the agenda.
     pub current: TaskId,
-    /// Threads that spin, with the address of the word that each watches.
+    /// Threads that spin, with the address of the line that each watches.
     pub spinners: Vec<(usize, TaskId)>,
     /// Shared operations so far.
     pub events: u64,
@@ -39,9 +41,7 @@ pub(crate) struct Scheduler {
     pub watcher: Option<Box<Watcher>>,
     agenda: Agenda,
     pub run_queues: RunQueues,
-    traffic: Traffic,
-    /// A bit for each socket on which a thread that shares the executor's data has started.
-    sharing_sockets: u32,
+    load: Load,
     /// The threads of each process.
     processes: Vec<Vec<TaskId>>,
     /// No thread does anything shared past this without the world getting a look.
@@ -60,9 +60,8 @@ impl Scheduler {
         Self {
             coherence: Coherence::new(&machine.topology, &machine.cpu, &machine.memory),
             run_queues: RunQueues::new(machine.topology.clone(), &machine.cpu, &machine.scheduler),
-            traffic: Traffic::new(&machine.cpu, &machine.memory, 1),
-            sharing_sockets: 0,
-            work_costs: WorkCosts::new(&machine.cpu),
+            load: Load::new(&machine),
+            work_costs: WorkCosts::new(&machine.cpu, machine.build_slowdown()),
             machine,
             semaphores: Semaphores::default(),
             threads: ThreadTable::default(),
@@ -104,11 +103,7 @@ impl Scheduler {
             self.me().process
         };
         let (task, cpu) = self.run_queues.add(affinity);
-        if spec.shares_data && self.sharing_sockets & 1 << cpu.socket() == 0 {
-            self.sharing_sockets |= 1 << cpu.socket();
-            let sockets = self.sharing_sockets.count_ones();
-            self.traffic = Traffic::new(&self.machine.cpu, &self.machine.memory, sockets);
-        }
+        let locality = self.add_data(&spec, cpu);
         self.processes[process.0 as usize].push(task);
         self.agenda.add();
         self.threads.push(Thread {
@@ -116,8 +111,9 @@ impl Scheduler {
             slice_end: now,
             cpu,
             state: State::Blocked,
-            cold: 0.0,
-
+            held_line: (0, Nanos::ZERO),
+            locality,
+            timer_slack: self.machine.scheduler.timer_slack,
             failed_swap: None,
             pause: None,
             stack_top: 0,
@@ -170,40 +166,14 @@ impl Scheduler {
         })
     }
 
-    /// Advances the current thread by work that takes `duration` on a core of its own.
-    #[inline]
-    pub(crate) fn run(&mut self, duration: Nanos) {
-        let cpu = self.me().cpu;
-        let duration =
-            if self.run_queues.is_alone(cpu) { duration } else { duration.scaled(self.slowdown()) };
-        self.me().clock += duration;
-    }
-
-    /// How many times longer the current thread's work takes because of its SMT siblings.
-    #[inline]
-    pub(crate) fn slowdown(&mut self) -> f64 {
-        let cpu = self.me().cpu;
-        if self.run_queues.is_alone(cpu) {
-            return 1.0;
-        }
-        1.0 + (self.machine.cpu.smt_slowdown - 1.0) * f64::from(self.run_queues.busy_siblings(cpu))
-    }
-
-    /// As [`slowdown`](Self::slowdown), for computing that also misses in the caches.
-    #[inline]
-    pub(crate) fn slowdown_with_misses(&mut self) -> f64 {
-        // A sibling takes the core's cycles, not the time spent waiting for other sockets.
-        self.slowdown() + self.traffic.at(self.run_queues.busy_count()).computing - 1.0
-    }
-
-    /// Lets the current thread watch the word at `address` until it changes or `deadline` comes.
+    /// Lets the current thread watch the line at `address` until it changes or `deadline` comes.
     pub(crate) fn start_spinning(&mut self, address: usize, deadline: Nanos) {
         self.me().state = State::Spinning;
         self.spinners.push((address, self.current));
         self.agenda.insert(Turn::new(deadline, self.current));
     }
 
-    /// Tells those who watch the word at `address` that the current thread has written it.
+    /// Tells those who watch the line at `address` that the current thread has written it.
     pub(crate) fn alert_spinners(&mut self, address: usize) {
         let (now, pause) = (self.me().clock, self.machine.cpu.pause);
         let mut spinners = std::mem::take(&mut self.spinners);

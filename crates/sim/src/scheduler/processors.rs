@@ -10,6 +10,7 @@ impl Scheduler {
     #[cold]
     pub(super) fn end_slice(&mut self) -> bool {
         let (task, now, cpu) = (self.current, self.me().clock, self.me().cpu);
+        self.update_load(now);
         let Some(next) = self.run_queues.preempt(cpu, now) else {
             self.me().slice_end = now + self.machine.scheduler.time_slice;
 
@@ -41,16 +42,11 @@ impl Scheduler {
     #[inline(always)]
     fn give_up_cpu(&mut self, state: State) {
         let (now, cpu) = (self.me().clock, self.me().cpu);
+        self.update_load(now);
         self.leave_cpu(state);
         if let Some(next) = self.run_queues.release(cpu, now) {
             self.put_on_cpu(next, now);
         }
-        self.update_load();
-    }
-
-    #[inline(always)]
-    fn update_load(&mut self) {
-        self.coherence.set_load(self.traffic.at(self.run_queues.busy_count()));
     }
 
     #[inline(always)]
@@ -70,7 +66,7 @@ impl Scheduler {
         let now = self.me().clock;
         let signals = u64::from(self.wake(task, now, Some(self.current), is_synchronous));
         let costs = &self.machine.scheduler;
-        self.run(costs.wakeup_call + costs.wakeup_signal * signals);
+        self.run(costs.wakeup_call + costs.signal() * signals);
     }
 
     /// Makes a sleeping thread ready at `now`, on a signal from the current thread or from its own timer.
@@ -83,7 +79,7 @@ impl Scheduler {
         waker: Option<TaskId>,
         is_synchronous: bool,
     ) -> bool {
-        let socket = self.thread(waker.unwrap_or(task)).cpu.socket();
+        let origin = self.thread(waker.unwrap_or(task)).cpu;
         let thread = self.thread(task);
         let state = thread.state;
         if !matches!(state, State::Blocked | State::Sleeping) {
@@ -91,6 +87,7 @@ impl Scheduler {
         }
         thread.state = State::Queued;
         thread.since = now.max(thread.clock);
+        thread.locality.sender = is_synchronous.then_some(origin);
         let ready = thread.since;
         if state == State::Sleeping {
             self.agenda.clear(task);
@@ -99,7 +96,7 @@ impl Scheduler {
             self.run_queues.wake(task, waker.map(|task| Waker { task, is_synchronous }), ready);
         match woken {
             Woken::Started(dispatch) => {
-                let signal = self.coherence.transfer(socket, dispatch.cpu.socket());
+                let signal = self.coherence.transfer(origin.socket(), dispatch.cpu.socket());
                 self.put_on_cpu(dispatch, ready + signal + self.machine.scheduler.wakeup_latency);
             }
             Woken::Outranks(rival)
@@ -132,12 +129,15 @@ impl Scheduler {
     }
 
     #[inline(always)]
-    fn put_on_cpu(&mut self, Dispatch { task, cpu, cold }: Dispatch, now: Nanos) {
+    fn put_on_cpu(&mut self, dispatch: Dispatch, now: Nanos) {
+        let Dispatch { task, cpu, cold, from_deep_idle } = dispatch;
+        let exit = self.machine.cpu.deep_idle_exit
+            * u64::from(from_deep_idle && !self.machine.scheduler.guest);
         let thread = &mut self.threads[task.0 as usize];
-        let start = now.max(thread.since);
+        let start = now.max(thread.since) + exit;
         let switched = start + self.machine.scheduler.context_switch;
         if let Some(watcher) = &mut self.watcher {
-            let delay = self.machine.scheduler.wakeup_latency + (switched - start);
+            let delay = self.machine.scheduler.wakeup_latency + exit + (switched - start);
             watcher.dispatched(task, thread.since, switched, delay);
         }
         thread.ledger.add_run_queue(switched - thread.since);
@@ -146,10 +146,9 @@ impl Scheduler {
         thread.state = State::Running;
         thread.since = start;
         thread.cpu = cpu;
-        thread.cold += cold * (1.0 - thread.cold);
+        thread.locality.cold += cold * (1.0 - thread.locality.cold);
 
         let time = thread.clock;
         self.schedule(task, time);
-        self.update_load();
     }
 }

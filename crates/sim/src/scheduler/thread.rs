@@ -5,6 +5,7 @@ use flushlab_platform::{Ledger, Nanos};
 use flushlab_storage::ProcessId;
 use rand::rngs::Xoshiro256PlusPlus;
 
+use super::computing::Locality;
 use crate::layers::LayerLedger;
 use crate::semaphore::SimSemaphore;
 
@@ -17,8 +18,8 @@ pub(crate) struct Thread {
     /// Where it runs, or last ran.
     pub cpu: Cpu,
     pub state: State,
-    /// Whether its next computing must refill the caches first.
-    pub cold: f32,
+    /// The line that it last took for writing, and until when its core keeps that.
+    pub held_line: (usize, Nanos),
 
     /// The word on which its last atomic operation, a compare-and-swap, failed, and the stall that
     /// it still owes for that.
@@ -27,6 +28,9 @@ pub(crate) struct Thread {
     pub pause: Option<Pause>,
     /// Where its stack was when it last stopped.
     pub stack_top: usize,
+    pub locality: Locality,
+    /// How late its timers are.
+    pub timer_slack: Nanos,
     pub process: ProcessId,
     /// When its present state began.
     pub since: Nanos,

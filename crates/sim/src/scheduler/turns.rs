@@ -176,7 +176,8 @@ impl Scheduler {
             }
             Pause::Wait { timeout, .. } => timeout,
         };
-        self.block(timeout.map(|timeout| now + timeout.min(END_OF_TIME)));
+        let slack = self.me().timer_slack * u64::from(timeout != Some(Nanos::ZERO));
+        self.block(timeout.map(|timeout| now + timeout.min(END_OF_TIME) + slack));
         false
     }
 

@@ -1,9 +1,9 @@
-//! How much of a thread's working set a processor's caches and TLB still hold.
+//! How much of a thread's working set a core's caches still hold.
 //!
 //! Each other thread that runs there evicts a fixed share of what is left, as random replacement
 //! would. A thread that runs several times meanwhile counts once, since it loads nothing new.
 //!
-//! Omitted: working sets of different sizes, and what an SMT sibling evicts.
+//! Omitted: working sets of different sizes.
 
 use crate::TaskId;
 
@@ -12,7 +12,7 @@ const NEGLIGIBLE: f32 = 0.01;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Residents {
-    /// The threads that have run on one processor, the latest first.
+    /// The threads that have run on one core, the latest first.
     threads: Vec<TaskId>,
 }
 

@@ -1,4 +1,4 @@
-//! A set of one socket's cores.
+//! A set of the cores that share one last-level cache.
 
 /// As many as `hardware.cpu.cores_per_socket` allows.
 const MOST_CORES: u32 = 512;
@@ -20,6 +20,10 @@ impl CoreSet {
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.count == 0
+    }
+
+    pub(crate) fn len(&self) -> u32 {
+        self.count
     }
 
     #[inline]
