@@ -41,11 +41,17 @@ section! {
         peak_ipc: f64 = COSTS, within "0.01" to "16", when is(".ipc", ["auto"]);
 
         /// The share of `peak_ipc` that a server's code reaches while it stays within the
-        /// second-level cache.
+        /// second-level cache and the branch predictor.
         server_efficiency: f64 = COSTS, within "0.01" to "4", when is(".ipc", ["auto"]);
         /// The instructions in one cycle of such code. With `auto` it is `peak_ipc` times
         /// `server_efficiency`.
         ipc: Option<f64> = "auto", within "0.01" to "16";
+        /// The entries of a core's branch target buffer.
+        btb_entries: u32 = COSTS, within "16" to "1000000000";
+        /// The bytes of a backend's code and data that go with one entry.
+        bytes_per_branch: f64 = COSTS, within "1" to "10000";
+        /// The cycles that a core loses in a cache line of code whose branches it has forgotten.
+        btb_miss_cycles: f64 = COSTS, within "0" to "10000";
         /// A core's second-level cache.
         l2_size: Bytes = COSTS, within "16KiB" to "1TiB";
         /// The share of it that holds a backend's code and data. The kernel, other processes and
@@ -118,7 +124,7 @@ section! {
 }
 
 impl CpuConfig {
-    /// The instructions in one cycle of a server's code that stays within the second-level cache.
+    /// The instructions in one cycle of a server's code that misses only in the first-level caches.
     pub fn server_ipc(&self) -> f64 {
         self.ipc.unwrap_or(self.peak_ipc * self.server_efficiency)
     }
@@ -126,6 +132,11 @@ impl CpuConfig {
     /// The part of the second-level cache that a backend has.
     pub fn usable_l2(&self) -> Bytes {
         self.l2_size.scaled(self.usable_l2_share)
+    }
+
+    /// The working set whose branches the predictor keeps.
+    pub fn predictor_reach(&self) -> Bytes {
+        Bytes(self.btb_entries.into()).scaled(self.bytes_per_branch)
     }
 
     /// A hit in the last-level cache.

@@ -20,6 +20,10 @@ pub struct Hardware {
     pub ipc: f64,
     /// How many times longer PostgreSQL's code takes than in an optimised build.
     pub build_slowdown: f64,
+    /// The working set whose branches a core's predictor keeps.
+    pub predictor_reach: Bytes,
+    /// The cycles that a core loses in a line of code beyond that.
+    pub btb_miss_cycles: f64,
     /// The part of a core's second-level cache that a backend has.
     pub usable_l2: Bytes,
     /// How long a core stalls for one miss in that cache.
@@ -78,7 +82,7 @@ impl Hardware {
             ghz: 3.0,
             ipc: 2.0,
             build_slowdown: 1.0,
-            usable_l2: Bytes::mib(1),
+            predictor_reach: Bytes::mib(1), btb_miss_cycles: 0.0, usable_l2: Bytes::mib(1),
             l2_miss_nanos: 0.0,
             unix_messages: Nanos::micros(3),
             tcp_messages: Nanos::micros(6),

@@ -46,7 +46,12 @@ impl MissCurve {
 
     /// The misses for the backend's code and its own data in a cache of this size.
     pub(super) fn in_cache(&self, size: Bytes) -> f64 {
-        self.at(&self.code, size) + self.own_data_in_cache(size)
+        self.code_in_cache(size) + self.own_data_in_cache(size)
+    }
+
+    /// Those for its code alone.
+    pub(super) fn code_in_cache(&self, size: Bytes) -> f64 {
+        self.at(&self.code, size)
     }
 
     /// The lines of its own data that the backend touches and that a cache of this size keeps.

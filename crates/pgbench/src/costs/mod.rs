@@ -1,7 +1,7 @@
 //! The computing that stands for the executor and for pgbench.
 //!
-//! A statement takes its instructions at the machine's rate, its misses in the second-level cache, and
-//! the kernel's work for its two messages. A time that the user gives replaces those three, as they are over
+//! A statement takes its instructions at the machine's rate, its misses in the branch predictor and the
+//! second-level cache, and the kernel's work for its two messages. A time that the user gives replaces those three, as they are over
 //! a Unix socket. Misses that depend on the other threads are the platform's, given the working set.
 
 mod counts;
@@ -74,7 +74,7 @@ impl Costs {
             (Instructions::read(settings), ConnectionCounts::read(settings));
         let curve = MissCurve::new(statements.len(), workload.protocol);
         let in_core = hardware.build_slowdown / (hardware.ipc * hardware.ghz);
-        let stalls = curve.in_cache(hardware.usable_l2) * hardware.l2_miss_nanos;
+        let stalls = curve.in_cache(hardware.usable_l2) * hardware.l2_miss_nanos + curve.code_in_cache(hardware.predictor_reach) * hardware.btb_miss_cycles / hardware.ghz;
         let time = |count: u64| Nanos(count).scaled(in_core + stalls);
         let client_time = |count: u64| Nanos(count).scaled(in_core);
         let messages = hardware.unix_messages;
