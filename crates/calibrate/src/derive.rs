@@ -56,6 +56,7 @@ pub(crate) fn derive(constants: &mut Constants, readings: &Readings) -> Result<(
     take_as_read(constants, readings);
     compressors(constants, readings);
     server_code(constants, readings);
+    cold_copy(constants, readings);
     // Means do not depend on it, and the simulator's few turns would be noisy with it.
     constants.assume("data_device.latency_spread", "0", "nothing was timed");
     let flushes = *constants.value("data_device.volatile_cache") == Value::Bool(true);
@@ -123,8 +124,15 @@ fn take_as_read(constants: &mut Constants, readings: &Readings) {
 /// The rate of a server's code, and the cost of its messages.
 fn server_code(constants: &mut Constants, readings: &Readings) {
     let Some(&time) = readings.get(&server::CODE) else { return };
-    let cycles = time * constants.number("cpu.ghz");
-    constants.measured("cpu.ipc", code::INSTRUCTIONS / cycles, &note(server::CODE, time));
+    // One timing can't tell the instructions' cycles from the predictor's, so both keep their shares.
+    let [peak_ipc, efficiency, btb_miss] =
+        ["cpu.peak_ipc", "cpu.server_efficiency", "cpu.btb_miss_cycles"]
+            .map(|key| constants.number(key));
+    let expected = code::INSTRUCTIONS / (peak_ipc * efficiency) + code::BTB_MISSES * btb_miss;
+    let slowdown = time * constants.number("cpu.ghz") / expected;
+    let how = note(server::CODE, time);
+    constants.measured("cpu.ipc", peak_ipc * efficiency / slowdown, &how);
+    constants.measured("cpu.btb_miss_cycles", btb_miss * slowdown, &how);
     // Each side also wakes the other and switches to it, which has constants of its own.
     let relay = readings.get(&wakeups::RELAY).copied().unwrap_or(0.0);
     for (key, reading) in
@@ -134,6 +142,13 @@ fn server_code(constants: &mut Constants, readings: &Readings) {
             constants.measured(key, round_trip / 2.0 - relay, &note(reading, round_trip));
         }
     }
+}
+
+/// A copy misses once for each line that it reads, and once for each that it writes.
+fn cold_copy(constants: &mut Constants, readings: &Readings) {
+    let Some(&time) = readings.get(&processor::COLD_COPY) else { return };
+    let one_by_one = 2.0 * processor::PAGE_BYTES / 64.0 * constants.number("memory.local_latency");
+    constants.measured("cpu.lines_in_flight", one_by_one / time, &note(processor::COLD_COPY, time));
 }
 
 /// Two pages of one size give the cost of a byte out, and what is left is that of a byte in.

@@ -15,6 +15,8 @@ pub(crate) fn read(host: &Host, scratch: &Path) -> (Constants, Vec<String>) {
     let (mut constants, mut warnings) = (Constants::new(), Vec::new());
     let device = block_device(scratch);
     processors(host, &mut constants, &mut warnings);
+    caches(host, &mut constants);
+    idle_states(host, &mut constants);
     kernel(&mut constants);
     scheduler(&host.kernel_release, &mut constants);
     filesystem(host, device.as_deref(), &mut constants, &mut warnings);
@@ -59,7 +61,58 @@ fn processors(host: &Host, constants: &mut Constants, warnings: &mut Vec<String>
     }
 }
 
+/// The folder under `/sys` of the first processor that the calibration was allowed.
+fn first_cpu(host: &Host) -> PathBuf {
+    format!("/sys/devices/system/cpu/cpu{}", host.allowed_cpus.first().unwrap_or(&0)).into()
+}
+
+fn caches(host: &Host, constants: &mut Constants) {
+    const HOW: &str = "the kernel's list of caches";
+    let cache = |level: &str| {
+        let mut folders = (0..8).map(|index| first_cpu(host).join(format!("cache/index{index}")));
+        let folder =
+            folders.find(|folder| line(folder.join("level")).is_some_and(|it| it == level))?;
+        let kib: u64 = line(folder.join("size"))?.strip_suffix('K')?.parse().ok()?;
+        let map = line(folder.join("shared_cpu_map"))?;
+        let threads: u32 =
+            map.chars().filter_map(|digit| digit.to_digit(16)).map(u32::count_ones).sum();
+        Some((Bytes::kib(kib), u64::from(threads)))
+    };
+    let Some((l2, threads_per_l2)) = cache("2") else { return };
+    constants.found("cpu.l2_size", l2, HOW);
+    let Some((l3, threads_per_l3)) = cache("3") else { return };
+    let cores_per_l3 = (threads_per_l3 / threads_per_l2.max(1)).max(1);
+    let l3s = (constants.number("cpu.cores_per_socket") as u64).div_ceil(cores_per_l3);
+    constants.found("cpu.l3_size", l3 * l3s, HOW);
+    if l3s > 1 {
+        constants.found("cpu.cores_per_l3", cores_per_l3, HOW);
+    }
+}
+
+/// The deepest state that is enabled, and whether a hypervisor chooses instead.
+fn idle_states(host: &Host, constants: &mut Constants) {
+    if let Ok(cpus) = fs::read_to_string("/proc/cpuinfo") {
+        let is_guest = cpus.split_whitespace().any(|flag| flag == "hypervisor");
+        constants.found("kernel.guest", is_guest, "the processor's flags");
+    }
+    let mut states =
+        (0..10).rev().map(|depth| first_cpu(host).join(format!("cpuidle/state{depth}")));
+    let Some(state) = states.find(|state| line(state.join("disable")).is_some_and(|it| it == "0"))
+    else {
+        return;
+    };
+    for (key, file) in [("cpu.deep_idle_exit", "latency"), ("cpu.deep_idle_residency", "residency")]
+    {
+        if let Some(micros) = line(state.join(file)) {
+            constants.found(key, micros + "us", "the idle driver's table");
+        }
+    }
+}
+
 fn kernel(constants: &mut Constants) {
+    if let Some(nanos) = line("/proc/self/timerslack_ns".into()) {
+        constants.found("kernel.timer_slack", nanos + "ns", "this process's timer slack");
+    }
     for (key, file, unit) in [
         ("dirty_ratio", "dirty_ratio", ""),
         ("dirty_bytes", "dirty_bytes", "B"),

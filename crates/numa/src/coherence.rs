@@ -3,7 +3,8 @@
 //! A line is modified in one core, shared by several, or only in memory. A miss costs the distance
 //! to the nearest holder, or for a write the farthest, which must give the line up. A clean
 //! line comes from the reader's last-level cache if that has it. Transfers of one line
-//! take turns, which is what makes a hot word slow. A line's memory is on the socket that
+//! take turns, which is what makes a hot word slow; within a socket, the next request travels meanwhile.
+//! A line's memory is on the socket that
 //! `hardware.memory.placement` picks when it is first touched.
 //!
 //! Omitted: prefetching, and competition among single lines for room: a line leaves the caches
@@ -37,6 +38,8 @@ pub struct Coherence {
     same_l3: u32,
     /// Reading a clean line from that cache.
     shared: u32,
+    occupancy: f64,
+    atomic: Nanos,
     residency: Nanos,
     placement: MemoryPlacement,
     lines_placed: usize,
@@ -57,6 +60,8 @@ impl Coherence {
             tabled_sockets: sockets.min(8),
             same_l3: cpu.line_within_l3().0 as u32,
             shared: cpu.l3_latency().0 as u32,
+            occupancy: cpu.line_occupancy,
+            atomic: cpu.atomic,
             residency: memory.cache_residency,
             placement: memory.placement,
             lines_placed: 0,
@@ -101,13 +106,19 @@ impl Coherence {
         now: Nanos,
     ) -> (Nanos, Nanos) {
         let (start, was_modified) = (line.busy_until().max(now), line.is_modified());
+        let crosses_link = line.sockets() != 1 << cpu.socket();
         let Some(latency) = self.acquire(line, cpu, access, now) else {
             line.set_busy_until(start);
             return (Nanos::ZERO, Nanos::ZERO);
         };
         // Further readers of a clean line are served side by side.
         let is_serial = access == Access::Write || was_modified;
-        line.set_busy_until(if is_serial { start + latency } else { start });
+        let occupied = if crosses_link {
+            latency
+        } else {
+            (latency.scaled(self.occupancy) + self.atomic).min(latency)
+        };
+        line.set_busy_until(if is_serial { start + occupied } else { start });
         (start + latency - now, latency)
     }
 
@@ -275,7 +286,9 @@ mod tests {
     #[test]
     fn writers_take_turns() {
         let accesses: Vec<_> = (0..4).map(|core| (0, (0, core, 0), Write)).collect();
-        assert_eq!(stalls(&accesses), [80, 130, 180, 230]);
+        let with = |line_occupancy| CpuConfig { line_occupancy, ..CpuConfig::default() };
+        assert_eq!(stalls_on(&with(1.0), &accesses), [80, 130, 180, 230]);
+        assert_eq!(stalls_on(&with(0.5), &accesses), [80, 130, 161, 192]);
     }
 
     #[test]

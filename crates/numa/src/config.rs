@@ -97,6 +97,8 @@ section! {
         /// The part of the queueing on loaded links that a transfer between two caches meets. It
         /// needs only a message from the memory's socket, where an ordinary miss needs the data.
         line_load_share: f64 = COSTS, within "0" to "1", when has_links();
+        /// The share of a transfer within a socket, besides one `atomic`, for which no other can start.
+        line_occupancy: f64 = COSTS, within "0" to "1";
         /// How long a core keeps a line that it has taken for writing before the next core's request
         /// arrives, as a share of the transfer's time. Its further accesses meanwhile are hits.
         line_hold_share: f64 = COSTS, within "0" to "4";

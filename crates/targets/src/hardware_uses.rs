@@ -13,9 +13,18 @@ pub(crate) fn condition(key: &str, uses_files: &Condition) -> Condition {
         ("hardware.cpu", "pglz_input_cycles" | "pglz_output_cycles") => compresses(["on", "pglz"]),
         ("hardware.cpu", "lz4_input_cycles" | "lz4_output_cycles") => compresses(["lz4"]),
         ("hardware.cpu", "zstd_input_cycles" | "zstd_output_cycles") => compresses(["zstd"]),
-        ("hardware.cpu", "ipc") | ("hardware.network", "unix_messages") => runs_statements(),
-        ("hardware.network", "tcp_messages") => transport(["tcp", "network"]),
-        ("hardware.network", "round_trip") => transport(["network"]),
+        (
+            "hardware.cpu",
+            "ipc" | "peak_ipc" | "server_efficiency" | "btb_entries" | "bytes_per_branch",
+        )
+        | ("hardware.cpu", "btb_miss_cycles" | "l2_size" | "usable_l2_share" | "l3_size")
+        | ("hardware.cpu", "miss_exposure" | "tlb_entries")
+        | ("hardware.memory", "huge_pages")
+        | ("hardware.network", "unix_messages" | "unix_instructions") => runs_statements(),
+        ("hardware.cpu", "false_sharing") => writes_log(),
+        ("hardware.network", "message_lines") => transport(["unix", "tcp"]),
+        ("hardware.network", "tcp_messages" | "tcp_instructions") => transport(["tcp", "network"]),
+        ("hardware.network", _) => transport(["network"]),
         ("hardware.kernel", "fork" | "process_fault") => {
             reconnects() & is("workload.cpu_per_connection", ["auto"])
         }

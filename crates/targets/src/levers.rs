@@ -15,12 +15,13 @@ const COSTS: [(&str, &str); 12] = [
     ("The data device", "hardware.data_device.*_latency hardware.data_device.*_bandwidth"),
     (
         "Cache-line transfers and atomics",
-        "hardware.cpu.line_*_socket *.line_shared *.extra_hop *.line_write_back hardware.cpu.atomic",
+        "hardware.cpu.line_*_socket *.line_same_l3 *.line_shared *.extra_hop *.line_write_back hardware.cpu.atomic",
     ),
-    ("Memory accesses", "hardware.memory.*_latency hardware.memory.*_bandwidth"),
+    ("Memory accesses", "hardware.memory.*_latency hardware.memory.*bandwidth"),
     (
         "Wake-ups and context switches",
-        "*.wakeup_call *.wakeup_signal *.wakeup_latency *.context_switch *.cache_refill hardware.kernel.interrupt",
+        "*.wakeup_call *.wakeup_signal *.wakeup_latency *.context_switch *.cache_refill \
+         *.hypervisor_call *.deep_idle_exit hardware.kernel.interrupt",
     ),
     (
         "System calls, page cache and filesystem",

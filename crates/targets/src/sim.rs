@@ -103,8 +103,8 @@ pub(crate) fn hardware(machine: &Machine) -> Hardware {
     hardware.ipc = cpu.server_ipc();
     hardware.build_slowdown = machine.build_slowdown();
     hardware.predictor_reach = cpu.predictor_reach();
-hardware.btb_miss_cycles = cpu.btb_miss_cycles;
-hardware.usable_l2 = cpu.usable_l2();
+    hardware.btb_miss_cycles = cpu.btb_miss_cycles;
+    hardware.usable_l2 = cpu.usable_l2();
     hardware.l2_miss_nanos = cpu.l3_latency().0 as f64 * cpu.miss_exposure;
     hardware.unix_messages =
         network.unix_messages.unwrap_or(kernel_time(network.unix_instructions));

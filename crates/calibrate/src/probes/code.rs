@@ -10,6 +10,9 @@ use std::hint::black_box;
 /// The instructions of one statement, as cachegrind counts them on x86-64.
 pub(crate) const INSTRUCTIONS: f64 = 42_000.0;
 
+/// The lines of code in which a prepared statement misses a branch predictor of the default size.
+pub(crate) const BTB_MISSES: f64 = 1000.0;
+
 const NODES: usize = 1024;
 
 /// Its size scatters the lines that are used over as many pages as a backend's are.

@@ -13,6 +13,7 @@ pub(crate) const CYCLES: Reading = Time("1,000 dependent one-cycle instructions"
 pub(crate) const COPY: Reading = Time("copying 8 KiB between buffers of 4 MiB");
 pub(crate) const CHECKSUM: Reading = Time("CRC-32C over 8 KiB");
 pub(crate) const LOCAL_LOAD: Reading = Time("a dependent load from 128 MiB of local memory");
+pub(crate) const COLD_COPY: Reading = Time("copying 8 KiB between places in that memory");
 pub(crate) const REMOTE_LOAD: Reading = Time("a dependent load from another socket's memory");
 
 /// A compressor, with its time and its output for a page of rows and for a leaf of an index.
@@ -108,16 +109,29 @@ fn loads(bench: &Bench) -> Readings {
         next[line * WORDS_PER_LINE] =
             (line.wrapping_mul(1_664_525).wrapping_add(12_345) % lines) as u32;
     }
+    let cold_copy = cold_copy(bench, &mut next.clone());
     let (bench, mut line) = (*bench, 0);
     let mut chase = move || {
         let batch =
             |_| (0..BATCH).for_each(|_| line = black_box(next[line as usize * WORDS_PER_LINE]));
         median::<Native>(&bench, batch) / f64::from(BATCH)
     };
-    let mut readings = Readings::from([(LOCAL_LOAD, chase())]);
+    let mut readings = Readings::from([(LOCAL_LOAD, chase()), (COLD_COPY, cold_copy)]);
     readings
         .extend(bench.other_socket().map(|far| (REMOTE_LOAD, Native::spawn(far, chase).join())));
     readings
+}
+
+/// Copies blocks as a buffer pool's reads do, between places that no prefetcher foresees.
+fn cold_copy(bench: &Bench, memory: &mut [u32]) -> f64 {
+    const WORDS: usize = BLOCK / size_of::<u32>();
+    let blocks = memory.len() / WORDS;
+    let place = |step: usize| step * 7919 % blocks * WORDS;
+    let copy = |turn| {
+        let from = place(2 * turn);
+        black_box(&mut *memory).copy_within(from..from + WORDS, place(2 * turn + 1));
+    };
+    median::<Native>(bench, copy)
 }
 
 impl Compressor {

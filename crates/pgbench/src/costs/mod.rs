@@ -74,7 +74,9 @@ impl Costs {
             (Instructions::read(settings), ConnectionCounts::read(settings));
         let curve = MissCurve::new(statements.len(), workload.protocol);
         let in_core = hardware.build_slowdown / (hardware.ipc * hardware.ghz);
-        let stalls = curve.in_cache(hardware.usable_l2) * hardware.l2_miss_nanos + curve.code_in_cache(hardware.predictor_reach) * hardware.btb_miss_cycles / hardware.ghz;
+        let stalls = curve.in_cache(hardware.usable_l2) * hardware.l2_miss_nanos
+            + curve.code_in_cache(hardware.predictor_reach) * hardware.btb_miss_cycles
+                / hardware.ghz;
         let time = |count: u64| Nanos(count).scaled(in_core + stalls);
         let client_time = |count: u64| Nanos(count).scaled(in_core);
         let messages = hardware.unix_messages;

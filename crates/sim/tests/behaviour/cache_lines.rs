@@ -71,3 +71,29 @@ fn a_spinner_sees_a_store_once_the_line_has_gone_there_and_back() {
     });
     assert_eq!(seen, [stored + OTHER_SOCKET, stored + OTHER_SOCKET * 2]);
 }
+
+#[test]
+fn neighbours_in_an_array_share_a_line() {
+    let cost = |false_sharing, other: usize| {
+        run(&[("cpu.false_sharing", false_sharing)], move |_| {
+            let words: Arc<[Word]> = Word::array(16, 0).into();
+            words[0].store(1, Relaxed);
+            let shared = Arc::clone(&words);
+            on(0, 1, move || shared[other].store(1, Relaxed));
+            timed(|| words[0].load(Relaxed))
+        })
+    };
+    assert_eq!([cost("on", 7), cost("on", 8), cost("off", 7)], [SAME_SOCKET, Nanos(1), Nanos(1)]);
+}
+
+#[test]
+fn a_core_makes_several_additions_before_it_loses_a_contended_line() {
+    let time = |hold_share| {
+        run(&[("cpu.line_hold_share", hold_share)], |_| {
+            let word = Arc::new(Word::new(0));
+            let add = move |_| (0..1000).for_each(|_| _ = word.fetch_add(1, Relaxed));
+            timed(|| together((0..4).map(|core| pinned(0, core)), add))
+        })
+    };
+    assert!(time("0") > time("0.5") * 3);
+}

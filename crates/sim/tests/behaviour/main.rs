@@ -4,6 +4,7 @@
 mod bench;
 mod bypass;
 mod cache_lines;
+mod computing;
 mod determinism;
 mod devices;
 mod eviction;

@@ -1,6 +1,8 @@
 //! What sleeping and waking cost, and where the time is booked.
 
-use flushlab_platform::{Join, Nanos, Semaphore, Threads, WaitClass, WaitEvent, WaitTime};
+use flushlab_platform::{
+    Bytes, Join, Nanos, Semaphore, ThreadSpec, Threads, WaitClass, WaitEvent, WaitTime, WorkingSet,
+};
 use flushlab_sim::Sim;
 
 use crate::bench::*;
@@ -84,4 +86,63 @@ fn the_refill_grows_with_the_threads_that_ran_meanwhile() {
         })
     });
     assert_eq!(extras, [0, 4_000, 6_000]);
+}
+
+#[test]
+fn timers_are_late_by_the_slack_unless_they_are_exact() {
+    let times = run(&[("kernel.timer_slack", "50us")], |_| {
+        on(0, 1, || {
+            [false, true].map(|exact| {
+                Sim::use_exact_timers(exact);
+                timed(|| Sim::sleep(SLICE)) - SLICE - WAKEUP
+            })
+        })
+    });
+    assert_eq!(times, [Nanos::micros(50), Nanos::ZERO]);
+}
+
+#[test]
+fn a_core_that_usually_sleeps_long_wakes_slowly_except_in_a_guest() {
+    let delay = |guest, nap| {
+        let changes = [("cpu.deep_idle_exit", "100us"), ("kernel.guest", guest)];
+        run(&changes, move |_| [(); 10].map(|()| timed(|| Sim::sleep(nap)))[9] - nap - WAKEUP)
+    };
+    let delays = [delay("off", SLICE), delay("off", POSTED), delay("on", SLICE)];
+    assert_eq!(delays, [Nanos::micros(100), Nanos::ZERO, Nanos::ZERO]);
+}
+
+/// The sockets of a client and its server after some round trips, and the time of the last.
+fn converse(wake_affine: &str) -> ([u32; 2], Nanos) {
+    const TRIPS: usize = 20;
+    run(&[("kernel.wake_affine", wake_affine)], |_| {
+        let (request, reply) = (Signal::new(), Signal::new());
+        let data = WorkingSet::private(Bytes::ZERO, Bytes::ZERO);
+        let spec = move |name| ThreadSpec::new(name).working_set(Some(data));
+        let server = Sim::spawn(spec("server"), move || {
+            for _ in 0..TRIPS {
+                request.wait();
+                Sim::compute(Nanos::micros(5));
+                reply.post_synchronously();
+            }
+            Sim::socket()
+        });
+        let client = Sim::spawn(spec("client"), move || {
+            let trip = || {
+                Sim::compute(Nanos::micros(5));
+                request.post_synchronously();
+                reply.wait();
+            };
+            let times = [(); TRIPS].map(|()| timed(trip));
+            (Sim::socket(), times[TRIPS - 1])
+        });
+        let (socket, time) = client.join();
+        ([socket, server.join()], time)
+    })
+}
+
+#[test]
+fn a_client_and_its_server_are_pulled_under_one_cache() {
+    let ((pulled, near), (apart, far)) = (converse("on"), converse("off"));
+    assert!(pulled[0] == pulled[1] && apart[0] != apart[1], "{pulled:?} {apart:?}");
+    assert!(far > near + (OTHER_SOCKET - SAME_SOCKET) * 4, "{near} {far}");
 }
