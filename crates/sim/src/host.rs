@@ -36,6 +36,16 @@ impl Host for SimHost {
         Sim::charge(Work::Copy(bytes));
     }
 
+    fn cold_copy(bytes: usize) {
+        // A core has about ten lines on their way at once.
+        Self::copy(bytes);
+        Self::run(Self::memory_latency() * bytes as u64 / 640);
+    }
+
+    fn memory_latency() -> Nanos {
+        with_world(|world| world.scheduler().machine.memory.local_latency)
+    }
+
     fn checksum(bytes: usize) {
         Sim::charge(Work::Checksum(bytes));
     }

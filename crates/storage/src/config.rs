@@ -6,6 +6,7 @@ use flushlab_settings::{
 };
 
 use crate::device::allowance_used;
+use crate::shrink::Scale;
 use crate::{NvmeConfig, PAGE};
 
 pub(crate) static COSTS: CostFile = CostFile::new(include_str!("../costs.toml"));
@@ -27,6 +28,7 @@ pub struct StorageConfig {
     pub wal_device: Option<DeviceConfig>,
     /// That device as a user-space driver sees it.
     pub nvme: NvmeConfig,
+    pub(crate) scale: Scale,
 }
 
 impl StorageConfig {
@@ -84,6 +86,7 @@ impl StorageConfig {
             cache,
             filesystem,
             nvme,
+            scale: Scale::FULL,
             data_device,
             wal_device: (!is_shared).then_some(wal_device),
         })
@@ -147,6 +150,17 @@ section! {
         cache_page: Nanos = COSTS, within "0" to "1ms";
         /// What a write adds for each page that is not cached yet: finding memory, and reserving a block.
         new_cache_page: Nanos = COSTS, within "0" to "1ms";
+        /// Whether a cached page that was not copied a moment ago comes from memory, and not from
+        /// the processor's caches.
+        cold_copies: bool = "on";
+        /// The cache misses, one after another, in finding such a page.
+        cold_page_misses: u64 = COSTS, within "0" to "100", when is(".cold_copies", ["on"]);
+        /// How long adding or evicting a page holds the lock on its file's index. With 0 nobody
+        /// waits for that lock.
+        index_lock: Nanos = COSTS, within "0" to "1ms";
+        /// Evicting one page from a full cache. kswapd does it, or whoever needs a page if kswapd
+        /// is behind. With 0 it is free.
+        reclaim_page: Nanos = COSTS, within "0" to "1ms";
         /// Starting the writeback of a file that has dirty pages, without the pages and requests.
         writeback_call: Nanos = COSTS, within "0" to "10ms";
         /// Cleaning one dirty page and adding it to a request.
@@ -178,6 +192,14 @@ section! {
         dirty_expiry: Nanos = COSTS, within "0" to "1d", when uses_flusher();
         /// How often the flusher looks for such files.
         flusher_interval: Nanos = COSTS, within "1ms" to "1d", when uses_flusher();
+        /// The flusher's turn at one file, as time at the device's rate. A turn is at most an eighth
+        /// of the dirty limit. With 0 it is 4 MiB at most.
+        flusher_turn: Nanos = COSTS, within "0" to "1min", when uses_flusher();
+        /// Whether pages on their way to a device still count as dirty when writers are slowed.
+        throttle_counts_writeback: bool = "on";
+        /// Whether the flusher and `sync_file_range` skip a dirty page whose last write is still in
+        /// flight. Otherwise they wait for it, as a sync does.
+        skip_busy_pages: bool = "on", when uses_flusher();
     }
 }
 
@@ -211,9 +233,18 @@ section! {
         /// ext4: whether new blocks are unwritten extents until their data has arrived, so that no
         /// commit waits for that data. It needs delayed allocation.
         dioread_nolock: bool = "on", when is(".kind", ["ext4"]) & is(".delayed_allocation", ["on"]);
+        /// ext4: whether a write that changes a file's timestamp waits while a commit is writing the
+        /// block with that inode.
+        writers_wait_for_commit: bool = "on", when is(".kind", ["ext4"]) & is(".journal", ["on"]);
+        /// ext4: whether syncing a directory commits every file's changes, even if no name changed.
+        directory_sync_commits: bool = "on", when is(".kind", ["ext4"]) & is(".journal", ["on"]);
         /// btrfs and ZFS: computing to give one request its new place and record that.
         extent_update: Nanos = COSTS, within "0" to "10ms", when is(".kind", ["btrfs", "zfs"]);
-        /// btrfs: computing in one sync of the log tree, with its locks and hand-overs to workers.
+        /// btrfs: giving one tree node a new block and checking it, without the copy and the checksum.
+        tree_node: Nanos = COSTS, within "0" to "10ms", when is(".kind", ["btrfs"]);
+        /// btrfs: whether a sync's completed writes pass through kernel workers, at a wake-up each.
+        completion_workers: bool = "on", when is(".kind", ["btrfs"]);
+        /// btrfs: further computing in one sync of the log tree, besides its extents and nodes.
         log_tree_sync: Nanos = COSTS, within "0" to "100ms", when is(".kind", ["btrfs"]);
         /// btrfs: how many times each tree node is written. 2 is the DUP profile.
         metadata_copies: u64 = "2", within "1" to "4", when is(".kind", ["btrfs"]);
@@ -275,6 +306,13 @@ section! {
         /// How long a flush keeps the device from starting any other request, as when one thread of
         /// a hypervisor serves them all. With 0, writes go on beside it.
         flush_occupancy: Nanos = COSTS, within "0" to "10s", when is(".volatile_cache", ["on"]);
+        /// Whether the kernel can send it a write that bypasses the volatile cache (forced unit
+        /// access). Otherwise a flush follows such a write.
+        fua: bool = "off", when is(".volatile_cache", ["on"]);
+        /// What forced unit access adds to a write, in multiples of `flush_latency`.
+        fua_cost: f64 = COSTS, within "0" to "100", when is(".volatile_cache", ["on"]);
+        /// Whether a page must not change while it is written, as under RAID 5 or integrity checksums.
+        stable_writes: bool = "off";
         /// The part of each latency that is drawn from an exponential distribution. The mean stays.
         latency_spread: f64 = COSTS, within "0" to "1";
         /// Bytes read in a second.

@@ -144,8 +144,10 @@ impl<H: Host> Storage<H> {
     /// Makes the names durable.
     pub fn sync_folder(&self, volume: Volume) {
         self.system_call();
-        let Some(listing) = self.state().take_listing(volume as usize) else { return };
+        let listing = self.state().take_listing(volume as usize);
         let Folder { device, transaction, .. } = self.state().folders[volume as usize];
+        self.kind.before_folder_sync(self, device);
+        let Some(listing) = listing else { return };
         self.kind.sync_names(self, device, transaction);
         self.state().publish_listing(listing);
     }

@@ -34,6 +34,10 @@ pub trait Host: 'static {
     fn run(duration: Nanos);
     /// Copies bytes. It lets no other thread run.
     fn copy(bytes: usize);
+    /// Copies bytes that no cache holds. It lets no other thread run.
+    fn cold_copy(bytes: usize);
+    /// How long one miss to memory takes.
+    fn memory_latency() -> Nanos;
     /// Checksums bytes. It lets no other thread run.
     fn checksum(bytes: usize);
     /// Sleeps until `time`, if that is still to come. The caller is settled, and so it returns.

@@ -11,6 +11,7 @@ use flushlab_platform::{Fill, Nanos};
 use crate::MappingId;
 use crate::cache::dirty::Aging;
 use crate::cache::read_ahead::Stream;
+use crate::cache::reclaim::IndexLock;
 use crate::failures::Errors;
 use crate::filesystems::Changes;
 use crate::pages::{PAGE, PageSet};
@@ -36,6 +37,8 @@ pub(crate) struct Page {
     pub durable_version: u32,
     /// When the last read or write of it completes.
     pub io_done: Nanos,
+    /// When its bytes were last copied, by the [`CopyClock`](crate::cache::cold::CopyClock).
+    pub copied_at: u32,
     pub cached: bool,
     /// Whether `io_done` belongs to a read, so that the bytes can't be used before it.
     pub reading: bool,
@@ -85,6 +88,7 @@ pub(crate) struct Inode {
     pub dirty: PageSet,
     pub aging: Aging,
     pub stream: Stream,
+    pub index_lock: IndexLock,
     /// When the last write sent to the device completes.
     pub writes_done: Nanos,
     /// The reverse map: every mapping of this file.
@@ -108,6 +112,12 @@ impl Inode {
         }
         let fresh = || Box::new(std::array::from_fn(|_| Page::default()));
         &mut self.chunks[chunk].get_or_insert_with(fresh)[index as usize % CHUNK]
+    }
+
+    pub(crate) fn is_being_written(&self, index: u64, now: Nanos) -> bool {
+        let chunk = self.chunks.get(index as usize / CHUNK).and_then(Option::as_ref);
+        let page = chunk.map(|chunk| &chunk[index as usize % CHUNK]);
+        page.is_some_and(|page| !page.reading && page.io_done > now)
     }
 
     /// Every page that may have been touched, with its index.

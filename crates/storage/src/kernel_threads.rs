@@ -1,4 +1,4 @@
-//! Each device's two kernel threads: the flusher, and the one that commits unasked.
+//! The kernel's threads: each device's flusher, the one that commits unasked, and the machine's kswapd.
 //!
 //! A thread exists once it has had work, and has a timer only while there is more. So an idle
 //! machine has nothing scheduled, and a deadlock above it still shows as one.
@@ -24,10 +24,12 @@ pub(crate) enum Role {
 pub(crate) enum Job {
     Flush,
     Commit,
+    /// kswapd, which is kept with the first device's threads.
+    Reclaim,
 }
 
 /// By job.
-pub(crate) type Threads = [Thread; 2];
+pub(crate) type Threads = [Thread; 3];
 
 #[derive(Default)]
 pub(crate) struct Thread {
@@ -54,6 +56,7 @@ impl<H: Host> Storage<H> {
             match job {
                 Job::Flush => self.run_flusher(device),
                 Job::Commit => self.run_committer(device),
+                Job::Reclaim => self.run_kswapd(),
             }
             H::settle();
             let due = thread().due;

@@ -55,6 +55,7 @@ pub struct Storage<H> {
     kind: Box<dyn Filesystem<H>>,
     policy: Policy,
     thresholds: Thresholds,
+    scale: shrink::Scale,
     /// Borrowed only between calls to the host, any of which may run other threads.
     state: RefCell<State>,
 }
@@ -70,6 +71,7 @@ struct State {
     locks: locks::Locks,
     nvme: nvme::Nvme,
     residents: cache::eviction::Residents,
+    copy_clock: cache::cold::CopyClock,
     rings: bypass::ring_threads::RingThreads,
     unfenced: bypass::persistent::Unfenced,
 }
@@ -98,6 +100,7 @@ impl<H: Host> Storage<H> {
             locks: locks::Locks::default(),
             nvme: nvme::Nvme::new(config),
             residents: cache::eviction::Residents::new(cache_size),
+            copy_clock: Default::default(),
             rings: Default::default(),
             unfenced: Default::default(),
         };
@@ -108,6 +111,7 @@ impl<H: Host> Storage<H> {
             policy: kind.policy(&config.filesystem),
             kind,
             thresholds,
+            scale: config.scale,
             state: RefCell::new(state),
         }
     }

@@ -48,7 +48,27 @@ impl<H: Host> Storage<H> {
     }
 
     /// Writes the filesystem's own blocks, and waits for them.
-    pub(crate) fn write_metadata(&self, device: usize, place: Place, mut size: Bytes) {
+    pub(crate) fn write_metadata(&self, device: usize, place: Place, size: Bytes) {
+        let done = self.send_metadata(device, place, size);
+        self.await_device(device, done);
+    }
+
+    /// Writes the block that makes a commit count, once all that it refers to is on the medium,
+    /// and waits until it is there too. The caller is settled, and so it returns.
+    pub(crate) fn write_commit_block(&self, device: usize, place: Place, size: Bytes) {
+        self.flush(device);
+        let written = self.send_metadata(device, place, size);
+        if self.state().devices[device].takes_forced_writes() {
+            let done = self.state().devices[device].force(written, H::uniform());
+            self.await_device(device, done);
+        } else {
+            self.await_device(device, written);
+            self.flush(device);
+        }
+    }
+
+    /// Sends the filesystem's own blocks, and returns when they complete.
+    pub(crate) fn send_metadata(&self, device: usize, place: Place, mut size: Bytes) -> Nanos {
         let largest = self.state().devices[device].config.largest_request;
         let mut done = Nanos::ZERO;
         loop {
@@ -60,7 +80,7 @@ impl<H: Host> Storage<H> {
             done = done.max(end);
             size -= piece;
             if size == Bytes::ZERO {
-                return self.await_device(device, done);
+                return done;
             }
             self.await_queue(device);
         }

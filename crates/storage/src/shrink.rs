@@ -3,7 +3,9 @@
 use flushlab_platform::{Bytes, Nanos};
 
 use crate::pages::{PAGE, size_of_pages};
-use crate::{DeviceConfig, FilesystemKind, Host, Storage, StorageConfig, filesystems};
+use crate::{
+    DeviceConfig, FilesystemConfig, FilesystemKind, Host, Storage, StorageConfig, filesystems,
+};
 
 /// A commit's cost is not divided, so commits stay this far apart, and this many device writes.
 const SHORTEST_COMMIT_INTERVAL: Nanos = Nanos::millis(10);
@@ -18,6 +20,18 @@ const SMALLEST_DIRTY_LIMIT: Bytes = Bytes::mib(1);
 const RECORDS_IN_DIRTY_LIMIT: u64 = 16;
 /// A few of a log's segments, which are not divided either.
 const SMALLEST_CAPACITY: Bytes = Bytes::mib(128);
+
+/// How a shrunk run relates to the full one, for the effects that dividing a key can't keep right.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Scale {
+    pub shrink: u64,
+    /// The interval between periodic commits, as a part of the full run's.
+    pub commit_interval: f64,
+}
+
+impl Scale {
+    pub(crate) const FULL: Self = Self { shrink: 1, commit_interval: 1.0 };
+}
 
 impl<H: Host> Storage<H> {
     /// On ZFS: the dirty data that starts a transaction group, on a machine with this much `memory`.
@@ -66,7 +80,12 @@ impl StorageConfig {
     pub fn expected_sync(&self, device: &DeviceConfig) -> Nanos {
         match self.filesystem.kind {
             // The data, the log tree and the superblock are written one after another.
-            FilesystemKind::Btrfs => device.durable_write() * 3 + self.filesystem.log_tree_sync,
+            FilesystemKind::Btrfs => {
+                let FilesystemConfig { tree_node, extent_update, log_tree_sync, .. } =
+                    self.filesystem;
+                (device.durable_write() + KERNEL_IN_SYNC + tree_node + extent_update) * 3
+                    + log_tree_sync
+            }
             _ => device.durable_write() + KERNEL_IN_SYNC,
         }
     }
@@ -102,12 +121,16 @@ impl StorageConfig {
             device.capacity = device.capacity.map(size);
             device.write_cache = size(device.write_cache);
         }
-        let Self { cache, filesystem, .. } = &mut self;
+        let Self { cache, filesystem, scale, .. } = &mut self;
         cache.dirty_bytes = size(cache.dirty_bytes);
         cache.dirty_background_bytes = size(cache.dirty_background_bytes);
         cache.dirty_expiry = cache.dirty_expiry / shrink;
         cache.flusher_interval = time(cache.flusher_interval, SHORTEST_FLUSHER_INTERVAL);
-        filesystem.commit_interval = Some(time(filesystem.interval(), shortest_commit));
+        cache.flusher_turn = cache.flusher_turn / shrink;
+        let interval = time(filesystem.interval(), shortest_commit);
+        scale.shrink *= shrink;
+        scale.commit_interval *= interval.as_seconds() / filesystem.interval().as_seconds();
+        filesystem.commit_interval = Some(interval);
         filesystem.arc_size = filesystem.arc_size.map(size);
         self
     }

@@ -10,7 +10,7 @@ use crate::{Host, Storage};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Request {
-    /// `read`, `write` or `flush`.
+    /// `read`, `write`, `flush`, or `forced write` for the way of such a write to the medium.
     pub kind: &'static str,
     /// What it transfers.
     pub size: Bytes,
@@ -46,11 +46,12 @@ impl Device {
         requests.push(Request { kind, size, sent, started, done, demand });
     }
 
-    pub(crate) fn watch_flush(&mut self, [sent, started, done]: [Nanos; 3]) {
+    pub(crate) fn watch_flush(&mut self, kind: &'static str, [sent, started, done]: [Nanos; 3]) {
         let Some(requests) = &mut self.watched else { return };
-        let throttled = allowance_used(&self.config, Bytes::ZERO);
+        let throttled =
+            if kind == "flush" { allowance_used(&self.config, Bytes::ZERO) } else { Nanos::ZERO };
         let demand = [Nanos::ZERO, Nanos::ZERO, done - started, Nanos::ZERO, throttled];
-        requests.push(Request { kind: "flush", size: Bytes::ZERO, sent, started, done, demand });
+        requests.push(Request { kind, size: Bytes::ZERO, sent, started, done, demand });
     }
 }
 

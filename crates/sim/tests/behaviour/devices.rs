@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::sync::Arc;
 
-use flushlab_platform::{File, Nanos, Source, Threads};
+use flushlab_platform::{Directory, File, Nanos, OpenOptions, Source, Threads};
 use flushlab_sim::Sim;
 
 use crate::bench::*;
@@ -190,3 +190,39 @@ fn reads_wait_for_dies_only_while_the_device_writes() {
     assert_eq!([mean_read("500us", false), mean_read("0", true)], [idle; 2]);
     assert_within(mean_read("500us", true), idle + Nanos::micros(50), Nanos::micros(70));
 }
+
+#[test]
+fn forced_unit_access_replaces_the_flush_after_a_commit_block() {
+    let fua = [VOLATILE, ("DEVICE.fua", "on"), ("DEVICE.fua_cost", "3")];
+    for kind in [FILESYSTEMS[0], XFS, BTRFS] {
+        let (flushed, forced) =
+            (sync(&[kind, VOLATILE], 2), sync(&[&fua[..], &[kind]].concat(), 2));
+        assert_eq!((flushed.1, forced.1), (2, 1));
+        assert_eq!(forced.0, flushed.0 + FLUSH_LATENCY * 2 - REQUEST - COMPLETION);
+    }
+}
+
+#[test]
+fn a_direct_synchronous_overwrite_is_forced_and_survives_a_power_cut() {
+    let flushes = |fua, page: u64| {
+        let options = OpenOptions::default().direct(true).data_sync(true);
+        let outcome = simulation(&[VOLATILE, ("DEVICE.fua", fua)]).run(move |volumes| {
+            preloaded(&volumes.wal, 2);
+            let file = volumes.wal.open("loaded", options).unwrap();
+            file.write_at(page * PAGE, Source::Slice(&AlignedPage([2; PAGE as usize]).0)).unwrap();
+        });
+        outcome.result.unwrap();
+        let survivor = simulation(&[]).disks(outcome.disks).run(move |volumes| {
+            let (file, mut byte) = (volumes.wal.open("loaded", OpenOptions::default()), [0]);
+            file.unwrap().read_at(page * PAGE, &mut byte).unwrap();
+            byte
+        });
+        assert_eq!(survivor.result, Ok([2]));
+        outcome.statistics.wal_device.flushes
+    };
+    // The last write grows the file, and so commits the journal.
+    assert_eq!([flushes("off", 0), flushes("on", 0), flushes("on", 2)], [1, 0, 1]);
+}
+
+#[repr(align(4096))]
+struct AlignedPage([u8; PAGE as usize]);

@@ -108,3 +108,36 @@ fn zfs_logs_what_was_written_and_rewrites_the_record_with_its_group() {
     // A page and its header; then the record, the group's 64 pages of metadata and its root.
     assert_eq!(loads, [(32, 2), (32, 2), (0, 2 + 32 + 64 + 1)]);
 }
+
+#[test]
+fn a_device_that_asks_for_stable_pages_makes_a_writer_wait_on_ext4_too() {
+    let time = run(&[("DEVICE.stable_writes", "on")], |volumes| {
+        let file = warm(&volumes.wal, 2);
+        write_page(&file, 0, 2);
+        file.start_writeback(0..PAGE).unwrap();
+        timed(|| write_page(&file, 0, 3))
+    });
+    assert!(time > WRITE_LATENCY, "{time}");
+}
+
+#[test]
+fn a_btrfs_sync_pays_for_each_node_of_its_path_and_for_its_workers() {
+    let last_of = |syncs: u64, node, workers| {
+        let changes =
+            [BTRFS, ("filesystem.tree_node", node), ("filesystem.completion_workers", workers)];
+        run(&changes, move |volumes| {
+            let file = warm(&volumes.wal, 2);
+            let sync = |_| {
+                write_page(&file, 0, 2);
+                timed(|| file.sync_data().unwrap())
+            };
+            (0..syncs).map(sync).fold(Nanos::ZERO, |_, time| time)
+        })
+    };
+    // A leaf and the tree of log roots; later the log tree has a second level.
+    for (syncs, nodes) in [(1, 2), (200, 3)] {
+        let added = last_of(syncs, "50us", "off") - last_of(syncs, "0", "off");
+        assert_eq!(added, Nanos::micros(50) * nodes);
+    }
+    assert_within(last_of(1, "0", "on") - last_of(1, "0", "off"), COMPLETION * 4, Nanos(10));
+}

@@ -108,3 +108,50 @@ fn the_gauges_cost_nothing_and_count_the_time_in_flight() {
     });
     assert_eq!((load.busy, cost), (Some(PAGE_TRANSFER + WRITE_LATENCY), Nanos::ZERO));
 }
+
+#[test]
+fn pages_in_flight_count_against_the_limit() {
+    // The device's queue could hold four times the limit.
+    let time = |counts| {
+        let changes = [MEMORY, SLOW[1], ("kernel.throttle_counts_writeback", counts)];
+        stream(machine(&changes), Nanos::ZERO).1
+    };
+    let (counted, ignored) = (time("on"), time("off"));
+    let least = Nanos::micros(100) * (8192 - 1024);
+    assert!(counted >= least && ignored < least - Nanos::millis(100), "{counted} and {ignored}");
+}
+
+#[test]
+fn starting_writeback_skips_a_page_in_flight_and_a_sync_does_not() {
+    let again = |skips| {
+        run(&[("kernel.skip_busy_pages", skips)], |volumes| {
+            let file = warm(&volumes.data, 2);
+            let [_, time] = [2, 3].map(|byte| {
+                write_page(&file, 0, byte);
+                timed(|| file.start_writeback(0..PAGE).unwrap())
+            });
+            let left = dirty(&volumes.data);
+            file.sync_data().unwrap();
+            (time > WRITE_LATENCY / 2, left, dirty(&volumes.data))
+        })
+    };
+    assert_eq!([again("on"), again("off")], [(false, 1, 0), (true, 0, 0)]);
+}
+
+#[test]
+fn the_flusher_stays_with_a_file_for_half_a_second_of_the_devices_rate() {
+    // A turn is 5,000 pages or 1,024. The large file leaves in whole requests of 32 pages, so the
+    // count is odd until the small file's one page has left.
+    let is_small_waiting = |turn| {
+        run(&[SLOW[1], SLOW[2], ("kernel.flusher_turn", turn)], |volumes| {
+            let (large, small) = (preloaded(&volumes.data, 8192), create(&volumes.data, "small"));
+            (0..8192).for_each(|page| write_page(&large, page, 2));
+            write_page(&small, 0, 2);
+            [35_300, 35_600].map(|millis| {
+                resume_at(Nanos::millis(millis));
+                dirty(&volumes.data) % 2 == 1
+            })
+        })
+    };
+    assert_eq!([is_small_waiting("500ms"), is_small_waiting("0")], [[true, false], [false; 2]]);
+}

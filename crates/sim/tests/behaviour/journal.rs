@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flushlab_platform::{Directory, File, Nanos, Source, Threads};
-use flushlab_sim::Sim;
+use flushlab_sim::{Sim, Simulation};
 
 use crate::bench::*;
 
@@ -101,4 +101,39 @@ fn an_ordered_commit_waits_for_new_data_unless_extents_start_unwritten() {
         (sync_beside_a_large_file(&changes, true).as_seconds() * 10.0).round()
     };
     assert_eq!([time("on"), time("off")], [2.0, 3.0]);
+}
+
+#[test]
+fn syncing_a_folder_commits_another_files_timestamp() {
+    let time = |commits| {
+        run(&[("filesystem.directory_sync_commits", commits)], |volumes| {
+            write_page(&preloaded(&volumes.wal, 2), 0, 2);
+            timed(|| volumes.wal.sync().unwrap())
+        })
+    };
+    assert_eq!([time("on"), time("off")], [SYSTEM_CALL + commit(), SYSTEM_CALL]);
+}
+
+/// Times a write that comes 10 ms into a periodic commit, whose blocks take 100 ms to write.
+fn write_during_commit(waits: &str, shrink: u64) -> Nanos {
+    let changes = [
+        ("filesystem.writers_wait_for_commit", waits),
+        ("filesystem.commit_interval", "400s"),
+        ("kernel.dirty_expiry", "1d"),
+        ("DEVICE.write_latency", "100ms"),
+    ];
+    let outcome = Simulation::new(machine(&changes).shrunk(shrink)).run(move |volumes| {
+        let file = preloaded(&volumes.wal, 2);
+        write_page(&file, 0, 2);
+        Sim::sleep(Nanos::seconds(400) / shrink + Nanos::millis(10));
+        timed(|| write_page(&file, 1, 2))
+    });
+    outcome.result.unwrap()
+}
+
+#[test]
+fn a_writer_waits_while_its_inode_is_committed_for_a_share_of_time_that_shrinking_keeps() {
+    assert!(write_during_commit("off", 1) < Nanos::micros(5));
+    assert_within(write_during_commit("on", 1), Nanos::micros(89_900), Nanos::micros(300));
+    assert_within(write_during_commit("on", 10), Nanos::micros(8_990), Nanos::micros(50));
 }

@@ -14,6 +14,7 @@ mod filesystems;
 mod flusher;
 mod journal;
 mod memory;
+mod page_cache;
 mod page_tables;
 mod placement;
 mod power_cuts;

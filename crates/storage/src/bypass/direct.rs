@@ -1,10 +1,10 @@
 //! Writes that go straight to the device: direct ones, and all writes to a file with DAX.
 //!
 //! They skip the copy into the cache and the cleaning of pages. An `O_DSYNC` overwrite skips the
-//! sync too, unless the device has a volatile cache or the file has changes to commit.
+//! sync too, unless the file has changes to commit, or the device has a volatile cache and no forced
+//! unit access.
 //!
-//! Omitted: direct reads, blocks under 4 KiB, and forced unit access, in place of which a volatile
-//! cache is flushed.
+//! Omitted: direct reads, blocks under 4 KiB, and forced unit access for a write of several requests.
 
 use std::io::Result;
 use std::ops::Range;
@@ -15,6 +15,13 @@ use super::unsupported;
 use crate::filesystems::Allocation;
 use crate::pages::{PAGE, pages_of, pieces};
 use crate::{Host, InodeId, Storage};
+
+/// A direct write that is on its way.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sent {
+    pub done: Nanos,
+    is_forced: bool,
+}
 
 impl<H: Host> Storage<H> {
     /// The multiple that direct writes keep to.
@@ -47,19 +54,19 @@ impl<H: Host> Storage<H> {
         source: &Source<'_>,
         data_sync: bool,
     ) -> Result<()> {
-        let done = self.start_direct(id, offset, source)?;
-        self.await_device(self.device_of(id), done);
-        if data_sync && !self.is_durable_on_completion(id) {
+        let sent = self.start_direct(id, offset, source, data_sync)?;
+        self.await_device(self.device_of(id), sent.done);
+        if data_sync && !self.is_durable_on_completion(id, sent) {
             self.make_durable(id, offset..offset + source.size() as u64, false);
         }
         Ok(())
     }
 
     /// Whether an `O_DSYNC` write that has just been sent needs no sync after it.
-    pub(super) fn is_durable_on_completion(&self, id: InodeId) -> bool {
+    pub(super) fn is_durable_on_completion(&self, id: InodeId, sent: Sent) -> bool {
         let device = self.device_of(id);
         let has_cache = self.state().devices[device].config.volatile_cache;
-        !(has_cache || self.has_dax(device) || self.has_uncommitted_layout(id))
+        !(has_cache && !sent.is_forced || self.has_dax(device) || self.has_uncommitted_layout(id))
     }
 
     /// Whether a write can be sent without sleeping, as it needs no new blocks and no writeback.
@@ -70,17 +77,18 @@ impl<H: Host> Storage<H> {
             && pages_of(bytes).all(|page| inode.has_block(page) && !inode.dirty.contains(page))
     }
 
-    /// Sends a write, and returns when it completes. The caller is settled, and so it returns.
+    /// Sends a write. The caller is settled, and so it returns.
     pub(super) fn start_direct(
         &self,
         id: InodeId,
         offset: u64,
         source: &Source<'_>,
-    ) -> Result<Nanos> {
+        data_sync: bool,
+    ) -> Result<Sent> {
         let bytes = offset..offset + source.size() as u64;
         let pages = pages_of(bytes.clone());
         if pages.is_empty() {
-            return Ok(Nanos::ZERO);
+            return Ok(Sent::default());
         }
         if self.state().inodes[id]
             .dirty
@@ -92,6 +100,7 @@ impl<H: Host> Storage<H> {
         }
         self.await_pages(id, pages.clone());
         self.make_room(id, pages.clone())?;
+        let is_forced = data_sync && self.can_force(id, bytes.clone());
         {
             let inode = &mut self.state().inodes[id];
             for piece in pieces(offset, source.size()) {
@@ -104,11 +113,22 @@ impl<H: Host> Storage<H> {
         H::run(
             self.filesystem.direct_call + self.cache.page_table_entry * (pages.end - pages.start),
         );
-        Ok(self.send_bytes(id, bytes))
+        Ok(Sent { done: self.send_bytes(id, bytes, is_forced), is_forced })
+    }
+
+    /// Whether one request with forced unit access would make a write durable.
+    fn can_force(&self, id: InodeId, bytes: Range<u64>) -> bool {
+        let is_taken = {
+            let state = self.state();
+            let device = &state.devices[state.inodes[id].device];
+            device.takes_forced_writes()
+                && bytes.end - bytes.start <= device.config.largest_request.0
+        };
+        is_taken && self.is_plain_overwrite(id, bytes) && !self.has_uncommitted_layout(id)
     }
 
     /// Sends what a file holds in a range, giving it blocks if need be. Returns when that completes.
-    pub(super) fn send_bytes(&self, id: InodeId, bytes: Range<u64>) -> Nanos {
+    pub(super) fn send_bytes(&self, id: InodeId, bytes: Range<u64>, is_forced: bool) -> Nanos {
         let (pages, device) = (pages_of(bytes.clone()), self.device_of(id));
         let (mut writes, longest, block) = {
             let state = &mut *self.state();
@@ -134,7 +154,7 @@ impl<H: Host> Storage<H> {
             let start = request[0].page * PAGE as u64;
             let end = bytes.end.min(start + (request.len() * PAGE) as u64);
             let size = whole_blocks(bytes.start.max(start)..end, unit);
-            done = done.max(self.send_part(id, request, size));
+            done = done.max(self.send_part(id, request, size, is_forced));
         }
         done
     }

@@ -213,7 +213,7 @@ impl<H: Host> Storage<H> {
         if room.is_ok() {
             let has_hole = pages.clone().any(|page| !self.state().inodes[file].has_block(page));
             if has_hole {
-                self.send_bytes(file, bytes.clone());
+                self.send_bytes(file, bytes.clone(), false);
             }
             self.await_pages(file, pages);
             if self.has_uncommitted_layout(file) {

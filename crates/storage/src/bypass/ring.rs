@@ -93,13 +93,13 @@ impl<H: Host> Storage<H> {
             H::settle();
             return Ok(Nanos::ZERO);
         }
-        let done = self.start_direct(file, offset, &Source::Slice(&bytes))?;
-        chain.sync |= options.data_sync && !self.is_durable_on_completion(file);
+        let sent = self.start_direct(file, offset, &Source::Slice(&bytes), options.data_sync)?;
+        chain.sync |= options.data_sync && !self.is_durable_on_completion(file, sent);
         if self.state().devices[device].config.persistent_memory {
             // The submitter's own processor makes the copy.
-            self.await_device(device, done);
+            self.await_device(device, sent.done);
         }
-        Ok(done)
+        Ok(sent.done)
     }
 
     /// Does the rest, as the system calls would.

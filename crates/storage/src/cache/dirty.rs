@@ -2,10 +2,12 @@
 //!
 //! Above the background threshold the kernel starts to write. From midway between that and the
 //! limit, a device's writers together are held to the rate at which it has been taking pages, times
-//! a factor that falls from 2 to 0 along Linux's cubic. At the limit they stop.
+//! a factor that falls from 2 to 0 along Linux's cubic. At the limit they stop. For slowing
+//! writers, a page counts until its write has completed.
 //!
 //! Omitted: each device's own share of the limit, and control groups.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use flushlab_platform::{Bytes, Nanos};
@@ -71,9 +73,25 @@ pub(crate) struct Backlog {
     written: (f64, f64),
     /// Until when the writers have used up their allowance.
     spent_until: Nanos,
+    /// When each request in flight completes and its pages, and the sum of those pages.
+    requests: VecDeque<(Nanos, u64)>,
+    in_flight: u64,
 }
 
 impl Backlog {
+    pub(crate) fn note_sent(&mut self, pages: u64, now: Nanos, done: Nanos) {
+        self.in_flight = self.pages_in_flight(now) + pages;
+        self.requests.push_back((done, pages));
+    }
+
+    fn pages_in_flight(&mut self, now: Nanos) -> u64 {
+        while let Some(&(_, pages)) = self.requests.front().filter(|&&(done, _)| done <= now) {
+            self.requests.pop_front();
+            self.in_flight -= pages;
+        }
+        self.in_flight
+    }
+
     pub(crate) fn observe(&mut self, pages: u64, time: Nanos) {
         if pages > 0 {
             let (earlier, seconds) = self.written;
@@ -99,7 +117,7 @@ impl<H: Host> Storage<H> {
     pub(crate) fn mark_dirty(&self, state: &mut State, id: InodeId, pages: Range<u64>) -> u64 {
         let (device, before) = (state.inodes[id].device, state.inodes[id].dirty.len());
         for page in widen(pages.clone(), self.policy.record_pages, state.inodes[id].page_count()) {
-            state.admit(id, page);
+            self.admit(state, id, page);
             let inode = &mut state.inodes[id];
             if inode.dirty.insert(page) && !inode.has_block(page) {
                 state.take_blocks(id, 1);
@@ -115,9 +133,10 @@ impl<H: Host> Storage<H> {
             if !std::mem::replace(&mut inode.aging.is_listed, true) {
                 backlog.files.push(id);
             }
-            let (job, time) = match self.cleaner() {
-                Job::Flush => (Job::Flush, self.expiry(H::now())),
-                Job::Commit => (Job::Commit, H::now() + self.filesystem.interval()),
+            let job = self.cleaner();
+            let time = match job {
+                Job::Flush => self.expiry(H::now()),
+                _ => H::now() + self.filesystem.interval(),
             };
             self.schedule(state, device, job, time);
         }
@@ -126,27 +145,30 @@ impl<H: Host> Storage<H> {
 
     /// Starts background writing if it is due, and makes the caller pay for `dirtied` pages.
     pub(crate) fn throttle(&self, device: usize, dirtied: u64) {
-        if !self.is_over(device, self.thresholds.background) {
+        if !self.is_behind(device, self.thresholds.background) {
             return;
         }
         H::settle();
         self.start_cleaner(device);
-        if dirtied > 0 && self.is_over(device, self.thresholds.free_run()) {
+        if dirtied > 0 && self.is_behind(device, self.thresholds.free_run()) {
             let until = self.spend(device, dirtied);
             H::sleep_until(until);
         }
-        while self.is_over(device, self.thresholds.limit) {
+        while self.is_behind(device, self.thresholds.limit) {
             self.start_cleaner(device);
             let pause = self.time_to_write(device, FEW_PAGES);
             H::sleep_until(H::now() + pause.clamp(Nanos::micros(100), LONGEST_PAUSE));
         }
     }
 
-    /// Sleeps while any of `pages` is being written, if its checksum forbids changing it meanwhile.
-    /// The caller is settled, and so it returns.
+    /// Sleeps while any of `pages` is being written, if a checksum or the device forbids changing it
+    /// meanwhile. The caller is settled, and so it returns.
     pub(crate) fn await_stable(&self, id: InodeId, pages: Range<u64>) {
+        let device = self.device_of(id);
+        let must_be_stable = self.policy.allocation == Allocation::CopyOnWrite
+            || self.state().devices[device].config.stable_writes;
         // ZFS changes a copy instead.
-        if self.policy.allocation == Allocation::CopyOnWrite && !self.policy.intent_log {
+        if must_be_stable && !self.policy.intent_log {
             self.await_pages(id, pages);
         }
     }
@@ -157,12 +179,31 @@ impl<H: Host> Storage<H> {
         state.dirty_pages() > threshold && state.mounts[device].backlog.pages > FEW_PAGES
     }
 
+    /// The same, counting the pages that are being written too.
+    fn is_behind(&self, device: usize, threshold: u64) -> bool {
+        self.unwritten_pages() > threshold && self.unwritten_on(device) > FEW_PAGES
+    }
+
+    fn unwritten_pages(&self) -> u64 {
+        let devices = self.state().mounts.len();
+        (0..devices).map(|device| self.unwritten_on(device)).sum()
+    }
+
+    /// A device's queue is not shrunk, so its pages are divided as the thresholds were.
+    fn unwritten_on(&self, device: usize) -> u64 {
+        let backlog = &mut self.state().mounts[device].backlog;
+        backlog.pages + backlog.pages_in_flight(H::now()) / self.scale.shrink
+    }
+
     /// Who writes dirty pages in the background.
     fn cleaner(&self) -> Job {
         if self.policy.intent_log { Job::Commit } else { Job::Flush }
     }
 
     fn start_cleaner(&self, device: usize) {
+        if !self.is_over(device, self.thresholds.background) {
+            return;
+        }
         let state = &mut *self.state();
         // A busy one looks at the threshold again before it rests.
         if !state.thread(device, self.cleaner()).is_busy {
@@ -173,15 +214,15 @@ impl<H: Host> Storage<H> {
     /// Books `pages` against the writers' shared allowance, and returns when they are paid for.
     fn spend(&self, device: usize, pages: u64) -> Nanos {
         let at_full_rate = self.time_to_write(device, pages);
+        let cost = at_full_rate.scaled(1.0 / self.thresholds.allowance(self.unwritten_pages()));
         let state = &mut *self.state();
-        let cost = at_full_rate.scaled(1.0 / self.thresholds.allowance(state.dirty_pages()));
         let spent = &mut state.mounts[device].backlog.spent_until;
         *spent = ((*spent).max(H::now()) + cost).min(H::now() + LONGEST_PAUSE);
         *spent
     }
 
     /// At the measured rate, or at the device's best until there is one.
-    fn time_to_write(&self, device: usize, pages: u64) -> Nanos {
+    pub(super) fn time_to_write(&self, device: usize, pages: u64) -> Nanos {
         let state = self.state();
         let best = PAGE as f64 / state.devices[device].config.write_bandwidth.0 as f64;
         let (written, seconds) = state.mounts[device].backlog.written;

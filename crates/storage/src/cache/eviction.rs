@@ -3,7 +3,7 @@
 //! Dirty pages stay until they are written, and the dirty limit keeps them from filling the cache.
 //! Mapped pages stay even if that overfills it.
 //!
-//! Omitted: the cost of reclaim, and separate lists for pages that were used once and often.
+//! Omitted: separate lists for pages that were used once and often.
 
 use std::collections::VecDeque;
 
@@ -16,15 +16,22 @@ use crate::{Host, InodeId, State, Storage};
 const SCAN_LIMIT: usize = 32;
 
 pub(crate) struct Residents {
-    capacity: u64,
+    pub capacity: u64,
     count: u64,
     /// Oldest first. An entry may outlive its page, and is dropped when the hand reaches it.
     queue: VecDeque<(InodeId, u64)>,
+    /// The file of each evicted page whose cost `reclaim` has yet to charge.
+    pub unpaid: VecDeque<InodeId>,
 }
 
 impl Residents {
     pub(crate) fn new(size: Bytes) -> Self {
-        Self { capacity: size.0 / PAGE as u64, count: 0, queue: VecDeque::new() }
+        Self {
+            capacity: size.0 / PAGE as u64,
+            count: 0,
+            queue: VecDeque::new(),
+            unpaid: VecDeque::new(),
+        }
     }
 }
 
@@ -48,16 +55,17 @@ impl<H: Host> Storage<H> {
 }
 
 impl State {
-    /// Marks a page as cached and used, making room for it if it is new.
-    pub(crate) fn admit(&mut self, id: InodeId, index: u64) {
+    /// Marks a page as cached and used, making room for it if it is new. Returns whether it is.
+    pub(super) fn admit(&mut self, id: InodeId, index: u64) -> bool {
         if self.inodes[id].page(index).cached {
             self.inodes[id].page(index).referenced = true;
-            return;
+            return false;
         }
         self.reclaim();
         self.inodes[id].page(index).cached = true;
         self.residents.count += 1;
         self.residents.queue.push_back((id, index));
+        true
     }
 
     /// Drops a reference to a file.
@@ -86,6 +94,8 @@ impl State {
                 || !self.try_evict(id, index)
             {
                 self.residents.queue.push_back((id, index));
+            } else {
+                self.residents.unpaid.push_back(id);
             }
         }
     }
@@ -98,6 +108,7 @@ impl State {
         }
         let page = inode.page(index);
         page.cached = false;
+        page.copied_at = 0;
         page.forget_failed_write();
         self.residents.count -= 1;
         true

@@ -6,7 +6,7 @@
 use flushlab_platform::Nanos;
 
 use crate::kernel_threads::Job;
-use crate::{Host, InodeId, Storage};
+use crate::{Host, InodeId, PAGE, Storage};
 
 /// Linux's least slice, in pages. A low background threshold makes it smaller.
 const SLICE: u64 = 1024;
@@ -41,13 +41,25 @@ impl<H: Host> Storage<H> {
         interval * ((since + self.cache.dirty_expiry).0 / interval.0 + 1)
     }
 
+    /// The pages of one turn at a file.
+    fn slice(&self, device: usize) -> u64 {
+        let least = (self.thresholds.background / 4).clamp(SMALLEST_SLICE, SLICE);
+        let in_turn = self.cache.flusher_turn.0 / self.time_to_write(device, 1).0.max(1);
+        in_turn.min(self.thresholds.limit().0 / PAGE as u64 / 8).max(least)
+    }
+
     fn write_slice(&self, device: usize, id: InodeId) {
         let start = H::now();
         self.state().inodes.retain(id);
         self.await_queue(device);
-        let mut pages = self.state().inodes[id].aging.cursor..u64::MAX;
-        let slice = (self.thresholds.background / 4).clamp(SMALLEST_SLICE, SLICE);
-        let written = self.write_back_some(id, &mut pages, slice);
+        let cursor = self.state().inodes[id].aging.cursor;
+        let mut pages = cursor..u64::MAX;
+        let written = self.write_back_some(id, &mut pages, self.slice(device), self.unhurried());
+        if written == 0 && cursor == 0 {
+            // Every dirty page was skipped, and would be again until its write completes.
+            let done = self.state().inodes[id].writes_done;
+            self.await_device(device, done);
+        }
         let state = &mut *self.state();
         state.mounts[device].backlog.observe(written, H::now() - start);
         let aging = &mut state.inodes[id].aging;

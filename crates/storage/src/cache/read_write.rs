@@ -32,7 +32,7 @@ impl<H: Host> Storage<H> {
         self.await_device(self.device_of(id), ready);
         self.state().inodes[id].read(offset, &mut buffer[..count]);
         H::run(self.cache.cache_page * (pages.end - pages.start));
-        H::copy(count);
+        self.charge_copy(&mut self.state(), id, offset, count);
         count
     }
 
@@ -79,6 +79,7 @@ impl<H: Host> Storage<H> {
     }
 
     fn prepare(&self, id: InodeId, bytes: Range<u64>) -> Result<()> {
+        self.await_inode_block(id);
         let (pages, record) = (pages_of(bytes.clone()), self.policy.record_pages);
         for (edge, page) in [(bytes.start, pages.start), (bytes.end, pages.end - 1)] {
             if !edge.is_multiple_of(size_of_pages(record).0) {
@@ -104,7 +105,7 @@ impl<H: Host> Storage<H> {
         }
         inode.size = inode.size.max(offset + size as u64);
         let dirtied = self.mark_dirty(state, id, pages_of(offset..offset + size as u64));
-        H::copy(size);
+        self.charge_copy(state, id, offset, size);
         dirtied
     }
 
@@ -128,7 +129,7 @@ impl<H: Host> Storage<H> {
             }
             let state = &mut *self.state();
             if is_use {
-                state.admit(id, index);
+                self.admit(state, id, index);
             }
             let page = state.inodes[id].page(index);
             ready = ready.max(if page.reading { page.io_done } else { Nanos::ZERO });
@@ -158,7 +159,7 @@ impl<H: Host> Storage<H> {
         let place = Place::File(id, pages.start);
         let done = Self::submit(device, Direction::Read, place, size);
         for index in pages {
-            state.admit(id, index);
+            self.admit(state, id, index);
             let page = state.inodes[id].page(index);
             page.io_done = page.io_done.max(done);
             page.reading = true;

@@ -18,19 +18,31 @@ use crate::{Host, InodeId, Storage};
 /// After this many pages, others get a turn at the file.
 const BATCH: u64 = 1024;
 
+/// What to do with a dirty page whose last write is still in flight.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum BusyPage {
+    Await,
+    Skip,
+}
+
 impl<H: Host> Storage<H> {
     /// Sends a range's dirty pages to the device, and does not wait for them. ZFS ignores it.
     pub fn start_writeback(&self, id: InodeId, bytes: Range<u64>) {
         self.system_call();
         if !self.policy.intent_log {
             self.await_queue(self.device_of(id));
-            self.write_back(id, pages_of(bytes));
+            self.write_back_some(id, &mut pages_of(bytes), u64::MAX, self.unhurried());
         }
+    }
+
+    /// For writeback that promises nothing about durability.
+    pub(crate) fn unhurried(&self) -> BusyPage {
+        if self.cache.skip_busy_pages { BusyPage::Skip } else { BusyPage::Await }
     }
 
     /// Returns how many pages it sent.
     pub(crate) fn write_back(&self, id: InodeId, mut pages: Range<u64>) -> u64 {
-        self.write_back_some(id, &mut pages, u64::MAX)
+        self.write_back_some(id, &mut pages, u64::MAX, BusyPage::Await)
     }
 
     /// The same for a file that the caller does not hold, and that may be gone.
@@ -50,12 +62,18 @@ impl<H: Host> Storage<H> {
     }
 
     /// Sends about `most` pages at most, and leaves in `pages` what it has not looked at.
-    pub(crate) fn write_back_some(&self, id: InodeId, pages: &mut Range<u64>, most: u64) -> u64 {
-        // Or a file that keeps growing would never be done.
+    pub(crate) fn write_back_some(
+        &self,
+        id: InodeId,
+        pages: &mut Range<u64>,
+        most: u64,
+        busy: BusyPage,
+    ) -> u64 {
+        // Stop at the size seen on entry: a file that keeps growing would otherwise never finish.
         pages.end = pages.end.min(self.state().inodes[id].page_count());
         let mut written = 0;
         loop {
-            written += self.write_batch(id, pages, BATCH.min(most - written));
+            written += self.write_batch(id, pages, BATCH.min(most - written), busy);
             if pages.is_empty() || written >= most {
                 return written;
             }
@@ -63,7 +81,7 @@ impl<H: Host> Storage<H> {
         }
     }
 
-    fn write_batch(&self, id: InodeId, pages: &mut Range<u64>, most: u64) -> u64 {
+    fn write_batch(&self, id: InodeId, pages: &mut Range<u64>, most: u64, busy: BusyPage) -> u64 {
         // Between cleaning and sending, a page is neither dirty nor in flight. The lock keeps a
         // second sync from taking it for durable.
         self.lock(Lock::Writeback(id));
@@ -71,7 +89,7 @@ impl<H: Host> Storage<H> {
         let longest = self.state().devices[device].config.largest_request.0 as usize / PAGE;
         let is_congested = || self.state().devices[device].congested_until(H::now()).is_some();
         let (mut request, mut written) = (Vec::<PageWrite>::new(), 0);
-        while let Some(unit) = self.next_dirty(id, pages, longest) {
+        while let Some(unit) = self.next_dirty(id, pages, longest, busy) {
             if written >= most || written > 0 && is_congested() {
                 break;
             }
@@ -103,10 +121,13 @@ impl<H: Host> Storage<H> {
         id: InodeId,
         pages: &mut Range<u64>,
         longest: usize,
+        busy: BusyPage,
     ) -> Option<Range<u64>> {
         let inode = &self.state().inodes[id];
-        let end = pages.end;
-        let mut dirty = inode.dirty.from(pages.start).take_while(|&page| page < end);
+        let (end, now) = (pages.end, H::now());
+        let is_wanted = |&page: &u64| busy == BusyPage::Await || !inode.is_being_written(page, now);
+        let mut dirty =
+            inode.dirty.from(pages.start).take_while(|&page| page < end).filter(is_wanted);
         let Some(first) = dirty.next() else {
             pages.start = end;
             return None;
@@ -162,13 +183,23 @@ impl<H: Host> Storage<H> {
 
     fn send(&self, id: InodeId, request: Vec<PageWrite>) {
         if !request.is_empty() {
-            let size = size_of_pages(request.len() as u64);
-            self.send_part(id, request, size);
+            let (pages, device) = (request.len() as u64, self.device_of(id));
+            let done = self.send_part(id, request, size_of_pages(pages), false);
+            if self.cache.throttle_counts_writeback {
+                self.state().mounts[device].backlog.note_sent(pages, H::now(), done);
+            }
         }
     }
 
-    /// Sends a run of pages, of which `size` has to be transferred. Returns when that completes.
-    pub(crate) fn send_part(&self, id: InodeId, mut request: Vec<PageWrite>, size: Bytes) -> Nanos {
+    /// Sends a run of pages, of which `size` has to be transferred, with forced unit access if asked.
+    /// Returns when that completes.
+    pub(crate) fn send_part(
+        &self,
+        id: InodeId,
+        mut request: Vec<PageWrite>,
+        size: Bytes,
+        is_forced: bool,
+    ) -> Nanos {
         let mut place = Place::File(id, request[0].page);
         if self.policy.allocation == Allocation::CopyOnWrite {
             place = Place::Fresh;
@@ -180,7 +211,10 @@ impl<H: Host> Storage<H> {
         let state = &mut *self.state();
         let device = &mut state.devices[state.inodes[id].device];
         device.land(H::now(), &mut state.inodes);
-        let done = Self::submit(device, Direction::Write, place, size);
+        let mut done = Self::submit(device, Direction::Write, place, size);
+        if is_forced {
+            done = device.force(done, H::uniform());
+        }
         let fails =
             !self.policy.intent_log && device.failure.spoil::<H>(&mut request, &mut state.inodes);
         let inode = &mut state.inodes[id];
@@ -196,6 +230,8 @@ impl<H: Host> Storage<H> {
         }
         if fails {
             inode.errors.count += 1;
+        } else if is_forced {
+            state.devices[inode.device].accept_forced(request, done);
         } else {
             self.note_request(state, id, request, done);
         }

@@ -234,7 +234,7 @@ impl Device {
             self.link_free_at = start + self.vary(self.config.flush_occupancy, draw);
         }
         let done = start + self.vary(self.config.flush_latency, draw);
-        self.watch_flush([now, start, done]);
+        self.watch_flush("flush", [now, start, done]);
         self.last_flush_done = done;
         self.occupy(now, done);
         let completed = self.volatile.extract_if(.., |(completes, _)| *completes <= now);
@@ -243,15 +243,23 @@ impl Device {
         done
     }
 
-    /// Notes the bytes of a write that bypasses the volatile cache (FUA), and returns when it
-    /// completes. From `written` on, reaching the medium takes as long as a flush, and its turn
-    /// among them. The pages are consecutive.
-    pub(crate) fn force(&mut self, pages: Vec<PageWrite>, written: Nanos, draw: f64) -> Nanos {
-        let mut done = written;
-        if let (true, Some(first)) = (self.config.volatile_cache, pages.first()) {
-            done = self.last_flush_done.max(written) + self.vary(self.config.flush_latency, draw);
-            self.last_flush_done = done;
-            self.occupy(written, done);
+    /// Returns when a write that bypasses the volatile cache (FUA) completes. From `written` on,
+    /// reaching the medium takes its turn among the flushes.
+    pub(crate) fn force(&mut self, written: Nanos, draw: f64) -> Nanos {
+        if !self.config.volatile_cache {
+            return written;
+        }
+        let start = self.last_flush_done.max(written);
+        let done = start + self.vary(self.config.flush_latency.scaled(self.config.fua_cost), draw);
+        self.watch_flush("forced write", [written, start, done]);
+        self.last_flush_done = done;
+        self.occupy(written, done);
+        done
+    }
+
+    /// Notes the bytes of such a write, which completes at `done`. The pages are consecutive.
+    pub(crate) fn accept_forced(&mut self, pages: Vec<PageWrite>, done: Nanos) {
+        if let Some(first) = pages.first() {
             // A later flush must not put older bytes back.
             let replaced = first.page..first.page + pages.len() as u64;
             for (_, cached) in &mut self.volatile {
@@ -259,7 +267,11 @@ impl Device {
             }
         }
         self.land_at(done, pages);
-        done
+    }
+
+    /// Whether the kernel can make one write durable without a flush, where it would need one.
+    pub(crate) fn takes_forced_writes(&self) -> bool {
+        self.config.volatile_cache && self.config.fua
     }
 
     /// Moves to the medium everything that has reached it by `now`.

@@ -4,16 +4,20 @@
 //! whether the file is new or recycled. A full commit rewrites the main trees, empties the log, and
 //! keeps syncs out while it writes. Pages can't change while they are being written.
 //!
+//! A sync's computing follows its extents and nodes. Each extent is recorded in the file's tree, the
+//! checksums' and the log. A node that has been written can't be changed, so each sync copies its
+//! whole path anew. Kernel workers finish the data's writes and the nodes', which adds wake-ups.
+//!
 //! Omitted: fragmentation, compression, `nodatacow`, contention for the trees' locks, and syncs that
 //! fall back to a full commit.
 
 use std::ops::Range;
 
-use flushlab_platform::Bytes;
+use flushlab_platform::{Bytes, Nanos};
 
 use super::{Allocation, Filesystem, Policy, copy_on_write};
 use crate::locks::Lock;
-use crate::{FilesystemConfig, Host, InodeId, Storage};
+use crate::{FilesystemConfig, Host, InodeId, PAGE, Storage};
 
 const NODE: Bytes = Bytes::kib(16);
 /// An extent's item and its checksums take about 120 bytes of a leaf, and a pointer 33 of a node.
@@ -30,12 +34,16 @@ impl<H: Host> Filesystem<H> for Btrfs {
     }
 
     fn sync(&self, storage: &Storage<H>, id: InodeId, pages: Range<u64>, _: bool) {
-        storage.write_back(id, pages);
+        let written = storage.write_back(id, pages);
         let (device, done) = {
             let inode = &storage.state().inodes[id];
             (inode.device, inode.writes_done)
         };
         storage.await_device(device, done);
+        if written > 0 {
+            // One worker ends the request, and another records its extent.
+            hand_over(storage, device, 2);
+        }
         sync_log(storage, device, Some(id));
     }
 
@@ -72,9 +80,26 @@ fn sync_log<H: Host>(storage: &Storage<H>, device: usize, file: Option<InodeId>)
         };
         // The full leaves, a path from the last one to the root, and the tree of log roots.
         let nodes = extents / EXTENTS_PER_LEAF + height(logged) + 1;
-        storage.compute(storage.filesystem.log_tree_sync);
-        copy_on_write::switch_root(storage, device, size_of(storage, nodes), snapshot);
+        let config = &storage.filesystem;
+        let size = size_of(storage, nodes);
+        H::cold_copy((NODE * nodes).0 as usize);
+        storage.compute(
+            config.extent_update * (extents * TREES)
+                + config.tree_node * nodes
+                + storage.cache.writeback_page * (size.0 / PAGE as u64)
+                + config.log_tree_sync,
+        );
+        // One worker ends the writes of the log tree, and one those of the tree of log roots.
+        hand_over(storage, device, 2);
+        copy_on_write::switch_root(storage, device, size, snapshot);
     });
+}
+
+/// Sleeps through `workers` wake-ups in a row. The caller is settled, and so it returns.
+fn hand_over<H: Host>(storage: &Storage<H>, device: usize, workers: u32) {
+    if storage.filesystem.completion_workers {
+        (0..workers).for_each(|_| storage.await_device(device, H::now() + Nanos(1)));
+    }
 }
 
 fn height(extents: u64) -> u64 {

@@ -23,6 +23,9 @@ pub(crate) struct Journal {
     closed: u64,
     closed_at: Nanos,
     committed: u64,
+    /// ext4: when the closed transaction's blocks will be in the journal, and whether nobody asked for it.
+    pub(super) blocks_written: Nanos,
+    pub(super) is_periodic: bool,
     /// The last transaction that holds any change.
     pub(super) latest: u64,
     /// The files whose data the running transaction must wait for.
@@ -77,14 +80,43 @@ impl<H: Host> Storage<H> {
         journal.latest
     }
 
-    /// Records what a write of `pages` changes besides their bytes.
-    pub(crate) fn note_write(&self, state: &mut State, id: InodeId, pages: Range<u64>) {
+    /// Moves a file's timestamp for a write, and sleeps if a commit is writing the block that holds
+    /// it. The caller is settled, and so it returns.
+    pub(crate) fn await_inode_block(&self, id: InodeId) {
+        let (device, wait) = {
+            let state = &mut *self.state();
+            let (device, changes) = (state.inodes[id].device, &state.inodes[id].changes);
+            let journal = &state.mounts[device].journal;
+            let left = journal.blocks_written.saturating_sub(H::now());
+            if left == Nanos::ZERO || ![changes.timestamp, changes.layout].contains(&journal.closed)
+            {
+                return;
+            }
+            // A shrunk run has more periodic commits for each write, and they take no less time.
+            let wait =
+                left.scaled(if journal.is_periodic { self.scale.commit_interval } else { 1.0 });
+            if !self.move_timestamp(state, id) {
+                return;
+            }
+            (device, wait)
+        };
+        self.await_device(device, H::now() + wait);
+    }
+
+    /// Returns whether it moved, which it does only once a tick.
+    fn move_timestamp(&self, state: &mut State, id: InodeId) -> bool {
         let inode = &mut state.inodes[id];
-        // The modification time moves only once a tick.
         let (device, tick) = (inode.device, Some(H::now().0 / self.cache.timer_tick.0));
-        if std::mem::replace(&mut inode.changes.timestamp_tick, tick) != tick {
+        let moves = std::mem::replace(&mut inode.changes.timestamp_tick, tick) != tick;
+        if moves {
             state.inodes[id].changes.timestamp = self.join_transaction(state, device);
         }
+        moves
+    }
+
+    /// Records what a write of `pages` changes besides their bytes.
+    pub(crate) fn note_write(&self, state: &mut State, id: InodeId, pages: Range<u64>) {
+        self.move_timestamp(state, id);
         let inode = &mut state.inodes[id];
         if self.policy.intent_log {
             let is_large = pages.end - pages.start >= LARGE_WRITE;

@@ -51,9 +51,14 @@ pub(super) fn switch_root<H: Host>(
     storage.await_device(device, snapshot.written);
     H::checksum(nodes.0 as usize);
     storage.write_metadata(device, Place::Fresh, nodes);
-    storage.flush(device);
-    storage.write_metadata(device, Place::Fixed, ROOT_BLOCK);
-    storage.flush(device);
+    if storage.policy.intent_log {
+        // ZFS makes no use of forced unit access.
+        storage.flush(device);
+        storage.write_metadata(device, Place::Fixed, ROOT_BLOCK);
+        storage.flush(device);
+    } else {
+        storage.write_commit_block(device, Place::Fixed, ROOT_BLOCK);
+    }
     storage.state().publish(snapshot);
 }
 

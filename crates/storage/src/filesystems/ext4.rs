@@ -1,10 +1,13 @@
-//! ext4: a commit is the changed blocks and then a commit block, each flushed.
+//! ext4: a commit is the changed blocks and then, after a flush, a durable commit block.
 //!
 //! In ordered mode a commit first waits for the data of every block that it allocates, whoever's
 //! file that is. Without delayed allocation it has to write that data too. `dioread_nolock` avoids
 //! the wait, with unwritten extents. Without a journal a sync writes the inode where it lies.
 //!
-//! Omitted: `data=journal`, fast commits, and writers that wait for a block while it is committed.
+//! A block can't change while the journal is writing it, so a write that moves its file's timestamp
+//! may wait for a commit. Syncing a folder commits whatever the running transaction holds.
+//!
+//! Omitted: `data=journal`, fast commits, and a journal that fills up.
 
 use std::ops::Range;
 
@@ -38,6 +41,13 @@ impl<H: Host> Filesystem<H> for Ext4 {
         storage.commit(device, transaction, || write_transaction(storage, device));
     }
 
+    fn before_folder_sync(&self, storage: &Storage<H>, device: usize) {
+        if storage.filesystem.journal && storage.filesystem.directory_sync_commits {
+            let latest = storage.state().mounts[device].journal.latest;
+            self.sync_names(storage, device, latest);
+        }
+    }
+
     fn commit_all(&self, storage: &Storage<H>, device: usize) {
         in_place::commit_all(storage, device, write_transaction);
     }
@@ -62,8 +72,10 @@ fn write_transaction<H: Host>(storage: &Storage<H>, device: usize) {
         storage.await_device(device, done);
     }
     H::run(storage.filesystem.journal_commit);
-    for size in [TRANSACTION_BODY, BLOCK] {
-        storage.write_metadata(device, Place::Log, size);
-        storage.flush(device);
+    let done = storage.send_metadata(device, Place::Log, TRANSACTION_BODY);
+    if storage.filesystem.writers_wait_for_commit {
+        storage.state().mounts[device].journal.blocks_written = done;
     }
+    storage.await_device(device, done);
+    storage.write_commit_block(device, Place::Log, BLOCK);
 }

@@ -47,7 +47,12 @@ pub(super) fn commit_all<H: Host>(storage: &Storage<H>, device: usize, write: Wr
     storage.await_device(device, snapshot.written);
     snapshot.sizes.iter().for_each(|&(id, _)| storage.convert_unwritten(id));
     let latest = storage.state().mounts[device].journal.latest;
-    if !storage.commit(device, latest, || write(storage, device)) && !snapshot.sizes.is_empty() {
+    let write_unasked = || {
+        storage.state().mounts[device].journal.is_periodic = true;
+        write(storage, device);
+        storage.state().mounts[device].journal.is_periodic = false;
+    };
+    if !storage.commit(device, latest, write_unasked) && !snapshot.sizes.is_empty() {
         storage.flush(device);
     }
     storage.state().publish(snapshot);

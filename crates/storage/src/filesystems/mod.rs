@@ -37,6 +37,9 @@ pub(crate) trait Filesystem<H: Host> {
     /// Writes what makes the names that were changed in `transaction` durable.
     fn sync_names(&self, storage: &Storage<H>, device: usize, transaction: u64);
 
+    /// What syncing a folder does even if none of its names has changed.
+    fn before_folder_sync(&self, _storage: &Storage<H>, _device: usize) {}
+
     /// Commits, as it does unasked, everything that has been sent to the device.
     fn commit_all(&self, storage: &Storage<H>, device: usize);
 }

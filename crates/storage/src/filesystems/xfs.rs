@@ -1,7 +1,7 @@
 //! XFS: new blocks are always unwritten extents first, so no commit waits for data.
 //!
 //! Its log holds changes and not whole blocks, and a record carries its own checksum. So a commit
-//! is one small write, with a flush before it for the data and one after it.
+//! is one small write, with a flush before it for the data, and forced unit access or a second flush.
 //!
 //! Omitted: several log buffers in flight at once, and preallocation past the end of a file.
 
@@ -38,7 +38,5 @@ impl<H: Host> Filesystem<H> for Xfs {
 fn write_transaction<H: Host>(storage: &Storage<H>, device: usize) {
     H::run(storage.filesystem.journal_commit);
     H::settle();
-    storage.flush(device);
-    storage.write_metadata(device, Place::Log, LOG_RECORD);
-    storage.flush(device);
+    storage.write_commit_block(device, Place::Log, LOG_RECORD);
 }

@@ -89,7 +89,8 @@ impl Request<'_> {
         let changed: Vec<_> =
             writes.iter().map(|write| (write.page, write.block.clone())).collect();
         if is_forced {
-            self.done = self.device.force(writes, self.done, H::uniform());
+            self.done = self.device.force(self.done, H::uniform());
+            self.device.accept_forced(writes, self.done);
         } else {
             self.device.accept(writes, self.done);
         }
