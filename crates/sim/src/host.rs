@@ -37,9 +37,7 @@ impl Host for SimHost {
     }
 
     fn cold_copy(bytes: usize) {
-        // A core has about ten lines on their way at once.
-        Self::copy(bytes);
-        Self::run(Self::memory_latency() * bytes as u64 / 640);
+        Sim::charge(Work::ColdCopy(bytes));
     }
 
     fn memory_latency() -> Nanos {
