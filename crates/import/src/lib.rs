@@ -1,6 +1,6 @@
-//! Reading what PostgreSQL's tools, fio and spreadsheets wrote.
+//! Reading what PostgreSQL's tools, fio, lscpu and spreadsheets wrote.
 //!
-//! Each file is recognised by its content and gives runs, or measurements of a device.
+//! Each file is recognised by its content and gives runs, measurements of a device, or a machine.
 //! The parts of one run are then joined, and runs with equal settings become a point's repeats.
 
 #![forbid(unsafe_code)]
@@ -11,6 +11,7 @@ mod device;
 mod join;
 mod lines;
 mod logs;
+mod machine;
 mod output;
 mod pgbench;
 mod points;
@@ -24,8 +25,10 @@ use device::Device;
 use flushlab_measure::{InputError, Record, ShortPaths};
 use flushlab_settings::{Key, Nanos};
 pub use lines::Lines;
+use machine::Machine;
+pub use machine::{CpuIdentity, ProcessorMatch, processor_model};
 pub use pgbench::{MOST_SAMPLES, Progress, Summary, Timeline, TransactionLog, known, steadiness};
-use run::Run;
+use run::{Run, Settings};
 
 /// The most that a file may hold, unless it is a log. Those are never held whole.
 const TEXT_BYTES: usize = 64 << 20;
@@ -57,9 +60,32 @@ pub struct ImportOptions {
 pub struct Import {
     runs: Vec<Run>,
     record: Record,
-    device: Device,
+    hardware: Hardware,
     machine: Option<String>,
     paths: ShortPaths,
+}
+
+/// What the files say about the machine.
+#[derive(Debug, Default)]
+struct Hardware {
+    processors: Option<Machine>,
+    device: Device,
+}
+
+impl Hardware {
+    fn machine_file(&mut self, warnings: &mut Vec<String>) -> Result<Option<String>, InputError> {
+        let device = self.device.section(warnings)?;
+        let Some(processors) = &mut self.processors else {
+            return Ok(device.map(|section| self.device.heading() + &section));
+        };
+        processors.has_wal_device = device.is_some();
+        if processors.has_wal_device && processors.sets_wal_device() {
+            let cause =
+                "the files measure the WAL's device, so `hardware.wal_device` cannot be set";
+            return Err(InputError::new("--set", cause));
+        }
+        Ok(Some(processors.to_toml() + &device.unwrap_or_default()))
+    }
 }
 
 /// A file to read.
@@ -91,7 +117,7 @@ impl Import {
     ) -> Result<Self, InputError> {
         let mut context = Context { options, keys, metrics, warnings: Vec::new() };
         let given = points::given_settings(&context)?;
-        let (mut runs, mut logs, mut device) = (Vec::new(), Vec::new(), Device::default());
+        let (mut runs, mut logs, mut hardware) = (Vec::new(), Vec::new(), Hardware::default());
         let mut seen = Vec::new();
         for input in options.files.iter().map(|argument| Input::new(argument)) {
             let identity = input.path.canonicalize().unwrap_or_else(|_| input.path.clone());
@@ -102,7 +128,7 @@ impl Import {
             let mut lines = Lines::open(&input.path)?;
             match logs::Kind::of(&mut lines)? {
                 Some(kind) => logs.push(logs::File { input, kind, lines }),
-                None => runs.extend(read_text(&input, lines, &mut device, &mut context)?),
+                None => runs.extend(read_text(&input, lines, &given, &mut hardware, &mut context)?),
             }
         }
         runs.extend(logs::read(logs, &context)?);
@@ -110,7 +136,7 @@ impl Import {
         for run in &mut runs {
             run.conclude(&given, &mut context);
         }
-        let machine = device.machine(&mut context.warnings)?;
+        let machine = hardware.machine_file(&mut context.warnings)?;
         if runs.is_empty() && machine.is_none() {
             return Err(InputError::new(list(&options.files), "there are no results in this"));
         }
@@ -120,7 +146,7 @@ impl Import {
         let paths = record.short_paths(&Vec::from_iter(files.iter().map(String::as_str)));
         record.shorten_paths(&paths);
         let machine = machine.map(|text| paths.shorten(&text));
-        Ok(Self { runs, record, device, machine, paths })
+        Ok(Self { runs, record, hardware, machine, paths })
     }
 
     /// What has taken the absolute paths out of all that this gives.
@@ -133,7 +159,7 @@ impl Import {
         &self.record
     }
 
-    /// The text of a machine file, if a device was measured.
+    /// The text of a machine file, if the files describe processors or a device.
     pub fn machine(&self) -> Option<&str> {
         self.machine.as_deref()
     }
@@ -154,7 +180,8 @@ impl Input {
 fn read_text(
     input: &Input,
     mut lines: Lines,
-    device: &mut Device,
+    given: &Settings,
+    hardware: &mut Hardware,
     context: &mut Context<'_>,
 ) -> Result<Vec<Run>, InputError> {
     let (mut text, mut size) = (Vec::new(), 0);
@@ -171,16 +198,34 @@ fn read_text(
         context.warnings.push(format!("{} is empty.", file.name));
         return Ok(Vec::new());
     }
-    let is_of_a_device = device.read(&file)?;
-    if let Some(runs) = text::read(&file, input, context)? {
-        return Ok(runs);
-    } else if is_of_a_device {
-        return Ok(Vec::new());
+    let is_of_a_device = hardware.device.read(&file)?;
+    let runs = text::read(&file, input, context)?;
+    let processors =
+        Machine::read(&file, given, context).and_then(|new| match &hardware.processors {
+            Some(old) if new.is_some() => {
+                let cause =
+                    format!("{} describes a machine already; import one at a time", old.file);
+                Err(InputError::new(&file.name, cause))
+            }
+            _ => Ok(new),
+        });
+    let is_of_hardware = is_of_a_device || matches!(processors, Ok(Some(_)));
+    match processors {
+        Ok(None) => {}
+        Ok(processors) => hardware.processors = processors,
+        // A mail's results count, even if the machine that it lists cannot be modelled.
+        Err(error) if runs.is_some() || is_of_a_device => {
+            context.warnings.push(format!("lscpu's output is left out: {error}."));
+        }
+        Err(error) => return Err(error),
+    }
+    if runs.is_some() || is_of_hardware {
+        return Ok(runs.unwrap_or_default());
     }
     table::read(&file, input, context)?.ok_or_else(|| {
         InputError::new(&file.name, "this is no output that flushlab knows").with_help(
             "it reads pgbench's summaries, progress lines and logs, wait events, pg_waldump \
-             --stats, pg_test_fsync, fio --output-format=json, and tables with a header",
+             --stats, pg_test_fsync, fio --output-format=json, lscpu, and tables with a header",
         )
     })
 }

@@ -21,13 +21,14 @@ const SHOWN: [(&str, usize); 5] = [
 ];
 
 impl Import {
-    /// The text of `import.json`: each run with everything that its files said, and the device.
+    /// The text of `import.json`: each run with everything that its files said, and the hardware.
     pub fn to_json(&self) -> String {
         let mut document = json!({
             "format": FORMAT,
             "warnings": self.record.notes,
             "runs": Vec::from_iter(self.runs.iter().map(details)),
-            "devices": self.device.to_json(),
+            "devices": self.hardware.device.to_json(),
+        "machine": self.hardware.processors.as_ref().map(|processors| processors.to_json()),
         });
         tidy(&mut document, &self.paths);
         format!("{document:#}\n")
@@ -83,7 +84,10 @@ impl fmt::Display for Import {
                 writeln!(f, "{}", cells.collect::<String>().trim_end())?;
             }
         }
-        self.device.fmt(f)
+        if let Some(processors) = &self.hardware.processors {
+            processors.fmt(f)?;
+        }
+        self.hardware.device.fmt(f)
     }
 }
 

@@ -31,7 +31,7 @@ pub(super) enum Command {
     Explain(super::explain::Explain),
     /// Write a window of a simulated run for Perfetto, and draw a timeline of a few commits
     Trace(super::trace::Trace),
-    /// Read the output of pgbench, psql, pg_waldump, pg_test_fsync or fio, or a table of results
+    /// Read the output of pgbench, psql, pg_waldump, pg_test_fsync, fio or lscpu, or a table of results
     Import(super::import::Arguments),
     /// Draw saved results again, at another size, with other axes, or several over each other
     Plot(Box<super::plot::Plot>),

@@ -26,7 +26,7 @@ pub(super) struct Arguments {
     /// What to call the results, and whom an experiment credits for them
     #[arg(long)]
     title: Option<String>,
-    /// A setting of the runs that their files don't tell
+    /// A setting of the runs, or of lscpu's machine, that the files don't tell
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
     /// What a table's column holds: a key, METRIC[:UNIT][@VARIANT], variant, case, time_s or ignore

@@ -11,6 +11,7 @@ use flushlab_settings::{Bytes, Nanos};
 use serde_json::Value as Json;
 
 use super::Text;
+use super::machine::quoted;
 
 /// The machine and the device that stand for all that was not measured.
 const MACHINE: &str = "skylake-2s";
@@ -93,7 +94,20 @@ impl Device {
         self.findings.iter().rev().map(|finding| (finding.key, finding)).collect()
     }
 
-    pub(super) fn machine(&self, warnings: &mut Vec<String>) -> Result<Option<String>, InputError> {
+    /// The start of a machine file, if nothing else describes the machine.
+    pub(super) fn heading(&self) -> String {
+        let title =
+            quoted(&format!("{MACHINE}, with its log on the device of {}", self.files.join(", ")));
+        format!(
+            "format = 1\ntitle = {title}\n\
+             description = \"Only the keys marked as measured are of that device. The processors, the \
+             kernel and the data device are {MACHINE}'s.\"\n\
+             extends = \"{MACHINE}\"\n"
+        )
+    }
+
+    /// A machine file's `[wal_device]`, if a device was measured.
+    pub(super) fn section(&self, warnings: &mut Vec<String>) -> Result<Option<String>, InputError> {
         let chosen = self.chosen();
         if self.files.is_empty() {
             return Ok(None);
@@ -107,14 +121,8 @@ impl Device {
         {
             warnings.push(format!("The first {key} is used, and this one is not: {basis}."));
         }
-        let quoted = |text: &str| toml::Value::from(text.replace(char::is_control, " "));
-        let title =
-            quoted(&format!("{MACHINE}, with its log on the device of {}", self.files.join(", ")));
         let mut text = format!(
-            "format = 1\ntitle = {title}\n\
-             description = \"Only the keys marked as measured are of that device. The processors, the \
-             kernel and the data device are {MACHINE}'s.\"\n\
-             extends = \"{MACHINE}\"\n\n[wal_device]\n\
+            "\n[wal_device]\n\
              model = {{ value = \"{MODEL}\", assumed = \"it supplies what was not measured; any flush \
              of a cache is within write_latency\" }}\n\
              stall_time = {{ value = \"0\", assumed = \"any stalls are within what was measured\" }}\n\

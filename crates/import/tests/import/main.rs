@@ -2,6 +2,7 @@
 
 mod devices;
 mod logs;
+mod lscpu;
 mod mails;
 mod samples;
 mod summaries;
