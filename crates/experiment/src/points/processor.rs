@@ -14,14 +14,22 @@ use crate::input::{Assignment, Component, Machines, PROCESSOR, Vocabulary};
 const SOCKETS: &str = "hardware.cpu.sockets";
 const CORES: &str = "hardware.cpu.cores_per_socket";
 const CORES_PER_L3: &str = "hardware.cpu.cores_per_l3";
-const L2_SIZE: &str = "hardware.cpu.l2_size";
 const L3_SIZE: &str = "hardware.cpu.l3_size";
 const GHZ: &str = "hardware.cpu.ghz";
 const ALL_CORE_GHZ: &str = "hardware.cpu.all_core_ghz";
 const TURBO_GHZ: &str = "hardware.cpu.turbo_ghz";
 
-/// These describe one part, so they never outlast a change of the model.
-const DATA_SHEET: [&str; 6] = [GHZ, ALL_CORE_GHZ, TURBO_GHZ, L2_SIZE, L3_SIZE, CORES_PER_L3];
+/// These describe one part, so a change of the model drops them, even if its file has none of its own.
+const OF_ONE_PART: [&str; 8] = [
+    GHZ,
+    ALL_CORE_GHZ,
+    TURBO_GHZ,
+    "hardware.cpu.l2_size",
+    L3_SIZE,
+    CORES_PER_L3,
+    "hardware.cpu.ipc",
+    "hardware.cpu.cache_refill",
+];
 /// A change of the model keeps these. A processor file's own say which part its figures are for.
 const COUNTS: [&str; 2] = [SOCKETS, CORES];
 
@@ -80,7 +88,7 @@ impl Sheet<'_> {
         let counts = counts.map(|count| (chooser.max(count.rank.0), count.assignment.clone()));
         let counts = counts.collect();
         let rank = (chooser, false);
-        self.offers.retain(|it| it.rank > rank || !DATA_SHEET.contains(&&it.assignment.key[..]));
+        self.offers.retain(|it| it.rank > rank || !OF_ONE_PART.contains(&&it.assignment.key[..]));
         self.offers.extend(constants.iter().map(|it| Offer { rank, assignment: it.clone() }));
         self.offers.sort_by_key(|offer| offer.rank);
         Ok(counts)

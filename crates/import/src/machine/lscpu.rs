@@ -145,7 +145,7 @@ pub(super) fn decimal(text: &str) -> Option<f64> {
 
 fn field(name: &str, value: &str, place: String) -> Field {
     let tidy = |text: &str| Vec::from_iter(text.split_whitespace()).join(" ");
-    Field { name: tidy(name.trim_end_matches([':', '：'])), value: tidy(value), place }
+    Field { name: tidy(name.trim_end().trim_end_matches([':', '：'])), value: tidy(value), place }
 }
 
 fn text_fields(file: &Text) -> Vec<Field> {
