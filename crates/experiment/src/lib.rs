@@ -23,6 +23,7 @@ mod sharing;
 mod study;
 
 pub use check::{Against, Check, Pairing, Term};
+pub use definition::corpus;
 pub use definition::{
     Claim, Dimension, Experiment, FigureKind, FigureSpec, Fit, Measure, NO_ABLATION, Names,
     Profile, Reference, Size, Summary, refuse_twins,

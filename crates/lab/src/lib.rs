@@ -19,7 +19,7 @@ mod sweep;
 
 pub use flushlab_measure::Record;
 pub use folder::{Folder, MACHINE_FILE, RESULTS, SIDES, VALIDATION_FILE};
-pub use plan::{Plan, SharedShrinks, pinned, settings_of};
+pub use plan::{Plan, SHRINK, SharedShrinks, pinned, settings_of};
 pub use pool::{Capacity, in_parallel};
 pub use results::Results;
 pub use runner::measure;

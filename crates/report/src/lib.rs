@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 #![allow(missing_docs, reason = "only flushlab's own crates use it")]
 
+mod accuracy;
 mod figures;
 mod files;
 mod plot;
@@ -16,6 +17,7 @@ mod terminal;
 mod trace;
 mod validation;
 
+pub use accuracy::{folder_for_accuracy, save_fit, save_score};
 pub use files::{
     Saved, folder_for_index, folder_for_plan, folder_for_record, save, save_index, save_record,
 };

@@ -112,6 +112,7 @@ fn throughput(validation: &Validation) -> Panel {
         Some((group.clone(), point))
     };
     parity(
+        "Measured",
         "transactions a second",
         validation.rows.iter().filter(|row| !row.is_counted).filter_map(point),
     )
@@ -125,11 +126,11 @@ fn effects(validation: &Validation) -> Panel {
         point.x_interval = pair.measured.interval;
         Some((row.place.clone(), point))
     });
-    parity("effect (change / baseline)", points)
+    parity("Measured", "effect (change / baseline)", points)
 }
 
-/// Each point comes with the name of its series.
-fn parity(unit: &str, points: impl Iterator<Item = (String, Point)>) -> Panel {
+/// Each point comes with the name of its series. `reference` says where the real figures come from.
+pub(crate) fn parity(reference: &str, unit: &str, points: impl Iterator<Item = (String, Point)>) -> Panel {
     let mut series: Vec<Series> = Vec::new();
     for (name, point) in points {
         match series.iter_mut().find(|known| known.label == name) {
@@ -138,11 +139,11 @@ fn parity(unit: &str, points: impl Iterator<Item = (String, Point)>) -> Panel {
         }
     }
     let axis = |source| Axis::new(format!("{source} {unit}")).scale(Scale::Log);
-    Panel::new(Kind::Parity, axis("Measured"), axis("Simulated"), series)
+    Panel::new(Kind::Parity, axis(reference), axis("Simulated"), series)
 }
 
 /// `header` is for a table that may have no rows.
-fn to_csv(header: &str, rows: &[Cells]) -> io::Result<Vec<u8>> {
+pub(crate) fn to_csv(header: &str, rows: &[Cells]) -> io::Result<Vec<u8>> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     match rows.first() {
         Some(first) => writer.write_record(first.iter().map(|(name, _)| name))?,

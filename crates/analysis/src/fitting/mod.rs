@@ -2,6 +2,7 @@
 
 mod derived;
 mod residual;
+mod shared;
 mod solver;
 
 use std::collections::BTreeMap;
@@ -15,6 +16,7 @@ use flushlab_measure::statistics::percent;
 use flushlab_measure::{Control, InputError, Refusal, Target, metrics, seed_of};
 use flushlab_settings::Value;
 use residual::Residual;
+pub use shared::{Fitting, FoundFit};
 
 /// Why parameters could not be derived.
 #[derive(Debug, thiserror::Error)]

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use flushlab_measure::statistics::significant;
 use flushlab_measure::{InputError, Place, metrics};
 use flushlab_settings::Provenance;
-use flushlab_settings::{Bytes, Nanos, Value};
+use flushlab_settings::{Bytes, Key, Nanos, Value};
 
 use super::{Experiment, Names, Selector};
-use crate::input::{Assignment, Node, Vocabulary};
+use crate::input::{Assignment, Fields, Node, Vocabulary};
 use crate::limits;
 
 pub(crate) const FIELDS: &[&str] =
@@ -38,22 +38,8 @@ impl Fit {
         let fields = node.fields("a fit", FIELDS)?;
         let name = fields.require("key")?;
         let key = names.vocabulary.key(name.text()?, &name.place)?;
-        let read = |field| {
-            let node = fields.require(field)?;
-            let value = Vocabulary::value(key, node)?;
-            match value.as_number() {
-                Some(number) if number > 0.0 => Ok((value, number, &node.place)),
-                _ => Err(node.place.error("only a number, size or time above zero can be fitted")),
-            }
-        };
-        let ((min, low, _), (max, high, max_place)) = (read("min")?, read("max")?);
-        if low >= high {
-            return Err(max_place.error("`max` must be above `min`"));
-        }
-        let (value, number, place) = read("value")?;
-        if !(low..=high).contains(&number) {
-            return Err(place.error(format!("{value} is outside its bounds, {min} to {max}")));
-        }
+        let [value, min, max] = bounded(fields, key, "value")?;
+        let place = &fields.require("value")?.place;
         let selector = fields.read("where", |node| Selector::read(node, names))?;
         let metrics = fields.items("metric").iter().chain(fields.items("metrics"));
         let mut metrics: Vec<_> =
@@ -95,14 +81,39 @@ impl Fit {
 
     /// The value of three digits that is nearest to `number`, within the bounds.
     pub fn value_near(&self, number: f64) -> Value {
-        let (low, high) = self.bounds();
-        let number = significant(number, 3).clamp(low, high);
-        match self.min {
-            Value::Time(_) => Value::Time(Nanos(number.round() as u64)),
-            Value::Size(_) => Value::Size(Bytes(number.round() as u64)),
-            Value::Count(_) => Value::Count(number.round() as u64),
-            _ => Value::Number(number),
+        value_near(number, &self.min, &self.max)
+    }
+}
+
+/// Reads the field `name`, and the `min` and `max` that it must lie between.
+pub(super) fn bounded(fields: Fields<'_>, key: &Key, name: &str) -> Result<[Value; 3], InputError> {
+    let read = |field| {
+        let node = fields.require(field)?;
+        let value = Vocabulary::value(key, node)?;
+        match value.as_number() {
+            Some(number) if number > 0.0 => Ok((value, number, &node.place)),
+            _ => Err(node.place.error("only a number, size or time above zero can be fitted")),
         }
+    };
+    let ((min, low, _), (max, high, max_place)) = (read("min")?, read("max")?);
+    if low >= high {
+        return Err(max_place.error("`max` must be above `min`"));
+    }
+    let (value, number, place) = read(name)?;
+    if !(low..=high).contains(&number) {
+        return Err(place.error(format!("{value} is outside its bounds, {min} to {max}")));
+    }
+    Ok([value, min, max])
+}
+
+pub(super) fn value_near(number: f64, min: &Value, max: &Value) -> Value {
+    let [low, high] = [min, max].map(|bound| bound.as_number().expect("checked when it was read"));
+    let number = significant(number, 3).clamp(low, high);
+    match min {
+        Value::Time(_) => Value::Time(Nanos(number.round() as u64)),
+        Value::Size(_) => Value::Size(Bytes(number.round() as u64)),
+        Value::Count(_) => Value::Count(number.round() as u64),
+        _ => Value::Number(number),
     }
 }
 

@@ -1,6 +1,7 @@
 //! An experiment file, read and checked as far as it can be without expanding its points.
 
 mod claim;
+pub mod corpus;
 mod figure;
 mod fit;
 mod profile;

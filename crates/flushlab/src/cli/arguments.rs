@@ -25,6 +25,8 @@ pub(super) enum Command {
     Merge(super::merge::Merge),
     /// Derive an experiment's fitted parameters afresh
     Fit(Fit),
+    /// Predict published results for machines that the fit left out, and give the errors
+    Accuracy(super::accuracy::Accuracy),
     /// Say whether B is faster or slower than A, or that the repeats cannot tell
     Compare(super::compare::Compare),
     /// Say where a transaction's time went, what is saturated, and how the variants differ

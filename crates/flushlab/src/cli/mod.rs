@@ -1,5 +1,6 @@
 //! The command line. Results go to stdout; progress, warnings and errors go to stderr.
 
+mod accuracy;
 mod arguments;
 mod browse;
 mod calibrate;
@@ -45,6 +46,7 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Run(arguments) => run::run(&library, &registry, &arguments),
         Command::Merge(arguments) => merge::merge(&library, &arguments),
         Command::Fit(arguments) => fit::fit(&library, &registry, &arguments),
+        Command::Accuracy(arguments) => accuracy::accuracy(&library, &registry, &arguments),
         Command::Import(arguments) => import::import(&library, arguments),
         Command::Plot(arguments) => plot::plot(&library, &arguments),
         Command::CrashTest(arguments) => crash::run(&library, &registry, &arguments),

@@ -32,6 +32,7 @@ enum Kind {
     Processor,
     Device,
     Published,
+    Corpus,
 }
 
 #[derive(Args)]
@@ -48,6 +49,7 @@ pub(super) fn schema(library: &Library, arguments: &Schema) -> Result<(), Failur
         Kind::Processor => FileKind::Processor,
         Kind::Device => FileKind::Device,
         Kind::Published => FileKind::Published,
+        Kind::Corpus => return print(library.corpus_schema()),
     }))
 }
 

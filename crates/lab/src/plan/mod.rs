@@ -14,7 +14,7 @@ use flushlab_settings::Settings;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 pub(crate) use shrink::resolved;
-pub use shrink::{SharedShrinks, pinned, settings_of};
+pub use shrink::{SHRINK, SharedShrinks, pinned, settings_of};
 
 /// A study whose points a target has accepted.
 #[derive(Debug)]

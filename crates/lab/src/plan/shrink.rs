@@ -8,7 +8,7 @@ use flushlab_settings::{Settings, Value};
 
 use super::Study;
 
-const SHRINK: &str = "run.shrink";
+pub const SHRINK: &str = "run.shrink";
 const PRECISION: &str = "run.precision";
 /// Points that differ in these ask for different shrinks, so each value has its own.
 const AIMS: [&str; 2] = ["run.budget", "run.real_time"];
