@@ -18,7 +18,9 @@ pub use compare::{CompareOptions, Comparison, may_pair};
 pub use explain::{Explanation, Focus};
 pub use fitting::{Derived, FitError, Fitting, FoundFit, fit};
 pub use judge::{Accuracy, Errors, Judgement, Verdict};
-pub use scoring::{Expectation, NEAR, Prediction, SCORE_FILE, Score, Scored, Scoring};
+pub use scoring::{
+    Expectation, NEAR, Prediction, SCORE_FILE, Score, Scored, Scoring, Spread, Summary,
+};
 pub use table::{CANNOT_TELL, Column, Table, table};
 pub use validation::{
     COUNT_COLUMNS, Cells, EFFECT_LIMIT, MEDIAN_LIMIT, PAIR_COLUMNS, POSTGRES_LIMIT, TPS,

@@ -15,7 +15,11 @@ pub(crate) struct Trial {
 
 /// A plan whose points are these trials. Each is shrunk as the experiment's own runs are, so that a
 /// changed constant is the only difference between two trials of a point.
-pub(crate) fn plan(study: Study, trials: &[Trial], target: &dyn Target) -> Result<Plan, InputError> {
+pub(crate) fn plan(
+    study: Study,
+    trials: &[Trial],
+    target: &dyn Target,
+) -> Result<Plan, InputError> {
     let Plan { mut study, prepared, .. } = Plan::new(study, target)?;
     let count = |key, count| Arc::new(Assignment::new(key, Value::Count(count), &Place::Nowhere));
     let point_of = |trial: &Trial| {

@@ -21,6 +21,8 @@ pub struct Options {
     pub seed: Option<u64>,
     /// `--quick`.
     pub quick: bool,
+    /// `--unfitted`.
+    pub unfitted: bool,
 }
 
 /// An experiment and its flags, as `results.json` records them.
@@ -33,6 +35,8 @@ pub struct Request {
     pub only: Vec<String>,
     pub seed: u64,
     pub quick: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unfitted: bool,
 }
 
 /// The flags, checked against an experiment.
@@ -54,6 +58,7 @@ impl Request {
             only: Vec::new(),
             seed: 1,
             quick: false,
+            unfitted: false,
         }
     }
 
@@ -69,6 +74,7 @@ impl Request {
             machine: options.machine.clone().or(self.machine),
             seed: options.seed.unwrap_or(self.seed),
             quick: self.quick || options.quick,
+            unfitted: self.unfitted || options.unfitted,
             ..self
         }
     }
@@ -84,6 +90,7 @@ impl Request {
         for (flag, value) in on.into_iter().chain(machine).chain(set).chain(only) {
             command += &format!(" --{flag} {}", quote(value));
         }
+        command += if self.unfitted { " --unfitted" } else { "" };
         format!("{command}{} --seed {}", if self.quick { " --quick" } else { "" }, self.seed)
     }
 

@@ -7,7 +7,7 @@ use flushlab_settings::{Condition, Provenance, SettingError};
 use sha2::{Digest, Sha256};
 
 use crate::check::Check;
-use crate::definition::{Experiment, Profile};
+use crate::definition::{Experiment, Profile, unfitted};
 use crate::evidence::Evidence;
 use crate::input::{Assignment, FileKind, Files, Machines, Vocabulary};
 use crate::limits;
@@ -56,9 +56,11 @@ impl Study {
         vocabulary: &Vocabulary,
     ) -> Result<Self, InputError> {
         let file = files.open(FileKind::Experiment, &request.experiment, &Place::Nowhere)?;
-        let experiment = Experiment::read(&file, &mut files, vocabulary)?;
+        let mut experiment = Experiment::read(&file, &mut files, vocabulary)?;
+        let unused_fits = if request.unfitted { experiment.take_fitted() } else { Vec::new() };
         let overrides = request.overrides(&experiment.names(vocabulary))?;
         let mut machines = Machines::new(files, vocabulary);
+        machines.unfitted = request.unfitted;
         let without_flags = Overrides { on: request.on, ..Overrides::default() };
         let whole = expand(&experiment, &without_flags, &mut machines, vocabulary)?;
         let mut points = expand(&experiment, &overrides, &mut machines, vocabulary)?;
@@ -83,6 +85,7 @@ impl Study {
                 format!("points times repeats is {runs}, and the limit is {}", limits::RUNS);
             return Err(experiment.place.error(cause));
         }
+        experiment.fits.extend(unused_fits);
         let evidence = Evidence::gather(&experiment, &whole)?;
         let checks = experiment.claims.iter().map(|claim| Check::new(claim, &whole, &evidence));
         let checks = checks.collect::<Result<_, _>>()?;
@@ -98,7 +101,7 @@ impl Study {
             .filter_map(|key| Some((key.clone(), vocabulary.find(key)?.condition().clone())))
             .collect();
         let inputs = machines.files.into_record();
-        Ok(Self {
+        let study = Self {
             experiment,
             request,
             inputs,
@@ -113,7 +116,8 @@ impl Study {
             ablation_notes,
             reminders: idle.reminders(),
             idle,
-        })
+        };
+        Ok(study.narrowed())
     }
 
     /// The bundled name, or the file's without folder and extension.
@@ -185,6 +189,7 @@ impl Study {
     /// What a reader must know about the flags' effect on the experiment.
     pub fn caveats(&self) -> Vec<String> {
         let mut caveats = self.evidence.notes.clone();
+        caveats.extend(self.request.unfitted.then(|| unfitted::CAVEAT.to_owned()));
         let empty = self.inputs.iter().filter(|(_, text)| text.trim().is_empty());
         caveats.extend(empty.map(|(name, _)| format!("{name} is empty, so it sets nothing.")));
         let is_judged =

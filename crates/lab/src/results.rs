@@ -171,7 +171,7 @@ impl Results {
             host: self.plan.host.clone(),
             published: experiment.published.iter().map(|table| table.credit.clone()).collect(),
             baseline: experiment.baseline.clone(),
-            fits: experiment.fits.iter().map(own).collect(),
+            fits: experiment.fits.iter().filter(|_| !study.request.unfitted).map(own).collect(),
             inherited_fits: inherited.into_iter().map(recorded_fit).collect(),
             axes: study.points.axes.clone(),
             settings: study
@@ -222,7 +222,7 @@ fn recorded_point(
         settings: settings.map(|own| (own.key.clone(), own.value.clone())).collect(),
         published: comparable.map(|own| study.evidence.figures[own].clone()).unwrap_or_default(),
         published_blank: study.profile(index).map(|profile| profile.blank.0.clone()),
-        fitted: comparable.is_some_and(|own| study.evidence.is_fitted(own)),
+        fitted: comparable.is_some_and(|own| study.is_fitted_on(own)),
         ..outcome
     }
 }

@@ -70,7 +70,8 @@ fn figure(scored: &Scored) -> Figure {
     let panels = panels.into_iter().map(|panel| panel.tolerance(NEAR)).collect();
     let scaling = "For ratios, each group's simulated rows are divided by their median factor.";
     let caption = [scored.method(), scored.headline().join(" "), scaling.to_owned()];
-    Figure::new("Predictions for machines that the fit left out", panels).caption(caption.join("\n"))
+    Figure::new("Predictions for machines that the fit left out", panels)
+        .caption(caption.join("\n"))
 }
 
 fn largest_of_group(scored: &Scored, row: &Prediction) -> f64 {

@@ -1,6 +1,6 @@
 //! An experiment's part of the HTML report.
 
-use flushlab_analysis::{Judgement, Verdict};
+use flushlab_analysis::{Expectation, Judgement, Verdict};
 use flushlab_charts::{self as charts, Section, Table};
 use flushlab_measure::{Credit, Record, Source};
 use flushlab_settings::Provenance;
@@ -17,7 +17,9 @@ impl Report {
             experiment.published.iter().map(|table| table.credit.to_string()).collect();
         let remarks =
             self.credits().map(|credit| credit.note.clone()).filter(|note| !note.is_empty());
-        section.notes = [record.circumstances(true)].into_iter().chain(remarks).collect();
+        section.notes = vec![record.circumstances(true)];
+        section.notes.extend(Expectation::of(record).map(|it| it.sentences().join(" ")));
+        section.notes.extend(remarks);
         section.notes.extend(self.plan.target_notes());
         section.warnings = [study.caveats(), self.failed_points()].concat();
         if !study.request.quick {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use flushlab_analysis::{Verdict, table};
+use flushlab_analysis::{Expectation, Verdict, table};
 use flushlab_experiment::{Experiment, MACHINE, REPEATS};
 use flushlab_lab::Plan;
 
@@ -11,8 +11,11 @@ use crate::tables::{column, identity};
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let circumstances = self.to_record().circumstances(true);
-        writeln!(f, "{}\n{}", heading(&self.plan.study.experiment), circumstances)?;
+        let record = self.to_record();
+        writeln!(f, "{}\n{}", heading(&self.plan.study.experiment), record.circumstances(true))?;
+        for sentence in Expectation::of(&record).iter().flat_map(Expectation::sentences) {
+            writeln!(f, "{sentence}")?;
+        }
         for credit in self.credits() {
             writeln!(f, "Published by {credit}.")?;
         }

@@ -130,7 +130,11 @@ fn effects(validation: &Validation) -> Panel {
 }
 
 /// Each point comes with the name of its series. `reference` says where the real figures come from.
-pub(crate) fn parity(reference: &str, unit: &str, points: impl Iterator<Item = (String, Point)>) -> Panel {
+pub(crate) fn parity(
+    reference: &str,
+    unit: &str,
+    points: impl Iterator<Item = (String, Point)>,
+) -> Panel {
     let mut series: Vec<Series> = Vec::new();
     for (name, point) in points {
         match series.iter_mut().find(|known| known.label == name) {

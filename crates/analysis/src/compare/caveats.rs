@@ -7,6 +7,7 @@ use flushlab_measure::{Record, Source};
 
 use super::Row;
 use super::matching::Matches;
+use crate::scoring::Expectation;
 
 /// How many items a note names.
 const NAMED: usize = 6;
@@ -39,6 +40,10 @@ pub(super) fn caveats(
         notes.push(format!("A is from flushlab {}, and B from {}.", a.version, b.version));
     }
     notes.extend(scope(a.source, b.source, second.is_some()).map(str::to_owned));
+    for record in [a, b] {
+        let expected = Expectation::of(record).map(|it| it.sentences().join(" "));
+        notes.extend(expected.filter(|sentences| !notes.contains(sentences)));
+    }
     if rows.iter().any(|row| row.repeats.contains(&1)) {
         notes.push(
             "One repeat says nothing of the noise, and its seconds are not independent. \
@@ -66,9 +71,7 @@ pub(super) fn caveats(
 
 fn scope(a: Source, b: Source, are_two: bool) -> Option<&'static str> {
     match (a, b) {
-        (Source::Sim, Source::Sim) => Some(
-            "A simulated interval shows how much the seed matters, not how right the model is.",
-        ),
+        (Source::Sim, Source::Sim) => None,
         (Source::Sim, _) | (_, Source::Sim) => Some(
             "One side is simulated, so the ratio includes the model's error. The interval covers \
              only the noise between repeats.",

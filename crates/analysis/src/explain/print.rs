@@ -13,6 +13,7 @@ use super::resources;
 use super::time::{self, Part};
 use super::what_if::Gain;
 use super::{CONFIDENCE, Explanation};
+use crate::scoring::Expectation;
 use crate::table::table;
 
 const FORMAT: u64 = 1;
@@ -91,7 +92,8 @@ impl Explanation {
         let warnings =
             BTreeSet::from_iter(runs.flat_map(|run| &run.warnings).map(|warning| warning.text()));
         let warnings = warnings.into_iter().map(|warning| format!("A run warned: {warning}"));
-        self.focus.choice().into_iter().chain(warnings).collect()
+        let expected = Expectation::of(&self.focus.record).map(|it| it.sentences().join(" "));
+        self.focus.choice().into_iter().chain(warnings).chain(expected).collect()
     }
 }
 

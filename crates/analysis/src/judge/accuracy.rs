@@ -37,7 +37,7 @@ impl Accuracy {
                 continue;
             };
             let error = |prediction: f64| (prediction / figure.value - 1.0).abs();
-            if study.evidence.is_fitted(own) {
+            if study.is_fitted_on(own) {
                 fitted.push(error(estimate.mean));
                 continue;
             }

@@ -2,7 +2,6 @@
 
 use flushlab_measure::{Record, RecordedPoint, Source};
 
-use super::ranges::Lookup;
 use super::{Score, Spread, Summary};
 
 const SEED_ONLY: &str = "Intervals cover only the seed, and not the models' error.";
@@ -27,14 +26,13 @@ impl Score {
         points: impl IntoIterator<Item = &'p RecordedPoint>,
     ) -> Option<Expectation<'_>> {
         let lookup = |point| move |key: &str| record.setting(point, key);
-        let lookups = Vec::from_iter(points.into_iter().map(lookup));
-        if record.source != Source::Sim || lookups.is_empty() {
+        let mut left = Vec::from_iter(points.into_iter().map(lookup));
+        if record.source != Source::Sim || left.is_empty() {
             return None;
         }
-        let mut left = Vec::from_iter(lookups.iter().map(|lookup| lookup as &Lookup<'p>));
         let (mut loads, mut outside) = (Vec::new(), Vec::new());
         for load in &self.loads {
-            let own = Vec::from_iter(left.extract_if(.., |lookup| load.covers(*lookup)));
+            let own = Vec::from_iter(left.extract_if(.., |lookup| load.covers(&*lookup)));
             loads.extend((!own.is_empty()).then_some((&load.name[..], &load.errors)));
             for excess in load.ranges.iter().filter_map(|range| range.excess(&own)) {
                 if !outside.contains(&excess) {

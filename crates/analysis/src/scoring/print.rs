@@ -17,7 +17,8 @@ impl Scored {
     /// One sentence on where the numbers come from.
     pub fn method(&self) -> String {
         let score = &self.score;
-        let rough = if score.quick { " This is a quick run, so its numbers are rough." } else { "" };
+        let rough =
+            if score.quick { " This is a quick run, so its numbers are rough." } else { "" };
         format!(
             "Published rows: {}. Machines: {}. Each row is simulated once, with constants that were \
              fitted without its machine; seed {}; flushlab {}.{rough}",
@@ -33,7 +34,9 @@ impl Scored {
         let all = &self.score.all;
         let sentence = |(what, spread): (&str, Option<Spread>)| {
             let (median, p90) = (percent(spread?.median), percent(spread?.p90));
-            Some(format!("The median error in {what} is {median}, and nine in ten are within {p90}."))
+            Some(format!(
+                "The median error in {what} is {median}, and nine in ten are within {p90}."
+            ))
         };
         let both = [("throughput", all.throughput), ("ratios", all.ratios)];
         both.into_iter().filter_map(sentence).collect()

@@ -8,7 +8,9 @@ use flushlab_settings::{Key, Value};
 use serde::{Deserialize, Serialize};
 
 /// Looks a key up in a set-up.
-pub(super) type Lookup<'a> = dyn Fn(&str) -> Option<&'a Value> + 'a;
+pub(super) trait Lookup<'a>: Fn(&str) -> Option<&'a Value> {}
+
+impl<'a, F: Fn(&str) -> Option<&'a Value>> Lookup<'a> for F {}
 
 /// The scored values of one key, or of the product of several.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,7 +52,7 @@ impl Range {
     }
 
     /// How these set-ups leave the range, in words, if any does.
-    pub(super) fn excess(&self, setups: &[&Lookup<'_>]) -> Option<String> {
+    pub(super) fn excess<'a>(&self, setups: &[impl Lookup<'a>]) -> Option<String> {
         let (mut numbers, mut words) = (Vec::new(), BTreeSet::new());
         for reading in setups.iter().filter_map(|lookup| self.read(lookup)) {
             match reading {
@@ -67,7 +69,7 @@ impl Range {
     }
 
     /// `None` for the results of a release that did not have the keys.
-    fn read(&self, lookup: &Lookup<'_>) -> Option<Reading> {
+    fn read<'a>(&self, lookup: &impl Lookup<'a>) -> Option<Reading> {
         let mut product = 1.0;
         for key in &self.keys {
             match lookup(key)? {

@@ -60,7 +60,7 @@ impl LoadScore {
         Self { name: kind.name.clone(), when: when.collect(), errors: Summary::default(), ranges }
     }
 
-    pub(super) fn covers(&self, lookup: &Lookup<'_>) -> bool {
+    pub(super) fn covers<'a>(&self, lookup: &impl Lookup<'a>) -> bool {
         let mut conditions = self.when.iter();
         conditions.all(|(key, values)| lookup(key).is_some_and(|v| values.contains(&v.to_string())))
     }
@@ -124,7 +124,11 @@ fn compare(what: &str, new: Option<Spread>, old: Option<Spread>) -> Vec<String> 
     let figures = [("median", new.median, old.median), ("90th percentile", new.p90, old.p90)];
     let worse = figures.into_iter().filter(|(_, new, old)| *new > old * (1.0 + GROWTH) + MARGIN);
     let sentence = |(figure, new, old)| {
-        format!("the {figure} of the errors in {what} is {}, and was {}", percent(new), percent(old))
+        format!(
+            "the {figure} of the errors in {what} is {}, and was {}",
+            percent(new),
+            percent(old)
+        )
     };
     worse.map(sentence).collect()
 }

@@ -9,6 +9,7 @@ mod published;
 mod recorded;
 mod selector;
 mod sweep;
+pub(crate) mod unfitted;
 
 use std::sync::Arc;
 

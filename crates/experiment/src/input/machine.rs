@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use flushlab_measure::{InputError, InputFile, Place, same_name};
+use flushlab_settings::Provenance;
 
 use super::{Assignment, Fields, FileKind, Files, Node, PROCESSOR, Vocabulary};
 use crate::limits;
@@ -11,6 +12,8 @@ use crate::limits;
 /// Reads each file once, however many points use it.
 pub(crate) struct Machines<'a> {
     pub files: Files<'a>,
+    /// Whether the values that machine files mark as fitted are left out.
+    pub unfitted: bool,
     vocabulary: &'a Vocabulary,
     /// By the name as it was written, and the file in which it was.
     machines: BTreeMap<(String, String), Arc<Machine>>,
@@ -75,7 +78,8 @@ impl Component {
 
 impl<'a> Machines<'a> {
     pub(crate) fn new(files: Files<'a>, vocabulary: &'a Vocabulary) -> Self {
-        Self { files, vocabulary, machines: BTreeMap::new(), components: BTreeMap::new() }
+        let (machines, components) = Default::default();
+        Self { files, unfitted: false, vocabulary, machines, components }
     }
 
     /// The machine that a value of `machine` names.
@@ -121,7 +125,9 @@ impl<'a> Machines<'a> {
             chain = self.read_machine(&parent, extenders)?.chain;
         }
         let constants = self.constants(&document, &|name| format!("hardware.{name}"))?;
-        chain.push((file.name.clone(), constants));
+        let kept =
+            constants.iter().filter(|c| !self.unfitted || c.provenance != Provenance::Fitted);
+        chain.push((file.name.clone(), kept.cloned().collect()));
         Ok(Machine {
             name: file.stem(),
             title: fields.prose("title")?.unwrap_or_else(|| file.stem()),

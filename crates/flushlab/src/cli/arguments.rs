@@ -98,6 +98,9 @@ pub(super) struct Reproduce {
     /// Run a small part, in seconds, without verdicts
     #[arg(long)]
     pub quick: bool,
+    /// Use no value that the experiment or its machines mark as fitted, and run only published points
+    #[arg(long)]
+    pub unfitted: bool,
     #[command(flatten)]
     pub common: Common,
     #[command(flatten)]
@@ -136,6 +139,9 @@ pub(super) struct Run {
     /// Run a small part, in seconds, without verdicts
     #[arg(long)]
     pub quick: bool,
+    /// Use no value that the experiment or its machines mark as fitted, and run only published points
+    #[arg(long)]
+    pub unfitted: bool,
     #[command(flatten)]
     pub common: Common,
     #[command(flatten)]

@@ -107,12 +107,12 @@ impl Subject {
         seed: Option<u64>,
     ) -> Result<Plan, InputError> {
         let options = Options {
-            on: None,
             machine: self.machine.clone(),
             set: self.set.clone(),
             only: self.only.clone(),
             seed,
             quick: self.quick,
+            ..Options::default()
         };
         let results = self.results(library).map(|path| path.display().to_string());
         let study = library.study(results.as_ref().unwrap_or(&self.experiment), &options)?;

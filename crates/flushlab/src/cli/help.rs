@@ -8,6 +8,7 @@ use super::arguments::Arguments;
 const EXAMPLES: &[(&str, &str)] = &[
     ("reproduce --quick", "A first look"),
     ("reproduce --all --check", "Every bundled experiment; exits with 1 if a claim fails"),
+    ("reproduce mmap-wal --unfitted", "The published rows, with nothing fitted to them"),
     ("reproduce mine.toml --out report", "Your own, with its claims judged"),
     (
         "run mmap-wal --only workload.scale=50 --set workload.clients=8,72",

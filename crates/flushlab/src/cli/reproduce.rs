@@ -76,7 +76,8 @@ fn plan_all(
         references.extend(bundled.into_iter().map(|file| file.name));
     }
     let (seed, quick) = (arguments.common.seed, arguments.quick);
-    let options = Options { on: Some(Source::Sim), seed, quick, ..Options::default() };
+    let unfitted = arguments.unfitted;
+    let options = Options { on: Some(Source::Sim), seed, quick, unfitted, ..Options::default() };
     let mut plans: Vec<Plan> = Vec::new();
     for reference in &references {
         let plan = Plan::new(library.study(reference, &options)?, target)?;

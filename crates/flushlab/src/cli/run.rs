@@ -36,6 +36,7 @@ pub(super) fn run(
         only: arguments.only.clone(),
         seed: common.seed,
         quick: arguments.quick,
+        unfitted: arguments.unfitted,
     };
     if options.quick && options.on == Some(Source::Postgres) {
         for (key, value) in QUICK_ON_POSTGRES {

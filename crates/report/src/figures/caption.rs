@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use flushlab_analysis::{Judgement, Verdict};
+use flushlab_analysis::{Expectation, Judgement, Score, Verdict};
 use flushlab_experiment::Assignment;
 use flushlab_measure::{Record, Source};
 
@@ -36,7 +36,9 @@ impl Dataset<'_> {
             let warnings = warnings.into_iter().map(|warning| self.introduced(origin, warning));
             // Runs of one experiment share their credits.
             let credits: Vec<_> = credits.filter(|credit| !lines.contains(credit)).collect();
-            lines.extend(warnings.chain([circumstances]).chain(credits));
+            let expected = origin.expectation(&own).map(|it| it.sentences().join(" "));
+            let expected = expected.map(|sentences| self.introduced(origin, sentences));
+            lines.extend(warnings.chain([circumstances]).chain(expected).chain(credits));
             lines.extend(notes.into_iter().map(|note| self.introduced(origin, note)));
         }
         lines.extend(self.differences());
@@ -52,6 +54,7 @@ impl Dataset<'_> {
     ) -> String {
         let line = |(origin, own): (Origin, Vec<usize>)| {
             let mut parts = vec![self.introduced(origin, origin.record.circumstances(has_means))];
+            parts.extend(origin.expectation(&own).map(|expectation| expectation.brief()));
             let credits = origin.credits().filter(|_| has_published);
             parts.extend(credits.map(|credit| format!("Published: {}.", credit.author)));
             if let Some(results) = origin.results {
@@ -109,6 +112,11 @@ impl Dataset<'_> {
 }
 
 impl<'a> Origin<'a> {
+    fn expectation(self, points: &[usize]) -> Option<Expectation<'static>> {
+        let all = Vec::from_iter(self.record.points.iter().chain(&self.record.ablations));
+        Score::bundled().expectation(self.record, points.iter().map(|&index| all[index]))
+    }
+
     fn credits(self) -> impl Iterator<Item = &'a flushlab_measure::Credit> {
         let mut points = self.record.points.iter();
         let has_any = points.any(|point| !point.published.is_empty());

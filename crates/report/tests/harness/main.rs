@@ -1,5 +1,6 @@
 //! The harness from file to results, against a target whose answers can be worked out by hand.
 
+mod accuracy;
 mod bad_input;
 mod claims;
 mod comparisons;
@@ -15,5 +16,6 @@ mod results;
 mod series;
 mod sharing;
 mod sweeps;
+mod unfitted;
 mod validation;
 mod waits;

@@ -178,6 +178,7 @@ impl Bench {
                 "--seed" => options.seed = words.next().map(|seed| seed.parse().unwrap()),
                 "--native" => options.on = Some(Source::Native),
                 "--quick" => options.quick = true,
+                "--unfitted" => options.unfitted = true,
                 _ => panic!("no flag {flag}"),
             }
         }

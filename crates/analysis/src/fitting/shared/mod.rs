@@ -107,7 +107,10 @@ impl Fitting {
     }
 
     /// Each sampled row's set and point, and its misfit and slopes.
-    fn observe(&self, all: &[Results]) -> Result<(Vec<[String; 2]>, Vec<Observation>), Vec<String>> {
+    fn observe(
+        &self,
+        all: &[Results],
+    ) -> Result<(Vec<[String; 2]>, Vec<Observation>), Vec<String>> {
         let throughputs = trials::throughputs(all)?;
         let (mut names, mut rows, mut units) = (Vec::new(), Vec::new(), BTreeMap::new());
         for ((sample, tps), results) in self.samples.iter().zip(throughputs).zip(all) {

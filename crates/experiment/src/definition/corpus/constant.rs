@@ -7,12 +7,11 @@ use flushlab_settings::{Key, Value};
 
 use super::{CorpusSet, file_of};
 use crate::definition::fit::{bounded, value_near};
-use crate::input::{Assignment, Node, Vocabulary};
+use crate::input::{Assignment, Node, PROCESSOR, Vocabulary};
 use crate::points::Point;
 use crate::study::Study;
 
 pub(super) const FIELDS: &[&str] = &["key", "model", "prior", "spread", "min", "max"];
-const PROCESSOR: &str = "hardware.cpu.model";
 /// The most constants that all machines may share.
 const MOST_SHARED: usize = 15;
 /// The most that one processor model may have of its own.
@@ -113,7 +112,8 @@ impl SharedConstant {
             let experiment = study.experiment.place.to_string();
             file != experiment && point.machine.chain.iter().all(|(machine, _)| machine != file)
         });
-        let has_model = point.get(PROCESSOR).is_some_and(|m| same_name(&m.value.to_string(), model));
+        let has_model =
+            point.get(PROCESSOR).is_some_and(|m| same_name(&m.value.to_string(), model));
         has_model && (is_default || is_of_processor)
     }
 

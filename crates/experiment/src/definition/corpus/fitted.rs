@@ -13,7 +13,8 @@ use crate::input::{Node, Vocabulary};
 use crate::library::Library;
 
 pub const FIT_FILE: &str = "fit.toml";
-const REMEDY: &str = "`flushlab accuracy --fit` writes a fit for this corpus, and --constants names it";
+const REMEDY: &str =
+    "`flushlab accuracy --fit` writes a fit for this corpus, and --constants names it";
 
 /// One for each of the corpus's constants, in their order.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -36,7 +37,11 @@ impl FittedConstant {
 
 impl Library {
     /// Reads the fit at `path`, or else the one beside the corpus file.
-    pub fn shared_fit(&self, corpus: &Corpus, path: Option<&Path>) -> Result<SharedFit, InputError> {
+    pub fn shared_fit(
+        &self,
+        corpus: &Corpus,
+        path: Option<&Path>,
+    ) -> Result<SharedFit, InputError> {
         if corpus.constants.is_empty() && path.is_none() {
             return Ok(SharedFit::default());
         }

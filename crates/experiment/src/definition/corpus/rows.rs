@@ -141,7 +141,9 @@ impl CorpusSet {
         let Some(node) = node else { return Ok(Selector::default()) };
         let selector = Selector::read(node, names)?;
         if self.study.whole.select(&selector).is_empty() {
-            return Err(node.place.error(format!("this selects no point of {}", self.study.name())));
+            return Err(node
+                .place
+                .error(format!("this selects no point of {}", self.study.name())));
         }
         Ok(selector)
     }

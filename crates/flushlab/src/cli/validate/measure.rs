@@ -40,6 +40,7 @@ pub(super) fn measure(
         only: arguments.only.clone(),
         seed: arguments.common.seed,
         quick: arguments.quick,
+        ..Options::default()
     };
     let mut target =
         Retrying { target: interrupt::Uninterrupted(target), spare_runs: AtomicU64::new(0) };
