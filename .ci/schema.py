@@ -46,6 +46,7 @@ BAD = [
     ("processor", '[memory]\nsize = "1GiB"'),
     ("device", "[device]\ncolour = 1"),
     ("published", "writer = 1"),
+    ("corpus", 'loads = {}\n[[sets]]\nname = "a"'),
 ]
 
 
@@ -80,12 +81,13 @@ def good_files() -> list[tuple[str, str, str]]:
     keys = json.loads(flushlab("keys", "--json"))
     defaults = "".join(f'"{key["key"]}" = {as_toml(key["default"])}\n' for key in keys)
     files.append(("every default", "experiment", f"[base]\n{defaults}"))
+    files.append(("the corpus", "corpus", (BUNDLE / "corpus/corpus.toml").read_text()))
     return files + [(text, kind, text) for kind, text in GOOD]
 
 
 def main() -> None:
     validators = {}
-    for kind in FOLDERS:
+    for kind in [*FOLDERS, "corpus"]:
         schema = json.loads(flushlab("schema", kind))
         Draft7Validator.check_schema(schema)
         validators[kind] = Draft7Validator(schema)

@@ -1,5 +1,7 @@
 //! The real binary, end to end, on runs of a tiny size.
 
+#[path = "cli/accuracy.rs"]
+mod accuracy;
 #[path = "cli/explain.rs"]
 mod explain;
 #[path = "cli/fitted.rs"]

@@ -136,7 +136,8 @@ fn table(instructions: &str) -> String {
                 let chosen = select(&records, filters);
                 for row in &mut rows {
                     let mut found = chosen.iter().filter(|r| row.starts_with(&values(r, &keys)));
-                    let cell = found.next().map(|record| format_number(&record[column], format));
+                    let text = found.next().map(|record| &record[column]).filter(|t| !t.is_empty());
+                    let cell = text.map(|text| format_number(text, format));
                     assert!(found.next().is_none(), "several records fit {row:?} in `{line}`");
                     row.push(cell.unwrap_or_default());
                 }

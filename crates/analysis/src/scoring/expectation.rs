@@ -58,12 +58,16 @@ impl Expectation<'_> {
         let sentence = |(name, errors): (&str, &Summary)| {
             let part = |what: &str, spread: Option<Spread>| match spread {
                 Some(Spread { median, p90, .. }) => {
-                    format!("{} in {what} (nine in ten within {})", whole(median), whole(p90))
+                    format!(
+                        "a median of {} in {what} (nine in ten within {})",
+                        whole(median),
+                        whole(p90)
+                    )
                 }
                 None => format!("unknown in {what}"),
             };
             format!(
-                "Expected error for {name} loads, the median of {} published rows{rough}: {}, {}.",
+                "Expected error for {name} loads, from {} published rows{rough}: {}, and {}.",
                 errors.rows,
                 part("throughput", errors.throughput),
                 part("ratios", errors.ratios),
@@ -89,7 +93,7 @@ impl Expectation<'_> {
     }
 
     fn each(&self) -> impl Iterator<Item = (&str, &Summary)> {
-        self.loads.iter().copied().chain(self.fallback.map(|all| ("other", all)))
+        self.loads.iter().copied().chain(self.fallback.map(|all| ("all kinds of", all)))
     }
 }
 

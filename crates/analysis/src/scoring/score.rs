@@ -28,7 +28,7 @@ pub struct Score {
     pub(super) version: String,
     pub(super) seed: u64,
     /// Whether it comes from a few rows, run briefly.
-    pub(super) quick: bool,
+    pub quick: bool,
     pub(super) machines: BTreeSet<String>,
     pub all: Summary,
     pub(super) sets: Vec<SetScore>,

@@ -107,6 +107,9 @@ impl Accuracy {
     /// What `--check` compares with. A set that it lacks would pass unchecked, so that is refused.
     fn earlier_score(&self, corpus: &Corpus) -> Result<Score, InputError> {
         let score = self.against.as_deref().map_or(Ok(Score::bundled().clone()), Score::read)?;
+        if score.quick {
+            return Err(InputError::new("--check", "the score to compare with is of a quick run"));
+        }
         match corpus.sets.iter().map(|set| set.study.name()).find(|name| !score.has_set(name)) {
             Some(name) => Err(InputError::new("--check", format!("the score has no set `{name}`"))
                 .with_help("name an earlier score.json of this corpus with --against")),
@@ -123,7 +126,8 @@ impl Accuracy {
             self.resuming.take_up(&mut sweep);
             self.resuming.run(&mut sweep, &store, target, &self.common)?;
             let (results, _) = sweep.finish(|results| (results, Ok(())));
-            for warning in results.warnings() {
+            // A fit runs each point many times, and would repeat its warnings.
+            for warning in results.warnings().iter().filter(|_| !self.fit) {
                 say(format_args!("warning: {}: {warning}", results.plan.name()));
             }
             all.push(results);
@@ -143,5 +147,30 @@ impl Accuracy {
 
     fn out(&self) -> &Path {
         self.out.as_deref().unwrap_or(Path::new(DEFAULT_OUT))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use flushlab_experiment::Assignment;
+    use flushlab_settings::Provenance;
+
+    use super::*;
+
+    #[test]
+    fn the_defaults_are_those_of_the_committed_fit() {
+        let registry = Registry::standard();
+        let library = Library::new(registry.keys(), registry.metrics(), crate::bundled::files());
+        let corpus = library.corpus(None, &Options::default()).unwrap();
+        let fit = library.shared_fit(&corpus, None).unwrap();
+        let mut stale = Vec::new();
+        for (constant, fitted) in corpus.constants.iter().zip(&fit.0) {
+            let Assignment { value, provenance, .. } = &constant.current;
+            if *value != fitted.value || *provenance != Provenance::Fitted {
+                let (name, mark) = (constant.name(), provenance.name());
+                stale.push(format!("{name} is {value}, {mark}; the fit has {}", fitted.value));
+            }
+        }
+        assert!(!fit.0.is_empty() && stale.is_empty(), "{stale:#?}");
     }
 }

@@ -162,6 +162,16 @@ impl Csv<'_> {
 }
 
 impl Report {
+    /// A row for each metric that has published figures on which nothing was fitted.
+    pub(super) fn errors_csv(&self) -> String {
+        let rows = self.accuracy.iter().filter_map(|accuracy| {
+            let errors = accuracy.unfitted?;
+            let [mean, worst] = [errors.mean, errors.worst].map(|error| number(Some(error)));
+            Some(vec![text(&accuracy.metric), errors.rows.to_string(), mean, worst])
+        });
+        table(Vec::from_iter(words(&["metric", "rows", "mean", "worst"])), rows)
+    }
+
     pub(super) fn claims_csv(&self) -> String {
         let header = [
             "id",

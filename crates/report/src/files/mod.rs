@@ -21,6 +21,8 @@ const INDEX: &str = "index.html";
 const TABLES: [&str; 6] =
     [RESULTS, "results.csv", "runs.csv", "waits.csv", "series.csv", "claims.csv"];
 const ABLATIONS: &str = "ablations.csv";
+/// Only `--unfitted` writes it, since there the errors are the result.
+const ERRORS: &str = "errors.csv";
 
 /// Results that have been written, as a report over several experiments needs them.
 #[derive(Debug)]
@@ -58,6 +60,7 @@ pub fn folder_for_plan(path: &Path, plan: &Plan) -> Result<Folder, InputError> {
     spare_measurements(path, plan.source())?;
     let mut names: Vec<String> = TABLES.into_iter().chain([INDEX]).map(str::to_owned).collect();
     names.extend((!plan.study.experiment.ablations.is_empty()).then(|| ABLATIONS.to_owned()));
+    names.extend(plan.study.request.unfitted.then(|| ERRORS.to_owned()));
     for layout in layouts(plan.study.shareable()) {
         names.extend(FigureFile::ALL.map(|file| file.link(&layout.spec.name).path));
     }
@@ -163,6 +166,8 @@ fn contents(
     let tables = TABLES.into_iter().zip([json].into_iter().chain(tables.map(Vec::from)));
     let mut files: Files =
         tables.chain(ablations).map(|(name, text)| (name.into(), text)).collect();
+    let is_unfitted = results.plan.study.request.unfitted;
+    files.extend(is_unfitted.then(|| (ERRORS.to_owned(), results.errors_csv().into())));
     let mut section = results.section(record);
     section.files = files.iter().map(|(name, _)| Link::new(name, name)).collect();
     let mut warnings = results.warnings();

@@ -35,6 +35,8 @@ fn fitted_values_fall_back_and_only_published_points_run() {
     assert!(record.fits.is_empty() && record.inherited_fits.is_empty() && !record.points[0].fitted);
     assert!(report.to_string().contains("+25.0%") && record.command.contains(" --unfitted"));
 
-    bench.write("results.json", report.to_json());
-    assert_eq!(bench.run_file("results.json", "", 1).to_record().points, record.points);
+    let folder = flushlab_report::folder_for_plan(&bench.path("out"), &report.plan).unwrap();
+    flushlab_report::save(&folder, &report).unwrap();
+    assert!(bench.read("out/errors.csv").starts_with("metric,rows,mean,worst\ntps,2,0.208"));
+    assert_eq!(bench.run_file("out/results.json", "", 1).to_record().points, record.points);
 }

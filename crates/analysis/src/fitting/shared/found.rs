@@ -43,7 +43,7 @@ impl FoundFit {
                 "key": constant.key.name(),
                 "model": constant.model,
                 "prior": plain(&constant.prior),
-                "current": plain(&constant.current),
+                "current": plain(&constant.current.value),
                 "value": plain(&fitted.value),
                 "without": serde_json::Map::from_iter(without),
                 "rows": rows,
@@ -118,7 +118,7 @@ impl FoundFit {
     }
 
     fn outlook(&self) -> Option<String> {
-        let before = self.median_error(|at, _| self.constants[at].current.clone())?;
+        let before = self.median_error(|at, _| self.constants[at].current.value.clone())?;
         let on_all = self.median_error(|at, _| self.fit.0[at].value.clone())?;
         let blind = self.median_error(|at, machine| self.fit.0[at].blind_to(machine).clone())?;
         Some(format!(
@@ -138,7 +138,7 @@ impl fmt::Display for FoundFit {
                 constant.name(),
                 rows.to_string(),
                 constant.prior.to_string(),
-                constant.current.to_string(),
+                constant.current.value.to_string(),
                 fitted.value.to_string(),
                 format!("{} to {}", folds[0], folds[folds.len() - 1]),
             ]

@@ -145,7 +145,7 @@ impl Fitting {
         };
         let moves = solver::solve(&Vec::from_iter(self.constants.iter().map(unknown)), rows);
         let value = |(constant, by): (&SharedConstant, f64)| {
-            constant.value_near(number(&constant.current) * libm::exp(by))
+            constant.value_near(number(&constant.current.value) * libm::exp(by))
         };
         self.constants.iter().zip(moves).map(value).collect()
     }
@@ -153,7 +153,7 @@ impl Fitting {
 
 /// The value at which a constant's slope is taken: a step up, unless there is more room below.
 fn stepped(constant: &SharedConstant) -> Value {
-    let current = number(&constant.current);
+    let current = number(&constant.current.value);
     let [down, up] = [current / STEP, current * STEP].map(|number| constant.value_near(number));
     let is_cramped = current * STEP > number(&constant.max)
         && distance(constant, &down).abs() > distance(constant, &up).abs();
@@ -167,7 +167,7 @@ fn stepped(constant: &SharedConstant) -> Value {
 
 /// The logarithm of a value over the constant's current one.
 fn distance(constant: &SharedConstant, value: &Value) -> f64 {
-    libm::log(number(value) / number(&constant.current))
+    libm::log(number(value) / number(&constant.current.value))
 }
 
 fn number(value: &Value) -> f64 {

@@ -30,7 +30,7 @@ pub struct SharedConstant {
     pub min: Value,
     pub max: Value,
     /// Today's default, or what the model's processor file says.
-    pub current: Value,
+    pub current: Assignment,
 }
 
 impl SharedConstant {
@@ -58,14 +58,15 @@ impl SharedConstant {
             spread: spread.number()?,
             min,
             max,
-            current: key.default().clone(),
+            current: Assignment::default_of(key),
         };
         if let Some(model) = &constant.model {
             let cause = format!("no set takes {} from the processor `{model}`", key.name());
             constant.current = constant.in_processor(sets).ok_or(node.place.error(cause))?;
         }
-        if !constant.current.as_number().is_some_and(|number| number > 0.0) {
-            let cause = format!("the fit starts from {}, which is not above 0", constant.current);
+        if !constant.current.value.as_number().is_some_and(|number| number > 0.0) {
+            let start = &constant.current.value;
+            let cause = format!("the fit starts from {start}, which is not above 0");
             return Err(name.place.error(cause));
         }
         Ok(constant)
@@ -117,10 +118,10 @@ impl SharedConstant {
         has_model && (is_default || is_of_processor)
     }
 
-    fn in_processor(&self, sets: &[CorpusSet]) -> Option<Value> {
+    fn in_processor(&self, sets: &[CorpusSet]) -> Option<Assignment> {
         sets.iter().map(|set| &set.study).find_map(|study| {
             let point = study.whole.list.iter().find(|point| self.may_replace(study, point))?;
-            Some(point.get(self.key.name())?.value.clone())
+            Some(Assignment::clone(point.get(self.key.name())?))
         })
     }
 
