@@ -26,7 +26,7 @@ fn study(machine: &str, own: &str, base: &str) -> Result<Study, InputError> {
         ("memory.size", Kind::Size, "1GiB", None),
     ];
     let keys = keys.map(|(name, kind, default, limits)| {
-        Key::new(&format!("hardware.{name}"), "", (kind, default == "auto"), default, limits)
+        Key::new(format!("hardware.{name}"), "", (kind, default == "auto"), default, limits)
     });
     let files = [
         ("machines/processors/mesh.toml", MESH),
