@@ -218,8 +218,13 @@ fn a_bad_corpus_is_refused_at_its_place() {
 }
 
 #[test]
-fn a_fit_of_other_constants_is_refused() {
+fn a_fit_of_other_machines_or_constants_is_refused() {
     let bench = bench(&[("a", 1.0)]);
+    fit(&bench);
+    append(&bench, "corpus.toml", "[machines]\nrenamed = 'a'");
+    let error = bench.library.shared_fit(&corpus(&bench).unwrap(), None).unwrap_err();
+    assert!(error.to_string().ends_with("the corpus has no machine `a`"), "{error}");
+
     bench.write("fit.toml", "format = 1");
     let error = bench.library.shared_fit(&corpus(&bench).unwrap(), None).unwrap_err();
     assert!(error.to_string().ends_with("it has no value for hardware.cpu.fault"), "{error}");

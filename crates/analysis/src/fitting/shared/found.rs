@@ -9,7 +9,7 @@ use flushlab_settings::Value;
 use serde_json::json;
 
 use super::solver::Observation;
-use super::{STEP, distance, number};
+use super::{RowName, STEP, distance, number};
 use crate::scoring::Spread;
 use crate::table::Table;
 use crate::validation::Cells;
@@ -21,8 +21,8 @@ pub struct FoundFit {
     pub fit: SharedFit,
     /// For each constant, the number of sampled rows at which it is in force.
     pub(super) reached: Vec<usize>,
-    /// The set and the point of each of `rows`.
-    pub(super) names: Vec<[String; 2]>,
+    /// One for each of `rows`.
+    pub(super) names: Vec<RowName>,
     pub(super) rows: Vec<Observation>,
     pub(super) runs: usize,
     pub(super) seed: u64,
@@ -60,7 +60,7 @@ impl FoundFit {
 
     /// Each sampled row's error before the fit, and its slope for each constant.
     pub fn slope_cells(&self) -> Vec<Cells> {
-        let cells = |([set, point], row): (&[String; 2], &Observation)| {
+        let cells = |([set, point], row): (&RowName, &Observation)| {
             let error = row.unit.is_none().then(|| tidy(libm::expm1(row.misfit)));
             let own = [
                 ("set", json!(set)),

@@ -22,6 +22,9 @@ use crate::trials::{self, Trial};
 /// The factor by which a constant is moved. A smaller one would measure the seed's noise instead.
 const STEP: f64 = 1.3;
 
+/// A row's set, and its point.
+type RowName = [String; 2];
+
 /// A shared fit whose runs are planned.
 #[derive(Debug)]
 pub struct Fitting {
@@ -106,11 +109,8 @@ impl Fitting {
         })
     }
 
-    /// Each sampled row's set and point, and its misfit and slopes.
-    fn observe(
-        &self,
-        all: &[Results],
-    ) -> Result<(Vec<[String; 2]>, Vec<Observation>), Vec<String>> {
+    /// Each sampled row's name, and its misfit and slopes.
+    fn observe(&self, all: &[Results]) -> Result<(Vec<RowName>, Vec<Observation>), Vec<String>> {
         let throughputs = trials::throughputs(all)?;
         let (mut names, mut rows, mut units) = (Vec::new(), Vec::new(), BTreeMap::new());
         for ((sample, tps), results) in self.samples.iter().zip(throughputs).zip(all) {

@@ -50,7 +50,7 @@ impl Library {
         let document = self.parse(&name).map_err(|error| error.with_help(REMEDY))?;
         let mut found = vec![None; corpus.constants.len()];
         list(document.fields("a fit file", &["constants"])?, "constants", |node| {
-            let (index, fitted) = read_constant(node, &corpus.constants)?;
+            let (index, fitted) = read_constant(node, corpus)?;
             match found[index].replace(fitted) {
                 Some(_) => Err(node.place.error("this constant is given twice")),
                 None => Ok(()),
@@ -64,10 +64,8 @@ impl Library {
     }
 }
 
-fn read_constant(
-    node: &Node,
-    constants: &[SharedConstant],
-) -> Result<(usize, FittedConstant), InputError> {
+fn read_constant(node: &Node, corpus: &Corpus) -> Result<(usize, FittedConstant), InputError> {
+    let constants = &corpus.constants;
     let fields = node.fields("a fitted constant", &["key", "model", "value", "without"])?;
     let key = fields.require("key")?.text()?;
     let model = fields.read("model", Node::text)?;
@@ -76,6 +74,11 @@ fn read_constant(
     let read = |node| Vocabulary::value(&constants[index].key, node);
     let mut without = BTreeMap::new();
     for entry in entries(fields, "without")? {
+        // A renamed machine would find no fold, and be scored with values that were fitted on it.
+        if !corpus.machines.contains(&entry.name) {
+            let cause = format!("the corpus has no machine `{}`", entry.name);
+            return Err(entry.place.error(cause).with_help(REMEDY));
+        }
         without.insert(entry.name.clone(), read(&entry.node)?);
     }
     Ok((index, FittedConstant { value: read(fields.require("value")?)?, without }))

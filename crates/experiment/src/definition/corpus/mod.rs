@@ -5,7 +5,7 @@ mod fitted;
 mod rows;
 mod schema;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -20,6 +20,7 @@ use crate::input::{Entry, Fields, Node, Vocabulary};
 use crate::library::Library;
 use crate::limits;
 use crate::options::Options;
+use crate::points::Point;
 
 const FIELDS: &[&str] = &["sample", "loads", "machines", "ranges", "sets", "constants"];
 const BUNDLED_CORPUS: &str = "corpus/corpus.toml";
@@ -30,6 +31,8 @@ const DEFAULT_SAMPLE: usize = 3;
 pub struct Corpus {
     /// Its path, or its name among the bundled files.
     file_name: String,
+    /// The physical machines of all its sets, whichever of those are kept.
+    machines: BTreeSet<String>,
     pub sets: Vec<CorpusSet>,
     pub constants: Vec<SharedConstant>,
     /// A point is of the first kind that selects it.
@@ -53,6 +56,12 @@ struct Common<'a> {
     /// The physical machine of each machine file that shares one with others.
     machines: BTreeMap<String, String>,
     sample: usize,
+}
+
+impl Common<'_> {
+    fn machine_of<'a>(&'a self, point: &'a Point) -> &'a String {
+        self.machines.get(&point.machine.name).unwrap_or(&point.machine.name)
+    }
 }
 
 impl Library {
@@ -79,7 +88,9 @@ impl Library {
         let constants = list(fields, "constants", read)?;
         constant::check(&constants)?;
         let ranges = read_ranges(fields, self.vocabulary())?;
-        Ok(Corpus { file_name: name, sets, constants, loads, ranges })
+        let points = sets.iter().flat_map(|set| &set.study.whole.list);
+        let machines = points.map(|point| common.machine_of(point).clone()).collect();
+        Ok(Corpus { file_name: name, machines, sets, constants, loads, ranges })
     }
 
     fn parse(&self, name: &str) -> Result<Node, InputError> {

@@ -97,7 +97,7 @@ impl CorpusSet {
                 let point = self.study.whole.describe(*own);
                 return Err(self.place.error(format!("no entry of [loads] selects {point}")));
             };
-            let machine = common.machines.get(&point.machine.name).unwrap_or(&point.machine.name);
+            let machine = common.machine_of(point);
             let along = Vec::from_iter(within.iter().map(|d| point.along(d).to_string()));
             let next = groups.len();
             rows.push(CorpusRow {
