@@ -137,8 +137,6 @@ fn kernel(constants: &mut Constants) {
 fn scheduler(release: &str, constants: &mut Constants) {
     let mut numbers = release.split(['.', '-']).map(|number| number.parse::<u32>().unwrap_or(0));
     if (numbers.next(), numbers.next()) >= (Some(6), Some(6)) {
-        let why = "from Linux 6.6, a woken thread that is owed any time may run at once";
-        constants.assume("kernel.wakeup_granularity", "0", why);
         constants.found("kernel.scheduler", "eevdf", "the kernel's version");
     }
 }

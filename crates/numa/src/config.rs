@@ -233,6 +233,9 @@ section! {
         /// What `wakeup_signal = "auto"` is in a guest. On bare metal it is 0.
         hypervisor_call: Nanos = COSTS, within "0" to "1ms",
             when is(".guest", ["on"]) & is(".wakeup_signal", ["auto"]);
+        /// What the hypervisor then adds to `wakeup_latency`, by resuming a halted virtual processor.
+        hypervisor_wakeup: Nanos = COSTS, within "0" to "10ms",
+            when is(".guest", ["on"]) & is(".wakeup_signal", ["auto"]);
         /// How late a timed sleep ends, since Linux lets timers wait for one another.
         timer_slack: Nanos = COSTS, within "0" to "1s";
         /// From a wake-up until an idle processor starts to switch to the thread.
@@ -244,7 +247,8 @@ section! {
         /// How far behind the others, in run time, a thread may fall by sleeping.
         sleeper_credit: Nanos = COSTS, within "0" to "10s", when is(".scheduler", ["cfs"]);
         /// A woken thread takes a busy processor at once if it is this far behind the thread there.
-        wakeup_granularity: Nanos = COSTS, within "0" to "1h";
+        /// With `auto` it is Linux's 4 ms under `cfs`, and 0 under `eevdf`.
+        wakeup_granularity: Option<Nanos> = "auto", within "0" to "1h";
         /// Whether a thread that is woken through a socket moves to its waker's last-level cache, and
         /// to its waker's processor if none is idle.
         wake_affine: bool = "on";
@@ -265,6 +269,20 @@ section! {
 }
 
 impl SchedulerConfig {
+    #[inline]
+    pub(crate) fn granularity(&self) -> Nanos {
+        self.wakeup_granularity.unwrap_or(match self.scheduler {
+            SchedulerKind::Cfs => Nanos::millis(4),
+            SchedulerKind::Eevdf => Nanos::ZERO,
+        })
+    }
+    /// What a guest's idle processor takes longer to start. Where `wakeup_signal` is given, as by a
+    /// calibration, `wakeup_latency` is taken to include it.
+    #[inline]
+    pub fn resume(&self) -> Nanos {
+        self.hypervisor_wakeup * u64::from(self.guest && self.wakeup_signal.is_none())
+    }
+
     /// What a waker pays to interrupt another processor.
     #[inline]
     pub fn signal(&self) -> Nanos {

@@ -21,7 +21,7 @@ const COSTS: [(&str, &str); 12] = [
     (
         "Wake-ups and context switches",
         "*.wakeup_call *.wakeup_signal *.wakeup_latency *.context_switch *.cache_refill \
-         *.hypervisor_call *.deep_idle_exit hardware.kernel.interrupt",
+         *.hypervisor_call *.hypervisor_wakeup *.deep_idle_exit hardware.kernel.interrupt",
     ),
     (
         "System calls, page cache and filesystem",

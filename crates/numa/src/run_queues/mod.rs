@@ -232,7 +232,7 @@ impl RunQueues {
             SchedulerKind::Cfs => processor.queue.floor() - self.config.sleeper_credit.0 as Runtime,
             SchedulerKind::Eevdf => processor.queue.mean() - *lag,
         });
-        let bar = *runtime + self.config.wakeup_granularity.0 as Runtime;
+        let bar = *runtime + self.config.granularity().0 as Runtime;
         match (self.start_or_queue(task, idle, now), rival) {
             (Some(dispatch), _) => Woken::Started(dispatch),
             (None, Some((runtime, rival))) if runtime > bar => Woken::Outranks(rival),

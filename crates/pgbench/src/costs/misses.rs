@@ -64,7 +64,8 @@ impl MissCurve {
         self.data[0] - self.of_shared_data()
     }
 
-    fn own_data_in_cache(&self, size: Bytes) -> f64 {
+    /// The misses for its own data alone.
+    pub(super) fn own_data_in_cache(&self, size: Bytes) -> f64 {
         (self.at(&self.data, size) - self.of_shared_data()).max(0.0)
     }
 

@@ -78,6 +78,14 @@ impl Costs {
             + curve.code_in_cache(hardware.predictor_reach) * hardware.btb_miss_cycles
                 / hardware.ghz;
         let time = |count: u64| Nanos(count).scaled(in_core + stalls);
+        // Each index or partition repeats the same code, on data of its own that needs room too.
+        let repeated =
+            instructions.of_relations(catalog) * u64::from(statements.contains(&Statement::Touch));
+        let room = hardware
+            .usable_l2
+            .scaled(1.0 / (1.0 + repeated as f64 / instructions.empty_scan as f64));
+        let repeats = Nanos(repeated)
+            .scaled(in_core + curve.own_data_in_cache(room) * hardware.l2_miss_nanos);
         let client_time = |count: u64| Nanos(count).scaled(in_core);
         let messages = hardware.unix_messages;
         let transport = match workload.transport {
@@ -88,12 +96,12 @@ impl Costs {
             }
         };
 
-        let usual = |&statement: &Statement| time(instructions.of(statement, catalog)) + messages;
+        let usual = |&statement: &Statement| time(instructions.of(statement)) + repeats + messages;
         let total = Nanos(statements.iter().map(|statement| usual(statement).0).sum());
         let per_transaction = workload.cpu_per_txn.unwrap_or(total);
         let factor = per_transaction.0 as f64 / total.0.max(1) as f64;
         let executed =
-            statements.iter().map(|&it| instructions.of(it, catalog)).sum::<u64>() as f64;
+            (statements.iter().map(|&it| instructions.of(it)).sum::<u64>() + repeated) as f64;
         let count = statements.len().max(1) as u64;
         let bytes = |lines_per_instruction: f64| {
             Bytes((lines_per_instruction * executed * LINE_BYTES) as u64)
@@ -125,7 +133,7 @@ impl Costs {
             spread: executor.spread,
             backend_data: WorkingSet::private(
                 bytes(curve.own_data()),
-                bytes(curve.kept_by(hardware.usable_l2)) / count,
+                bytes(curve.kept_by(room)) / count,
             )
             .shared(
                 buffered_tables,
@@ -148,7 +156,7 @@ impl Costs {
 }
 
 impl Instructions {
-    fn of(&self, statement: Statement, catalog: &CatalogConfig) -> u64 {
+    fn of(&self, statement: Statement) -> u64 {
         match statement {
             Statement::Begin => self.begin,
             Statement::Savepoint => self.savepoint,
@@ -157,16 +165,17 @@ impl Instructions {
             Statement::SelectForUpdate(_) => self.select_for_update,
             Statement::Update(_) => self.update,
             Statement::InsertHistory => self.insert,
-            Statement::Touch => {
-                let (partitions, indexes) = (catalog.scanned_partitions(), catalog.indexes());
-                let added = match (u64::from(partitions), u64::from(indexes)) {
-                    (0, indexes) => indexes * self.index,
-                    (partitions, 0) => partitions * self.partition,
-                    (partitions, indexes) => {
-                        partitions * (self.indexed_partition + (indexes - 1) * self.index)
-                    }
-                };
-                self.empty_scan + added
+            Statement::Touch => self.empty_scan,
+        }
+    }
+
+    /// What the indexes and partitions add to a query of an empty table.
+    fn of_relations(&self, catalog: &CatalogConfig) -> u64 {
+        match (u64::from(catalog.scanned_partitions()), u64::from(catalog.indexes())) {
+            (0, indexes) => indexes * self.index,
+            (partitions, 0) => partitions * self.partition,
+            (partitions, indexes) => {
+                partitions * (self.indexed_partition + (indexes - 1) * self.index)
             }
         }
     }

@@ -97,7 +97,8 @@ impl Scheduler {
         match woken {
             Woken::Started(dispatch) => {
                 let signal = self.coherence.transfer(origin.socket(), dispatch.cpu.socket());
-                self.put_on_cpu(dispatch, ready + signal + self.machine.scheduler.wakeup_latency);
+                let kernel = &self.machine.scheduler;
+                self.put_on_cpu(dispatch, ready + signal + kernel.wakeup_latency + kernel.resume());
             }
             Woken::Outranks(rival)
                 if Some(rival) == waker || self.thread(rival).state == State::Spinning =>
