@@ -95,21 +95,14 @@ impl Coherence {
         self.loaded(self.transfer[from as usize * self.sockets + to as usize], from != to)
     }
 
-    /// Accesses a word that threads race for. Returns how long `cpu` stalls, its turn included, and
-    /// the part of that in which the line travels.
+    /// Accesses a word that threads race for. Returns how long `cpu` stalls, its turn included.
     #[inline(always)]
-    pub fn access_word(
-        &mut self,
-        line: &Line,
-        cpu: Cpu,
-        access: Access,
-        now: Nanos,
-    ) -> (Nanos, Nanos) {
+    pub fn access_word(&mut self, line: &Line, cpu: Cpu, access: Access, now: Nanos) -> Nanos {
         let (start, was_modified) = (line.busy_until().max(now), line.is_modified());
         let crosses_link = line.sockets() != 1 << cpu.socket();
         let Some(latency) = self.acquire(line, cpu, access, now) else {
             line.set_busy_until(start);
-            return (Nanos::ZERO, Nanos::ZERO);
+            return Nanos::ZERO;
         };
         // Further readers of a clean line are served side by side.
         let is_serial = access == Access::Write || was_modified;
@@ -119,7 +112,7 @@ impl Coherence {
             (latency.scaled(self.occupancy) + self.atomic).min(latency)
         };
         line.set_busy_until(if is_serial { start + occupied } else { start });
-        (start + latency - now, latency)
+        start + latency - now
     }
 
     /// Accesses `lines` lines of data that a lock keeps others away from, so nobody queues.
@@ -243,8 +236,7 @@ mod tests {
         let line = Line::default();
         let stall = |&(now, (socket, core, sibling), access)| {
             let cpu = topology.cpu(socket, core, sibling);
-            let (stall, _) = coherence.access_word(&line, cpu, access, Nanos(now));
-            stall.0
+            coherence.access_word(&line, cpu, access, Nanos(now)).0
         };
         accesses.iter().map(stall).collect()
     }

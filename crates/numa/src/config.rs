@@ -99,9 +99,6 @@ section! {
         line_load_share: f64 = COSTS, within "0" to "1", when has_links();
         /// The share of a transfer within a socket, besides one `atomic`, for which no other can start.
         line_occupancy: f64 = COSTS, within "0" to "1";
-        /// How long a core keeps a line that it has taken for writing before the next core's request
-        /// arrives, as a share of the transfer's time. Its further accesses meanwhile are hits.
-        line_hold_share: f64 = COSTS, within "0" to "4";
         /// Whether adjacent words share a cache line. If not, each has a line of its own.
         false_sharing: bool = "on";
         /// The misses that one core has in flight while it copies data that no cache holds.

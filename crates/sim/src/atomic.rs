@@ -122,16 +122,7 @@ impl SimAtomic {
         }
         let own_work = if step.is_locked { scheduler.machine.cpu.atomic } else { Nanos::ZERO };
         let me = scheduler.threads.current();
-        // Others may have asked for the line since, but their requests have not arrived yet.
-        if me.held_line.0 == address && me.clock < me.held_line.1 {
-            return (owed + own_work).max(PLAIN_ACCESS);
-        }
-        let (stall, transfer) =
-            scheduler.coherence.access_word(line, me.cpu, step.access, me.clock);
-        if is_write {
-            let hold = transfer.scaled(scheduler.machine.cpu.line_hold_share);
-            me.held_line = (address, me.clock + stall + hold);
-        }
+        let stall = scheduler.coherence.access_word(line, me.cpu, step.access, me.clock);
         (stall.max(owed) + own_work).max(PLAIN_ACCESS)
     }
 

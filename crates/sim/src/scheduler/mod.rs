@@ -111,7 +111,7 @@ impl Scheduler {
             slice_end: now,
             cpu,
             state: State::Blocked,
-            held_line: (0, Nanos::ZERO),
+
             locality,
             timer_slack: self.machine.scheduler.timer_slack,
             failed_swap: None,

@@ -18,9 +18,6 @@ pub(crate) struct Thread {
     /// Where it runs, or last ran.
     pub cpu: Cpu,
     pub state: State,
-    /// The line that it last took for writing, and until when its core keeps that.
-    pub held_line: (usize, Nanos),
-
     /// The word on which its last atomic operation, a compare-and-swap, failed, and the stall that
     /// it still owes for that.
     pub failed_swap: Option<(usize, Nanos)>,

@@ -102,7 +102,6 @@ const OTHERS: Changes<'_> = &[
     ("cpu.threads_per_core", "1"),
     ("cpu.cache_refill", "0"),
     ("cpu.line_occupancy", "1"),
-    ("cpu.line_hold_share", "0"),
     ("cpu.lines_in_flight", "1000000"),
     ("kernel.timer_slack", "0"),
     ("cpu.copy_bandwidth", "10TiB"),

@@ -85,15 +85,3 @@ fn neighbours_in_an_array_share_a_line() {
     };
     assert_eq!([cost("on", 7), cost("on", 8), cost("off", 7)], [SAME_SOCKET, Nanos(1), Nanos(1)]);
 }
-
-#[test]
-fn a_core_makes_several_additions_before_it_loses_a_contended_line() {
-    let time = |hold_share| {
-        run(&[("cpu.line_hold_share", hold_share)], |_| {
-            let word = Arc::new(Word::new(0));
-            let add = move |_| (0..1000).for_each(|_| _ = word.fetch_add(1, Relaxed));
-            timed(|| together((0..4).map(|core| pinned(0, core)), add))
-        })
-    };
-    assert!(time("0") > time("0.5") * 3);
-}
