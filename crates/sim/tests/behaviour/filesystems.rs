@@ -134,8 +134,8 @@ fn a_btrfs_sync_pays_for_each_node_of_its_path_and_for_its_workers() {
             (0..syncs).map(sync).fold(Nanos::ZERO, |_, time| time)
         })
     };
-    // A leaf and the tree of log roots; later the log tree has a second level.
-    for (syncs, nodes) in [(1, 2), (200, 3)] {
+    // A leaf and the tree of log roots; later the log tree has a second level, and a leaf for checksums.
+    for (syncs, nodes) in [(1, 2), (200, 4)] {
         let added = last_of(syncs, "50us", "off") - last_of(syncs, "0", "off");
         assert_eq!(added, Nanos::micros(50) * nodes);
     }

@@ -78,8 +78,10 @@ fn sync_log<H: Host>(storage: &Storage<H>, device: usize, file: Option<InodeId>)
             journal.logged_extents += extents;
             journal.logged_extents
         };
-        // The full leaves, a path from the last one to the root, and the tree of log roots.
-        let nodes = extents / EXTENTS_PER_LEAF + height(logged) + 1;
+        // The full leaves, a path from the last one to the root, and the tree of log roots. Checksums
+        // sort after all files' items, so in a tree of several leaves they change another one.
+        let checksum_leaf = u64::from(height(logged) > 1);
+        let nodes = extents / EXTENTS_PER_LEAF + height(logged) + checksum_leaf + 1;
         let config = &storage.filesystem;
         let size = size_of(storage, nodes);
         H::cold_copy((NODE * nodes).0 as usize);
