@@ -22,7 +22,8 @@ const STANDARD: [(&str, &str); 14] = [
 ];
 
 /// The labels of further metrics that the engine reports.
-const FURTHER: [(&str, &str); 28] = [
+const FURTHER: [(&str, &str); 29] = [
+    ("latency_stddev_ms", "Standard deviation of latency (ms)"),
     ("fairness", "Fairness among the clients (Jain's index)"),
     ("commit_us", "Commit latency (µs)"),
     ("commit_log_us", "Log code and others' flushes (µs/commit)"),

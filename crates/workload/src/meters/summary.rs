@@ -16,7 +16,8 @@ use crate::meters::{Latencies, Work};
 
 const PERCENTILES: [(f64, &str); 3] =
     [(0.5, "latency_p50_ms"), (0.99, "latency_p99_ms"), (0.999, "latency_p999_ms")];
-const OTHERS: [&str; 6] = [
+const OTHERS: [&str; 7] = [
+    "latency_stddev_ms",
     "latency_max_ms",
     "schedule_lag_max_ms",
     "cpu_us_per_txn",
@@ -158,6 +159,7 @@ fn add_latencies(
         let middle = histogram.median_equivalent(histogram.value_at_quantile(quantile));
         measurement.set_ratio(name, middle.min(longest.0) as f64, 1e6);
     }
+    measurement.set_ratio("latency_stddev_ms", histogram.stdev(), 1e6);
     measurement.set_ratio("latency_max_ms", longest.0 as f64, 1e6);
     if is_open_loop {
         measurement.set_ratio("schedule_lag_max_ms", longest_lag.0 as f64, 1e6);
