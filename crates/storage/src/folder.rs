@@ -97,6 +97,7 @@ impl<H: Host> Storage<H> {
             Some(&id) => id,
             None if create => {
                 let id = state.inodes.create(folder.device);
+                state.inodes[id].is_table = volume == Volume::Data;
                 state.inodes[id].discards = folder.discards;
                 self.bind(state, volume, name, id);
                 state.folders[volume as usize].note(id, None, Some(name));
@@ -206,6 +207,7 @@ impl State {
         replaced.into_iter().flatten().for_each(|old| self.release(old));
         self.take_blocks(id, preloaded.as_ref().map_or(0, |file| file.size / PAGE as u64));
         let inode = &mut self.inodes[id];
+        inode.is_table = volume == Volume::Data;
         inode.size = size;
         inode.durable_size = size;
         inode.preloaded = preloaded;

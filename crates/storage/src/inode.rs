@@ -80,6 +80,8 @@ pub(crate) struct Preloaded {
 #[derive(Default)]
 pub(crate) struct Inode {
     pub device: usize,
+    /// Whether it lies among the tables, which a shrunk run makes smaller.
+    pub is_table: bool,
     pub size: u64,
     pub durable_size: u64,
     pub preloaded: Option<Preloaded>,

@@ -1,7 +1,7 @@
 //! What a log's writes and syncs make each filesystem do.
 
 use flushlab_platform::{Directory, File, Nanos, Source, Threads};
-use flushlab_sim::Sim;
+use flushlab_sim::{Sim, Simulation};
 
 use crate::bench::*;
 
@@ -111,13 +111,19 @@ fn zfs_logs_what_was_written_and_rewrites_the_record_with_its_group() {
 
 #[test]
 fn a_device_that_asks_for_stable_pages_makes_a_writer_wait_on_ext4_too() {
-    let time = run(&[("DEVICE.stable_writes", "on")], |volumes| {
-        let file = warm(&volumes.wal, 2);
-        write_page(&file, 0, 2);
-        file.start_writeback(0..PAGE).unwrap();
-        timed(|| write_page(&file, 0, 3))
-    });
-    assert!(time > WRITE_LATENCY, "{time}");
+    let time = |shrink| {
+        let machine = machine(&[("DEVICE.stable_writes", "on")]).shrunk(shrink);
+        let outcome = Simulation::new(machine).run(|volumes| {
+            let file = warm(&volumes.data, 2);
+            write_page(&file, 0, 2);
+            file.start_writeback(0..PAGE).unwrap();
+            timed(|| write_page(&file, 0, 3))
+        });
+        outcome.result.unwrap()
+    };
+    assert_within(time(1), WRITE_LATENCY, Nanos::micros(10));
+    // A shrunk table's pages are met in flight that much more often.
+    assert_within(time(4), WRITE_LATENCY / 4, Nanos::micros(10));
 }
 
 #[test]

@@ -169,7 +169,11 @@ impl<H: Host> Storage<H> {
             || self.state().devices[device].config.stable_writes;
         // ZFS changes a copy instead.
         if must_be_stable && !self.policy.intent_log {
-            self.await_pages(id, pages);
+            // A device's queue is not shrunk, so it holds too large a part of a shrunk table. Writers
+            // meet a page in flight that much more often, and so wait that much less for each.
+            let divisor = if self.state().inodes[id].is_table { self.scale.shrink } else { 1 };
+            let left = self.requests_done(id, pages).saturating_sub(H::now());
+            self.await_device(device, H::now() + left / divisor);
         }
     }
 

@@ -159,11 +159,13 @@ impl<H: Host> Storage<H> {
 
     /// Sleeps until no request for `pages` is in flight. Returns settled.
     pub(crate) fn await_pages(&self, id: InodeId, pages: Range<u64>) {
-        let (device, done) = {
-            let inode = &mut self.state().inodes[id];
-            (inode.device, pages.map(|index| inode.page(index).io_done).max())
-        };
-        self.await_device(device, done.unwrap_or_default());
+        self.await_device(self.device_of(id), self.requests_done(id, pages));
+    }
+
+    /// When the last request for any of `pages` completes.
+    pub(crate) fn requests_done(&self, id: InodeId, pages: Range<u64>) -> Nanos {
+        let inode = &mut self.state().inodes[id];
+        pages.map(|index| inode.page(index).io_done).max().unwrap_or_default()
     }
 
     fn take_dirty(&self, id: InodeId, pages: Range<u64>) -> Vec<PageWrite> {
