@@ -14,7 +14,7 @@ fn read_page(file: &OpenFile, page: u64) -> Nanos {
 #[test]
 fn a_page_is_cold_until_it_is_copied_and_again_after_many_others_were() {
     let times = |cold| {
-        run(&[("kernel.cold_copies", cold)], |volumes| {
+        run(&[("kernel.cold_copies", cold), ("cpu.lines_in_flight", "10")], |volumes| {
             let file = warm(&volumes.data, 200);
             let [first, second] = [0, 0].map(|page| read_page(&file, page));
             for page in 1..200 {
