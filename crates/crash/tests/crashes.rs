@@ -10,11 +10,11 @@ use flushlab_experiment::Library;
 use flushlab_settings::Kind;
 use flushlab_sim::{Machine, Sim};
 
-/// It knows the repository's machines and devices, and the key that plants a bug.
+/// It knows the repository's machines, devices and processors, and the key that plants a bug.
 fn library() -> Library {
     let experiments = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../experiments");
     let mut files = BTreeMap::new();
-    for folder in ["machines", "machines/devices"] {
+    for folder in ["machines", "machines/devices", "machines/processors"] {
         for entry in fs::read_dir(experiments.join(folder)).unwrap().map(Result::unwrap) {
             if entry.path().is_file() {
                 let name = format!("{folder}/{}", entry.file_name().display());

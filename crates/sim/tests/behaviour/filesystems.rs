@@ -147,3 +147,21 @@ fn a_btrfs_sync_pays_for_each_node_of_its_path_and_for_its_workers() {
     }
     assert_within(last_of(1, "0", "on") - last_of(1, "0", "off"), COMPLETION * 4, Nanos(10));
 }
+
+#[test]
+fn a_shrunk_runs_log_tree_is_as_tall_as_the_full_runs() {
+    let bytes_of_sync = |shrink: u64| {
+        let outcome = Simulation::new(machine(&[BTRFS]).shrunk(shrink)).run(move |volumes| {
+            let file = warm(&volumes.wal, 2);
+            let written = |_| {
+                write_page(&file, 0, 2);
+                file.sync_data().unwrap();
+                volumes.wal.load().bytes_written.unwrap().0
+            };
+            let totals: Vec<_> = (0..400 / shrink).map(written).collect();
+            totals[totals.len() - 1] - totals[totals.len() - 2]
+        });
+        outcome.result.unwrap()
+    };
+    assert_eq!(bytes_of_sync(100), bytes_of_sync(1));
+}

@@ -76,7 +76,8 @@ fn sync_log<H: Host>(storage: &Storage<H>, device: usize, file: Option<InodeId>)
         let logged = {
             let journal = &mut storage.state().mounts[device].journal;
             journal.logged_extents += extents;
-            journal.logged_extents
+            // A shrunk run commits more often, but its log tree must be as tall as the full run's.
+            (journal.logged_extents as f64 / storage.scale.commit_interval) as u64
         };
         // The full leaves, a path from the last one to the root, and the tree of log roots. Checksums
         // sort after all files' items, so in a tree of several leaves they change another one.
