@@ -21,6 +21,8 @@ section! {
         prune_cycles: u32 = COSTS, within "0" to "100000", when changes_pages();
         /// The cycles to find a page in the buffer mapping table.
         lookup_cycles: u32 = COSTS, within "0" to "100000", when reads_tables();
+        /// The cycles that reading a page into the pool takes outside the kernel.
+        read_cycles: u32 = COSTS, within "0" to "100000", when reads_tables();
         /// The cache lines that one visit to a page touches.
         lines_visited: u32 = COSTS, within "0" to "128", when reads_tables();
         /// The cycles to find, add or remove a heavyweight lock and its holder.

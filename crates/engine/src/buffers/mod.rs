@@ -20,7 +20,7 @@ use buffer::{Buffer, Swept};
 pub(crate) use buffer::{Exclusive, Pin, Shared};
 pub(crate) use cleaner::{Cleaner, CleanerConfig};
 pub(crate) use files::Files;
-use flushlab_platform::{Atomic, Platform};
+use flushlab_platform::{Atomic, Platform, Work};
 use flushlab_sync::{LwLock, SpinLock};
 use flushlab_wal::Session;
 use mapping::Mapping;
@@ -50,6 +50,7 @@ pub(crate) struct Pool<P: Platform> {
     demand: cleaner::Demand<P>,
     size: usize,
     lines_visited: u32,
+    read_cycles: u32,
     shared_descriptor_line: bool,
     chunks: Vec<OnceLock<Box<[Buffer<P>]>>>,
     mapping: Mapping<P>,
@@ -74,6 +75,7 @@ impl<P: Platform> Pool<P> {
             demand: cleaner::Demand::new(),
             size,
             lines_visited: config.costs.lines_visited,
+            read_cycles: config.costs.read_cycles,
             shared_descriptor_line: config.buffers.shared_descriptor_line,
             chunks: (0..size.div_ceil(CHUNK)).map(|_| OnceLock::new()).collect(),
             mapping: Mapping::new(config.costs.lookup_cycles),
@@ -86,6 +88,7 @@ impl<P: Platform> Pool<P> {
         if let Some(pin) = self.find(id, true) {
             return Ok(pin);
         }
+        P::charge(Work::Cycles(self.read_cycles));
         self.load(id, wal, |page| {
             self.reads.fetch_add(1, Relaxed);
             self.files.read(id, page)
