@@ -84,6 +84,9 @@ pub struct WorkingSet {
     pub private: Bytes,
     /// The part of that which it touches between two sleeps.
     pub burst: Bytes,
+    /// The share of its computing in which it already waits for the last-level cache. An SMT sibling
+    /// does not lengthen that.
+    pub stalled_share: f64,
     /// The data that it shares with the other threads, and reaches into at random.
     pub shared: Bytes,
     /// The cache lines of the shared data that a microsecond of computing touches.
@@ -98,10 +101,17 @@ impl WorkingSet {
         Self {
             private,
             burst,
+            stalled_share: 0.0,
             shared: Bytes::ZERO,
             shared_lines_per_micro: 0.0,
             shared_pages_per_micro: 0.0,
         }
+    }
+
+    /// Sets [`stalled_share`](Self::stalled_share).
+    #[must_use]
+    pub fn stalled(self, stalled_share: f64) -> Self {
+        Self { stalled_share, ..self }
     }
 
     /// Adds the shared data.

@@ -2,13 +2,15 @@
 
 use flushlab_numa::CpuConfig;
 use flushlab_platform::{Compressor, Nanos, Work};
-use flushlab_settings::section;
+use flushlab_settings::{CostFile, section};
+
+static COSTS: CostFile = CostFile::new(include_str!("../costs.toml"));
 
 section! {
     pub(crate) struct Build in "cost.build" {
         /// How many times longer all of PostgreSQL's own code takes than in an optimised build, as with
         /// `-O0` or `--enable-cassert`. That includes pgbench and pglz, and no library or kernel code.
-        slowdown: f64 = "1", within "0.1" to "100";
+        slowdown: f64 = COSTS, within "0.1" to "100";
     }
 }
 

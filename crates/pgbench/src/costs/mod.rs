@@ -4,9 +4,11 @@
 //! second-level cache, and the kernel's work for its two messages. A time that the user gives replaces those three, as they are over
 //! a Unix socket. Misses that depend on the other threads are the platform's, given the working set.
 
+mod code;
 mod counts;
 mod misses;
 
+use code::Code;
 use counts::{ConnectionCounts, Instructions};
 use flushlab_engine::conditions::{has_several_clients, on_engine, runs_statements, writes_tables};
 use flushlab_engine::{CatalogConfig, Connection};
@@ -14,12 +16,9 @@ use flushlab_platform::{Bytes, Nanos, WorkingSet};
 use flushlab_settings::condition::{is, on};
 use flushlab_settings::{CostFile, Key, Section, Settings, section};
 use flushlab_workload::Hardware;
-use misses::MissCurve;
 
 use crate::config::{Pgbench, Transport, runs_pgbench_here};
 use crate::script::Statement;
-
-const LINE_BYTES: f64 = 64.0;
 
 static COSTS: CostFile = CostFile::new(include_str!("../../costs.toml"));
 
@@ -72,52 +71,31 @@ impl Costs {
         let (workload, executor) = (Pgbench::read(settings), ExecutorCosts::read(settings));
         let (instructions, connection) =
             (Instructions::read(settings), ConnectionCounts::read(settings));
-        let curve = MissCurve::new(statements.len(), workload.protocol);
-        let in_core = hardware.build_slowdown / (hardware.ipc * hardware.ghz);
-        let stalls = curve.in_cache(hardware.usable_l2) * hardware.l2_miss_nanos
-            + curve.code_in_cache(hardware.predictor_reach) * hardware.btb_miss_cycles
-                / hardware.ghz;
-        let time = |count: u64| Nanos(count).scaled(in_core + stalls);
-        // Each index or partition repeats the same code, on data of its own that needs room too.
-        let repeated =
-            instructions.of_relations(catalog) * u64::from(statements.contains(&Statement::Touch));
-        let room = hardware
-            .usable_l2
-            .scaled(1.0 / (1.0 + repeated as f64 / instructions.empty_scan as f64));
-        let repeats = Nanos(repeated)
-            .scaled(in_core + curve.own_data_in_cache(room) * hardware.l2_miss_nanos);
-        let client_time = |count: u64| Nanos(count).scaled(in_core);
         let messages = hardware.unix_messages;
+        let over_tcp = hardware.tcp_messages.saturating_sub(messages);
         let transport = match workload.transport {
             Transport::Unix => Nanos::ZERO,
-            Transport::Tcp => hardware.tcp_messages.saturating_sub(messages),
-            Transport::Network => {
-                hardware.tcp_messages.saturating_sub(messages) + hardware.nic_messages
-            }
+            Transport::Tcp => over_tcp,
+            Transport::Network => over_tcp + hardware.nic_messages,
         };
+        let code = Code::new(statements, &instructions, catalog, workload.protocol, hardware);
 
-        let usual = |&statement: &Statement| time(instructions.of(statement)) + repeats + messages;
+        let usual = |&statement: &Statement| {
+            code.time(instructions.of(statement)) + code.repeats() + messages
+        };
         let total = Nanos(statements.iter().map(|statement| usual(statement).0).sum());
         let per_transaction = workload.cpu_per_txn.unwrap_or(total);
         let factor = per_transaction.0 as f64 / total.0.max(1) as f64;
-        let executed =
-            (statements.iter().map(|&it| instructions.of(it)).sum::<u64>() + repeated) as f64;
-        let count = statements.len().max(1) as u64;
-        let bytes = |lines_per_instruction: f64| {
-            Bytes((lines_per_instruction * executed * LINE_BYTES) as u64)
-        };
-        let micros = (per_transaction + transport * count).0.max(1) as f64 / 1000.0;
-        let shared_lines = curve.of_shared_data() * executed / micros;
-        let start = time(connection.backend) + hardware.process_fault * connection.faults;
+        let computing = per_transaction + transport * statements.len() as u64;
+        let start = code.time(connection.backend) + hardware.process_fault * connection.faults;
+        let row_wait = executor.row_wait_cycles * hardware.build_slowdown / hardware.ghz;
         Self {
             per_statement: statements
                 .iter()
                 .map(|it| usual(it).scaled(factor) + transport)
                 .collect(),
             per_transaction,
-            per_row_wait: (workload.cpu_per_row_wait).unwrap_or(Nanos(
-                (executor.row_wait_cycles * hardware.build_slowdown / hardware.ghz) as u64,
-            )),
+            per_row_wait: workload.cpu_per_row_wait.unwrap_or(Nanos(row_wait as u64)),
             connection: match workload.cpu_per_connection {
                 Some(start) => Connection { fork: Nanos::ZERO, start },
                 None => Connection {
@@ -126,20 +104,12 @@ impl Costs {
                 },
             },
             client_per_statement: (workload.client_cpu_per_statement)
-                .unwrap_or(client_time(instructions.client) + messages),
-            client_per_connection: (client_time(connection.client) + messages + transport)
+                .unwrap_or(code.client_time(instructions.client) + messages),
+            client_per_connection: (code.client_time(connection.client) + messages + transport)
                 * u64::from(catalog.reconnects()),
             transport,
             spread: executor.spread,
-            backend_data: WorkingSet::private(
-                bytes(curve.own_data()),
-                bytes(curve.kept_by(room)) / count,
-            )
-            .shared(
-                buffered_tables,
-                shared_lines,
-                shared_lines / executor.lines_per_page,
-            ),
+            backend_data: code.working_set(computing, buffered_tables, executor.lines_per_page),
             client_data: WorkingSet::private(
                 executor.client_working_set,
                 executor.client_working_set,

@@ -131,7 +131,8 @@ impl Scheduler {
     #[inline]
     pub(crate) fn stretch(&mut self, duration: Nanos) -> f64 {
         // A sibling takes the core's cycles, not the time spent waiting for memory.
-        let in_core = self.cycle() * self.smt_slowdown();
+        let stalled = self.me().locality.working_set.map_or(0.0, |set| set.stalled_share);
+        let in_core = self.cycle() * (stalled + (1.0 - stalled) * self.smt_slowdown());
         let (Machine { cpu, memory, .. }, load) = (&self.machine, &mut self.load);
         let me = self.threads.current();
         let (socket, duration, data) = (me.cpu.socket(), duration.0 as f64, &mut me.locality);

@@ -102,13 +102,17 @@ fn timers_are_late_by_the_slack_unless_they_are_exact() {
 }
 
 #[test]
-fn a_core_that_usually_sleeps_long_wakes_slowly_except_in_a_guest() {
+fn a_core_that_usually_sleeps_long_wakes_slowly_and_a_guests_always_does() {
     let delay = |guest, nap| {
-        let changes = [("cpu.deep_idle_exit", "100us"), ("kernel.guest", guest)];
+        let changes = [
+            ("cpu.deep_idle_exit", "100us"),
+            ("kernel.guest", guest),
+            ("kernel.hypervisor_wakeup", "7us"),
+        ];
         run(&changes, move |_| [(); 10].map(|()| timed(|| Sim::sleep(nap)))[9] - nap - WAKEUP)
     };
     let delays = [delay("off", SLICE), delay("off", POSTED), delay("on", SLICE)];
-    assert_eq!(delays, [Nanos::micros(100), Nanos::ZERO, Nanos::ZERO]);
+    assert_eq!(delays, [100, 0, 7].map(Nanos::micros));
 }
 
 /// The sockets of a client and its server after some round trips, and the time of the last.
