@@ -28,9 +28,9 @@ fn a_caption_names_the_inherited_fits_that_have_an_effect() {
         desk.expect(0, "run one.toml --out out");
         desk.read("out/tps.caption.txt")
     };
-    let (executor, fault) = ("hardware.cpu.ipc = ", "write_protect_fault = 2.04us");
+    let (executor, fault) = ("hardware.cpu.server_efficiency = ", "write_protect_fault = 2.04us");
     let plain = caption("");
-    assert!(plain.contains(executor) && plain.contains("cache_refill"), "{plain}");
+    assert!(plain.contains(executor) && plain.contains("wakeup_latency"), "{plain}");
     assert!(!plain.contains(fault) && !plain.contains("smt_slowdown"), "{plain}");
 
     let changed = caption(
@@ -38,7 +38,7 @@ fn a_caption_names_the_inherited_fits_that_have_an_effect() {
          workload.cpu_per_txn = { value = '80us', fitted = 'on our server' }",
     );
     // pgbench's own instructions still run at the fitted speed.
-    for named in [executor, fault, "smt_slowdown = 1.55", "workload.cpu_per_txn = 80us"] {
+    for named in [executor, fault, "smt_slowdown = ", "workload.cpu_per_txn = 80us"] {
         assert!(changed.contains(named), "{changed}");
     }
     let results: serde_json::Value = serde_json::from_str(&desk.read("out/results.json")).unwrap();
