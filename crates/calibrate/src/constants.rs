@@ -22,6 +22,7 @@ impl Constants {
         let mut constants =
             Self { keys: Machine::keys(), values: Settings::default(), marks: BTreeMap::new() };
         constants.assume("wal_device.model", "shared", "one scratch directory was measured");
+        constants.assume("kernel.wakeup_signal", "0", "there is no other processor to interrupt");
         constants.assume("filesystem.sync_call", "1us", "no timing tells it from block_request");
         constants
     }
