@@ -344,7 +344,7 @@ section! {
         /// The most reads, writes and flushes in a second. The rest wait. 0 is no limit.
         iops_limit: u64 = "0", within "0" to "100000000";
         /// The most bytes read and written in a second. The rest wait. 0 is no limit.
-        bandwidth_limit: Bytes = "0", within "0" to "1TiB";
+        bandwidth_limit: Bytes = COSTS, within "0" to "1TiB";
         /// The period whose allowance under those two limits may be spent at once. With 0, requests
         /// are spaced evenly. Shrinking does not divide it.
         throttle_window: Nanos = COSTS, within "0" to "10s",

@@ -33,7 +33,7 @@ fn a_hints_image_spares_the_update_its_own() {
 #[test]
 fn dense_snapshots_cost_a_reader_the_same_among_any_number_of_backends() {
     let cpu = |dense, clients| {
-        let load = "workload.script=select-only workload.rate=20000 hardware.cpu.cache_refill=0";
+        let load = "workload.script=select-only workload.rate=20000 hardware.cpu.miss_exposure=0";
         let text =
             format!("{SHORT} {load} workload.clients={clients} proc_array.dense_snapshots={dense}");
         simulate(&text).metrics["cpu_us_per_txn"]
