@@ -68,8 +68,8 @@ def main() -> None:
                     for protocol in PROTOCOLS:
                         point = rates(cluster, statements, protocol)
                         curves.setdefault((script, protocol), []).append(point)
-    print("# Real PostgreSQL's misses in a thousand instructions, in one cache for code and data of")
-    print("# each of these sizes. `benchmarks/executor/misses.py` wrote this file.")
+    print("# Real PostgreSQL's misses in a thousand instructions, in one cache for code and data")
+    print("# of each of these sizes. `benchmarks/executor/misses.py` wrote this file.")
     print(f'measured = "on PostgreSQL {cluster.version}"\nsizes_kib = {SIZES_KIB}')
     for (script, protocol), points in curves.items():
         code, data = ([round(max(point[side], 0), 2) for point in points] for side in (0, 1))

@@ -8,8 +8,9 @@ fn start_by_time_or_by_volume() {
     let by_time = simulate(&format!("{text} checkpoint.timeout=20ms"));
     assert_eq!(by_time.counters["checkpoints"], 10);
 
-    let by_volume =
-        simulate(&format!("{text} run.duration=300ms checkpoint.max_wal_size=30MiB checkpoint.completion_target=0.5"));
+    let by_volume = simulate(&format!(
+        "{text} run.duration=300ms checkpoint.max_wal_size=30MiB checkpoint.completion_target=0.5"
+    ));
     let expected = by_volume.counters["wal_bytes"] / (20 << 20);
     assert!(
         expected >= 3 && by_volume.counters["checkpoints"].abs_diff(expected) <= 1,

@@ -66,8 +66,11 @@ fn a_thousand_clients_run_on_sixteen_sockets() {
 #[test]
 fn pinning_decides_who_shares_a_core() {
     let text = "run.shrink=1 run.transactions=2000 workload.script=wal-append wal.fsync=off workload.cpu_per_txn=100us workload.clients=8";
-    let [spread, compact] = ["spread", "compact"]
-        .map(|pinning| simulate(&format!("{text} run.pinning={pinning} hardware.cpu.smt_slowdown=1.6")).metrics["tps"]);
+    let [spread, compact] =
+        ["spread", "compact"].map(|pinning| {
+            simulate(&format!("{text} run.pinning={pinning} hardware.cpu.smt_slowdown=1.6")).metrics
+                ["tps"]
+        });
     // Eight backends get eight cores, or the eight threads of one socket's four.
     assert!((1.4..1.65).contains(&(spread / compact)), "{}", spread / compact);
 }

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use flushlab_experiment::{Library, Locations, Request, Study};
-use flushlab_lab::{Plan, RESULTS, Results};
+use flushlab_lab::{Plan, RESULTS, Results, settings_of};
 use flushlab_measure::{InputError, Place, Prepared, Record, Status, VERSION, read_document};
 use flushlab_settings::Value;
 use serde::Deserialize;
@@ -126,10 +126,12 @@ fn restore(study: Study, record: &Record, notes: &[String]) -> Result<Report, St
         if (&point.variant, &point.case, &point.ablation) != place {
             return Err(format!("they lack the point {}", name()));
         }
+        // The record holds what an `auto` came to in this study.
+        let resolved = settings_of(&study, point, None);
         for setting in &point.assignments {
             let (key, now) = (&setting.key, &setting.value);
             match record.setting(stored, key) {
-                Some(old) if plain(old) != plain(now) => {
+                Some(old) if plain(old) != plain(now) && resolved.get(key) != Some(old) => {
                     return Err(format!("{key} was {old} and is now {now}, at {}", name()));
                 }
                 // A key that did not exist then may have its default.
