@@ -24,9 +24,10 @@ const DRAWS: usize = 40;
 /// Seeds are summed this many at a time, so that a long test takes no more memory than a short one.
 const BATCH: u64 = 4096;
 /// The summary says how many crashes each value of these keys had.
-const COVERED: [&str; 9] = [
+const COVERED: [&str; 10] = [
     "wal.io",
     "wal.commit_protocol",
+    "wal.reservation",
     "wal.compression",
     "wal.recycle",
     "wal.pmem.design",

@@ -11,8 +11,8 @@ use rand::seq::IndexedRandom;
 use crate::Random;
 
 /// The keys that choose among registered strategies.
-pub(crate) const STRATEGIES: [&str; 4] =
-    ["wal.io", "wal.commit_protocol", "clog.locking", "catalog.cache"];
+pub(crate) const STRATEGIES: [&str; 5] =
+    ["wal.io", "wal.commit_protocol", "wal.reservation", "clog.locking", "catalog.cache"];
 
 const BOTH: &[&str] = &["on", "off"];
 const PERSISTENT_MEMORY: &str = "optane-pmem";
@@ -68,6 +68,7 @@ const OWN_KEYS: &[(&str, &str, &[&str])] = &[
     ("userspace-nvme", "wal.nvme.queues", &["1", "8"]),
     ("userspace-nvme", "wal.nvme.fua", BOTH),
     ("pipelined", "wal.pipelined.depth", &["1", "2", "4"]),
+    ("consolidated", "wal.consolidated.slots", &["1", "1", "4"]),
 ];
 
 const HARDWARE: &[(&str, &[&str])] = &[

@@ -79,8 +79,10 @@ fn safe_configurations_lose_nothing() {
         assert!(summary.coverage.get(what) > Some(&0), "no {what}");
     }
     for key in Strategies::<Sim>::built_in().keys() {
-        if let (Kind::Choice(names), "wal.io" | "wal.commit_protocol" | "clog.locking") =
-            (key.kind(), key.name())
+        if let (
+            Kind::Choice(names),
+            "wal.io" | "wal.commit_protocol" | "wal.reservation" | "clog.locking",
+        ) = (key.kind(), key.name())
         {
             assert_eq!(summary.crashes_by[key.name()].len(), names.len(), "{}", key.name());
         }

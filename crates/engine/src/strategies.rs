@@ -8,7 +8,7 @@ use crate::{conditions, version};
 /// The strategies of the engine's parts.
 #[non_exhaustive]
 pub struct Strategies<P: Platform> {
-    /// The log's I/O paths and commit protocols.
+    /// The log's I/O paths, commit protocols and reservations.
     pub wal: flushlab_wal::Strategies<P>,
     /// The commit log's ways of locking.
     pub clog: flushlab_clog::Strategies<P>,

@@ -1,4 +1,5 @@
-//! A commit protocol, a clog lock, a catalog cache and a workload, written with only what `flushlab` exports.
+//! A commit protocol, a reservation, a clog lock, a catalog cache and a workload, written with only what
+//! `flushlab` exports.
 
 use std::path::Path;
 use std::process::{Command, ExitCode};
@@ -7,10 +8,11 @@ use std::{env, fs, io};
 
 use flushlab::cache::design::{self, Design, Local, Store};
 use flushlab::clog::locking::{self, Locking, Pages, Update, Updater};
-use flushlab::platform::{Platform, Threads, WaitClass, WaitEvent};
+use flushlab::platform::{Platform, Threads, WaitClass, WaitEvent, Work};
 use flushlab::settings::{Key, Section, section};
 use flushlab::sync::LwLock;
 use flushlab::wal::protocol::{CommitProtocol, Committer, Flusher};
+use flushlab::wal::reservation::{Position, Reservation, Reserver, Tail};
 use flushlab::wal::{self, Lsn};
 use flushlab::workload::{Context, Measurement, Workload};
 
@@ -22,11 +24,13 @@ run = { transactions = 100, shrink = 1, repeats = 1 }
 buffers.size = "4MiB"
 wal.segment_size = "1MiB"
 wal.commit_protocol = "mine"
+wal.reservation = "mine"
 clog.locking = "mine"
 catalog.cache = "mine"
 "#;
 
 static FLUSHES: AtomicU64 = AtomicU64::new(0);
+static RESERVATIONS: AtomicU64 = AtomicU64::new(0);
 static UPDATES: AtomicU64 = AtomicU64::new(0);
 static CACHES: AtomicU64 = AtomicU64::new(0);
 
@@ -81,6 +85,8 @@ fn keys_apply_where_the_strategy_is_chosen(folder: &Path) {
     };
     assert_eq!(run("--set ext.mine.eager=on,off"), Some(0));
     assert_eq!(run("--set ext.mine.eager=on,off --set wal.commit_protocol=group"), Some(2));
+    assert_eq!(run("--set ext.my_tail.cycles=0,100"), Some(0));
+    assert_eq!(run("--set ext.my_tail.cycles=0,100 --set wal.reservation=atomic"), Some(2));
     // It may read the log's common keys, but not those of another strategy.
     assert_eq!(run("--set wal.commit_delay=0,1ms --set wal.commit_siblings=1"), Some(0));
     assert_eq!(run("--set wal.pipelined.gather=on,off"), Some(2));
@@ -89,6 +95,7 @@ fn keys_apply_where_the_strategy_is_chosen(folder: &Path) {
 fn command() -> ExitCode {
     let mut registry = flushlab::Registry::standard();
     registry.register_commit_protocol(Mine).unwrap();
+    registry.register_wal_reservation(Mine).unwrap();
     registry.register_clog_locking(Mine).unwrap();
     registry.register_catalog_cache(Mine).unwrap();
     registry.register_workload(Queue).unwrap();
@@ -97,8 +104,11 @@ fn command() -> ExitCode {
     if status != ExitCode::SUCCESS || env::var(AS_COMMAND).unwrap() == "queue" {
         return status;
     }
-    let counts = [&FLUSHES, &UPDATES, &CACHES].map(|count| count.load(Relaxed));
-    assert!(counts[0] >= 50 && counts[1] >= 100 && counts[2] >= 1, "{counts:?}");
+    let counts = [&FLUSHES, &UPDATES, &CACHES, &RESERVATIONS].map(|count| count.load(Relaxed));
+    assert!(
+        counts[0] >= 50 && counts[1] >= 100 && counts[2] >= 1 && counts[3] >= 400,
+        "{counts:?}"
+    );
     status
 }
 
@@ -132,6 +142,49 @@ impl<P: Platform> Committer<P> for Mine {
         let copied = flusher.wait_until_copied(end);
         let mut lock = flusher.lock();
         flusher.write_and_sync(&mut lock, copied)
+    }
+}
+
+section! {
+    struct TailConfig in "ext.my_tail" {
+        /// The work of one reservation.
+        cycles: u32 = "10";
+    }
+}
+
+impl Reservation for Mine {
+    fn name(&self) -> &str {
+        "mine"
+    }
+
+    fn keys(&self) -> Vec<Key> {
+        TailConfig::keys()
+    }
+
+    fn open<P: Platform>(
+        &self,
+        setup: &wal::Setup<'_, P>,
+        tail: Tail,
+    ) -> io::Result<Box<dyn Reserver>> {
+        let tail = LwLock::new(WaitEvent::new(WaitClass::LwLock, "MyTail"), tail);
+        Ok(Box::new(SleepingTail::<P> { tail, config: TailConfig::read(setup.settings) }))
+    }
+}
+
+struct SleepingTail<P: Platform> {
+    tail: LwLock<P, Tail>,
+    config: TailConfig,
+}
+
+impl<P: Platform> Reserver for SleepingTail<P> {
+    fn reserve(&self, _: usize, size: u64) -> Tail {
+        RESERVATIONS.fetch_add(1, Relaxed);
+        P::charge(Work::Cycles(self.config.cycles));
+        self.tail.exclusive().append(size)
+    }
+
+    fn end(&self) -> Position {
+        self.tail.shared().end
     }
 }
 

@@ -1,7 +1,7 @@
 //! A test-and-set lock for critical sections of a few instructions.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use atomic_refcell::{AtomicRefCell, AtomicRefMut};
 use flushlab_platform::{Atomic, Threads};
@@ -35,6 +35,17 @@ impl<P: Threads, T> SpinLock<P, T> {
         if !self.test_and_set() {
             self.contend();
         }
+        self.guard()
+    }
+
+    /// Takes the lock if it is free. It looks first, so that a failure leaves the holder its cache line.
+    #[inline]
+    pub fn try_lock(&self) -> Option<SpinGuard<'_, P, T>> {
+        (self.word.load(Relaxed) == FREE && self.test_and_set()).then(|| self.guard())
+    }
+
+    #[inline]
+    fn guard(&self) -> SpinGuard<'_, P, T> {
         SpinGuard { value: self.value.borrow_mut(), _held: Held(&self.word) }
     }
 

@@ -14,6 +14,7 @@ use flushlab_settings::{Condition, Key, Kind, SettingError, Settings};
 use flushlab_sim::{Machine, Sim};
 use flushlab_wal::path::IoPath;
 use flushlab_wal::protocol::CommitProtocol;
+use flushlab_wal::reservation::Reservation;
 use flushlab_workload::{Storage, Workload};
 
 use crate::hardware_uses;
@@ -62,6 +63,16 @@ impl Registry {
     ) -> Result<(), SettingError> {
         self.sim.strategies.wal.register_protocol(protocol.clone())?;
         self.native.strategies.wal.register_protocol(protocol)?;
+        self.check_conditions()
+    }
+
+    /// Adds a value of `wal.reservation`.
+    pub fn register_wal_reservation(
+        &mut self,
+        reservation: impl Reservation + Clone,
+    ) -> Result<(), SettingError> {
+        self.sim.strategies.wal.register_reservation(reservation.clone())?;
+        self.native.strategies.wal.register_reservation(reservation)?;
         self.check_conditions()
     }
 

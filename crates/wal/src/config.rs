@@ -19,6 +19,9 @@ section! {
         /// How many other transactions must be active for the commit delay to apply.
         commit_siblings: u32 = "5", within "0" to "1000",
             when may_delay() & above(".commit_delay", "0");
+        /// How inserters reserve space: `spinlock` is PostgreSQL's way, `atomic` is one fetch-add,
+        /// and with `consolidated` those who meet reserve as a group.
+        reservation: String = "spinlock";
         /// How many backends can copy records into the log at once.
         insert_locks: usize = "8", within "1" to "1024";
         /// The size of the buffer ring. `auto` is 1/32 of the buffer pool, between 64 KiB and one

@@ -183,7 +183,7 @@ impl<'a, P: Platform> Flusher<'a, P> {
     }
 
     pub(crate) fn flush_all(&mut self) -> io::Result<Lsn> {
-        let (end, _) = self.log.inserts.reserved();
+        let end = self.log.inserts.reserved();
         self.flush(end).map(|()| end)
     }
 

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use crc32c::crc32c;
 use flushlab_platform::{Atomic, Platform, Work};
-use flushlab_sync::{ProgressGuard, ProgressLock, SpinLock};
+use flushlab_sync::{ProgressGuard, ProgressLock};
 
 use crate::flush::Flusher;
 use crate::format::{
@@ -17,6 +17,7 @@ use crate::format::{
 };
 use crate::log::{Channel, Padded};
 use crate::lsn::{Geometry, Position};
+use crate::reservation::{Reserver, Tail};
 use crate::{Config, Lsn, Span, events, mark, ring};
 
 /// One session's side of insertion.
@@ -49,11 +50,12 @@ impl Inserter {
             window.prepare(likely).inspect_err(|error| log.poison(error))?;
         }
 
-        let lock = self.lock(&log.inserts);
+        let (lock_index, lock) = self.lock(&log.inserts);
         if expected_redo.is_some_and(|redo| redo != log.inserts.redo()) {
             return Ok(None);
         }
-        let Reserved { span, mark_place, previous } = log.inserts.reserve(self.record.len());
+        let Reserved { span, mark_place, previous } =
+            log.inserts.reserve(lock_index, self.record.len() as u64);
         let geometry = log.format.geometry;
         let previous = Link::to(geometry, previous);
         let header = RecordHeader { length, xid, previous, kind, checksum: 0 };
@@ -90,12 +92,13 @@ impl Inserter {
     }
 
     /// Keeping to one lock keeps its cache line near. Moving on after a wait spreads the backends.
-    fn lock<'a, P: Platform>(&mut self, inserts: &'a Inserts<P>) -> ProgressGuard<'a, P> {
-        let guard = inserts.locks[self.lock_index].exclusive();
+    fn lock<'a, P: Platform>(&mut self, inserts: &'a Inserts<P>) -> (usize, ProgressGuard<'a, P>) {
+        let index = self.lock_index;
+        let guard = inserts.locks[index].lock.exclusive();
         if guard.waited() {
-            self.lock_index = (self.lock_index + 1) % inserts.locks.len();
+            self.lock_index = (index + 1) % inserts.locks.len();
         }
-        guard
+        (index, guard)
     }
 }
 
@@ -142,8 +145,8 @@ fn store<P: Platform>(channel: &mut Channel<P>, at: Lsn, bytes: &[u8]) -> io::Re
 /// The shared side of insertion.
 pub(crate) struct Inserts<P: Platform> {
     geometry: Geometry,
-    reservation: Padded<SpinLock<P, Reservation>>,
-    locks: Box<[Padded<ProgressLock<P>>]>,
+    reserver: Box<dyn Reserver>,
+    locks: Box<[Padded<InsertLock<P>>]>,
     /// With `wal.remember_insertions`: all copies before this place are known to be done.
     copied: Option<Padded<P::Atomic>>,
     /// Changed only under all insert locks, so it is exact under any one. It stays in every cache
@@ -151,10 +154,10 @@ pub(crate) struct Inserts<P: Platform> {
     redo: AtomicU64,
 }
 
-struct Reservation {
-    next: Position,
-    previous: Option<Position>,
-    records: u64,
+struct InsertLock<P: Platform> {
+    lock: ProgressLock<P>,
+    /// How many records its holders have inserted. One count for the log would be contended.
+    records: AtomicU64,
 }
 
 /// One record's share of the log.
@@ -169,43 +172,51 @@ impl<P: Platform> Inserts<P> {
     pub(crate) fn new(
         config: &Config,
         geometry: Geometry,
-        last_record: Option<Lsn>,
+        reserver: Box<dyn Reserver>,
         end: Lsn,
     ) -> Self {
-        let previous = last_record.map(|start| geometry.position_of(start));
-        let reservation = Reservation { next: geometry.position_of(end), previous, records: 0 };
-        let lock =
+        let new_lock =
             if config.atomic_insert_progress { ProgressLock::atomic } else { ProgressLock::new };
+        let lock =
+            |_| InsertLock { lock: new_lock(events::INSERT_LOCK), records: AtomicU64::new(0) };
         Self {
             geometry,
-            reservation: Padded(SpinLock::new(reservation)),
-            locks: (0..config.insert_locks).map(|_| Padded(lock(events::INSERT_LOCK))).collect(),
+            reserver,
+            locks: (0..config.insert_locks).map(lock).map(Padded).collect(),
             copied: config.remember_insertions.then(|| Padded(P::Atomic::new(end.0))),
             redo: AtomicU64::new(geometry.past_header(end).0),
         }
     }
 
-    /// The log's one serial step.
-    fn reserve(&self, size: usize) -> Reserved {
-        let mut reservation = self.reservation.lock();
-        let (start, previous) = (reservation.next, reservation.previous);
-        let end = Position(start.0 + size as u64);
-        *reservation =
-            Reservation { next: end, previous: Some(start), records: reservation.records + 1 };
-        drop(reservation);
+    /// The log's one serial step, for the holder of the insert lock with this number.
+    fn reserve(&self, lock: usize, size: u64) -> Reserved {
+        let Tail { end: start, last_record } = self.reserver.reserve(lock, size);
+        let records = &self.locks[lock].records;
+        records.store(records.load(Relaxed) + 1, Relaxed);
 
-        // The divisions that place the page headers are kept out of the lock.
-        let span = Span { start: self.geometry.start_at(start), end: self.geometry.end_at(end) };
-        let previous = previous.map_or(Lsn::ZERO, |previous| self.geometry.start_at(previous));
-        Reserved { span, mark_place: mark::place(self.geometry, start), previous }
+        // The divisions that place the page headers are kept out of the serial step.
+        let geometry = self.geometry;
+        let span =
+            Span { start: geometry.start_at(start), end: geometry.end_at(start.after(size)) };
+        let previous = match last_record {
+            Position::ZERO => Lsn::ZERO,
+            _ => geometry.start_at(last_record),
+        };
+        Reserved { span, mark_place: mark::place(geometry, start), previous }
     }
 
-    /// The end of the reserved space, and the number of records since the log was opened.
-    pub(crate) fn reserved(&self) -> (Lsn, u64) {
-        let reservation = self.reservation.lock();
-        let (next, records) = (reservation.next, reservation.records);
-        drop(reservation);
-        (self.geometry.end_at(next), records)
+    /// The end of the reserved space.
+    pub(crate) fn reserved(&self) -> Lsn {
+        self.geometry.end_at(self.reserver.end())
+    }
+
+    /// The number of records since the log was opened.
+    pub(crate) fn records(&self) -> u64 {
+        self.locks.iter().map(|lock| lock.records.load(Relaxed)).sum()
+    }
+
+    fn locks(&self) -> impl Iterator<Item = &ProgressLock<P>> {
+        self.locks.iter().map(|each| &each.lock)
     }
 
     /// Waits for the copies that lie before `wanted`, and returns how far all copies are done.
@@ -221,9 +232,9 @@ impl<P: Platform> Inserts<P> {
     }
 
     fn visit_locks(&self, wanted: Lsn) -> Lsn {
-        let (mut copied, _) = self.reserved();
+        let mut copied = self.reserved();
         let wanted = wanted.min(copied);
-        for lock in &self.locks {
+        for lock in self.locks() {
             // Inserters advertise only before they might block, so zero means "anywhere".
             let mut seen = Lsn::ZERO;
             while let Some(progress) = lock.wait_for_change(seen.0) {
@@ -244,13 +255,13 @@ impl<P: Platform> Inserts<P> {
 
     pub(crate) fn advance_redo(&self) -> Lsn {
         let mut held = Vec::with_capacity(self.locks.len());
-        for lock in &self.locks {
+        for lock in self.locks() {
             let guard = lock.exclusive();
             // The next lock's holder may be waiting for copies, and must not wait for us.
             guard.advertise(u64::MAX);
             held.push(guard);
         }
-        let redo = self.geometry.past_header(self.reserved().0);
+        let redo = self.geometry.past_header(self.reserved());
         self.redo.store(redo.0, Relaxed);
         redo
     }

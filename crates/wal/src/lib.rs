@@ -1,6 +1,6 @@
 //! A write-ahead log with group commit and pluggable I/O paths, built as PostgreSQL's is.
 //!
-//! Threads reserve space under a spinlock, copy their records in parallel, and share flushes. The
+//! Threads reserve space one at a time, copy their records in parallel, and share flushes. The
 //! crate stores and finds records; what is in them, when to checkpoint and how to replay are left
 //! to its user. It runs on any [`Platform`](flushlab_platform::Platform).
 //!
@@ -31,8 +31,9 @@
 //! A log that a power cut tore opens by itself. One that is damaged where it was durable fails to
 //! open with a [`Damage`], and stays as it is until [`Wal::salvage`] is called.
 //!
-//! To follow one commit through the source, read `session`, `insert`, `ring`, `protocol/group` and
-//! `flush`, in that order. [`path`] and [`protocol`] say how to add a strategy.
+//! To follow one commit through the source, read `session`, `insert`, `reservation/spinlock`, `ring`,
+//! `protocol/group` and `flush`, in that order. [`path`], [`protocol`] and [`reservation`] say how to
+//! add a strategy.
 
 #![forbid(unsafe_code)]
 
@@ -58,6 +59,7 @@ mod planted;
 pub mod protocol;
 mod reader;
 mod remains;
+pub mod reservation;
 mod retention;
 mod ring;
 mod session;

@@ -82,7 +82,19 @@ pub struct Span {
 
 /// A count of the log's bytes without its page headers, so that reserving space is one addition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Position(pub(crate) u64);
+pub struct Position(pub u64);
+
+impl Position {
+    /// Before every record: the log starts in segment 1.
+    pub const ZERO: Self = Self(0);
+
+    /// The position that lies this many bytes further on.
+    #[inline]
+    #[must_use]
+    pub fn after(self, bytes: u64) -> Self {
+        Self(self.0 + bytes)
+    }
+}
 
 /// The arithmetic that depends on the segment size.
 #[derive(Clone, Copy, Debug)]

@@ -29,7 +29,7 @@ pub(crate) fn apply<P: Platform>(
     let needed_from = if log.options.keep_segments { Lsn::ZERO } else { last_obsolete };
     let retention = Retention {
         needed_from: geometry.segment_start(geometry.segment_of(needed_from)),
-        inserted: log.inserts.reserved().0,
+        inserted: log.inserts.reserved(),
         wanted_until: wanted_until(geometry, redo, expected, wal_size),
     };
     log.segments.retain(&retention).inspect_err(|error| log.poison(error))

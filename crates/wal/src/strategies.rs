@@ -1,4 +1,4 @@
-//! The table of I/O paths and commit protocols that settings choose from by name.
+//! The table of I/O paths, commit protocols and reservations that settings choose from by name.
 
 use std::io;
 use std::sync::Arc;
@@ -11,20 +11,23 @@ use crate::path::{
     Direct, Fdatasync, Fsync, IoPath, IoUring, Medium, Mmap, OpenDatasync, Pmem, UserspaceNvme,
 };
 use crate::protocol::{CommitProtocol, Committer, Group, Pipelined, Serial};
+use crate::reservation::{Consolidated, FetchAdd, Reservation, Reserver, Spinlock, Tail};
 use crate::{Config, Setup};
 
 /// The strategies known on one platform. Fill one for each platform that is to run them.
 pub struct Strategies<P: Platform> {
     paths: StrategyTable<dyn AnyPath<P>>,
     protocols: StrategyTable<dyn AnyProtocol<P>>,
+    reservations: StrategyTable<dyn AnyReservation<P>>,
 }
 
 impl<P: Platform> Strategies<P> {
-    /// The paths and protocols that come with flushlab.
+    /// The strategies that come with flushlab.
     pub fn built_in() -> Self {
         let mut strategies = Self {
             paths: StrategyTable::new("wal.io"),
             protocols: StrategyTable::new("wal.commit_protocol"),
+            reservations: StrategyTable::new("wal.reservation"),
         };
         let registered = [
             strategies.register_path(Fdatasync),
@@ -38,6 +41,9 @@ impl<P: Platform> Strategies<P> {
             strategies.register_protocol(Group),
             strategies.register_protocol(Serial),
             strategies.register_protocol(Pipelined),
+            strategies.register_reservation(Spinlock),
+            strategies.register_reservation(FetchAdd),
+            strategies.register_reservation(Consolidated),
         ];
         debug_assert!(registered.iter().all(Result::is_ok));
         strategies
@@ -55,9 +61,18 @@ impl<P: Platform> Strategies<P> {
         self.protocols.add(&name, keys, Arc::new(protocol), &known)
     }
 
+    /// Adds a value of `wal.reservation`. It fails if the name, or one of its keys, is taken.
+    pub fn register_reservation(
+        &mut self,
+        reservation: impl Reservation,
+    ) -> Result<(), SettingError> {
+        let (name, keys, known) = (reservation.name().to_owned(), reservation.keys(), self.keys());
+        self.reservations.add(&name, keys, Arc::new(reservation), &known)
+    }
+
     /// The keys of [`Config`], with the registered names as choices, and every strategy's own keys.
     pub fn keys(&self) -> Vec<Key> {
-        self.protocols.keys(self.paths.keys(Config::keys()))
+        self.reservations.keys(self.protocols.keys(self.paths.keys(Config::keys())))
     }
 
     /// Checks the settings together, without touching anything.
@@ -65,7 +80,8 @@ impl<P: Platform> Strategies<P> {
         let config = Config::read(settings);
         config.check()?;
         self.paths.find(&config.io)?.check(settings)?;
-        self.protocols.find(&config.commit_protocol)?.check(settings)
+        self.protocols.find(&config.commit_protocol)?.check(settings)?;
+        self.reservations.find(&config.reservation)?.check(settings)
     }
 
     /// [Tries](IoPath::probe) the chosen path in `directory`, and returns its warnings.
@@ -83,11 +99,23 @@ impl<P: Platform> Strategies<P> {
     pub(crate) fn open_protocol(&self, setup: &Setup<'_, P>) -> io::Result<Box<dyn Committer<P>>> {
         self.protocols.find(&setup.config.commit_protocol).map_err(refused)?.open(setup)
     }
+
+    pub(crate) fn open_reservation(
+        &self,
+        setup: &Setup<'_, P>,
+        tail: Tail,
+    ) -> io::Result<Box<dyn Reserver>> {
+        self.reservations.find(&setup.config.reservation).map_err(refused)?.open(setup, tail)
+    }
 }
 
 impl<P: Platform> Clone for Strategies<P> {
     fn clone(&self) -> Self {
-        Self { paths: self.paths.clone(), protocols: self.protocols.clone() }
+        Self {
+            paths: self.paths.clone(),
+            protocols: self.protocols.clone(),
+            reservations: self.reservations.clone(),
+        }
     }
 }
 
@@ -125,5 +153,21 @@ impl<P: Platform, T: CommitProtocol> AnyProtocol<P> for T {
 
     fn open(&self, setup: &Setup<'_, P>) -> io::Result<Box<dyn Committer<P>>> {
         CommitProtocol::open(self, setup)
+    }
+}
+
+/// The same for a [`Reservation`].
+trait AnyReservation<P: Platform>: Send + Sync {
+    fn check(&self, settings: &Settings) -> Result<(), SettingError>;
+    fn open(&self, setup: &Setup<'_, P>, tail: Tail) -> io::Result<Box<dyn Reserver>>;
+}
+
+impl<P: Platform, T: Reservation> AnyReservation<P> for T {
+    fn check(&self, settings: &Settings) -> Result<(), SettingError> {
+        Reservation::check(self, settings)
+    }
+
+    fn open(&self, setup: &Setup<'_, P>, tail: Tail) -> io::Result<Box<dyn Reserver>> {
+        Reservation::open(self, setup, tail)
     }
 }

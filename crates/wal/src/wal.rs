@@ -14,6 +14,7 @@ use crate::format::{Format, Identity};
 use crate::insert::Inserts;
 use crate::log::{Buffer, Log, Padded, Progress, Status};
 use crate::path::Access;
+use crate::reservation::{Position, Tail};
 use crate::retention::Distance;
 use crate::ring::Ring;
 use crate::set_aside::{self, SetAside};
@@ -58,9 +59,12 @@ impl<P: Platform> Wal<P> {
         let geometry = setup.geometry();
 
         let survey = Survey::take(&setup, &medium)?.undamaged()?;
+        let last_record = survey.last_record.map_or(Position::ZERO, |at| geometry.position_of(at));
+        let tail = Tail::new(last_record, geometry.position_of(survey.end));
+        let reserver = strategies.open_reservation(&setup, tail)?;
         let set_aside =
             set_aside::cut::<P>(&setup.directory, &*medium.segments, geometry, &survey)?;
-        let Survey { format, last_record, end, .. } = survey;
+        let Survey { format, end, .. } = survey;
         let format = format.unwrap_or_else(|| Format { geometry, identity: Identity(P::random()) });
         let Setup { config, tally, planted, .. } = setup;
         let buffer = match medium.access {
@@ -78,7 +82,7 @@ impl<P: Platform> Wal<P> {
             writer_must_stop: false,
         };
         Ok(Self(Arc::new(Log {
-            inserts: Inserts::new(&config, geometry, last_record, end),
+            inserts: Inserts::new(&config, geometry, reserver, end),
             write_lock: Padded(LwLock::new(events::WRITE_LOCK, Progress::at(end))),
             status: Padded(SpinLock::new(status)),
             distance: SpinLock::new(Distance::starting_at(geometry.past_header(end))),
@@ -158,7 +162,7 @@ impl<P: Platform> Wal<P> {
 
     /// The end of the last record that has reserved its space.
     pub fn inserted(&self) -> Lsn {
-        self.0.inserts.reserved().0
+        self.0.inserts.reserved()
     }
 
     /// How far the log is durable, or with `wal.fsync` off, how far it would be.
@@ -178,7 +182,7 @@ impl<P: Platform> Wal<P> {
 
     /// What has been done since the log was opened.
     pub fn counters(&self) -> Counters {
-        let (end, records) = self.0.inserts.reserved();
-        self.0.tally.read((end - self.0.opened_at).0, records)
+        let bytes = self.0.inserts.reserved() - self.0.opened_at;
+        self.0.tally.read(bytes.0, self.0.inserts.records())
     }
 }

@@ -11,6 +11,7 @@ mod outside;
 mod pipelined;
 mod power_cuts;
 mod read_back;
+mod reservations;
 mod salvage;
 mod support;
 mod vandal;

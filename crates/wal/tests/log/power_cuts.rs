@@ -90,9 +90,11 @@ fn acknowledged_commits_survive_on_every_path() {
         let mut checked = 0;
         for seed in 0..10 {
             let changes = format!(
-                "io={path} commit_protocol={protocol} writer_delay=1ms recycle={} init_zero={}",
+                "io={path} commit_protocol={protocol} writer_delay=1ms recycle={} init_zero={} \
+                 reservation={}",
                 seed % 4 != 0,
                 seed % 3 != 0,
+                RESERVATIONS[seed as usize / 2 % 3],
             );
             let (needed, lost) = three_lives(&Machine::default(), seed, &changes);
             assert_eq!(lost, 0, "seed {seed}, {changes}");

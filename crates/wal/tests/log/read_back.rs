@@ -52,7 +52,7 @@ fn every_path_and_protocol_under_many_schedules() {
             let changes = format!(
                 "io={path} commit_protocol={protocol} insert_locks={} init_zero={} \
                  mmap.populate={} mmap.preallocate={} mmap.lazy_unmap={} mmap.map_ahead={} \
-                 commit_delay={}us commit_siblings=0 buffers={}KiB",
+                 commit_delay={}us commit_siblings=0 buffers={}KiB reservation={}",
                 [8, 1, 3][seed as usize % 3],
                 seed % 5 != 0,
                 on(0),
@@ -61,6 +61,7 @@ fn every_path_and_protocol_under_many_schedules() {
                 on(3),
                 on(0) * 20,
                 32 + on(1) * 24,
+                RESERVATIONS[seed as usize / 3 % 3],
             );
             let threads = on(4) == 1;
             simulate(seed, move |directory| mixed_load::<Sim>(&directory, &changes, threads, 20));
@@ -81,9 +82,13 @@ fn every_path_and_protocol_natively() {
 /// Without syncs to slow them, real threads race far harder.
 #[test]
 fn natively_at_full_speed() {
-    for path in ["fdatasync", "mmap"] {
-        let changes = format!("io={path} fsync=off");
-        natively(move |directory| mixed_load::<Native>(&directory, &changes, false, 1_000));
+    for (path, protocol) in [("fdatasync", "group"), ("fdatasync", "pipelined"), ("mmap", "group")]
+    {
+        for reservation in RESERVATIONS {
+            let changes =
+                format!("io={path} commit_protocol={protocol} reservation={reservation} fsync=off");
+            natively(move |directory| mixed_load::<Native>(&directory, &changes, false, 500));
+        }
     }
 }
 

@@ -13,6 +13,7 @@ use flushlab_wal::{Damage, Lsn, Options, Reader, Session, SetAside, Span, Strate
 pub(crate) const PATHS: [&str; 6] =
     ["fdatasync", "fsync", "open-datasync", "mmap", "direct", "io-uring"];
 pub(crate) const PROTOCOLS: [&str; 3] = ["group", "serial", "pipelined"];
+pub(crate) const RESERVATIONS: [&str; 3] = ["spinlock", "atomic", "consolidated"];
 /// The tests' segment size, and so also where their logs start.
 pub(crate) const SEGMENT: u64 = 64 << 10;
 
