@@ -15,6 +15,7 @@ pub(crate) const STRATEGIES: [&str; 5] =
     ["wal.io", "wal.commit_protocol", "wal.reservation", "clog.locking", "catalog.cache"];
 
 const BOTH: &[&str] = &["on", "off"];
+/// How the names of the persistent-memory devices start.
 const PERSISTENT_MEMORY: &str = "optane-pmem";
 const NOT_NVME: [&str; 2] = ["hdd", "raid-cache"];
 const XIDS_PER_CLOG_PAGE: u32 = 32_768;
@@ -132,11 +133,13 @@ impl<'a> Picks<'a> {
 
     fn hardware(&mut self, devices: &[String], random: &mut Random) {
         HARDWARE.iter().for_each(|(key, values)| self.among(key, values, random));
-        let drives: Vec<_> =
-            devices.iter().map(String::as_str).filter(|&name| name != PERSISTENT_MEMORY).collect();
+        let (modules, drives): (Vec<_>, Vec<_>) = devices
+            .iter()
+            .map(String::as_str)
+            .partition(|name| name.starts_with(PERSISTENT_MEMORY));
         self.among("hardware.data_device.model", &drives, random);
         let for_log = match &self.values["wal.io"][..] {
-            "pmem" => vec![PERSISTENT_MEMORY],
+            "pmem" => modules,
             "userspace-nvme" => {
                 drives.into_iter().filter(|name| !NOT_NVME.contains(name)).collect()
             }
