@@ -92,7 +92,7 @@ pub enum Unit {
 }
 
 /// The metrics that are also measured in each interval, with a short label.
-pub const OVER_TIME: [(&str, &str, Unit); 16] = [
+pub const OVER_TIME: [(&str, &str, Unit); 17] = [
     ("tps", "Throughput", Unit::Plain("tps")),
     ("latency_mean_ms", "Mean latency", Unit::Milliseconds),
     ("latency_p50_ms", "Median latency", Unit::Milliseconds),
@@ -109,6 +109,7 @@ pub const OVER_TIME: [(&str, &str, Unit); 16] = [
     ("wal_device_busy", "WAL device busy", Unit::Share),
     ("wal_device_read_bytes_per_s", "WAL device reads", Unit::BytesPerSecond),
     ("wal_device_write_bytes_per_s", "WAL device writes", Unit::BytesPerSecond),
+    ("tlb_shootdowns_per_s", "TLB shootdown interrupts a second", Unit::Plain("")),
 ];
 
 pub fn over_time(metric: &str) -> Option<(&'static str, Unit)> {

@@ -27,7 +27,7 @@ const EVENTS: [(&str, &str); 10] = [
          SlruWrite WalInitSync WalInitWrite WalRead WalSync WalWrite",
     ),
     ("IPC", "CheckpointDelayStart ProcarrayGroupUpdate XactGroupUpdate"),
-    ("Kernel", "PageFault PageLock"),
+    ("Kernel", "PageFault PageLock Reclaim"),
     (
         "LWLock",
         "BufferContent BufferMapping CheckpointerComm ControlFile LockFastPath LockManager \

@@ -57,15 +57,10 @@ impl Alignment {
         {
             return write(bytes);
         }
-        let size = source.size();
-        let mut buffer = match STAGING.take() {
-            Some(buffer) if buffer.len() >= size => buffer,
-            _ => MmapMut::map_anon(size.next_power_of_two())?,
-        };
-        source.copy_to(0, &mut buffer[..size]);
-        let written = write(&buffer[..size]);
-        STAGING.set((buffer.len() <= LARGEST_KEPT_BUFFER).then_some(buffer));
-        written
+        with_staging(source.size(), |buffer| {
+            source.copy_to(0, buffer);
+            write(buffer)
+        })
     }
 
     /// Some filesystems would fall back on the page cache, and not fail.
@@ -79,20 +74,42 @@ impl Alignment {
 
     /// Reads the blocks around any range, and returns how many of its bytes the file has.
     pub(crate) fn read(self, file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        let is_aligned = buffer.as_ptr().addr().is_multiple_of(self.memory)
+            && (offset | buffer.len() as u64).is_multiple_of(self.block as u64);
+        if is_aligned {
+            return self.read_blocks(file, offset, buffer);
+        }
         let lead = (offset % self.block as u64) as usize;
-        let mut blocks = MmapMut::map_anon((lead + buffer.len()).next_multiple_of(self.block))?;
+        with_staging((lead + buffer.len()).next_multiple_of(self.block), |blocks| {
+            let filled = self.read_blocks(file, offset - lead as u64, blocks)?;
+            let count = filled.saturating_sub(lead).min(buffer.len());
+            buffer[..count].copy_from_slice(&blocks[lead..][..count]);
+            Ok(count)
+        })
+    }
+
+    fn read_blocks(self, file: &File, offset: u64, blocks: &mut [u8]) -> io::Result<usize> {
         let mut filled = 0;
         // Only the end of the file stops a read within a block.
         while filled < blocks.len() && filled.is_multiple_of(self.block) {
-            match file.read_at(&mut blocks[filled..], offset - lead as u64 + filled as u64)? {
+            match file.read_at(&mut blocks[filled..], offset + filled as u64)? {
                 0 => break,
                 count => filled += count,
             }
         }
-        let count = filled.saturating_sub(lead).min(buffer.len());
-        buffer[..count].copy_from_slice(&blocks[lead..][..count]);
-        Ok(count)
+        Ok(filled)
     }
+}
+
+/// Lends `size` bytes of the thread's staging buffer, which starts a page.
+fn with_staging<T>(size: usize, call: impl FnOnce(&mut [u8]) -> io::Result<T>) -> io::Result<T> {
+    let mut buffer = match STAGING.take() {
+        Some(buffer) if buffer.len() >= size => buffer,
+        _ => MmapMut::map_anon(size.next_power_of_two())?,
+    };
+    let result = call(&mut buffer[..size]);
+    STAGING.set((buffer.len() <= LARGEST_KEPT_BUFFER).then_some(buffer));
+    result
 }
 
 /// Finds out, once for a folder on btrfs, what becomes of direct writes to its copy-on-write files.

@@ -7,11 +7,13 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use flushlab_platform::sealed::Sealed;
-use flushlab_platform::{File, MapOptions, OpenOptions, PersistentOptions, Source};
+use flushlab_platform::{
+    File, IoQueue, MapOptions, OpenOptions, PersistentOptions, QueueOptions, Source,
+};
 
 use crate::direct::{self, Alignment, DirectTrial};
 use crate::mapping::WORD;
-use crate::{NativeMapping, NativePersistent, context, os};
+use crate::{NativeMapping, NativePersistent, context, os, ring};
 
 /// An open file of [`Native`](crate::Native).
 #[derive(Debug)]
@@ -59,6 +61,16 @@ impl NativeFile {
     #[cfg(target_os = "linux")]
     pub(crate) fn descriptor(&self) -> std::os::fd::RawFd {
         std::os::fd::AsRawFd::as_raw_fd(&self.file)
+    }
+
+    #[cfg(target_os = "linux")]
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    #[cfg(target_os = "linux")]
+    pub(crate) fn is_direct(&self) -> bool {
+        self.alignment.is_some()
     }
 
     pub(crate) fn attempt<T>(
@@ -173,6 +185,13 @@ impl File for NativeFile {
     fn map_persistent(&self, options: PersistentOptions) -> io::Result<NativePersistent> {
         self.attempt("map", || {
             NativePersistent::new(&self.file, &self.path, self.mappable_size()?, options)
+        })
+    }
+
+    fn open_queue(&self, options: QueueOptions) -> io::Result<Box<dyn IoQueue>> {
+        self.attempt("set up a ring for", || {
+            let (file, path) = (self.file.try_clone()?, self.path.clone());
+            ring::open_queue(Self { file, path, alignment: self.alignment }, options)
         })
     }
 }

@@ -22,7 +22,14 @@ pub(crate) fn of(folder: &Path) -> Load {
     });
     let mut load = parse(&read("/proc/meminfo"), &statistics.unwrap_or_default());
     load.ring_cpu = crate::ring::helpers_cpu();
+    load.tlb_shootdowns = shootdowns(&read("/proc/interrupts"));
     load
+}
+
+/// Only x86 counts them, in a row with a column for each processor.
+fn shootdowns(interrupts: &str) -> Option<u64> {
+    let row = interrupts.lines().find_map(|line| line.trim_start().strip_prefix("TLB:"))?;
+    Some(row.split_whitespace().map_while(|count| count.parse::<u64>().ok()).sum())
 }
 
 fn parse(meminfo: &str, statistics: &str) -> Load {
@@ -48,5 +55,10 @@ mod tests {
         assert_eq!(load.busy, Some(Nanos::millis(7)));
         assert_eq!(parse("", "1 0 8 3 2 0 16 5 0 7 9").flushes, None);
         assert_eq!(parse("", ""), Load::default());
+        assert_eq!(
+            shootdowns(" CAL: 1 2 Function calls\n TLB:  30  12  TLB shootdowns\n"),
+            Some(42)
+        );
+        assert_eq!(shootdowns("IPI0: 1 2 Rescheduling interrupts\n"), None);
     }
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{fs, io};
 
 use flushlab_platform::sealed::Sealed;
-use flushlab_platform::{MapOptions, Mapping};
+use flushlab_platform::{Advice, MapOptions, Mapping};
 use memmap2::{MmapOptions, MmapRaw};
 
 use crate::bus_error::FaultGuard;
@@ -40,6 +40,11 @@ impl NativeMapping {
         }
         let flusher = if os::IS_LINUX { None } else { Some(file.try_clone()?) };
         let memory = how.len(size).map_raw(file)?;
+        match options.advice {
+            Advice::Random => memory.advise(memmap2::Advice::Random)?,
+            Advice::Sequential => memory.advise(memmap2::Advice::Sequential)?,
+            _ => {}
+        }
         // SAFETY: `self` owns both, and reaches the memory only through `words`.
         let guard = unsafe { FaultGuard::new(memory.as_mut_ptr(), size, path) };
         Ok(Self { memory, guard, flusher })

@@ -254,7 +254,8 @@ section! {
         /// A processor that falls idle takes a waiter from another only if its idle spells usually
         /// last this long. With 0 it always does.
         migration_cost: Nanos = COSTS, within "0" to "1s";
-        /// How long a thread waits for other processors to flush a TLB entry.
+        /// How long a thread waits for one other processor to flush its TLB. Each further one adds two
+        /// transfers of a cache line. With 0, shootdowns cost nobody anything.
         tlb_shootdown: Nanos = COSTS, within "0" to "10ms";
         /// What a server pays to start a process.
         fork: Nanos = COSTS, within "0" to "1s";

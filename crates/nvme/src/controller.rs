@@ -35,8 +35,10 @@ pub(crate) struct Controller {
     pub(crate) pci: Box<dyn PciController>,
     /// How long a command may take.
     pub(crate) timeout: Nanos,
-    /// The entries in each queue.
+    /// The entries in the admin queues and in those that threads share.
     pub(crate) depth: u16,
+    /// The most entries that a queue may have.
+    pub(crate) most_entries: usize,
     doorbell_stride: usize,
     /// How long it may take to start or stop.
     patience: Nanos,
@@ -75,6 +77,7 @@ impl Controller {
             pci,
             timeout,
             depth: (largest_index + 1).min(DEEPEST_QUEUE) as u16,
+            most_entries: (largest_index as usize + 1).min(u16::MAX.into()),
             doorbell_stride: 4 << field(32, 4),
             patience: Nanos::millis(500) * half_seconds,
             failure: OnceLock::new(),

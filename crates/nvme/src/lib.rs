@@ -23,14 +23,16 @@
 
 #![forbid(unsafe_code)]
 
+mod buffers;
 mod command;
 mod controller;
+mod deep_queue;
 mod identify;
-mod lane;
 mod namespace;
 mod queue;
 mod status;
 
+pub use deep_queue::DeepQueue;
 use flushlab_platform::{Nanos, WaitClass, WaitEvent};
 pub use namespace::{Durability, Namespace};
 
@@ -48,12 +50,14 @@ pub struct Options {
     pub namespace: u32,
     /// How many I/O queue pairs to ask for. The controller may grant fewer. The default is 8.
     pub queues: u16,
+    /// How many further pairs to ask for, for [`Namespace::open_queue`]. The default is 0.
+    pub deep_queues: u16,
     /// How long a command may take. The default is 30 s.
     pub timeout: Nanos,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { namespace: 1, queues: 8, timeout: Nanos::seconds(30) }
+        Self { namespace: 1, queues: 8, deep_queues: 0, timeout: Nanos::seconds(30) }
     }
 }

@@ -2,16 +2,17 @@
 
 use std::io::{self, ErrorKind};
 use std::ops::Range;
+use std::sync::Arc;
 
 use flushlab_platform::{PciController, Threads, Work};
 use flushlab_sync::{ExclusiveGuard, LwLock};
 
+use crate::buffers::{BUFFER_SIZE, Buffers};
 use crate::command::Command;
 use crate::controller::Controller;
 use crate::identify::Identity;
-use crate::lane::{BUFFER_SIZE, Lane};
 use crate::queue::QueuePair;
-use crate::{Options, PAGE, QUEUE_LOCK};
+use crate::{DeepQueue, Options, PAGE, QUEUE_LOCK};
 
 /// The blocks of one namespace, addressed in bytes. Offsets and sizes are multiples of the
 /// [block size](Self::block_size) and lie within the [size](Self::size), or the call is
@@ -22,15 +23,28 @@ use crate::{Options, PAGE, QUEUE_LOCK};
 ///
 /// Dropping it [shuts the controller down](Self::shut_down), unless the run has been halted.
 pub struct Namespace<P: Threads> {
-    controller: Controller,
-    /// `None` once the shutdown has begun.
-    admin: Option<QueuePair>,
+    pub(crate) controller: Controller,
+    admin: LwLock<P, Admin>,
     identity: Identity,
-    number: u32,
+    pub(crate) number: u32,
     lanes: Box<[LwLock<P, Lane>]>,
     /// The most bytes in one command, and in the commands that are sent together.
     command_size: usize,
     batch_size: usize,
+}
+
+struct Admin {
+    queue: QueuePair,
+    /// The I/O queue pairs that exist, and the most that may.
+    created: u16,
+    granted: u16,
+    is_shut_down: bool,
+}
+
+/// An I/O queue pair that threads take in turn, with one buffer.
+struct Lane {
+    queue: QueuePair,
+    buffer: Buffers,
 }
 
 /// What holds once a write has completed.
@@ -47,7 +61,7 @@ impl<P: Threads> Namespace<P> {
     /// Resets the controller and makes its queues. It changes no block.
     pub fn open(pci: Box<dyn PciController>, options: &Options) -> io::Result<Self> {
         let controller = Controller::reset::<P>(pci, options.timeout)?;
-        let mut admin = QueuePair::new(&controller, 0)?;
+        let mut admin = QueuePair::new(&controller, 0, controller.depth)?;
         let (submissions, completions) = admin.addresses();
         controller.enable::<P>(submissions, completions)?;
 
@@ -60,10 +74,14 @@ impl<P: Threads> Namespace<P> {
             return Err(io::Error::new(ErrorKind::ResourceBusy, cause));
         }
 
-        let wanted = options.queues.max(1);
+        let wanted = options.queues.max(1).saturating_add(options.deep_queues);
         let granted = admin.execute::<P>(&controller, &[Command::request_queues(wanted)])?;
-        let count = (wanted - 1).min(granted as u16).min((granted >> 16) as u16) + 1;
-        let lane = |id| Lane::create::<P>(&controller, &mut admin, id);
+        let granted = (wanted - 1).min(granted as u16).min((granted >> 16) as u16) + 1;
+        let count = granted.min(options.queues.max(1));
+        let lane = |id| -> io::Result<_> {
+            let queue = admin.create::<P>(&controller, id, controller.depth)?;
+            Ok(Lane { queue, buffer: Buffers::new(&controller, 1, BUFFER_SIZE)? })
+        };
         let lanes = (1..=count).map(lane).map(|lane| Ok(LwLock::new(QUEUE_LOCK, lane?)));
         let lanes = lanes.collect::<io::Result<_>>()?;
 
@@ -71,13 +89,44 @@ impl<P: Threads> Namespace<P> {
         let batch_size = BUFFER_SIZE.min(command_size * usize::from(controller.depth - 1));
         Ok(Self {
             controller,
-            admin: Some(admin),
+            admin: LwLock::new(
+                QUEUE_LOCK,
+                Admin { queue: admin, created: count, granted, is_shut_down: false },
+            ),
             identity,
             number: options.namespace,
             lanes,
             command_size,
             batch_size,
         })
+    }
+
+    /// Makes a queue pair for one thread, which keeps up to `depth` reads or writes of `block_size`
+    /// in flight. What the controller does not allow is [`Unsupported`](ErrorKind::Unsupported).
+    pub fn open_queue(
+        self: &Arc<Self>,
+        depth: usize,
+        block_size: usize,
+        durability: Durability,
+    ) -> io::Result<DeepQueue<P>> {
+        self.check(0, block_size as u64)?;
+        let mut admin = self.admin.exclusive();
+        let refusal = if depth >= self.controller.most_entries {
+            format!("queues {} commands at most; lower the depth", self.controller.most_entries - 1)
+        } else if block_size > self.command_size {
+            format!("takes {} bytes in a command here; use smaller blocks", self.command_size)
+        } else if admin.created == admin.granted {
+            let spare = usize::from(admin.granted) - self.lanes.len();
+            format!(
+                "has granted only {spare} queue pairs for threads of their own; use fewer threads"
+            )
+        } else {
+            let id = admin.created + 1;
+            let queue = admin.queue.create::<P>(&self.controller, id, depth as u16 + 1)?;
+            admin.created = id;
+            return DeepQueue::new(Arc::clone(self), queue, (depth, block_size), durability);
+        };
+        Err(io::Error::new(ErrorKind::Unsupported, format!("the NVMe controller {refusal}")))
     }
 
     /// The size in bytes.
@@ -117,7 +166,7 @@ impl<P: Threads> Namespace<P> {
         for batch in pieces(size, self.batch_size) {
             for piece in pieces(batch.len(), PAGE) {
                 fill(batch.start + piece.start, &mut page[..piece.len()]);
-                lane.memory.bytes.store(piece.start, &page[..piece.len()]);
+                lane.buffer.bytes().store(piece.start, &page[..piece.len()]);
             }
             P::charge(Work::Copy(batch.len()));
             self.transfer(&mut lane, offset + batch.start as u64, batch.len(), |blocks, pages| {
@@ -136,7 +185,7 @@ impl<P: Threads> Namespace<P> {
                 Command::read(self.number, blocks, pages)
             })?;
             P::charge(Work::Copy(batch.len()));
-            lane.memory.bytes.load(0, &mut buffer[batch]);
+            lane.buffer.bytes().load(0, &mut buffer[batch]);
         }
         Ok(())
     }
@@ -161,24 +210,28 @@ impl<P: Threads> Namespace<P> {
         range[4..8].copy_from_slice(&((blocks.end - blocks.start) as u32).to_le_bytes());
         range[8..].copy_from_slice(&blocks.start.to_le_bytes());
         let mut lane = self.lane()?;
-        lane.memory.bytes.store(0, &range);
-        let command = Command::deallocate(self.number, lane.memory.address);
+        lane.buffer.bytes().store(0, &range);
+        let command = Command::deallocate(self.number, lane.buffer.pages(0, 0..range.len())[0]);
         lane.queue.execute::<P>(&self.controller, &[command]).map(drop)
     }
 
     /// Deletes the queues and tells the controller that the power may go, which flushes its cache.
     /// Without that notice a drive counts an unsafe shutdown, and may have to rebuild its tables.
-    pub fn shut_down(mut self) -> io::Result<()> {
+    pub fn shut_down(self) -> io::Result<()> {
         self.send_shutdown()
     }
 
-    fn send_shutdown(&mut self) -> io::Result<()> {
-        let Some(mut admin) = self.admin.take() else { return Ok(()) };
-        let mut commands = (1..=self.lanes.len() as u16).flat_map(|id| {
+    fn send_shutdown(&self) -> io::Result<()> {
+        let mut admin = self.admin.exclusive();
+        if std::mem::replace(&mut admin.is_shut_down, true) {
+            return Ok(());
+        }
+        let mut commands = (1..=admin.created).flat_map(|id| {
             [Command::delete_submission_queue(id), Command::delete_completion_queue(id)]
         });
-        let deleted = commands
-            .try_for_each(|command| admin.execute::<P>(&self.controller, &[command]).map(drop));
+        let deleted = commands.try_for_each(|command| {
+            admin.queue.execute::<P>(&self.controller, &[command]).map(drop)
+        });
         // A controller that has only refused to delete a queue still gets the notice.
         self.controller.check()?;
         self.controller.shut_down::<P>(self.identity.shutdown_limit).and(deleted)
@@ -202,10 +255,14 @@ impl<P: Threads> Namespace<P> {
         command: impl Fn(Range<u64>, [u64; 2]) -> Command,
     ) -> io::Result<()> {
         let command = |part: Range<usize>| {
-            command(self.blocks(offset + part.start as u64, part.len()), lane.pages(part))
+            command(self.blocks(offset + part.start as u64, part.len()), lane.buffer.pages(0, part))
         };
         let commands: Vec<_> = pieces(size, self.command_size).map(command).collect();
         lane.queue.execute::<P>(&self.controller, &commands).map(drop)
+    }
+
+    pub(crate) fn checked_blocks(&self, offset: u64, size: usize) -> io::Result<Range<u64>> {
+        self.check(offset, size as u64).map(|()| self.blocks(offset, size))
     }
 
     fn blocks(&self, offset: u64, size: usize) -> Range<u64> {

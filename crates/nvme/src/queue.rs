@@ -16,13 +16,17 @@ const COMPLETION_SIZE: usize = 16;
 
 pub(crate) struct QueuePair {
     id: u16,
-    /// A page of commands, then a page of completions.
+    entries: u16,
+    /// The commands, and from the next page on the completions.
     rings: Dma,
     tail: u16,
     head: u16,
+    /// What the doorbells last said of those two.
+    announced: u16,
+    acknowledged: u16,
     phase: bool,
-    /// Stays set if a thread leaves commands behind, by an error or by unwinding.
-    has_commands_out: bool,
+    /// Stays above 0 if a thread leaves commands behind, by an error or by unwinding.
+    in_flight: usize,
 }
 
 struct Completion {
@@ -33,21 +37,45 @@ struct Completion {
 
 impl QueuePair {
     /// Only allocates. The controller has yet to be told.
-    pub(crate) fn new(controller: &Controller, id: u16) -> io::Result<Self> {
+    pub(crate) fn new(controller: &Controller, id: u16, entries: u16) -> io::Result<Self> {
+        let size = completions_start(entries) + usize::from(entries) * COMPLETION_SIZE;
         Ok(Self {
             id,
-            rings: controller.allocate(2)?,
+            entries,
+            rings: controller.allocate(size.div_ceil(PAGE))?,
             tail: 0,
             head: 0,
+            announced: 0,
+            acknowledged: 0,
             phase: true,
-            has_commands_out: false,
+            in_flight: 0,
         })
+    }
+
+    /// Has the controller make an I/O queue pair. `self` is the admin pair.
+    pub(crate) fn create<P: Threads>(
+        &mut self,
+        controller: &Controller,
+        id: u16,
+        entries: u16,
+    ) -> io::Result<Self> {
+        let queue = Self::new(controller, id, entries)?;
+        let (submissions, completions) = queue.addresses();
+        self.execute::<P>(
+            controller,
+            &[Command::create_completion_queue(id, entries, completions)],
+        )?;
+        self.execute::<P>(
+            controller,
+            &[Command::create_submission_queue(id, entries, submissions)],
+        )?;
+        Ok(queue)
     }
 
     /// Fails unless the controller works, and is done with the memory that earlier commands named.
     pub(crate) fn check_idle(&self, controller: &Controller) -> io::Result<()> {
         controller.check()?;
-        if self.has_commands_out {
+        if self.in_flight > 0 {
             return Err(io::Error::other("an NVMe command was abandoned before it completed"));
         }
         Ok(())
@@ -55,52 +83,83 @@ impl QueuePair {
 
     /// The addresses of the submission queue and the completion queue.
     pub(crate) fn addresses(&self) -> (u64, u64) {
-        (self.rings.address, self.rings.address + PAGE as u64)
+        (self.rings.address, self.rings.address + completions_start(self.entries) as u64)
+    }
+
+    /// The commands that have been pushed, and have not been seen to complete.
+    pub(crate) fn in_flight(&self) -> usize {
+        self.in_flight
     }
 
     /// Sends commands together and waits for all, which may complete in any order. They must be
-    /// fewer than the queue's depth. Returns the result word of the last to complete.
+    /// fewer than the queue's entries. Returns the result word of the last to complete.
     pub(crate) fn execute<P: Threads>(
         &mut self,
         controller: &Controller,
         commands: &[Command],
     ) -> io::Result<u32> {
-        assert!(commands.len() < controller.depth.into(), "one entry stays empty");
         self.check_idle(controller)?;
-        self.has_commands_out = true;
-        for (id, command) in (0..).zip(commands) {
-            self.rings.bytes.store(usize::from(self.tail) * COMMAND_SIZE, &command.encode(id));
-            self.tail = (self.tail + 1) % controller.depth;
-        }
-        controller.announce(self.id, self.tail);
+        (0..).zip(commands).for_each(|(id, command)| self.push(command, id));
+        self.announce(controller);
 
         // Even after an error the others are awaited, since they still use the buffer.
-        let (mut outstanding, mut outcome) = ((1u64 << commands.len()) - 1, Ok(0));
-        let deadline = P::now() + controller.timeout;
-        while outstanding != 0 {
-            let Some(Completion { id, status, result }) = self.next(controller, deadline) else {
-                let late = commands[outstanding.trailing_zeros() as usize];
-                let what = format!("did not {late} within {}", controller.timeout);
-                return Err(controller.give_up::<P>(ErrorKind::TimedOut, &what));
-            };
-            let bit = 1u64.unbounded_shl(id.into());
-            if outstanding & bit == 0 {
-                let what = "completed a command that it was not given";
-                return Err(controller.give_up::<P>(ErrorKind::InvalidData, what));
-            }
-            outstanding &= !bit;
-            outcome = outcome.and_then(|_| match status.is_success() {
-                true => Ok(result),
-                false => Err(failed(&commands[usize::from(id)], status)),
-            });
+        let mut outstanding = Vec::from_iter(commands.iter().copied().map(Some));
+        let mut outcome = Ok(0);
+        while self.in_flight > 0 {
+            let (id, result) = self.await_one::<P>(controller, &outstanding)?;
+            outstanding[id] = None;
+            outcome = outcome.and(result);
         }
-        self.has_commands_out = false;
-        controller.acknowledge(self.id, self.head);
+        self.acknowledge(controller);
         outcome
     }
 
+    /// Adds a command, which the controller sees once it is announced.
+    pub(crate) fn push(&mut self, command: &Command, id: u16) {
+        self.in_flight += 1;
+        assert!(self.in_flight < self.entries.into(), "one entry stays empty");
+        self.rings.bytes.store(usize::from(self.tail) * COMMAND_SIZE, &command.encode(id));
+        self.tail = (self.tail + 1) % self.entries;
+    }
+
+    /// Rings the doorbell for the commands that have been pushed, if there are any.
+    pub(crate) fn announce(&mut self, controller: &Controller) {
+        if std::mem::replace(&mut self.announced, self.tail) != self.tail {
+            controller.announce(self.id, self.tail);
+        }
+    }
+
+    /// Gives back the entries of the completions that have been read, if there are any.
+    pub(crate) fn acknowledge(&mut self, controller: &Controller) {
+        if std::mem::replace(&mut self.acknowledged, self.head) != self.head {
+            controller.acknowledge(self.id, self.head);
+        }
+    }
+
+    /// Spins until one of the `outstanding` commands, which are listed by their ids, completes.
+    /// Returns its id with its result word or its error. It fails if the controller is given up.
+    pub(crate) fn await_one<P: Threads>(
+        &mut self,
+        controller: &Controller,
+        outstanding: &[Option<Command>],
+    ) -> io::Result<(usize, io::Result<u32>)> {
+        let deadline = P::now() + controller.timeout;
+        let Some(Completion { id, status, result }) = self.next(controller, deadline) else {
+            let late = outstanding.iter().flatten().next().expect("a command is outstanding");
+            let what = format!("did not {late} within {}", controller.timeout);
+            return Err(controller.give_up::<P>(ErrorKind::TimedOut, &what));
+        };
+        let Some(Some(command)) = outstanding.get(usize::from(id)) else {
+            let what = "completed a command that it was not given";
+            return Err(controller.give_up::<P>(ErrorKind::InvalidData, what));
+        };
+        self.in_flight -= 1;
+        Ok((id.into(), if status.is_success() { Ok(result) } else { Err(failed(command, status)) }))
+    }
+
     fn next(&mut self, controller: &Controller, deadline: Nanos) -> Option<Completion> {
-        let (memory, entry) = (&*self.rings.bytes, PAGE + usize::from(self.head) * COMPLETION_SIZE);
+        let memory = &*self.rings.bytes;
+        let entry = completions_start(self.entries) + usize::from(self.head) * COMPLETION_SIZE;
         // The phase is the lowest bit of the entry's last two bytes.
         let mask = u64::from_ne_bytes([0, 0, 0, 0, 0, 0, 1, 0]);
         let wanted = if self.phase { mask } else { 0 };
@@ -109,7 +168,7 @@ impl QueuePair {
         }
         let mut bytes = [0; COMPLETION_SIZE];
         memory.load(entry, &mut bytes);
-        self.head = (self.head + 1) % controller.depth;
+        self.head = (self.head + 1) % self.entries;
         self.phase ^= self.head == 0;
         Some(Completion {
             id: u16::from_le_bytes([bytes[12], bytes[13]]),
@@ -117,6 +176,10 @@ impl QueuePair {
             result: u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]),
         })
     }
+}
+
+fn completions_start(entries: u16) -> usize {
+    (usize::from(entries) * COMMAND_SIZE).next_multiple_of(PAGE)
 }
 
 fn failed(command: &Command, status: Status) -> io::Error {

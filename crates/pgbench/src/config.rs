@@ -70,8 +70,9 @@ choice! {
 section! {
     pub(crate) struct Shrinking in "run" {
         /// Divides the accounts table, memory, buffers, WAL limits, checkpoint intervals, warm-up and
-        /// length, and no cost. `auto` chooses one for all the points; 1 runs at full scale.
-        shrink: Option<u64> = "auto", within "1" to "1000000", when runs_server();
+        /// length, and no cost. `auto` chooses one for all the points; 1 runs at full scale. Under
+        /// `io` it divides the file, if that passes through the page cache.
+        shrink: Option<u64> = "auto", within "1" to "1000000", when runs_server() | script("io");
         /// A simulated run of `select-only` ends early once its throughput and mean latency are
         /// known within this part of them, at 95% confidence. With 0 it runs to its end. `auto` is
         /// 0.01 for a shrunk run, unless the experiment asks for tails or variation, and else 0.

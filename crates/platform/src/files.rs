@@ -5,7 +5,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::sealed::Sealed;
-use crate::{Bytes, Nanos, PciAddress, PciController, PersistentOptions, RingOptions, Source};
+use crate::{
+    Bytes, IoQueue, Nanos, PciAddress, PciController, PersistentOptions, QueueOptions, RingOptions,
+    Source,
+};
 
 /// The two empty or recovered folders that a run is given, each on its own device.
 #[derive(Clone, Debug)]
@@ -93,6 +96,8 @@ pub struct Load {
     pub busy: Option<Nanos>,
     /// The processor time of the kernel threads that poll and work for io_uring, on any device.
     pub ring_cpu: Option<Nanos>,
+    /// The interrupts that the whole machine's processors have taken to flush their TLBs.
+    pub tlb_shootdowns: Option<u64>,
 }
 
 /// How to open a file. The default opens an existing one.
@@ -103,7 +108,7 @@ pub struct OpenOptions {
     pub create: bool,
     /// Make every write durable before it returns (`O_DSYNC`).
     pub data_sync: bool,
-    /// Write past the page cache (`O_DIRECT`), which alone makes nothing durable. A write that is
+    /// Read and write past the page cache (`O_DIRECT`), which alone makes nothing durable. A write that is
     /// not [aligned](Directory::direct_alignment) is [`InvalidInput`](io::ErrorKind::InvalidInput).
     /// [Shared](Source::Shared) bytes are copied first, so that they can't change under the device.
     pub direct: bool,
@@ -163,6 +168,9 @@ pub trait File: Sealed + Send + Sync + 'static {
     /// As [`map`](Self::map), for a file on persistent memory. Any other is
     /// [`Unsupported`](io::ErrorKind::Unsupported), unless that is to be emulated.
     fn map_persistent(&self, options: PersistentOptions) -> io::Result<Self::Persistent>;
+    /// Sets up an io_uring for the calling thread, to read and write this file. What the machine
+    /// can't do is [`Unsupported`](io::ErrorKind::Unsupported), with the remedy.
+    fn open_queue(&self, options: QueueOptions) -> io::Result<Box<dyn IoQueue>>;
 }
 
 /// How to map a file.
@@ -171,13 +179,34 @@ pub trait File: Sealed + Send + Sync + 'static {
 pub struct MapOptions {
     /// Take the read faults up front (`MAP_POPULATE`).
     pub populate: bool,
+    /// What a fault on an uncached page reads (`madvise`).
+    pub advice: Advice,
+}
+
+/// How a mapping will be read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Advice {
+    /// A fault reads a window around its page.
+    #[default]
+    Normal,
+    /// It reads only its page.
+    Random,
+    /// It reads a window from its page on.
+    Sequential,
 }
 
 impl MapOptions {
     /// Sets [`populate`](Self::populate).
     #[must_use]
     pub fn populate(self, populate: bool) -> Self {
-        Self { populate }
+        Self { populate, ..self }
+    }
+
+    /// Sets [`advice`](Self::advice).
+    #[must_use]
+    pub fn advice(self, advice: Advice) -> Self {
+        Self { advice, ..self }
     }
 }
 

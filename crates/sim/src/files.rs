@@ -6,15 +6,16 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use flushlab_platform::sealed::Sealed;
 use flushlab_platform::{
-    Directory, File, Fill, Layer, Load, MapOptions, Mapping, OpenOptions, PciAddress,
-    PciController, PersistentOptions, Platform, RingOptions, Source, Threads, Work,
+    Directory, File, Fill, IoQueue, Layer, Load, MapOptions, Mapping, OpenOptions, PciAddress,
+    PciController, PersistentOptions, Platform, QueueOptions, RingOptions, Source, Threads, Work,
 };
 use flushlab_storage::{ErrorSequence, Host, InodeId, MappingId, Storage, Volume};
 
 use crate::Sim;
-use crate::bypass::{SimPersistent, SimRing};
 use crate::host::SimHost;
 use crate::pci::SimController;
+use crate::persistent::SimPersistent;
+use crate::ring::{SimQueue, SimRing};
 use crate::world::{if_alive, with_world};
 
 const WHOLE_FILE: Range<u64> = 0..u64::MAX;
@@ -68,7 +69,7 @@ impl Directory for SimDirectory {
         let inode = storage(None, |storage| storage.open(self.0, name, options.create))??;
         let errors = ErrorCursor::at(storage(None, |storage| storage.errors_reported(inode))?);
         let world = with_world(|world| world.id);
-        Ok(SimFile { world, inode, options, errors })
+        Ok(SimFile { world, volume: self.0, inode, options, errors })
     }
 
     fn rename(&self, from: &str, to: &str) -> Result<()> {
@@ -96,8 +97,7 @@ impl Directory for SimDirectory {
     }
 
     fn open_ring(&self, options: RingOptions) -> Result<SimRing> {
-        storage(None, |storage| storage.check_ring(self.0, options))?
-            .map(|()| SimRing::new(options))
+        SimRing::new(self.0, options)
     }
 
     fn preload(&self, name: &str, len: u64, fill: Fill) -> Result<()> {
@@ -142,6 +142,7 @@ impl ErrorCursor {
 #[derive(Debug)]
 pub struct SimFile {
     pub(crate) world: u64,
+    pub(crate) volume: Volume,
     inode: InodeId,
     pub(crate) options: OpenOptions,
     pub(crate) errors: ErrorCursor,
@@ -150,6 +151,12 @@ pub struct SimFile {
 impl SimFile {
     pub(crate) fn call<T>(&self, call: impl FnOnce(&Storage<SimHost>, InodeId) -> T) -> Result<T> {
         storage(Some(self.world), |storage| call(storage, self.inode))
+    }
+
+    /// Another handle, which keeps the file open by itself.
+    fn duplicate(&self) -> Result<Self> {
+        self.call(Storage::retain)?;
+        Ok(Self { errors: ErrorCursor::at(self.errors.sequence()), ..*self })
     }
 
     /// Refuses a write that the file can't take, and returns the multiple at which it could stop short.
@@ -196,7 +203,8 @@ impl File for SimFile {
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
-        self.call(|storage, inode| storage.read(inode, offset, buffer))
+        let read = if self.options.direct { Storage::read_direct } else { Storage::read };
+        self.call(|storage, inode| read(storage, inode, offset, buffer))
     }
 
     fn write_at(&self, offset: u64, source: Source<'_>) -> Result<()> {
@@ -244,13 +252,17 @@ impl File for SimFile {
 
     fn map(&self, options: MapOptions) -> Result<SimMapping> {
         let size = self.mappable_size()?;
-        let id = self.call(|storage, inode| storage.map(inode, size, options.populate))?;
+        let id = self.call(|storage, inode| storage.map(inode, size, options))?;
         let errors = ErrorCursor::at(self.errors.sequence());
         Ok(SimMapping { world: self.world, inode: self.inode, id, size, errors })
     }
 
     fn map_persistent(&self, options: PersistentOptions) -> Result<SimPersistent> {
         SimPersistent::new(self, self.mappable_size()?, options)
+    }
+
+    fn open_queue(&self, options: QueueOptions) -> Result<Box<dyn IoQueue>> {
+        Ok(Box::new(SimQueue::new(self.duplicate()?, options)?))
     }
 }
 

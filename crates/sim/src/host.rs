@@ -4,7 +4,7 @@ use flushlab_numa::TaskId;
 use flushlab_platform::{
     Layer, Layers, Mark, Nanos, Placement, ThreadSpec, Threads, WaitClass, WaitEvent, Work,
 };
-use flushlab_storage::{FaultKind, Host, KernelThread, ProcessId, WaiterId};
+use flushlab_storage::{FaultKind, Host, KernelThread, ProcessId, WaiterId, Word};
 
 use crate::Sim;
 use crate::world::with_world;
@@ -14,8 +14,14 @@ pub(crate) const KERNEL_THREAD: WaitEvent = WaitEvent::new(WaitClass::Activity, 
 
 /// No word lies at this address, so whoever spins on it is left alone until its deadline.
 const NO_WORD: usize = 0;
-/// Nor at this one, which stands for the tails of io_uring's queues.
-const SUBMISSIONS: usize = 1;
+/// No word lies at an odd address either.
+fn address_of(word: Word) -> usize {
+    match word {
+        Word::Reclaim => 1,
+        Word::Submissions => 3,
+        Word::Completions(ring) => 5 + 2 * ring.0 as usize,
+    }
+}
 
 pub(crate) enum SimHost {}
 
@@ -30,6 +36,10 @@ impl Host for SimHost {
 
     fn run(duration: Nanos) {
         with_world(|world| world.scheduler().run(duration));
+    }
+
+    fn stall(duration: Nanos) {
+        with_world(|world| world.scheduler().me().clock += duration);
     }
 
     fn copy(bytes: usize) {
@@ -138,16 +148,17 @@ impl Host for SimHost {
         with_world(|world| world.scheduler().machine.scheduler.interrupt)
     }
 
-    fn spin_as_poller(deadline: Nanos) {
+    fn spin(word: Word, deadline: Nanos) {
         with_world(|world| {
             let slice_end = world.scheduler().me().slice_end;
-            world.scheduler().start_spinning(SUBMISSIONS, deadline.min(slice_end));
+            world.scheduler().start_spinning(address_of(word), deadline.min(slice_end));
             world.switch();
+            drop(world.settle());
         });
     }
 
-    fn alert_poller() {
-        with_world(|world| world.scheduler().alert_spinners(SUBMISSIONS));
+    fn alert(word: Word) {
+        with_world(|world| world.scheduler().alert_spinners(address_of(word)));
     }
 
     fn waiter() -> WaiterId {
@@ -182,14 +193,8 @@ impl Host for SimHost {
         with_world(|world| world.scheduler().me().process)
     }
 
-    fn shoot_down(process: ProcessId) {
-        with_world(|world| {
-            let mut scheduler = world.scheduler();
-            if scheduler.interrupt(process) {
-                let wait = scheduler.machine.scheduler.tlb_shootdown;
-                scheduler.me().clock += wait;
-            }
-        });
+    fn shoot_down(process: ProcessId) -> u64 {
+        with_world(|world| world.scheduler().shoot_down(process))
     }
 
     fn count_fault(kind: FaultKind) {

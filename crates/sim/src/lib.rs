@@ -18,14 +18,16 @@
 
 mod agenda;
 mod atomic;
-mod bypass;
+
 mod files;
 mod host;
 mod layers;
 mod machine;
 mod pci;
+mod persistent;
 mod prefetch;
 pub mod probe;
+mod ring;
 mod scheduler;
 mod semaphore;
 mod simulation;

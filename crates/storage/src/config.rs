@@ -57,6 +57,10 @@ impl StorageConfig {
                 let cause = format!("{} is not a power of two", device.atomic_write);
                 return Err(SettingError::new(format!("{prefix}.atomic_write"), cause));
             }
+            if !device.stripe_size.0.is_multiple_of(PAGE as u64) {
+                let cause = format!("{} is not a multiple of 4KiB", device.stripe_size);
+                return Err(SettingError::new(format!("{prefix}.stripe_size"), cause));
+            }
             if device.persistent_memory && device.volatile_cache {
                 let cause = "persistent memory has none; turn one of the two off";
                 return Err(SettingError::new(format!("{prefix}.volatile_cache"), cause));
@@ -97,11 +101,8 @@ fn device_keys(prefix: &str) -> Vec<Key> {
     let model = format!("{WAL_DEVICE}.model");
     let by_role = |key: Key| {
         let condition = match (prefix, &key.name()[prefix.len()..]) {
-            (DATA_DEVICE, ".nvme") => {
-                Condition::Never("a user-space driver takes only the log's own device".to_owned())
-            }
-            // Only the log is ever polled.
-            (DATA_DEVICE, ".polled_queues") => is(&model, ["shared"]),
+            // Only the log's device is ever polled, or sent commands.
+            (DATA_DEVICE, ".polled_queues" | ".nvme") => is(&model, ["shared"]),
             (DATA_DEVICE, _) | (_, ".model" | ".capacity") => Condition::ALWAYS,
             _ => is_not(&model, ["shared"]),
         };
@@ -161,12 +162,20 @@ section! {
         /// Evicting one page from a full cache. kswapd does it, or whoever needs a page if kswapd
         /// is behind. With 0 it is free.
         reclaim_page: Nanos = COSTS, within "0" to "1ms";
+        /// The cache misses in reaching a mapped page's entry in one page table, which reclaim has to do.
+        reverse_map_misses: u64 = COSTS, within "0" to "100", when above(".reclaim_page", "0");
+        /// Whether only one thread at a time evicts mapped pages, while the others spin. It stands
+        /// for the locks that all reclaimers of one file need.
+        serial_reclaim: bool = "on", when above(".reclaim_page", "0");
         /// Starting the writeback of a file that has dirty pages, without the pages and requests.
         writeback_call: Nanos = COSTS, within "0" to "10ms";
         /// Cleaning one dirty page and adding it to a request.
         writeback_page: Nanos = COSTS, within "0" to "1ms";
         /// Passing one request through the block layer and the driver.
         block_request: Nanos = COSTS, within "0" to "1ms";
+        /// Pinning the first page of a direct request's buffer and releasing it, unless the buffer is
+        /// registered. Each further page costs a `page_table_entry`.
+        pin_buffer: Nanos = COSTS, within "0" to "1ms";
         /// Taking one request from an io_uring, and posting its completion.
         ring_request: Nanos = COSTS, within "0" to "1ms";
         /// How long io_uring's polling thread spins without work before it sleeps.
@@ -210,7 +219,8 @@ section! {
         kind: FilesystemKind = "ext4";
         /// The filesystem's own computing in a sync, without pages and requests.
         sync_call: Nanos = COSTS, within "0" to "10ms";
-        /// Its own computing in a write that skips the page cache, without pages and requests.
+        /// Its own computing in a read or a write that skips the page cache, without pages and
+        /// requests. A raw device has 0.
         direct_call: Nanos = COSTS, within "0" to "10ms", when is_not(".kind", ["zfs"]);
         /// Opening, creating, renaming or removing a file.
         name_call: Nanos = COSTS, within "0" to "10ms";
@@ -286,10 +296,15 @@ section! {
         /// The device file that supplies the other keys: a bundled name or a path. For the log's
         /// device, `shared` puts the log on the data device.
         model: String = "optane-ssd";
-        /// Whether it is an NVMe drive, which `wal.io = "userspace-nvme"` needs.
+        /// Whether it is an NVMe drive, which the user-space driver and passthrough need.
         nvme: bool = "on";
         /// The socket that the device is attached to.
         socket: u32 = "0", within "0" to "31", when above("hardware.cpu.sockets", "1");
+        /// How many equal drives or modules it is striped over, as in RAID 0 or interleaved persistent
+        /// memory. All keys but `capacity` describe one of them.
+        members: u32 = "1", within "1" to "256";
+        /// How much lies on one member before the next follows: a multiple of 4 KiB.
+        stripe_size: Bytes = COSTS, within "4KiB" to "1GiB", when above(".members", "1");
         /// How much its files may hold. `auto` never fills. A shared device has the smaller of the
         /// two capacities.
         capacity: Option<Bytes> = "auto", within "4KiB" to "1024TiB";
@@ -352,10 +367,18 @@ section! {
         /// Whether the kernel can poll it for completions, as an NVMe drive with `poll_queues`.
         polled_queues: bool = "on";
         /// Whether it is on the memory bus, where processors make the transfers. ext4 and XFS then
-        /// use DAX, and more than `parallelism` writers at once waste its bandwidth.
+        /// use DAX, and more than `parallelism` writers at one module waste its bandwidth.
         persistent_memory: bool = "off";
         /// Persistent memory: the unit in which the medium is read and written.
         media_block: Bytes = COSTS, within "64B" to "4KiB", when is(".persistent_memory", ["on"]);
+        /// Persistent memory: what a module takes in ahead of its medium, before stores stall.
+        line_buffer: Bytes = COSTS, within "0" to "1MiB", when is(".persistent_memory", ["on"]);
+        /// Persistent memory: the bytes that one core sends in a second with non-temporal stores.
+        stream_bandwidth: Bytes = COSTS, within "1MiB" to "10TiB",
+            when is(".persistent_memory", ["on"]);
+        /// Persistent memory: `write_latency` for a line that is written back from a cache.
+        write_back_latency: Nanos = COSTS, within "0" to "10s",
+            when is(".persistent_memory", ["on"]);
         /// Persistent memory: how many times longer a write's transfer takes from another socket.
         remote_slowdown: f64 = COSTS, within "1" to "100",
             when is(".persistent_memory", ["on"]) & above("hardware.cpu.sockets", "1");

@@ -109,6 +109,11 @@ impl<H: Host> Storage<H> {
         Ok(id)
     }
 
+    /// Opens an open file once more. It takes no time.
+    pub fn retain(&self, id: InodeId) {
+        self.state().inodes.retain(id);
+    }
+
     /// Closes a file. No other thread runs.
     pub fn close(&self, id: InodeId) {
         H::run_in(Layer::SystemCall, self.cache.system_call);
@@ -164,7 +169,8 @@ impl<H: Host> Storage<H> {
         if !state.fits(device, size / PAGE as u64) {
             return Err(state.refuse(device));
         }
-        state.add_durable_file(volume, name, size, Some(Preloaded { size, fill }));
+        let id = state.add_durable_file(volume, name, size, Some(Preloaded { size, fill }));
+        state.inodes[id].discards = state.folders[volume as usize].discards;
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use flushlab_platform::{Layer, Layers, Mark, Nanos, WaitEvent};
 
-use crate::KernelThread;
+use crate::{KernelThread, RingId};
 
 /// An address space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,6 +11,17 @@ pub struct ProcessId(pub u32);
 /// A thread that can be woken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct WaiterId(pub u32);
+
+/// Something in the kernel's memory that a thread can spin on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Word {
+    /// The right to evict mapped pages.
+    Reclaim,
+    /// The tails of all submission queues that the poller serves.
+    Submissions,
+    /// The tail of one ring's completion queue.
+    Completions(RingId),
+}
 
 /// How `getrusage` would count a fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +43,9 @@ pub trait Host: 'static {
     fn settle();
     /// Computes in the kernel. It lets no other thread run.
     fn run(duration: Nanos);
+    /// Waits for memory or a device on the processor, which a busy SMT sibling does not lengthen. It
+    /// lets no other thread run.
+    fn stall(duration: Nanos);
     /// Copies bytes. It lets no other thread run.
     fn copy(bytes: usize);
     /// Copies bytes that no cache holds. It lets no other thread run.
@@ -68,10 +82,11 @@ pub trait Host: 'static {
     fn round_trip(socket: u32) -> Nanos;
     /// How long an interrupt takes.
     fn interrupt() -> Nanos;
-    /// Spins until alerted, or for a while, and until `deadline` at most. The caller is settled.
-    fn spin_as_poller(deadline: Nanos);
-    /// Ends the poller's spin. The caller is settled, and no other thread runs.
-    fn alert_poller();
+    /// Spins until `word` is alerted, or for a while, and until `deadline` at most. The caller is
+    /// settled, and so it returns.
+    fn spin(word: Word, deadline: Nanos);
+    /// Ends the spin of all who watch `word`. The caller is settled, and no other thread runs.
+    fn alert(word: Word);
     /// The thread's name for [`wake`](Self::wake).
     fn waiter() -> WaiterId;
     /// Sleeps until woken. The caller is settled, and so it returns.
@@ -86,8 +101,8 @@ pub trait Host: 'static {
     /// The thread's address space.
     fn process() -> ProcessId;
     /// Flushes a TLB entry on every other processor that is running `process`, and waits for them.
-    /// It lets no other thread run.
-    fn shoot_down(process: ProcessId);
+    /// Returns how many there were. It lets no other thread run.
+    fn shoot_down(process: ProcessId) -> u64;
     /// Counts a fault against the thread.
     fn count_fault(kind: FaultKind);
     /// Books the thread's time to `event`, and returns the event that it replaces.

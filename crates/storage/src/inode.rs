@@ -51,6 +51,10 @@ pub(crate) struct Page {
 }
 
 impl Page {
+    /// Whether it is cached, and has its bytes.
+    pub(crate) fn is_usable(&self, now: Nanos) -> bool {
+        self.cached && !(self.reading && self.io_done > now)
+    }
     /// Without a cached copy, nothing is left of a write that the device refused.
     pub(crate) fn forget_failed_write(&mut self) {
         if std::mem::take(&mut self.failed) {
@@ -93,6 +97,8 @@ pub(crate) struct Inode {
     pub index_lock: IndexLock,
     /// When the last write sent to the device completes.
     pub writes_done: Nanos,
+    /// Where the latest write to its persistent memory ended.
+    pub lines_end: u64,
     /// The reverse map: every mapping of this file.
     pub mappings: Vec<MappingId>,
     pub changes: Changes,
@@ -116,10 +122,13 @@ impl Inode {
         &mut self.chunks[chunk].get_or_insert_with(fresh)[index as usize % CHUNK]
     }
 
+    /// A page, if it may have been touched. Looking takes no memory.
+    pub(crate) fn peek(&self, index: u64) -> Option<&Page> {
+        Some(&self.chunks.get(index as usize / CHUNK)?.as_ref()?[index as usize % CHUNK])
+    }
+
     pub(crate) fn is_being_written(&self, index: u64, now: Nanos) -> bool {
-        let chunk = self.chunks.get(index as usize / CHUNK).and_then(Option::as_ref);
-        let page = chunk.map(|chunk| &chunk[index as usize % CHUNK]);
-        page.is_some_and(|page| !page.reading && page.io_done > now)
+        self.peek(index).is_some_and(|page| !page.reading && page.io_done > now)
     }
 
     /// Every page that may have been touched, with its index.
@@ -154,7 +163,7 @@ impl Inode {
         let mut generated = None;
         for piece in crate::pages::pieces(offset, buffer.len()) {
             let target = &mut buffer[piece.in_whole];
-            if let Some(block) = &self.page(piece.page).current {
+            if let Some(block) = self.peek(piece.page).and_then(|page| page.current.as_ref()) {
                 target.copy_from_slice(&block[piece.in_page]);
             } else if let Some(file) =
                 self.preloaded.as_ref().filter(|_| self.is_preloaded(piece.page))
@@ -169,6 +178,17 @@ impl Inode {
                 target.copy_from_slice(&bytes[within..][piece.in_page]);
             } else {
                 target.fill(0);
+            }
+        }
+    }
+
+    /// Copies out what the device holds of clean pages, which lacks the writes that it has failed.
+    pub(crate) fn read_from_device(&mut self, offset: u64, buffer: &mut [u8]) {
+        self.read(offset, buffer);
+        for piece in crate::pages::pieces(offset, buffer.len()) {
+            if let Some(page) = self.peek(piece.page).filter(|page| page.failed) {
+                let block = self.bytes_of(piece.page, page.durable.clone());
+                buffer[piece.in_whole].copy_from_slice(&block[piece.in_page]);
             }
         }
     }

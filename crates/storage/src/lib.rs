@@ -28,8 +28,9 @@ mod watch;
 
 use std::cell::{RefCell, RefMut};
 
+pub use bypass::chain::{Chain, Transfer};
 pub use bypass::persistent::DaxMapping;
-pub use bypass::ring::Chain;
+pub use bypass::ring::{RingId, RingSetup};
 pub use cache::faults::MappingId;
 pub use config::{CacheConfig, DeviceConfig, FilesystemConfig, FilesystemKind, StorageConfig};
 pub use device::DeviceCounters;
@@ -37,7 +38,7 @@ pub use disks::Disks;
 pub use failures::{ErrorSequence, Fault, FaultHistory};
 use flushlab_platform::{Bytes, Layer, Load, Nanos};
 pub use folder::Volume;
-pub use host::{FaultKind, Host, ProcessId, WaiterId};
+pub use host::{FaultKind, Host, ProcessId, WaiterId, Word};
 pub use inode::InodeId;
 pub use kernel_threads::KernelThread;
 pub use nvme::NvmeConfig;
@@ -72,8 +73,10 @@ struct State {
     nvme: nvme::Nvme,
     residents: cache::eviction::Residents,
     copy_clock: cache::cold::CopyClock,
-    rings: bypass::ring_threads::RingThreads,
-    unfenced: bypass::persistent::Unfenced,
+    rings: bypass::ring::Rings,
+    ring_threads: bypass::ring_threads::RingThreads,
+    cores: bypass::persistent::Cores,
+    tlb_shootdowns: u64,
 }
 
 #[derive(Default)]
@@ -102,7 +105,9 @@ impl<H: Host> Storage<H> {
             residents: cache::eviction::Residents::new(cache_size),
             copy_clock: Default::default(),
             rings: Default::default(),
-            unfenced: Default::default(),
+            ring_threads: Default::default(),
+            cores: Default::default(),
+            tlb_shootdowns: 0,
         };
         state.mount(disks);
         Self {
@@ -132,7 +137,8 @@ impl<H: Host> Storage<H> {
         load.bytes_written = Some(Bytes(device.counters.bytes_written));
         load.flushes = Some(device.counters.flushes);
         load.busy = Some(device.busy(H::now()));
-        load.ring_cpu = Some(state.rings.cpu);
+        load.ring_cpu = Some(state.ring_threads.cpu);
+        load.tlb_shootdowns = Some(state.tlb_shootdowns);
         load
     }
 

@@ -4,8 +4,19 @@
 
 use flushlab_platform::{Bytes, Layer, Nanos};
 
-use crate::device::{Device, Direction, Place};
+use crate::device::{Device, Direction, Place, Storer, Transfer};
 use crate::{Host, Storage};
+
+/// How a request differs from one that the page cache sends.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Flags {
+    /// It has forced unit access.
+    pub is_forced: bool,
+    /// It goes straight to the driver.
+    pub is_passthrough: bool,
+    /// Only its sender waits for it, and no sync does: it is a direct overwrite.
+    pub is_private: bool,
+}
 
 impl<H: Host> Storage<H> {
     /// Takes one request through the block layer and the driver. No other thread runs.
@@ -15,6 +26,15 @@ impl<H: Host> Storage<H> {
         }
     }
 
+    /// The same for a request with these flags.
+    pub(crate) fn pass_request_with(&self, device: usize, flags: Flags) {
+        if !flags.is_passthrough {
+            return self.pass_request(device);
+        }
+        // The kernel's driver does for a command what one in user space does.
+        H::run_in(Layer::Block, self.state().nvme.command_time());
+    }
+
     /// Hands a device a transfer, and returns when it completes. No other thread runs.
     pub(crate) fn submit(
         device: &mut Device,
@@ -22,20 +42,27 @@ impl<H: Host> Storage<H> {
         place: Place,
         size: Bytes,
     ) -> Nanos {
+        let mut transfer = Transfer::new(direction, place, size);
         if device.config.persistent_memory && direction == Direction::Write {
-            device.hinder(size, H::socket() != device.config.socket, H::now());
+            transfer.storer = Some(Storer::current::<H>(&device.config));
         }
-        device.submit(direction, place, size, H::now(), H::uniform())
+        device.submit(transfer, H::now(), H::uniform())
     }
 
     /// Sleeps until a request completes, if it has not. Returns settled.
     pub(crate) fn await_device(&self, device: usize, done: Nanos) {
         let socket = self.socket_of(device);
-        if self.state().devices[device].config.persistent_memory {
-            H::poll_device(done, socket);
-        } else {
-            H::await_device(done, socket);
+        if !self.state().devices[device].config.persistent_memory {
+            return H::await_device(done, socket);
         }
+        if done > H::now() {
+            // Its latencies are those that a core of its own socket sees.
+            let detour = H::round_trip(socket).saturating_sub(H::round_trip(H::socket()));
+            let outer = H::book(Some(Layer::Device));
+            H::stall(done + detour - H::now());
+            H::book(outer);
+        }
+        H::settle();
     }
 
     /// Sleeps while the device's queue is full. Only bulk writers do, so a small sync waits for the
@@ -88,11 +115,16 @@ impl<H: Host> Storage<H> {
 
     /// Flushes the device's volatile cache, if it has one. The caller is settled, and so it returns.
     pub(crate) fn flush(&self, device: usize) {
-        if self.state().devices[device].config.volatile_cache {
-            self.pass_request(device);
-            H::settle();
-            let done = self.state().devices[device].flush(H::now(), H::uniform());
-            self.await_device(device, done);
+        self.await_device(device, self.start_flush(device, Flags::default()));
+    }
+
+    /// Sends that flush, and returns when it completes. The caller is settled, and so it returns.
+    pub(crate) fn start_flush(&self, device: usize, flags: Flags) -> Nanos {
+        if !self.state().devices[device].config.volatile_cache {
+            return Nanos::ZERO;
         }
+        self.pass_request_with(device, flags);
+        H::settle();
+        self.state().devices[device].flush(H::now(), H::uniform())
     }
 }

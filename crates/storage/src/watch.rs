@@ -2,7 +2,7 @@
 
 use flushlab_platform::{Bytes, Mark, Nanos, WaitClass, WaitEvent};
 
-use crate::device::{Device, Direction, allowance_used};
+use crate::device::{Device, Direction, Service, Transfer, allowance_used};
 use crate::locks::Lock;
 use crate::{Host, Storage};
 
@@ -31,18 +31,14 @@ impl Request {
 }
 
 impl Device {
-    pub(crate) fn watch_transfer(
-        &mut self,
-        (direction, size): (Direction, Bytes),
-        [sent, started, done]: [Nanos; 3],
-        [on_link, draining]: [Nanos; 2],
-    ) {
+    pub(crate) fn watch_transfer(&mut self, transfer: &Transfer, sent: Nanos, service: &Service) {
         let Some(requests) = &mut self.watched else { return };
-        let (config, is_write) = (&self.config, direction == Direction::Write);
+        let (&Transfer { direction, size, .. }, config) = (transfer, &self.config);
+        let &Service { started, done, on_link, draining, .. } = service;
         let channels = (done - started) / u64::from(config.parallelism);
-        let on_link = on_link + std::mem::take(&mut self.hindrance);
         let demand = [on_link, channels, Nanos::ZERO, draining, allowance_used(config, size)];
-        let kind = if is_write { "write" } else { "read" };
+        let demand = demand.map(|of_one_member| of_one_member / u64::from(config.members));
+        let kind = if direction == Direction::Write { "write" } else { "read" };
         requests.push(Request { kind, size, sent, started, done, demand });
     }
 

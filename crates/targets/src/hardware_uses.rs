@@ -31,11 +31,15 @@ pub(crate) fn condition(key: &str, uses_files: &Condition) -> Condition {
         ("hardware.kernel", _) => of_kernel(name),
         ("hardware.filesystem", "direct_call") => uses_files.clone() & skips_page_cache(),
         ("hardware.filesystem", _) => uses_files.clone(),
-        ("hardware.nvme", _) => path(["userspace-nvme"]),
+        ("hardware.nvme", "command" | "register_write") => drives_nvme(),
+        ("hardware.nvme", _) => path_or_api(["userspace-nvme"]),
+        ("hardware.data_device", "nvme") => passes_through(),
         ("hardware.data_device", _) => uses_files.clone() & of_device(name),
-        ("hardware.wal_device", "nvme") => path(["userspace-nvme"]),
+        ("hardware.wal_device", "nvme") => drives_nvme(),
         ("hardware.wal_device", "polled_queues") => of_device(name),
-        ("hardware.wal_device", _) => (writes_log() | counts_faults()) & of_device(name),
+        ("hardware.wal_device", _) => {
+            (writes_log() | counts_faults() | moves_blocks()) & of_device(name)
+        }
         ("run", "server_sockets" | "client_sockets") => {
             above("hardware.cpu.sockets", "1") | on(["native", "postgres"])
         }
@@ -54,17 +58,20 @@ fn of_kernel(name: &str) -> Condition {
         | "read_around"
         | "mapping_call"
         | "tlb_shootdown" => maps_a_file(),
+        "reverse_map_misses" | "serial_reclaim" => maps_a_file(),
         "page_table_entry" => maps_a_file() | skips_page_cache(),
-        "ring_request" => path(["io-uring"]),
-        "ring_poller_idle" => path(["io-uring"]) & is("wal.io_uring.sqpoll", ["on"]),
-        "dax_page_size" | "line_write_back" => path(["pmem"]),
+        "pin_buffer" => is("wal.io", ["direct"]) | api(["psync", "io-uring"]),
+        "ring_request" => path_or_api(["io-uring"]),
+        "ring_poller_idle" => ring_option("sqpoll"),
+        "dax_page_size" | "line_write_back" => path_or_api(["pmem"]),
         _ => Condition::ALWAYS,
     }
 }
 
 fn of_device(name: &str) -> Condition {
     match name {
-        "polled_queues" => path(["io-uring"]) & is("wal.io_uring.iopoll", ["on"]),
+        "polled_queues" => ring_option("iopoll"),
+        "line_buffer" | "stream_bandwidth" | "write_back_latency" => path_or_api(["pmem"]),
         "atomic_write" => above("crash.power_cuts", "0") | is("wal.io", ["userspace-nvme"]),
         _ => Condition::ALWAYS,
     }
@@ -72,6 +79,32 @@ fn of_device(name: &str) -> Condition {
 
 fn path<const N: usize>(names: [&str; N]) -> Condition {
     writes_log() & is("wal.io", names)
+}
+
+fn moves_blocks() -> Condition {
+    is("workload.script", ["io"])
+}
+
+fn api<const N: usize>(names: [&str; N]) -> Condition {
+    moves_blocks() & is("workload.io.api", names)
+}
+
+/// The WAL's paths and the APIs of `io` have the same names.
+fn path_or_api<const N: usize>(names: [&str; N]) -> Condition {
+    path(names) | api(names)
+}
+
+fn ring_option(name: &str) -> Condition {
+    path(["io-uring"]) & is(&format!("wal.io_uring.{name}"), ["on"])
+        | api(["io-uring"]) & is(&format!("workload.io.{name}"), ["on"])
+}
+
+fn drives_nvme() -> Condition {
+    path_or_api(["userspace-nvme"]) | passes_through()
+}
+
+fn passes_through() -> Condition {
+    api(["io-uring"]) & is("workload.io.passthrough", ["on"])
 }
 
 fn transport<const N: usize>(names: [&str; N]) -> Condition {
@@ -87,12 +120,13 @@ fn counts_faults() -> Condition {
 }
 
 fn maps_a_file() -> Condition {
-    is("wal.io", ["mmap", "pmem"]) | counts_faults()
+    is("wal.io", ["mmap", "pmem"]) | counts_faults() | api(["mmap", "pmem"])
 }
 
 /// On persistent memory, every read and write does.
 fn skips_page_cache() -> Condition {
     is("wal.io", ["direct", "io-uring"])
+        | api(["psync", "io-uring"])
         | is("hardware.wal_device.persistent_memory", ["on"])
         | is("hardware.data_device.persistent_memory", ["on"])
 }

@@ -26,7 +26,7 @@ const COSTS: [(&str, &str); 12] = [
     (
         "System calls, page cache and filesystem",
         "*.system_call *.cache_page *.writeback_page *.block_request hardware.filesystem.*_call \
-         *.ring_request *.journal_commit *.log_tree_sync *.tree_node *.reclaim_page *.index_lock *.extent_update *.block_allocation",
+         *.ring_request *.pin_buffer *.journal_commit *.log_tree_sync *.tree_node *.reclaim_page *.index_lock *.extent_update *.block_allocation",
     ),
     (
         "Page faults and mappings",

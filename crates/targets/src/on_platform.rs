@@ -1,11 +1,12 @@
 //! The registered workloads and strategies, compiled for one platform.
 
+use std::io;
 use std::sync::Arc;
 
 use flushlab_engine::Strategies;
-use flushlab_platform::Platform;
+use flushlab_platform::{Platform, Volumes};
 use flushlab_settings::{Key, Settings};
-use flushlab_workload::{Lock, MmapFaults, Storage, Workloads};
+use flushlab_workload::{Io, Lock, MmapFaults, Storage, Workloads};
 
 pub(crate) struct OnPlatform<P: Platform> {
     pub workloads: Workloads<P>,
@@ -17,6 +18,7 @@ impl<P: Platform> OnPlatform<P> {
         let mut workloads = flushlab_pgbench::workloads();
         workloads.register(Arc::new(MmapFaults), &[]).expect("the names differ");
         workloads.register(Arc::new(Lock), &[]).expect("the names differ");
+        workloads.register(Arc::new(Io), &[]).expect("the names differ");
         Self { workloads, strategies: Strategies::built_in() }
     }
 
@@ -29,8 +31,22 @@ impl<P: Platform> OnPlatform<P> {
         Strategies::<P>::built_in().wal.check(settings).is_ok()
     }
 
-    pub(crate) fn uses_wal(&self, settings: &Settings) -> bool {
-        self.workloads.chosen(settings).is_ok_and(|workload| workload.storage == Storage::Wal)
+    pub(crate) fn uses_storage(&self, settings: &Settings) -> bool {
+        self.workloads.chosen(settings).is_ok_and(|workload| workload.storage != Storage::None)
+    }
+
+    /// Tries what the workload needs of a machine's storage, and returns the warnings.
+    pub(crate) fn probe(
+        &self,
+        volumes: Volumes<P::Directory>,
+        settings: &Settings,
+    ) -> io::Result<Vec<String>> {
+        let workload = self.workloads.chosen(settings).map_err(io::Error::other)?;
+        let mut warnings = (workload.probe)(&volumes, settings)?;
+        if workload.storage == Storage::Wal {
+            warnings.extend(self.strategies.wal.probe(volumes.wal, settings)?);
+        }
+        Ok(warnings)
     }
 }
 

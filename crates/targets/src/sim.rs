@@ -67,13 +67,15 @@ impl SimTarget {
         Ok((machine, prepared))
     }
 
-    /// Tries the log's path on the machine. One that is merely full is left for the run to find.
+    /// Tries the workload's way to its storage. One that is merely full is left for the run to find.
     fn probe(&self, machine: Machine, settings: &Settings) -> Result<Vec<String>, String> {
-        if !self.0.uses_wal(settings) {
+        if !self.0.uses_storage(settings) {
             return Ok(Vec::new());
         }
-        let (wal, settings) = (self.0.strategies.wal.clone(), settings.clone());
-        match Simulation::new(machine).run(move |volumes| wal.probe(volumes.wal, &settings)).result
+        let (registered, settings) = (self.0.clone(), settings.clone());
+        match Simulation::new(machine)
+            .run(move |volumes| registered.probe(volumes, &settings))
+            .result
         {
             Ok(Err(error)) if error.kind() == ErrorKind::Unsupported => Err(error.to_string()),
             result => Ok(result.ok().and_then(Result::ok).unwrap_or_default()),

@@ -37,11 +37,40 @@ const STARVED: &str = "Some clients finished no transaction during the measureme
 
 type Counts = BTreeMap<&'static str, u64>;
 
+/// How a run's length follows from its keys.
+#[derive(Clone, Copy)]
+pub(crate) struct Pace {
+    /// Divides its warm-up and its length.
+    pub shrink: u64,
+    /// Whether a simulation ends after `run.budget` transactions.
+    pub has_budget: bool,
+}
+
+impl Pace {
+    const PLAIN: Self = Self { shrink: 1, has_budget: true };
+
+    fn run(self, settings: &Settings) -> Run {
+        let mut run = Run::read(settings);
+        run.duration = run.duration / self.shrink;
+        run.warmup = run.warmup / self.shrink;
+        run.transactions = run.transactions.map(|count| count.div_ceil(self.shrink));
+        run
+    }
+}
+
 /// Checks the keys that [`Context::run_clients`] obeys.
 pub fn prepare_clients(settings: &Settings, hardware: &Hardware) -> Result<Prepared, Refusal> {
-    let run = Run::read(settings);
+    prepare_paced(settings, hardware, Pace::PLAIN)
+}
+
+pub(crate) fn prepare_paced(
+    settings: &Settings,
+    hardware: &Hardware,
+    pace: Pace,
+) -> Result<Prepared, Refusal> {
+    let run = pace.run(settings);
     Affinity::of_server(&run, hardware)?;
-    let schedule = schedule(settings, hardware)?;
+    let schedule = schedule(settings, hardware, pace)?;
     let note = match schedule.budget {
         Some(_) => Some(
             "A measurement ends after run.budget transactions, unless run.duration passes first.",
@@ -49,7 +78,7 @@ pub fn prepare_clients(settings: &Settings, hardware: &Hardware) -> Result<Prepa
         None => (schedule.duration < run.duration)
             .then_some("A measurement ends after run.real_time, which is less than run.duration."),
     };
-    let mut prepared = Prepared::new(1, Vec::from_iter(note.map(String::from)));
+    let mut prepared = Prepared::new(pace.shrink, Vec::from_iter(note.map(String::from)));
     prepared.memory = FIXED_MEMORY + CLIENT_MEMORY * schedule.clients as u64;
     prepared.seconds = match hardware.clock {
         Clock::Simulated => {
@@ -61,8 +90,12 @@ pub fn prepare_clients(settings: &Settings, hardware: &Hardware) -> Result<Prepa
     Ok(prepared)
 }
 
-fn schedule(settings: &Settings, hardware: &Hardware) -> Result<Schedule, SettingError> {
-    let mut run = Run::read(settings);
+fn schedule(
+    settings: &Settings,
+    hardware: &Hardware,
+    pace: Pace,
+) -> Result<Schedule, SettingError> {
+    let mut run = pace.run(settings);
     let may_cut_short = run.transactions.is_none();
     if may_cut_short && hardware.clock == Clock::Real {
         run.duration = run.duration.min(run.real_time);
@@ -71,8 +104,9 @@ fn schedule(settings: &Settings, hardware: &Hardware) -> Result<Schedule, Settin
         // Otherwise the first to wake would have a short run nearly to themselves.
         awaits_wakeups: true,
         clips_usage: true,
-        budget: (may_cut_short && hardware.clock == Clock::Simulated).then_some(run.budget),
-        ..Schedule::new(&Clients::read(settings), &run, 1, run.duration)?
+        budget: (may_cut_short && pace.has_budget && hardware.clock == Clock::Simulated)
+            .then_some(run.budget),
+        ..Schedule::new(&Clients::read(settings), &run, pace.shrink, run.duration)?
     })
 }
 
@@ -86,7 +120,16 @@ impl<P: Platform> Context<P> {
         &self,
         body: impl Fn(&mut Client<P>) -> io::Result<()> + Send + Sync + 'static,
     ) -> io::Result<Measurement> {
-        let schedule = schedule(self.settings(), self.hardware()).map_err(io::Error::other)?;
+        self.run_paced(Pace::PLAIN, body)
+    }
+
+    pub(crate) fn run_paced(
+        &self,
+        pace: Pace,
+        body: impl Fn(&mut Client<P>) -> io::Result<()> + Send + Sync + 'static,
+    ) -> io::Result<Measurement> {
+        let schedule =
+            schedule(self.settings(), self.hardware(), pace).map_err(io::Error::other)?;
         let (clients, clock) = (schedule.clients, self.hardware().clock);
         let affinity = Affinity::of_server(&Run::read(self.settings()), self.hardware());
         let affinity = affinity.map_err(io::Error::other)?;
@@ -152,6 +195,8 @@ pub struct Client<P: Platform> {
     /// How many more transactions it is to have measured.
     quota: u64,
     is_over: bool,
+    /// Whether a trace has been told that an overlapping transaction is under way.
+    is_marked: bool,
     /// The transactions that the stopwatch has counted.
     measured: u64,
     counts: Vec<Count>,
@@ -183,6 +228,7 @@ impl<P: Platform> Client<P> {
             arrivals: None,
             quota: schedule.quota(number),
             is_over: schedule.quota(number) == 0,
+            is_marked: false,
             measured: 0,
             counts: Vec::new(),
             started: None,
@@ -227,6 +273,35 @@ impl<P: Platform> Client<P> {
         match self.counts.iter_mut().find(|count| count.name == name) {
             Some(count) => count.pending += amount,
             None => self.counts.push(Count { name, pending: amount, measured: 0 }),
+        }
+    }
+
+    /// Starts a transaction beside others that are under way, unless the run is over. A client
+    /// uses either this or [`next_transaction`](Self::next_transaction).
+    pub(crate) fn begin_overlapping(&mut self) -> Option<Start> {
+        self.await_start();
+        // Each of them is timed.
+        self.last_timed = None;
+        let start =
+            (!self.is_over).then(|| self.stopwatch.await_arrival(self.arrivals.as_mut()))??;
+        self.mark_beginning();
+        Some(start)
+    }
+
+    /// Ends one of those transactions.
+    pub(crate) fn end_overlapping(&mut self, start: Start) {
+        if !self.is_over {
+            self.mark_beginning();
+            self.started = Some(start);
+            self.end_timed();
+            self.is_marked = false;
+        }
+    }
+
+    /// A trace has one transaction at a time, so overlapping ones reach from end to end there.
+    fn mark_beginning(&mut self) {
+        if !std::mem::replace(&mut self.is_marked, true) {
+            P::mark(Mark::TransactionBegins);
         }
     }
 

@@ -4,7 +4,7 @@
 //! platform. Most hand a loop to [`Context::run_clients`], which places the threads, paces them and
 //! measures them. The manual's page on workloads has a complete example.
 //!
-//! This crate also holds the microbenchmarks `lock` and `mmap-faults`. It knows no experiment.
+//! This crate also holds the microbenchmarks `io`, `lock` and `mmap-faults`. It knows no experiment.
 
 #![forbid(unsafe_code)]
 
@@ -13,6 +13,7 @@ mod clients;
 mod config;
 mod context;
 mod hardware;
+mod io;
 mod lock;
 #[doc(hidden)]
 #[allow(missing_docs, reason = "only flushlab's own workloads use these parts one by one")]
@@ -23,16 +24,15 @@ mod registry;
 mod schedule;
 mod watchdog;
 
-use std::io;
-
 pub use arrivals::Arrivals;
 pub use clients::{Client, prepare_clients};
 pub use config::{Clients, Run};
 pub use context::{Context, Job};
 use flushlab_measure::{Measurement, Prepared, Refusal};
-use flushlab_platform::{Platform, WaitEvent};
+use flushlab_platform::{Platform, Volumes, WaitEvent};
 use flushlab_settings::{Key, Settings};
 pub use hardware::{Clock, DeviceSpeed, Hardware, PeriodicCommit};
+pub use io::Io;
 pub use lock::{Lock, LockTiming};
 pub use mmap_faults::MmapFaults;
 pub use placement::Affinity;
@@ -71,8 +71,19 @@ pub trait Workload: Send + Sync + 'static {
         prepare_clients(settings, hardware)
     }
 
+    /// Tries what it needs of the machine's storage, in empty directories, and returns warnings for
+    /// the results. An [`Unsupported`](std::io::ErrorKind::Unsupported) error marks the point as
+    /// unsupported. It is not called for a workload without [storage](Self::storage).
+    fn probe<P: Platform>(
+        &self,
+        _volumes: &Volumes<P::Directory>,
+        _settings: &Settings,
+    ) -> std::io::Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     /// Runs a point once, as the first thread of a fresh machine.
-    fn run<P: Platform>(&self, context: &Context<P>) -> io::Result<Measurement>;
+    fn run<P: Platform>(&self, context: &Context<P>) -> std::io::Result<Measurement>;
 }
 
 /// What a workload does with the machine's storage.

@@ -1,10 +1,11 @@
 //! The workloads that `workload.script` chooses between, on one platform.
 
+use std::io;
 use std::sync::Arc;
 
 use flushlab_engine::Strategies;
 use flushlab_measure::{Control, Prepared, Refusal, waits};
-use flushlab_platform::Platform;
+use flushlab_platform::{Platform, Volumes};
 use flushlab_settings::{Key, Kind, Section, SettingError, Settings, StrategyTable, Value};
 
 use crate::config::{Clients, Run};
@@ -16,9 +17,14 @@ const SCRIPT: &str = "workload.script";
 const HELP: &str = "What runs: one of pgbench's three scripts; `savepoints`, which locks an account, updates a \
     teller in a sub-transaction and locks the account again in another; `touch-relations`, which queries \
     one of `workload.relations` empty tables; `wal-append`, the log alone; `mmap-faults`, which counts the \
-    faults of one mapping; `lock`, one lock round a counter; or a workload that another crate has registered.";
+    faults of one mapping; `lock`, one lock round a counter; `io`, blocks of a file or a device; \
+    or a workload that another crate has registered.";
 
 type Prepare = dyn Fn(&Settings, &Hardware) -> Result<Prepared, Refusal> + Send + Sync;
+
+type Probe<P> = dyn Fn(&Volumes<<P as Platform>::Directory>, &Settings) -> io::Result<Vec<String>>
+    + Send
+    + Sync;
 
 /// Registered workloads. The first is the default.
 #[doc(hidden)]
@@ -30,6 +36,7 @@ pub struct Registered<P: Platform> {
     pub storage: Storage,
     metrics: Vec<String>,
     pub prepare: Box<Prepare>,
+    pub probe: Box<Probe<P>>,
     body: Arc<Body<P>>,
 }
 
@@ -50,12 +57,13 @@ impl<P: Platform> Workloads<P> {
         let events = workload.wait_events().into_iter();
         let shares = events
             .map(|event| format!("{}{}.{}", waits::PREFIX, event.class().name(), event.name()));
-        let preparing = Arc::clone(&workload);
+        let (preparing, probing) = (Arc::clone(&workload), Arc::clone(&workload));
         let keys = workload.keys();
         let registered = Registered {
             storage: workload.storage(),
             metrics: workload.metrics().into_iter().chain(shares).collect(),
             prepare: Box::new(move |settings, hardware| preparing.prepare(settings, hardware)),
+            probe: Box::new(move |volumes, settings| probing.probe::<P>(volumes, settings)),
             body: Arc::new(move |context| workload.run(context)),
         };
         self.0.add(&name, keys, Arc::new(registered), others)

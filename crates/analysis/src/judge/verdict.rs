@@ -2,7 +2,7 @@
 
 use flushlab_experiment::{Check, Claim, Measure, Summary, Term};
 use flushlab_lab::Results;
-use flushlab_measure::statistics::{mean, percent, readable, tidy};
+use flushlab_measure::statistics::{mean, median, percent, readable, tidy};
 use serde::Serialize;
 
 use super::numbers::{Found, Gap, Judge};
@@ -14,7 +14,7 @@ pub struct Judgement {
     pub text: String,
     pub verdict: Verdict,
     pub metric: String,
-    /// The least and the greatest number found. A mean is both.
+    /// The least and the greatest number found. A mean or a median is both.
     pub low: Option<f64>,
     pub high: Option<f64>,
     pub min: Option<f64>,
@@ -96,9 +96,11 @@ impl Judgement {
         results: &Results,
         mut found: Vec<Found>,
     ) -> Option<String> {
-        if claim.summary == Summary::Mean {
+        if matches!(claim.summary, Summary::Mean | Summary::Median) {
             let numbers: Vec<_> = found.iter().map(|found| found.number).collect();
-            let number = mean(&numbers).map(tidy);
+            let middle =
+                if claim.summary == Summary::Mean { mean(&numbers) } else { median(numbers) };
+            let number = middle.map(tidy);
             found = Vec::from_iter(number.map(|number| Found { number, ..Found::default() }));
         }
         let numbers = found.iter().map(|found| found.number).filter(|number| !number.is_nan());
@@ -119,6 +121,7 @@ impl Judgement {
         let (count, rows) = (outside.len(), self.rows);
         match claim.summary {
             Summary::Mean => Some(format!("the mean over {rows} rows is outside")),
+            Summary::Median => Some(format!("the median over {rows} rows is outside")),
             Summary::Each => Some(format!("{count} of {rows} outside, furthest at {furthest}")),
             Summary::Any => (count == rows).then(|| format!("none inside, nearest at {nearest}")),
         }

@@ -6,6 +6,7 @@ mod print;
 mod verdicts;
 
 pub use cells::{COUNT_COLUMNS, Cells, PAIR_COLUMNS};
+use flushlab_measure::statistics::median;
 use flushlab_measure::statistics::{Contrast, Estimate};
 use flushlab_measure::{Record, RecordedPoint, Source};
 use flushlab_settings::Value;
@@ -167,9 +168,4 @@ fn pairs(rows: &[ValidationRow], baseline: Option<&str>) -> Vec<Pair> {
 fn is_swept(record: &Record, key: &str) -> bool {
     let mut values = record.points.iter().map(|point| record.setting(point, key));
     values.next().is_some_and(|first| values.any(|value| value != first))
-}
-
-fn median(mut values: Vec<f64>) -> Option<f64> {
-    values.sort_by(f64::total_cmp);
-    Some(values.get(values.len() / 2)?.midpoint(values[(values.len() - 1) / 2]))
 }

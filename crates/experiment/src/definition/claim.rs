@@ -34,8 +34,12 @@ pub(crate) const MEASURES: &[(&str, Measure)] = &[
     ("error", Measure::Error),
     ("difference", Measure::Difference),
 ];
-pub(crate) const SUMMARIES: &[(&str, Summary)] =
-    &[("each", Summary::Each), ("mean", Summary::Mean), ("any", Summary::Any)];
+pub(crate) const SUMMARIES: &[(&str, Summary)] = &[
+    ("each", Summary::Each),
+    ("mean", Summary::Mean),
+    ("median", Summary::Median),
+    ("any", Summary::Any),
+];
 pub(crate) const SOURCES: &[(&str, Source)] =
     &[("sim", Source::Sim), ("native", Source::Native), ("postgres", Source::Postgres)];
 
@@ -98,6 +102,7 @@ pub enum Measure {
 pub enum Summary {
     Each,
     Mean,
+    Median,
     Any,
 }
 
@@ -156,11 +161,12 @@ impl Claim {
         let is_ranking = matches!(self.reference, Some(Reference::OtherWaits(_)));
         let is_wait = metrics::ratio_of(&self.metric).is_none()
             && self.metric.split(metrics::PLUS).all(|m| metrics::wait_event(m).is_some());
-        let is_plain = self.share_of.is_none() && self.summary != Summary::Mean;
+        let is_plain =
+            self.share_of.is_none() && !matches!(self.summary, Summary::Mean | Summary::Median);
         let rules = [
             ("measure", self.reference.is_some(), "needs `relative_to`"),
             ("or_within", self.reference.is_some(), "needs `relative_to`"),
-            ("or_within", is_plain, "cannot go with `as_share_of` or a mean"),
+            ("or_within", is_plain, "cannot go with `as_share_of`, a mean or a median"),
             ("or_within", self.or_within >= Some(0.0), "cannot be negative"),
             ("ignoring", is_ranking, "needs `relative_to = \"other-waits\"`"),
             ("relative_to", is_wait || !is_ranking, "other waits needs a `wait_share` metric"),

@@ -134,6 +134,7 @@ pub(super) struct Run {
     #[arg(long, value_name = "DIR")]
     pub scratch: Option<PathBuf>,
     /// Confirm that a native run DESTROYS the contents of the NVMe controller at wal.nvme.address
+    /// or workload.io.nvme_address
     #[arg(long, value_name = "PCI-ADDRESS")]
     pub destroy_nvme: Option<PciAddress>,
     /// Run a small part, in seconds, without verdicts

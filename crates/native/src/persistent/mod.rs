@@ -22,7 +22,7 @@ use crate::mapping::{WORD, check_words};
 use crate::os;
 
 const NO_DAX: &str = "it is not on persistent memory; use ext4 or XFS on /dev/pmemN, mounted with \
-    `-o dax`, or set wal.pmem.emulate, which is not durable";
+    `-o dax`, or set wal.pmem.emulate or workload.io.emulate, which is not durable";
 
 /// A mapping of persistent memory of [`Native`](crate::Native).
 #[derive(Debug)]

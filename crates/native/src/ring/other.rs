@@ -5,9 +5,13 @@ use std::ops::Range;
 use std::path::Path;
 
 use flushlab_platform::sealed::Sealed;
-use flushlab_platform::{IoRing, RingOptions, Source};
+use flushlab_platform::{IoQueue, IoRing, QueueOptions, RingOptions, Source};
 
 use crate::{NativeFile, os};
+
+pub(crate) fn open_queue(_: NativeFile, _: QueueOptions) -> io::Result<Box<dyn IoQueue>> {
+    Err(os::unsupported("io_uring needs Linux"))
+}
 
 /// An io_uring of [`Native`](crate::Native), which needs Linux.
 #[derive(Debug)]

@@ -189,19 +189,32 @@ impl Scheduler {
         self.spinners = spinners;
     }
 
-    /// Interrupts every other processor that runs a thread of `process`. Returns whether there was one.
-    pub(crate) fn interrupt(&mut self, process: ProcessId) -> bool {
-        let mut any = false;
+    /// Interrupts every other processor that runs a thread of `process`, and waits until all have
+    /// flushed their TLBs. Returns how many there were.
+    pub(crate) fn shoot_down(&mut self, process: ProcessId) -> u64 {
+        let (kernel, here) = (&self.machine.scheduler, self.threads.current().cpu);
+        let (mut targets, mut wait) = (0, Nanos::ZERO);
         for &task in &self.processes[process.0 as usize] {
             let thread = &mut self.threads[task.0 as usize];
-            if task != self.current && thread.state == State::Running {
-                thread.clock += self.machine.scheduler.interrupt;
-                self.agenda.set(task, thread.clock);
-                any = true;
+            if task == self.current || !matches!(thread.state, State::Running | State::Spinning) {
+                continue;
             }
-            any |= thread.state == State::Spinning;
+            targets += 1;
+            if kernel.tlb_shootdown == Nanos::ZERO {
+                continue;
+            }
+            if thread.state == State::Running {
+                thread.clock += kernel.interrupt;
+                self.agenda.set(task, thread.clock);
+            }
+            // The interrupts overlap, but the caller posts each request and reads each answer in turn.
+            wait += match targets {
+                1 => kernel.tlb_shootdown,
+                _ => self.coherence.between(here, thread.cpu) * 2,
+            };
         }
-        any
+        self.me().clock += wait;
+        targets
     }
 
     /// What the current thread has used.

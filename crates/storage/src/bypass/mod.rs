@@ -1,6 +1,7 @@
 //! The ways around the page cache, around system calls, and around the kernel.
 
-mod direct;
+pub(crate) mod chain;
+pub(crate) mod direct;
 pub(crate) mod persistent;
 pub(crate) mod ring;
 pub(crate) mod ring_threads;

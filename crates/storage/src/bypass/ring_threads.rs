@@ -4,16 +4,14 @@
 //! assumed. What they do for a caller is booked to the caller's layers, and the rest of its wait to
 //! waking.
 
-use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
-use std::io::Result;
-use std::rc::Rc;
 
 use flushlab_platform::{Layer, Layers, Nanos};
 
-use super::ring::Chain;
+use super::chain::Chain;
+use super::ring::{RingId, RingSetup};
 use crate::kernel_threads::Role;
-use crate::{Host, KernelThread, Storage, WaiterId};
+use crate::{Host, KernelThread, Storage, WaiterId, Word};
 
 #[derive(Default)]
 pub(crate) struct RingThreads {
@@ -32,74 +30,35 @@ struct Worker {
     order: Option<Order>,
 }
 
-/// A chain, and whom it is done for.
-struct Order(Chain, Rc<Ticket>);
-
-struct Ticket {
-    caller: WaiterId,
-    /// When the caller learns of the result, and that.
-    outcome: RefCell<Option<(Nanos, Result<()>)>>,
-    layers: Cell<Layers>,
-}
-
-impl Ticket {
-    fn new<H: Host>() -> Rc<Self> {
-        Rc::new(Self { caller: H::waiter(), outcome: RefCell::new(None), layers: Cell::default() })
-    }
-
-    /// Runs `work` for the caller. Returns settled.
-    fn charge<H: Host, T>(&self, work: impl FnOnce() -> T) -> T {
-        let (before, outer) = (H::layers(), H::book(Some(Layer::Filesystem)));
-        let result = work();
-        H::book(outer);
-        let mut layers = self.layers.get();
-        layers.add(&H::layers().since(&before));
-        self.layers.set(layers);
-        H::settle();
-        result
-    }
-
-    /// The caller's wait, for an order that it gives by calling `place`.
-    fn redeem<H: Host>(&self, place: impl FnOnce()) -> Result<()> {
-        let (before, outer) = (H::layers(), H::book(Some(Layer::Wakeup)));
-        place();
-        H::settle();
-        let known = self.outcome.borrow().as_ref().map(|(time, _)| *time);
-        known.map_or_else(H::block, H::sleep_until);
-        H::book(outer);
-        H::rebook(H::layers().since(&before)[Layer::Wakeup], &self.layers.get());
-        self.outcome.take().map_or(Ok(()), |(_, result)| result)
-    }
+/// A chain, and the ring that it came from.
+pub(super) struct Order {
+    pub chain: Chain,
+    pub ring: RingId,
+    pub setup: RingSetup,
 }
 
 impl<H: Host> Storage<H> {
-    /// Has a worker finish a chain, and waits for it. The caller is settled.
-    pub(super) fn leave_to_worker(&self, chain: Chain) -> Result<()> {
-        let ticket = Ticket::new::<H>();
-        ticket.redeem::<H>(|| H::wake(self.assign(Order(chain, Rc::clone(&ticket)))))
-    }
-
-    /// Has the poller submit a chain, and waits for it.
-    pub(super) fn leave_to_poller(&self, chain: Chain) -> Result<()> {
-        let ticket = Ticket::new::<H>();
+    /// Has the poller submit chains. No other thread runs afterwards.
+    pub(super) fn leave_to_poller(&self, orders: impl ExactSizeIterator<Item = Order>) {
         H::settle();
-        ticket.redeem::<H>(|| {
-            let rings = &mut self.state().rings;
-            rings.submissions.push_back(Order(chain, Rc::clone(&ticket)));
-            if std::mem::replace(&mut rings.poller_is_awake, true) {
-                H::alert_poller();
-            } else {
-                let spawn = || H::spawn(KernelThread(Role::RingPoller), H::socket());
-                H::wake(*rings.poller.get_or_insert_with(spawn));
-            }
-            // The call in which it sleeps is made while the poller is at work.
-            H::run(self.cache.system_call);
-        })
+        if orders.len() == 0 {
+            return;
+        }
+        let outer = H::book(Some(Layer::Wakeup));
+        let threads = &mut self.state().ring_threads;
+        threads.submissions.extend(orders);
+        if std::mem::replace(&mut threads.poller_is_awake, true) {
+            H::alert(Word::Submissions);
+        } else {
+            let spawn = || H::spawn(KernelThread(Role::RingPoller), H::socket());
+            H::wake(*threads.poller.get_or_insert_with(spawn));
+        }
+        H::book(outer);
     }
 
     /// Gives an order to a blocked worker on this thread's socket, and returns it to be woken.
-    fn assign(&self, order: Order) -> WaiterId {
-        let (workers, socket) = (&mut self.state().rings.workers, H::socket());
+    pub(super) fn assign(&self, order: Order) -> WaiterId {
+        let (workers, socket) = (&mut self.state().ring_threads.workers, H::socket());
         let idle = workers.iter().position(|worker| worker.is_idle && worker.socket == socket);
         let index = idle.unwrap_or_else(|| {
             let waiter = H::spawn(KernelThread(Role::RingWorker(workers.len())), socket);
@@ -115,15 +74,14 @@ impl<H: Host> Storage<H> {
         let mut counted = Nanos::ZERO;
         loop {
             H::settle();
-            let order = self.state().rings.workers[index].order.take();
-            if let Some(Order(chain, ticket)) = order {
-                let result = ticket.charge::<H, _>(|| self.finish_chain(chain));
-                ticket.outcome.replace(Some((H::now(), result)));
-                H::wake(ticket.caller);
+            let order = self.state().ring_threads.workers[index].order.take();
+            if let Some(Order { mut chain, ring, setup }) = order {
+                let result = self.on_behalf_of(ring, || self.finish_chain(&mut chain, setup));
+                self.post(ring, H::now(), chain, result);
                 H::settle();
             }
             self.count_cpu(&mut counted);
-            self.state().rings.workers[index].is_idle = true;
+            self.state().ring_threads.workers[index].is_idle = true;
             H::block();
         }
     }
@@ -133,43 +91,54 @@ impl<H: Host> Storage<H> {
         loop {
             H::settle();
             self.count_cpu(&mut counted);
-            let (order, bedtime) = (
-                self.state().rings.submissions.pop_front(),
-                last_work + self.cache.ring_poller_idle,
-            );
+            let order = self.state().ring_threads.submissions.pop_front();
+            let bedtime = last_work + self.cache.ring_poller_idle;
             if let Some(order) = order {
                 self.submit_for(order);
                 last_work = H::now();
             } else if H::now() < bedtime {
-                H::spin_as_poller(bedtime);
+                H::spin(Word::Submissions, bedtime);
             } else {
-                self.state().rings.poller_is_awake = false;
+                self.state().ring_threads.poller_is_awake = false;
                 H::block();
             }
         }
     }
 
     /// The poller does not wait for the device. It sets the timer of whoever goes on.
-    fn submit_for(&self, Order(mut chain, ticket): Order) {
-        let submitted = ticket.charge::<H, _>(|| self.submit_chain(&mut chain));
-        let mut next = H::now();
+    fn submit_for(&self, Order { mut chain, ring, setup }: Order) {
+        let submitted = self.on_behalf_of(ring, || self.submit_chain(&mut chain, setup));
+        let (mut next, mut interrupt) = (H::now(), Nanos::ZERO);
         if let Some(&done) = submitted.as_ref().ok().filter(|&&done| done > next) {
             let arrives = done + H::round_trip(self.socket_of(self.device_of(chain.file)));
-            let mut layers = ticket.layers.get();
-            layers[Layer::Device] += arrives - next;
-            ticket.layers.set(layers);
-            next = if chain.is_polled { arrives } else { arrives + H::interrupt() };
+            let mut in_device = Layers::default();
+            in_device[Layer::Device] = arrives - next;
+            self.bill(ring, &in_device);
+            interrupt = if setup.poll_completions { Nanos::ZERO } else { H::interrupt() };
+            next = arrives + interrupt;
         }
         if submitted.is_err() || chain.is_done() {
-            ticket.outcome.replace(Some((next, submitted.map(drop))));
-            H::wake_at(ticket.caller, next);
+            self.post(ring, next, chain, submitted.map(drop));
         } else {
-            H::wake_at(self.assign(Order(chain, ticket)), next);
+            H::wake_at(self.assign(Order { chain, ring, setup }), next);
         }
+        // The poller's processor will take the interrupt, and can submit nothing meanwhile.
+        H::run(interrupt);
+    }
+
+    /// Runs `work` for a ring's owner. Returns settled.
+    fn on_behalf_of<T>(&self, ring: RingId, work: impl FnOnce() -> T) -> T {
+        let before = H::layers();
+        let outer = H::book(Some(Layer::Filesystem));
+        let result = work();
+        H::book(outer);
+        self.bill(ring, &H::layers().since(&before));
+        H::settle();
+        result
     }
 
     fn count_cpu(&self, counted: &mut Nanos) {
         let used = H::cpu_time();
-        self.state().rings.cpu += used.saturating_sub(std::mem::replace(counted, used));
+        self.state().ring_threads.cpu += used.saturating_sub(std::mem::replace(counted, used));
     }
 }

@@ -1,7 +1,7 @@
 //! Keeping the page cache within memory: pages leave oldest first, with a second chance if used.
 //!
 //! Dirty pages stay until they are written, and the dirty limit keeps them from filling the cache.
-//! Mapped pages stay even if that overfills it.
+//! A mapped page leaves the page tables too, so that the next access to it faults again.
 //!
 //! Omitted: separate lists for pages that were used once and often.
 
@@ -9,6 +9,7 @@ use std::collections::VecDeque;
 
 use flushlab_platform::Bytes;
 
+use super::reclaim::{Debt, Scan};
 use crate::pages::PAGE;
 use crate::{Host, InodeId, State, Storage};
 
@@ -20,8 +21,7 @@ pub(crate) struct Residents {
     count: u64,
     /// Oldest first. An entry may outlive its page, and is dropped when the hand reaches it.
     queue: VecDeque<(InodeId, u64)>,
-    /// The file of each evicted page whose cost `reclaim` has yet to charge.
-    pub unpaid: VecDeque<InodeId>,
+    pub debt: Debt,
 }
 
 impl Residents {
@@ -30,7 +30,7 @@ impl Residents {
             capacity: size.0 / PAGE as u64,
             count: 0,
             queue: VecDeque::new(),
-            unpaid: VecDeque::new(),
+            debt: Debt::default(),
         }
     }
 }
@@ -82,35 +82,44 @@ impl State {
     }
 
     fn reclaim(&mut self) {
-        for _ in 0..SCAN_LIMIT {
-            if self.residents.count < self.residents.capacity {
-                return;
-            }
+        let mut patience = SCAN_LIMIT;
+        while patience > 0 && self.residents.count >= self.residents.capacity {
             let Some((id, index)) = self.residents.queue.pop_front() else { return };
+            patience -= 1;
             if self.inodes[id].is_deleted() || !self.inodes[id].page(index).cached {
                 continue;
             }
-            if std::mem::take(&mut self.inodes[id].page(index).referenced)
-                || !self.try_evict(id, index)
-            {
-                self.residents.queue.push_back((id, index));
+            let inode = &mut self.inodes[id];
+            let was_used = std::mem::take(&mut inode.page(index).referenced);
+            let is_evicted = !was_used && !inode.dirty.contains(index);
+            let mut mappers = Vec::new();
+            for &mapping in &inode.mappings {
+                mappers.extend(self.mappings[mapping].visit(index, is_evicted));
+            }
+            if is_evicted {
+                self.try_evict(id, index);
             } else {
-                self.residents.unpaid.push_back(id);
+                self.residents.queue.push_back((id, index));
+            }
+            // Every mapped page has been used, so the hand may have to pass all of them once.
+            patience += usize::from(was_used && !mappers.is_empty());
+            if is_evicted || !mappers.is_empty() {
+                self.residents.debt.add(Scan { file: id, page: index, is_evicted, mappers });
             }
         }
     }
 
-    pub(crate) fn try_evict(&mut self, id: InodeId, index: u64) -> bool {
+    /// Evicts a cached page, unless it is dirty or mapped.
+    pub(crate) fn try_evict(&mut self, id: InodeId, index: u64) {
         let inode = &mut self.inodes[id];
         let mapped = inode.mappings.iter().any(|&mapping| self.mappings[mapping].maps(index));
         if mapped || inode.dirty.contains(index) {
-            return false;
+            return;
         }
         let page = inode.page(index);
         page.cached = false;
         page.copied_at = 0;
         page.forget_failed_write();
         self.residents.count -= 1;
-        true
     }
 }

@@ -5,16 +5,18 @@
 //! every process that stores into a page faults on it once for each time it is synced, and these
 //! faults queue on one sleeping lock.
 //!
-//! Omitted: huge pages, the address space's own lock, TLB misses, and reading ahead of a fault.
+//! Omitted: huge pages, the address space's own lock, TLB misses, and reading ahead of a sequential
+//! reader before it faults.
 
 use std::io::Result;
 use std::ops::{Index, IndexMut, Range};
 
-use flushlab_platform::{Nanos, WaitClass, WaitEvent};
+use flushlab_platform::{Advice, Bytes, MapOptions, Nanos, WaitClass, WaitEvent};
 
+use crate::inode::Inode;
 use crate::locks::Lock;
 use crate::pages::{PAGE, pieces, window};
-use crate::{FaultKind, Host, InodeId, ProcessId, Storage};
+use crate::{FaultKind, Host, InodeId, ProcessId, State, Storage};
 
 pub(crate) const PAGE_FAULT: WaitEvent = WaitEvent::new(WaitClass::Kernel, "PageFault");
 const PAGE_LOCK: WaitEvent = WaitEvent::new(WaitClass::Kernel, "PageLock");
@@ -33,12 +35,27 @@ enum Entry {
 pub(crate) struct PageTable {
     inode: InodeId,
     process: ProcessId,
+    advice: Advice,
     entries: Vec<Entry>,
 }
 
 impl PageTable {
     pub(crate) fn maps(&self, page: u64) -> bool {
         self.entries.get(page as usize).is_some_and(|&entry| entry != Entry::Absent)
+    }
+
+    /// Returns its process if it maps a page, which it no longer does if the page `is_evicted`.
+    pub(super) fn visit(&mut self, page: u64, is_evicted: bool) -> Option<ProcessId> {
+        let entry = self.entries.get_mut(page as usize).filter(|entry| **entry != Entry::Absent)?;
+        if is_evicted {
+            *entry = Entry::Absent;
+        }
+        Some(self.process)
+    }
+
+    /// Whether an access gives a page a second chance. A sequential reader will not come back.
+    fn counts_accesses(&self) -> bool {
+        self.advice != Advice::Sequential
     }
 
     fn entries(&mut self, pages: Range<u64>) -> impl Iterator<Item = &mut Entry> {
@@ -48,12 +65,12 @@ impl PageTable {
 
 impl<H: Host> Storage<H> {
     /// Maps the first `size` bytes of a file into the caller's process.
-    pub fn map(&self, id: InodeId, size: usize, populate: bool) -> MappingId {
+    pub fn map(&self, id: InodeId, size: usize, options: MapOptions) -> MappingId {
         H::run(self.cache.mapping_call);
         H::settle();
         let pages = size.div_ceil(PAGE);
-        let table =
-            PageTable { inode: id, process: H::process(), entries: vec![Entry::Absent; pages] };
+        let entries = vec![Entry::Absent; pages];
+        let table = PageTable { inode: id, process: H::process(), advice: options.advice, entries };
         let mapping = {
             let state = &mut *self.state();
             let mapping = state.mappings.insert(table);
@@ -61,7 +78,7 @@ impl<H: Host> Storage<H> {
             state.inodes[id].mappings.push(mapping);
             mapping
         };
-        if populate {
+        if options.populate {
             // Populating a shared mapping takes read faults only, so stores still fault.
             (0..pages as u64).for_each(|page| self.make_readable(mapping, page));
         }
@@ -74,7 +91,7 @@ impl<H: Host> Storage<H> {
         let table = state.mappings.remove(mapping);
         let present = table.entries.iter().filter(|&&entry| entry != Entry::Absent).count();
         H::run(self.cache.mapping_call + self.cache.page_table_entry * present as u64);
-        H::shoot_down(table.process);
+        state.tlb_shootdowns += H::shoot_down(table.process);
         state.inodes[table.inode].mappings.retain(|&other| other != mapping);
         state.release(table.inode);
     }
@@ -85,7 +102,7 @@ impl<H: Host> Storage<H> {
             H::settle();
             self.make_readable(mapping, piece.page);
             let state = &mut *self.state();
-            let inode = &mut state.inodes[state.mappings[mapping].inode];
+            let inode = state.note_access(mapping, piece.page);
             inode.read((offset + piece.in_whole.start) as u64, &mut buffer[piece.in_whole]);
         }
         H::copy(buffer.len());
@@ -99,7 +116,7 @@ impl<H: Host> Storage<H> {
                 self.store_fault(mapping, piece.page)?;
             }
             let state = &mut *self.state();
-            let inode = &mut state.inodes[state.mappings[mapping].inode];
+            let inode = state.note_access(mapping, piece.page);
             inode
                 .change(piece.page, piece.in_page, |to| to.copy_from_slice(&bytes[piece.in_whole]));
         }
@@ -118,7 +135,7 @@ impl<H: Host> Storage<H> {
             H::run(self.cache.page_table_entry * (folio.end - folio.start));
             for entry in table.entries(folio.clone()).filter(|entry| **entry == Entry::Writable) {
                 *entry = Entry::ReadOnly;
-                H::shoot_down(process);
+                state.tlb_shootdowns += H::shoot_down(process);
             }
         }
     }
@@ -135,11 +152,17 @@ impl<H: Host> Storage<H> {
         H::run(self.cache.read_fault);
         let id = self.find_page(mapping, page);
         let state = &mut *self.state();
+        // A small cache may have lost the page again while the thread slept.
+        if !state.inodes[id].page(page).cached {
+            self.admit(state, id, page);
+        }
         let reach = (self.cache.fault_around.0 / PAGE as u64).max(self.folio_pages());
         let around = window(page, reach, u64::MAX);
+        let counts_accesses = state.mappings[mapping].counts_accesses();
         for (index, entry) in around.clone().zip(state.mappings[mapping].entries(around)) {
-            if *entry == Entry::Absent && (index == page || state.inodes[id].page(index).cached) {
+            if *entry == Entry::Absent && state.inodes[id].page(index).is_usable(H::now()) {
                 *entry = Entry::ReadOnly;
+                state.inodes[id].page(index).referenced |= counts_accesses;
                 H::run(self.cache.page_table_entry);
             }
         }
@@ -186,15 +209,32 @@ impl<H: Host> Storage<H> {
     /// Counts a fault, and brings its page into the cache with the window around it.
     fn find_page(&self, mapping: MappingId, page: u64) -> InodeId {
         H::settle();
-        let (id, cached, page_count) = {
-            let state = &mut *self.state();
-            let id = state.mappings[mapping].inode;
-            (id, state.inodes[id].page(page).cached, state.inodes[id].page_count())
-        };
-        H::count_fault(if cached { FaultKind::Minor } else { FaultKind::Major });
-        let reach = (self.cache.read_around.0 / PAGE as u64).max(self.folio_pages());
-        self.fetch(id, if cached { page..page + 1 } else { window(page, reach, page_count) });
+        let PageTable { inode: id, advice, .. } = self.state().mappings[mapping];
+        let is_cached = self.state().inodes[id].page(page).cached;
+        H::count_fault(if is_cached { FaultKind::Minor } else { FaultKind::Major });
+        let mut pages = page..page + 1;
+        if !is_cached {
+            let page_count = self.state().inodes[id].page_count();
+            let reach = |size: Bytes| (size.0 / PAGE as u64).max(self.folio_pages());
+            pages = match advice {
+                Advice::Random => pages,
+                Advice::Sequential => page..page_count.min(page + reach(self.cache.read_ahead)),
+                _ => window(page, reach(self.cache.read_around), page_count),
+            };
+            self.await_free_pages(pages.end - pages.start);
+        }
+        self.fetch(id, pages);
         id
+    }
+}
+
+impl State {
+    /// Sets a mapped page's accessed bit, and returns its file.
+    fn note_access(&mut self, mapping: MappingId, page: u64) -> &mut Inode {
+        let table = &self.mappings[mapping];
+        let inode = &mut self.inodes[table.inode];
+        inode.page(page).referenced |= table.counts_accesses();
+        inode
     }
 }
 

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use flushlab_platform::{Nanos, Source};
 
+use crate::bypass::direct::Route;
 use crate::device::{Direction, Place};
 use crate::filesystems::Allocation;
 use crate::pages::{PAGE, pages_of, pieces, size_of_pages, widen};
@@ -23,17 +24,37 @@ impl<H: Host> Storage<H> {
     /// Reads until `buffer` is full or the file ends, and returns the count.
     pub fn read(&self, id: InodeId, offset: u64, buffer: &mut [u8]) -> usize {
         self.system_call();
-        let left = self.state().inodes[id].size.saturating_sub(offset);
-        let count = left.min(buffer.len() as u64) as usize;
-        let bytes = offset..offset + count as u64;
-        let pages = pages_of(bytes.clone());
-        let ready = self.start_fetch(id, pages.clone(), true);
-        self.read_ahead(id, bytes);
+        let (count, ready) = self.start_cached_read(id, offset, buffer.len());
         self.await_device(self.device_of(id), ready);
-        self.state().inodes[id].read(offset, &mut buffer[..count]);
-        H::run(self.cache.cache_page * (pages.end - pages.start));
-        self.charge_copy(&mut self.state(), id, offset, count);
+        self.copy_out(id, offset, &mut buffer[..count]);
         count
+    }
+
+    /// Asks for a read's pages. Returns its count, and when the pages can be used.
+    pub(crate) fn start_cached_read(
+        &self,
+        id: InodeId,
+        offset: u64,
+        size: usize,
+    ) -> (usize, Nanos) {
+        let count = self.count_within(id, offset, size);
+        let bytes = offset..offset + count as u64;
+        let ready = self.start_fetch(id, pages_of(bytes.clone()), true);
+        self.read_ahead(id, bytes);
+        (count, ready)
+    }
+
+    /// No other thread runs.
+    pub(crate) fn copy_out(&self, id: InodeId, offset: u64, buffer: &mut [u8]) {
+        let pages = pages_of(offset..offset + buffer.len() as u64);
+        self.state().inodes[id].read(offset, buffer);
+        H::run(self.cache.cache_page * (pages.end - pages.start));
+        self.charge_copy(&mut self.state(), id, offset, buffer.len());
+    }
+
+    /// How many of `size` bytes at `offset` a file has.
+    pub(crate) fn count_within(&self, id: InodeId, offset: u64, size: usize) -> usize {
+        self.state().inodes[id].size.saturating_sub(offset).min(size as u64) as usize
     }
 
     /// Brings a whole file into the cache, without producing its bytes.
@@ -64,7 +85,7 @@ impl<H: Host> Storage<H> {
         data_sync: bool,
     ) -> Result<()> {
         if self.has_dax(self.device_of(id)) {
-            return self.write_through(id, offset, source, data_sync);
+            return self.write_through(id, offset, source, data_sync, Route::default());
         }
         let bytes = offset..offset + source.size() as u64;
         if !bytes.is_empty() {

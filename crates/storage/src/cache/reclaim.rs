@@ -7,17 +7,57 @@
 //! Adding and removing a page take the file's index lock, which spins. Holding it is part of
 //! `cache_page` and `reclaim_page`, so only the wait for it is added.
 //!
+//! A mapped page costs more. Each look at it walks the reverse map to its page-table entries, and a
+//! batch that has cleared any entry ends with a TLB shootdown. Only one thread at a time reclaims
+//! such batches, and a fault that finds no free page spins meanwhile.
+//!
 //! Omitted: a kswapd for each socket, and the index lock when a page is tagged as dirty.
 
-use flushlab_platform::Nanos;
+use std::collections::VecDeque;
+
+use flushlab_platform::{Nanos, WaitClass, WaitEvent};
 
 use crate::kernel_threads::Job;
-use crate::{Host, InodeId, State, Storage, WaiterId};
+use crate::{Host, InodeId, ProcessId, State, Storage, WaiterId, Word};
 
-/// Linux reclaims this many pages at a time.
+const RECLAIM: WaitEvent = WaitEvent::new(WaitClass::Kernel, "Reclaim");
+
+/// Linux looks at this many pages at a time.
 const BATCH: usize = 32;
+/// The page-table entries in one cache line.
+const ENTRIES_IN_LINE: u64 = 8;
 /// Linux's watermarks lie a thousandth of memory apart.
 const WATERMARK_DIVISOR: u64 = 1000;
+
+/// The work of reclaim that has had its effect, and has not been paid for.
+#[derive(Default)]
+pub(crate) struct Debt {
+    scans: VecDeque<Scan>,
+    /// How many of those evicted their page.
+    evicted: usize,
+    /// When the latest batch with mapped pages ends.
+    busy_until: Nanos,
+}
+
+/// One look at a page that was evicted or is mapped.
+pub(super) struct Scan {
+    pub file: InodeId,
+    pub page: u64,
+    pub is_evicted: bool,
+    /// The process of each page table that held it.
+    pub mappers: Vec<ProcessId>,
+}
+
+impl Debt {
+    pub(super) fn add(&mut self, scan: Scan) {
+        self.evicted += usize::from(scan.is_evicted);
+        self.scans.push_back(scan);
+    }
+
+    fn take(&mut self) -> Option<Scan> {
+        self.scans.pop_front().inspect(|scan| self.evicted -= usize::from(scan.is_evicted))
+    }
+}
 
 /// The latest unbroken period in which a file's index lock is held.
 #[derive(Default)]
@@ -52,32 +92,71 @@ impl<H: Host> Storage<H> {
             return;
         }
         self.lock_index(state, id);
-        let residents = &mut state.residents;
         if self.cache.reclaim_page == Nanos::ZERO {
-            return residents.unpaid.clear();
+            state.residents.debt = Debt::default();
+            return;
         }
-        let watermark = ((residents.capacity / WATERMARK_DIVISOR) as usize).max(2 * BATCH);
-        if residents.unpaid.len() >= 2 * watermark {
+        let watermark = watermark(state);
+        if state.residents.debt.evicted >= 2 * watermark {
             self.reclaim_batch(state);
         }
-        if state.residents.unpaid.len() >= watermark && !state.thread(0, Job::Reclaim).is_busy {
+        if state.residents.debt.evicted >= watermark && !state.thread(0, Job::Reclaim).is_busy {
             self.schedule(state, 0, Job::Reclaim, H::now());
+        }
+    }
+
+    /// Reclaims until a fault can have `pages` free pages. The caller is settled, and so it returns.
+    pub(crate) fn await_free_pages(&self, pages: u64) {
+        let most_owed = (2 * watermark(&self.state())).saturating_sub(pages as usize).max(1);
+        if self.state().residents.debt.evicted >= most_owed {
+            let outer = H::set_wait(Some(RECLAIM));
+            self.reclaim_below(most_owed);
+            H::set_wait(outer);
         }
     }
 
     /// kswapd's work, until it has caught up.
     pub(crate) fn run_kswapd(&self) {
-        while self.state().residents.unpaid.len() >= BATCH {
-            self.reclaim_batch(&mut self.state());
-            H::settle();
+        self.reclaim_below(BATCH);
+    }
+
+    fn reclaim_below(&self, most_owed: usize) {
+        while self.state().residents.debt.evicted >= most_owed {
+            let busy_until = self.state().residents.debt.busy_until;
+            if self.cache.serial_reclaim && busy_until > H::now() {
+                H::spin(Word::Reclaim, busy_until);
+            } else {
+                self.reclaim_batch(&mut self.state());
+                H::settle();
+            }
         }
     }
 
     fn reclaim_batch(&self, state: &mut State) {
+        let (mut last_mapped, mut stale) = (None, Vec::new());
         for _ in 0..BATCH {
-            let Some(id) = state.residents.unpaid.pop_front() else { return };
-            self.lock_index(state, id);
-            H::run(self.cache.reclaim_page);
+            let Some(Scan { file, page, is_evicted, mappers }) = state.residents.debt.take() else {
+                break;
+            };
+            // The walk for a page's neighbour has just brought the same lines into the cache.
+            let place = Some((file, page / ENTRIES_IN_LINE));
+            if !mappers.is_empty() && std::mem::replace(&mut last_mapped, place) != place {
+                // One walk tests the accessed bits, and another clears the entries.
+                let walks = mappers.len() as u64 * (1 + u64::from(is_evicted));
+                H::stall(H::memory_latency() * (self.cache.reverse_map_misses * walks));
+            }
+            if is_evicted {
+                self.lock_index(state, file);
+                H::run(self.cache.reclaim_page);
+                stale.extend(mappers);
+            }
+        }
+        stale.sort_by_key(|process| process.0);
+        stale.dedup();
+        state.tlb_shootdowns += stale.into_iter().map(H::shoot_down).sum::<u64>();
+        if last_mapped.is_some() {
+            let debt = &mut state.residents.debt;
+            debt.busy_until = debt.busy_until.max(H::now());
         }
     }
 
@@ -87,4 +166,9 @@ impl<H: Host> Storage<H> {
             H::run(wait);
         }
     }
+}
+
+/// kswapd starts once so many pages are owed, and at twice as many none is free.
+fn watermark(state: &State) -> usize {
+    ((state.residents.capacity / WATERMARK_DIVISOR) as usize).max(2 * BATCH)
 }

@@ -13,6 +13,7 @@ use crate::filesystems::Allocation;
 use crate::inode::PageWrite;
 use crate::locks::Lock;
 use crate::pages::{PAGE, pages_of, size_of_pages, widen};
+use crate::requests::Flags;
 use crate::{Host, InodeId, Storage};
 
 /// After this many pages, others get a turn at the file.
@@ -186,21 +187,20 @@ impl<H: Host> Storage<H> {
     fn send(&self, id: InodeId, request: Vec<PageWrite>) {
         if !request.is_empty() {
             let (pages, device) = (request.len() as u64, self.device_of(id));
-            let done = self.send_part(id, request, size_of_pages(pages), false);
+            let done = self.send_part(id, request, size_of_pages(pages), Flags::default());
             if self.cache.throttle_counts_writeback {
                 self.state().mounts[device].backlog.note_sent(pages, H::now(), done);
             }
         }
     }
 
-    /// Sends a run of pages, of which `size` has to be transferred, with forced unit access if asked.
-    /// Returns when that completes.
+    /// Sends a run of pages, of which `size` has to be transferred. Returns when that completes.
     pub(crate) fn send_part(
         &self,
         id: InodeId,
         mut request: Vec<PageWrite>,
         size: Bytes,
-        is_forced: bool,
+        flags: Flags,
     ) -> Nanos {
         let mut place = Place::File(id, request[0].page);
         if self.policy.allocation == Allocation::CopyOnWrite {
@@ -208,19 +208,25 @@ impl<H: Host> Storage<H> {
             H::checksum(size.0 as usize);
             H::run(self.filesystem.extent_update);
         }
-        self.pass_request(self.device_of(id));
+        self.pass_request_with(self.device_of(id), flags);
         H::settle();
         let state = &mut *self.state();
         let device = &mut state.devices[state.inodes[id].device];
         device.land(H::now(), &mut state.inodes);
         let mut done = Self::submit(device, Direction::Write, place, size);
-        if is_forced {
+        // Direct writes of one page may be in flight together, and land in the order of their sending.
+        for write in &request {
+            done = done.max(state.inodes[id].page(write.page).io_done);
+        }
+        if flags.is_forced {
             done = device.force(done, H::uniform());
         }
         let fails =
             !self.policy.intent_log && device.failure.spoil::<H>(&mut request, &mut state.inodes);
         let inode = &mut state.inodes[id];
-        inode.writes_done = inode.writes_done.max(done);
+        if !flags.is_private {
+            inode.writes_done = inode.writes_done.max(done);
+        }
         for write in &request {
             let page = inode.page(write.page);
             page.io_done = done;
@@ -232,7 +238,7 @@ impl<H: Host> Storage<H> {
         }
         if fails {
             inode.errors.count += 1;
-        } else if is_forced {
+        } else if flags.is_forced {
             state.devices[inode.device].accept_forced(request, done);
         } else {
             self.note_request(state, id, request, done);

@@ -1,30 +1,29 @@
 //! A block device: when each request completes, and when its bytes become durable.
 //!
-//! A request waits for one of the device's channels, takes its turn on the one link that all
-//! transfers share, and then spends the latency. A flush makes durable the writes that completed
-//! before it was sent.
-//!
-//! On a disk a request first seeks, unless it lies just ahead of the last one. `throttle` holds
-//! requests to the limits of a cloud volume, and `medium` has what writing costs besides its transfer.
+//! A device is one drive, or is striped over several equal *members*. `member` times a transfer on
+//! one of them. A flush goes to all, and makes durable the writes that completed before it was sent.
 //!
 //! Omitted: a limit to the volatile cache, seeks that depend on distance, and reordering by the
 //! kernel or the device.
 
 mod medium;
+mod member;
 mod throttle;
 
 use std::collections::{BTreeMap, VecDeque};
 
 use flushlab_platform::{Bytes, Nanos};
-use medium::{Medium, WriteCost};
-use throttle::Throttle;
+use member::Member;
+pub(crate) use member::{Service, Storer};
 pub(crate) use throttle::allowance_used;
 
-use crate::bypass::persistent::CACHE_LINE;
 use crate::failures::Failure;
 use crate::inode::{InodeId, Inodes, PageWrite};
-use crate::pages::{PAGE, size_of_pages};
+use crate::pages::PAGE;
 use crate::{DeviceConfig, Request};
+
+/// Adding it spreads the draws of a transfer's parts evenly.
+const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
 
 /// What a device has been asked to do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -59,24 +58,35 @@ pub(crate) enum Place {
     Fixed,
 }
 
+/// A read or a write.
+#[derive(Clone, Copy)]
+pub(crate) struct Transfer {
+    pub direction: Direction,
+    pub place: Place,
+    pub size: Bytes,
+    /// Who makes it, if it is a write to persistent memory.
+    pub storer: Option<Storer>,
+}
+
+impl Transfer {
+    pub(crate) fn new(direction: Direction, place: Place, size: Bytes) -> Self {
+        Self { direction, place, size, storer: None }
+    }
+}
+
 pub(crate) struct Device {
     pub config: DeviceConfig,
     pub counters: DeviceCounters,
     /// Its latest requests, if somebody watches.
     pub watched: Option<Vec<Request>>,
-    /// The link's time that the next write wastes, for whoever watches.
-    pub hindrance: Nanos,
     pub failure: Failure,
-    channels_free_at: Vec<Nanos>,
-    link_free_at: Nanos,
+    members: Vec<Member>,
+    /// The pages sent so far to places that belong to no file. They follow one another.
+    pages_elsewhere: u64,
     last_flush_done: Nanos,
     /// When the last request completes, and how long the device will have been busy by then.
     idle_at: Nanos,
     busy: Nanos,
-    /// Where the last request ended.
-    head: Place,
-    medium: Medium,
-    throttle: Throttle,
     /// When the last `queue_depth` writes complete.
     last_writes: VecDeque<Nanos>,
     /// Writes by when they reach the medium. The number keeps equal times in order.
@@ -92,16 +102,12 @@ impl Device {
             config: config.clone(),
             counters: DeviceCounters::default(),
             watched: None,
-            hindrance: Nanos::ZERO,
             failure: Failure::default(),
-            channels_free_at: vec![Nanos::ZERO; config.parallelism as usize],
-            link_free_at: Nanos::ZERO,
+            members: (0..config.members).map(|_| Member::new(config)).collect(),
+            pages_elsewhere: 0,
             last_flush_done: Nanos::ZERO,
             idle_at: Nanos::ZERO,
             busy: Nanos::ZERO,
-            head: Place::Fixed,
-            medium: Medium::default(),
-            throttle: Throttle::default(),
             last_writes: VecDeque::new(),
             landing: BTreeMap::new(),
             next_landing: 0,
@@ -110,35 +116,20 @@ impl Device {
     }
 
     /// Queues a transfer and returns when it completes. `draw` is uniform, above 0 and at most 1.
-    pub(crate) fn submit(
-        &mut self,
-        direction: Direction,
-        place: Place,
-        size: Bytes,
-        now: Nanos,
-        draw: f64,
-    ) -> Nanos {
-        let (latency, bandwidth) = match direction {
-            Direction::Read => (self.config.read_latency, self.config.read_bandwidth),
-            Direction::Write => (self.config.write_latency, self.config.write_bandwidth),
-        };
-        let mut latency = self.vary(latency, draw);
-        let mut cost = WriteCost::default();
-        match direction {
-            Direction::Read => latency += self.medium.read_delay(&self.config, now, redraw(draw)),
-            Direction::Write => {
-                cost = self.medium.write(&self.config, (place, size), now, redraw(draw));
+    pub(crate) fn submit(&mut self, mut rest: Transfer, now: Nanos, mut draw: f64) -> Nanos {
+        let Transfer { direction, size, .. } = rest;
+        let mut done = Nanos::ZERO;
+        loop {
+            let (member, part) = self.split_off_stripe(&mut rest);
+            let is_busy = now < self.idle_at;
+            let service = self.members[member].serve(&self.config, &part, (now, is_busy), draw);
+            self.watch_transfer(&part, now, &service);
+            done = done.max(service.done);
+            if rest.size == Bytes::ZERO {
+                break;
             }
+            draw = (draw + GOLDEN_RATIO).fract().max(f64::EPSILON);
         }
-        let ready = self.throttle.admit(&self.config, size, now).max(cost.fits_at);
-        let seek = self.seek(direction, place, size, now, draw);
-        let on_link = seek + cost.blocking + time_for(size, bandwidth);
-        let channel = self.channels_free_at.iter_mut().min().expect("a device has a channel");
-        self.link_free_at = self.link_free_at.max(*channel).max(ready) + on_link;
-        let done = self.link_free_at + latency;
-        *channel = done;
-        let times = [now, self.link_free_at - on_link, done];
-        self.watch_transfer((direction, size), times, [on_link, cost.draining]);
         self.occupy(now, done);
         match direction {
             Direction::Read => self.counters.bytes_read += size.0,
@@ -147,19 +138,31 @@ impl Device {
         done
     }
 
-    /// Holds the link for as much longer as the next write to persistent memory takes.
-    ///
-    /// A module gathers lines into media blocks for only a few writers at once. With more, it writes
-    /// blocks that are partly filled, at worst one for each line.
-    pub(crate) fn hinder(&mut self, size: Bytes, is_remote: bool, now: Nanos) {
-        let config = &self.config;
-        let writers = 1 + self.last_writes.iter().rev().take_while(|&&done| done > now).count();
-        let worst = (config.media_block.0 / CACHE_LINE) as f64;
-        let crowding = (writers as f64 / f64::from(config.parallelism)).clamp(1.0, worst);
-        let slowdown = crowding * if is_remote { config.remote_slowdown } else { 1.0 };
-        let extra = time_for(size, config.write_bandwidth).scaled(slowdown - 1.0);
-        self.link_free_at = self.link_free_at.max(now) + extra;
-        self.hindrance = extra;
+    /// Takes from the front of `rest` what lies in one stripe. Returns that stripe's member, and the
+    /// part as the member sees it.
+    fn split_off_stripe(&mut self, rest: &mut Transfer) -> (usize, Transfer) {
+        let (members, mut part) = (self.members.len() as u64, *rest);
+        if members == 1 {
+            rest.size = Bytes::ZERO;
+            return (0, part);
+        }
+        let page = match rest.place {
+            Place::File(_, page) => page,
+            _ => self.pages_elsewhere,
+        };
+        let stripe_pages = self.config.stripe_size.0 / PAGE as u64;
+        let (stripe, within) = (page / stripe_pages, page % stripe_pages);
+        part.size = rest.size.min(Bytes((stripe_pages - within) * PAGE as u64));
+        rest.size -= part.size;
+        let next_page = page + part.size.0.div_ceil(PAGE as u64);
+        match rest.place {
+            Place::File(id, _) => {
+                part.place = Place::File(id, stripe / members * stripe_pages + within);
+                rest.place = Place::File(id, next_page);
+            }
+            _ => self.pages_elsewhere = next_page,
+        }
+        ((stripe % members) as usize, part)
     }
 
     /// If the queue of writes is full: when a quarter of it will be free.
@@ -175,34 +178,6 @@ impl Device {
             self.last_writes.pop_front();
         }
         self.last_writes.push_back(done);
-    }
-
-    /// Moves the head past a request, and returns how long it takes to reach its start.
-    fn seek(
-        &mut self,
-        direction: Direction,
-        place: Place,
-        size: Bytes,
-        now: Nanos,
-        draw: f64,
-    ) -> Nanos {
-        if self.config.seek_latency == Nanos::ZERO {
-            return Nanos::ZERO;
-        }
-        let end = match place {
-            Place::File(id, page) => Place::File(id, page + size.0 / PAGE as u64),
-            other => other,
-        };
-        let gap = match (std::mem::replace(&mut self.head, end), place) {
-            (Place::File(last, end), Place::File(id, page)) if last == id => page.checked_sub(end),
-            (Place::Log, Place::Log) | (Place::Fresh, Place::Fresh) => Some(0),
-            _ => None,
-        };
-        // The platter turns on while the disk is idle. Only reads are covered, by its own read-ahead.
-        let is_in_step = direction == Direction::Read || now < self.idle_at;
-        let seek = self.vary(self.config.seek_latency, draw);
-        let pass_over = |pages| time_for(size_of_pages(pages), self.config.read_bandwidth);
-        gap.filter(|_| is_in_step).map_or(seek, |pages| pass_over(pages).min(seek))
     }
 
     /// For how long the device has had a request in flight.
@@ -227,13 +202,11 @@ impl Device {
     /// Queues a flush of the volatile cache and returns when it completes.
     pub(crate) fn flush(&mut self, now: Nanos, draw: f64) -> Nanos {
         self.counters.flushes += 1;
-        let admitted = self.throttle.admit(&self.config, Bytes::ZERO, now);
-        let mut start = self.last_flush_done.max(admitted);
-        if self.config.flush_occupancy != Nanos::ZERO {
-            start = start.max(self.link_free_at);
-            self.link_free_at = start + self.vary(self.config.flush_occupancy, draw);
+        let mut start = self.last_flush_done;
+        for member in &mut self.members {
+            start = member.start_flush(&self.config, now, start, draw);
         }
-        let done = start + self.vary(self.config.flush_latency, draw);
+        let done = start + vary(&self.config, self.config.flush_latency, draw);
         self.watch_flush("flush", [now, start, done]);
         self.last_flush_done = done;
         self.occupy(now, done);
@@ -250,7 +223,8 @@ impl Device {
             return written;
         }
         let start = self.last_flush_done.max(written);
-        let done = start + self.vary(self.config.flush_latency.scaled(self.config.fua_cost), draw);
+        let done = start
+            + vary(&self.config, self.config.flush_latency.scaled(self.config.fua_cost), draw);
         self.watch_flush("forced write", [written, start, done]);
         self.last_flush_done = done;
         self.occupy(written, done);
@@ -295,16 +269,12 @@ impl Device {
         self.landing.insert((time, self.next_landing), pages);
         self.next_landing += 1;
     }
-
-    fn vary(&self, latency: Nanos, draw: f64) -> Nanos {
-        let spread = self.config.latency_spread;
-        latency.scaled(1.0 - spread - spread * libm::log(draw))
-    }
 }
 
-/// A second uniform number, from the low digits of the first.
-fn redraw(draw: f64) -> f64 {
-    1.0 - (draw * 65536.0).fract()
+/// A latency with its random part. `draw` is uniform, above 0 and at most 1.
+fn vary(config: &DeviceConfig, latency: Nanos, draw: f64) -> Nanos {
+    let spread = config.latency_spread;
+    latency.scaled(1.0 - spread - spread * libm::log(draw))
 }
 
 pub(crate) fn time_for(size: Bytes, bandwidth: Bytes) -> Nanos {
@@ -316,26 +286,32 @@ mod tests {
     use super::*;
 
     /// When each of `count` writes, all sent at once, completes, in microseconds.
-    fn completions(parallelism: u32, size: Bytes, count: usize) -> Vec<u64> {
+    fn completions(parallelism: u32, members: u32, size: Bytes, count: usize) -> Vec<u64> {
         let mut device = Device::new(&DeviceConfig {
             write_latency: Nanos::micros(100),
-            write_bandwidth: Bytes(1_000_000_000),
+            write_bandwidth: Bytes(1_024_000_000),
             latency_spread: 0.0,
+            stripe_size: Bytes::kib(500),
             parallelism,
+            members,
             ..DeviceConfig::default()
         });
-        (0..count)
-            .map(|_| device.submit(Direction::Write, Place::Log, size, Nanos::ZERO, 1.0).0 / 1000)
-            .collect()
+        let write = Transfer::new(Direction::Write, Place::Log, size);
+        (0..count).map(|_| device.submit(write, Nanos::ZERO, 1.0).0 / 1000).collect()
     }
 
     #[test]
     fn small_requests_queue_for_channels() {
-        assert_eq!(completions(2, Bytes(1000), 4), [101, 102, 202, 203]);
+        assert_eq!(completions(2, 1, Bytes::kib(1), 4), [101, 102, 202, 203]);
     }
 
     #[test]
     fn large_requests_queue_for_the_link() {
-        assert_eq!(completions(8, Bytes(1_000_000), 3), [1100, 2100, 3100]);
+        assert_eq!(completions(8, 1, Bytes::kib(1000), 3), [1100, 2100, 3100]);
+    }
+
+    #[test]
+    fn members_transfer_their_stripes_side_by_side() {
+        assert_eq!(completions(8, 4, Bytes::kib(1000), 3), [600, 600, 1100]);
     }
 }

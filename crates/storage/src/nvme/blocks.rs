@@ -10,7 +10,7 @@ use flushlab_platform::{Bytes, Nanos};
 use super::NAMESPACE;
 use super::queues::{Command, Outcome, Status};
 use super::registers::Controller;
-use crate::device::{Device, Direction, Place};
+use crate::device::{Device, Direction, Place, Transfer};
 use crate::inode::Inodes;
 use crate::pages::{PAGE, pages_of, pieces};
 use crate::{Fault, Host};
@@ -124,8 +124,8 @@ impl Request<'_> {
 
     fn submit<H: Host>(&mut self, direction: Direction, offset: u64, size: usize) {
         let place = Place::File(self.controller.contents, offset / PAGE as u64);
-        self.done =
-            self.device.submit(direction, place, Bytes(size as u64), H::now(), H::uniform());
+        let transfer = Transfer::new(direction, place, Bytes(size as u64));
+        self.done = self.device.submit(transfer, H::now(), H::uniform());
     }
 
     /// The offset and the size of a read or a write.

@@ -96,6 +96,11 @@ impl Nvme {
         Self { config: config.nvme.clone(), obstacle, controller: None, contents: None }
     }
 
+    /// A driver's time to build one command and ring its doorbell.
+    pub(crate) fn command_time(&self) -> Nanos {
+        self.config.command + self.config.register_write
+    }
+
     fn controller(&mut self) -> &mut Controller {
         self.controller.as_mut().expect("the driver has claimed the controller")
     }

@@ -50,20 +50,21 @@ impl NativeTarget {
         self.host.get_or_init(inspect).as_ref().map_err(Clone::clone)
     }
 
-    /// Tries the log's path in a folder of its own, and returns its warnings or why it can't run.
+    /// Tries the workload's storage in a folder of its own, and returns its warnings or why it can't run.
     pub(crate) fn probe(&self, settings: &Settings) -> Result<Vec<String>, String> {
-        if !self.registered.uses_wal(settings) {
+        if !self.registered.uses_storage(settings) {
             return Ok(Vec::new());
         }
-        let (wal, settings) = (self.registered.strategies.wal.clone(), settings.clone());
+        let (registered, settings) = (self.registered.clone(), settings.clone());
         let tried =
             NativeRun::new(&self.scratch).destroying_nvme(self.doomed).run(move |volumes| {
                 // The folder's name is random, and would keep equal reasons from being shown once.
                 let folder = volumes.wal.path().display().to_string();
-                wal.probe(volumes.wal, &settings).map_err(|error| {
+                registered.probe(volumes, &settings).map_err(|error| {
                     let text = error
                         .to_string()
-                        .replace(&format!("{folder}/trial.tmp"), "a file in the scratch directory");
+                        .replace(&format!("{folder}/trial.tmp"), "a file in the scratch directory")
+                        .replace(&format!("{folder}/blocks"), "a file in the scratch directory");
                     text.replace(&folder, "the scratch directory")
                 })
             });
@@ -183,12 +184,15 @@ fn differences(
         model => format!("the log on a separate {model}"),
     };
     let is_raw = text(settings, "wal.io") == "userspace-nvme";
-    let here = match is_raw {
-        true => format!(
+    let is_io = text(settings, "workload.script") == "io";
+    let is_raw_io = is_io && text(settings, "workload.io.api") == "userspace-nvme";
+    let here = match (is_io, is_raw) {
+        (true, _) => "the job's file is".to_owned(),
+        (_, true) => format!(
             "the log is on the NVMe controller at {}, and the tables are",
             text(settings, "wal.nvme.address")
         ),
-        false => "both are".to_owned(),
+        _ => "both are".to_owned(),
     };
     let mut notes = vec![
         format!(
@@ -206,7 +210,7 @@ fn differences(
             host.kernel_release,
         ),
     ];
-    if storage == Storage::None {
+    if storage == Storage::None || is_raw_io {
         notes.truncate(1);
     }
     if storage == Storage::Wal {
@@ -231,8 +235,8 @@ fn differences(
             "This host's power is not cut, so what that would lose is not measured.".to_owned(),
         );
     }
-    let is_log_alone = is_raw && text(settings, "workload.script") == "wal-append";
-    if storage != Storage::None && !is_log_alone && matches!(filesystem, "tmpfs" | "ramfs") {
+    let has_no_files = is_raw_io || is_raw && text(settings, "workload.script") == "wal-append";
+    if storage != Storage::None && !has_no_files && matches!(filesystem, "tmpfs" | "ramfs") {
         notes.push(format!(
             "On {filesystem} a sync does nothing, and a mapped page is never write-protected again. \
              Name a folder on a real device with --scratch."

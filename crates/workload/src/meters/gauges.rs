@@ -18,6 +18,7 @@ pub(super) fn read<D: Directory>(
         ("wal_device_busy_ns", wal.busy.map(|time| time.0)),
         ("wal_device_read_bytes", wal.bytes_read.map(|size| size.0)),
         ("wal_device_write_bytes", wal.bytes_written.map(|size| size.0)),
+        ("tlb_shootdowns", wal.tlb_shootdowns),
         ("io_threads_cpu_ns", wal.ring_cpu.map(|time| time.0)),
     ];
     counters.extend(totals.into_iter().filter_map(|(name, total)| Some((name, total?))));

@@ -8,7 +8,7 @@ use super::observer::{Observation, Reading};
 
 /// Counters that are reported for each second, with the name and a factor for the unit. Rates need
 /// no scaling: a shrunk run does a shorter time's work at the same pace.
-const PER_SECOND: [(&str, &str, f64); 9] = [
+const PER_SECOND: [(&str, &str, f64); 10] = [
     ("transactions", "tps", 1.0),
     ("wal_bytes", "wal_bytes_per_s", 1.0),
     ("page_images", "fpi_per_s", 1.0),
@@ -18,6 +18,7 @@ const PER_SECOND: [(&str, &str, f64); 9] = [
     ("wal_device_busy_ns", "wal_device_busy", 1e-9),
     ("wal_device_read_bytes", "wal_device_read_bytes_per_s", 1.0),
     ("wal_device_write_bytes", "wal_device_write_bytes_per_s", 1.0),
+    ("tlb_shootdowns", "tlb_shootdowns_per_s", 1.0),
 ];
 /// The same for each transaction.
 const PER_TRANSACTION: [(&str, &str, f64); 3] = [

@@ -46,9 +46,9 @@ impl PciBus {
     ) -> io::Result<(PciAddress, PathBuf)> {
         let Some(address) = named else {
             return Err(refusal(
-                "no NVMe controller is named. Bind a spare one to vfio-pci, set wal.nvme.address to \
-                 its PCI address, and confirm with --destroy-nvme ADDRESS that its contents will be \
-                 destroyed"
+                "no NVMe controller is named. Bind a spare one to vfio-pci, set wal.nvme.address or \
+                 workload.io.nvme_address to its PCI address, and confirm with --destroy-nvme \
+                 ADDRESS that its contents will be destroyed"
                     .to_owned(),
             ));
         };

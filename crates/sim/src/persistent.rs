@@ -1,72 +1,17 @@
-//! io_uring and persistent memory: handles into the storage model.
+//! Persistent memory: a handle into the storage model.
 
-use std::io::{Error, ErrorKind, Result};
+use std::io::Result;
 use std::ops::Range;
 
 use flushlab_platform::sealed::Sealed;
 use flushlab_platform::{
-    File, IoRing, MapOptions, Mapping, PersistentMemory, PersistentOptions, RingOptions, Source,
-    Threads, Work,
+    File, MapOptions, Mapping, PersistentMemory, PersistentOptions, Source, Threads,
 };
-use flushlab_storage::{Chain, DaxMapping, Storage};
+use flushlab_storage::{DaxMapping, Storage};
 
 use crate::Sim;
 use crate::files::{SimFile, SimMapping, check_words, storage};
 use crate::host::SimHost;
-
-/// A simulated io_uring.
-#[derive(Debug)]
-pub struct SimRing {
-    options: RingOptions,
-    buffer: Vec<u8>,
-}
-
-impl SimRing {
-    pub(crate) fn new(options: RingOptions) -> Self {
-        Self { options, buffer: vec![0; options.buffer_size] }
-    }
-
-    fn run(&self, file: &SimFile, write: Option<(u64, Vec<u8>)>, sync: bool) -> Result<()> {
-        let options = file.options;
-        if self.options.poll_completions && (sync || !options.direct) {
-            let cause = "a polled ring takes only direct writes, and no sync";
-            return Err(Error::new(ErrorKind::InvalidInput, cause));
-        }
-        file.call(|storage, inode| {
-            storage.run_chain(Chain::new(inode, options, write, sync), self.options)?;
-            let has_waited = sync || options.direct || options.data_sync;
-            if has_waited { file.errors.collect(storage, inode) } else { Ok(()) }
-        })?
-    }
-}
-
-impl Sealed for SimRing {}
-
-impl IoRing for SimRing {
-    type File = SimFile;
-
-    fn stage(&mut self, offset: usize, source: Source<'_>) {
-        source.copy_to(0, &mut self.buffer[offset..offset + source.size()]);
-        Sim::charge(Work::Copy(source.size()));
-    }
-
-    fn write(
-        &mut self,
-        file: &SimFile,
-        offset: u64,
-        part: Range<usize>,
-        then_sync: bool,
-    ) -> Result<usize> {
-        let unit = file.check_write(offset, part.len())?;
-        let taken = file.call(|storage, inode| storage.taken_of_write(inode, part.len(), unit))?;
-        let bytes = self.buffer[part.clone()][..taken].to_vec();
-        self.run(file, Some((offset, bytes)), then_sync && taken == part.len()).map(|()| taken)
-    }
-
-    fn sync_data(&mut self, file: &SimFile) -> Result<()> {
-        self.run(file, None, true)
-    }
-}
 
 /// Simulated persistent memory. Once its world has ended, it does nothing.
 #[derive(Debug)]
@@ -84,10 +29,11 @@ enum Backing {
 
 impl SimPersistent {
     pub(crate) fn new(file: &SimFile, size: usize, options: PersistentOptions) -> Result<Self> {
-        let backing = match file.call(|storage, inode| storage.map_dax(inode, size))? {
-            Err(_) if options.emulate => Backing::Emulated(file.map(MapOptions::default())?),
-            mapped => Backing::Dax(mapped?),
-        };
+        let backing =
+            match file.call(|storage, inode| storage.map_dax(inode, size, options.instruction))? {
+                Err(_) if options.emulate => Backing::Emulated(file.map(MapOptions::default())?),
+                mapped => Backing::Dax(mapped?),
+            };
         Ok(Self { world: file.world, size, backing })
     }
 
