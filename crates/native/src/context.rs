@@ -24,14 +24,15 @@ pub(crate) struct Context {
     pub(crate) word: Cell<u32>,
     generator: RefCell<Xoshiro256PlusPlus>,
     ledger: RefCell<Ledger>,
-    /// The ledger's opening time, for as long as its clock stands still.
-    untimed: Cell<Option<Nanos>>,
     /// The kernel's counts when the ledger was opened, so that both cover the same time.
     used_before: Usage,
 }
 
 thread_local! {
     static CONTEXT: OnceCell<Context> = const { OnceCell::new() };
+    /// Whether the thread's waits go into its ledger. Until then, only the event is kept.
+    static IS_TIMED: Cell<bool> = const { Cell::new(false) };
+    static UNTIMED_EVENT: Cell<Option<WaitEvent>> = const { Cell::new(None) };
 }
 
 impl Context {
@@ -54,8 +55,8 @@ impl Context {
     #[cold]
     fn new(team: Option<Arc<Team>>, seed: u64) -> Self {
         let now = clock();
+        IS_TIMED.set(team.is_some());
         Self {
-            untimed: Cell::new(team.is_none().then_some(now)),
             team,
             semaphore: NativeSemaphore::new(),
             sleeper: Arc::new(Sleeper::current()),
@@ -70,13 +71,14 @@ impl Context {
         self.generator.borrow_mut().next_u64()
     }
 
-    #[inline]
-    pub(crate) fn set_wait(&self, event: Option<WaitEvent>) -> Option<WaitEvent> {
-        self.ledger.borrow_mut().switch(event, self.untimed.get().unwrap_or_else(clock))
+    fn book(&self, event: Option<WaitEvent>) -> Option<WaitEvent> {
+        self.ledger.borrow_mut().switch(event, clock())
     }
 
     pub(crate) fn usage(&self) -> Usage {
-        self.untimed.set(None);
+        if !IS_TIMED.replace(true) {
+            self.book(UNTIMED_EVENT.get());
+        }
         let mut usage = os::thread_usage().since(&self.used_before);
         usage.waits = self.ledger.borrow_mut().usage(clock()).waits;
         usage
@@ -107,6 +109,17 @@ impl Context {
     }
 }
 
+/// Books the caller's time to `event` from now on, and returns the event that it replaces.
+#[inline]
+pub(crate) fn set_wait(event: Option<WaitEvent>) -> Option<WaitEvent> {
+    if IS_TIMED.get() { set_timed_wait(event) } else { UNTIMED_EVENT.replace(event) }
+}
+
+#[inline(never)]
+fn set_timed_wait(event: Option<WaitEvent>) -> Option<WaitEvent> {
+    Context::with(|context| context.book(event))
+}
+
 /// The time since the process first asked.
 #[inline]
 pub(crate) fn clock() -> Nanos {
@@ -117,7 +130,12 @@ pub(crate) fn clock() -> Nanos {
 /// Whether the caller's run is over. Every lock's release asks, so the usual answer takes one load.
 #[inline]
 pub(crate) fn is_halted() -> bool {
-    (Team::any_is_halted() || thread::panicking()) && Context::with(Context::is_halted)
+    (Team::any_is_halted() || thread::panicking()) && is_own_run_halted()
+}
+
+#[cold]
+fn is_own_run_halted() -> bool {
+    Context::with(Context::is_halted)
 }
 
 /// Unwinds the caller if its run is over. A caller that is unwinding already gets `true` instead,

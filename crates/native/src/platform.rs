@@ -97,7 +97,7 @@ impl Threads for Native {
 
     #[inline]
     fn set_wait(event: Option<WaitEvent>) -> Option<WaitEvent> {
-        Context::with(|context| context.set_wait(event))
+        context::set_wait(event)
     }
 
     fn usage() -> Usage {

@@ -37,6 +37,7 @@ impl SharedBytes {
     }
 
     /// The size in bytes.
+    #[inline]
     pub fn size(&self) -> usize {
         self.aligned.len() * WORD
     }

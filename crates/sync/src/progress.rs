@@ -41,14 +41,17 @@ impl<P: Threads> ProgressLock<P> {
 
     /// Sleeps while the lock is held and its number is `seen`. Returns the new number, or `None`
     /// if the lock is free. Whatever a holder did before advertising or releasing is then visible.
+    #[inline]
     pub fn wait_for_change(&self, seen: u64) -> Option<u64> {
-        self.raw.watch(|| {
-            if !self.raw.is_held_exclusively() {
-                return Some(None);
-            }
-            let progress = self.guarded(|| self.progress.load(Acquire));
-            (progress != seen).then_some(Some(progress))
+        self.raw.watch(|| match self.raw.is_held_exclusively() {
+            true => self.changed_from(seen).map(Some),
+            false => Some(None),
         })
+    }
+
+    #[cold]
+    fn changed_from(&self, seen: u64) -> Option<u64> {
+        Some(self.guarded(|| self.progress.load(Acquire))).filter(|&progress| progress != seen)
     }
 
     #[inline]

@@ -136,11 +136,14 @@ impl<P: Threads> RawLock<P> {
     }
 
     /// Sleeps as a watcher until `look` returns something.
+    #[inline]
     pub(crate) fn watch<T>(&self, look: impl Fn() -> Option<T>) -> T {
+        look().unwrap_or_else(|| self.keep_watching(look))
+    }
+
+    #[cold]
+    fn keep_watching<T>(&self, look: impl Fn() -> Option<T>) -> T {
         loop {
-            if let Some(seen) = look() {
-                return seen;
-            }
             let own = P::own_semaphore();
             self.enqueue(Wish::Watch, &own);
             // The next release must wake us, even if the last woken thread has not run yet.
@@ -150,6 +153,9 @@ impl<P: Threads> RawLock<P> {
                 return seen;
             }
             self.sleep(&own);
+            if let Some(seen) = look() {
+                return seen;
+            }
         }
     }
 
@@ -163,6 +169,7 @@ impl<P: Threads> RawLock<P> {
         woken.iter().for_each(Semaphore::post);
     }
 
+    #[inline]
     pub(crate) fn is_held_exclusively(&self) -> bool {
         self.state.load(Acquire) & EXCLUSIVE != 0
     }

@@ -76,6 +76,13 @@ impl Count {
         self.0.fetch_add(1, Relaxed);
     }
 
+    /// Cheaper, for a count that is raised only under one lock.
+    #[inline]
+    pub(crate) fn add_one_under_lock(&self) {
+        self.0.store(self.get() + 1, Relaxed);
+    }
+
+    #[inline]
     fn get(&self) -> u64 {
         self.0.load(Relaxed)
     }

@@ -136,7 +136,7 @@ impl<P: Platform> Cursor<P> {
             return Err(flaw(Cause::RecordChecksum, end).into());
         }
         let is_linked = self.previous.is_none_or(|it| header.previous.leads_to(geometry, it));
-        let place = mark::place(geometry, geometry.position_of(start));
+        let place = mark::place(geometry, start);
         let is_marked = matches!(header.previous, Link::Whole(_))
             || mark::decode(geometry, place, field(record, mark::OFFSET)).is_some();
         if !(is_linked && is_marked && padding.iter().all(|&byte| byte == 0)) {

@@ -90,6 +90,7 @@ impl<'a, P: Platform> Flusher<'a, P> {
     }
 
     /// Takes the write lock, and brings [`flushed`](Self::flushed) up to date.
+    #[inline]
     pub fn lock(&mut self) -> WriteLock<'a, P> {
         self.enter(self.log.write_lock.exclusive())
     }
@@ -107,6 +108,7 @@ impl<'a, P: Platform> Flusher<'a, P> {
 
     /// As [`write_and_sync`](Self::write_and_sync), but writes only what is new, as far as the path
     /// allows. With `overlap`, on a path that [can](Self::can_overlap), it syncs after releasing the lock.
+    #[inline]
     pub fn write_new_and_sync(
         &mut self,
         mut lock: WriteLock<'a, P>,
@@ -215,13 +217,15 @@ impl<'a, P: Platform> Flusher<'a, P> {
     pub(crate) fn advance(&mut self, lock: &mut WriteLock<'a, P>, goal: Goal) -> io::Result<()> {
         let log = self.log;
         log.check()?;
-        let progress = self.transfer(*lock.0, goal).inspect_err(|error| log.poison(error))?;
+        let mut progress = *lock.0;
+        self.transfer(&mut progress, goal).inspect_err(|error| log.poison(error))?;
         *lock.0 = progress;
         self.local.progress = progress;
         self.publish();
         Ok(())
     }
 
+    #[inline]
     fn publish(&self) {
         let Progress { written, flushed, .. } = self.local.progress;
         let mut status = self.log.status.lock();
@@ -234,6 +238,7 @@ impl<'a, P: Platform> Flusher<'a, P> {
         }
     }
 
+    #[inline]
     fn enter(&mut self, mut guard: ExclusiveGuard<'a, P, Progress>) -> WriteLock<'a, P> {
         if guard.flights > 0 {
             guard.flushed = self.log.status.lock().progress.flushed;
@@ -242,7 +247,7 @@ impl<'a, P: Platform> Flusher<'a, P> {
         WriteLock(guard)
     }
 
-    fn transfer(&mut self, mut progress: Progress, goal: Goal) -> io::Result<Progress> {
+    fn transfer(&mut self, progress: &mut Progress, goal: Goal) -> io::Result<()> {
         let mut in_flight = false;
         while progress.written < goal.end.0 {
             let segment_end = self.log.format.geometry.segment_end(progress.written);
@@ -251,7 +256,7 @@ impl<'a, P: Platform> Flusher<'a, P> {
             in_flight = true;
             if progress.written == segment_end {
                 // Syncing now means that no later flush has to come back to this segment.
-                self.sync_written(&mut progress)?;
+                self.sync_written(progress)?;
                 in_flight = false;
             }
             if goal.one_write {
@@ -259,11 +264,11 @@ impl<'a, P: Platform> Flusher<'a, P> {
             }
         }
         if goal.sync && progress.flushed < goal.end.0.min(progress.written) {
-            self.sync_written(&mut progress)?;
+            self.sync_written(progress)?;
         } else if in_flight {
             P::waiting(events::WRITE, || self.complete())?;
         }
-        Ok(progress)
+        Ok(())
     }
 
     /// Submits as much of a range as one write can take, and returns how far that is. Writes are
@@ -279,11 +284,12 @@ impl<'a, P: Platform> Flusher<'a, P> {
         let first = Lsn(range.start.0 & !(unit - 1));
         let last = end.0.next_multiple_of(if enters_page { unit.max(CACHE_PAGE) } else { unit });
         P::waiting(events::WRITE, || writer.submit_write(first, ring.bytes(first..Lsn(last))))?;
-        self.log.tally.writes.add_one();
+        self.log.tally.writes.add_one_under_lock();
         Ok(end)
     }
 
     /// Syncs under the write lock, after any flights, one of which may have met an error.
+    #[inline]
     fn sync_written(&mut self, progress: &mut Progress) -> io::Result<()> {
         if progress.flights > 0 {
             self.log.flights.await_first(progress.flights);
@@ -298,6 +304,7 @@ impl<'a, P: Platform> Flusher<'a, P> {
     }
 
     /// Also completes the writes before it.
+    #[inline]
     fn sync(&mut self, range: Range<Lsn>) -> io::Result<()> {
         match self.sync_once(range.clone()) {
             Err(_) if self.log.planted.is(Bug::RetriedSync) => self.sync_once(range),
@@ -305,11 +312,15 @@ impl<'a, P: Platform> Flusher<'a, P> {
         }
     }
 
+    #[inline]
     fn sync_once(&mut self, range: Range<Lsn>) -> io::Result<()> {
         if !self.log.config.fsync {
             return P::waiting(events::WRITE, || self.complete());
         }
-        self.log.tally.syncs.add_one();
+        match self.log.overlaps {
+            true => self.log.tally.syncs.add_one(),
+            false => self.log.tally.syncs.add_one_under_lock(),
+        }
         P::waiting(events::SYNC, || {
             match &mut self.local.channel {
                 Channel::Ring(_, writer) => writer.submit_sync(range)?,
@@ -319,6 +330,7 @@ impl<'a, P: Platform> Flusher<'a, P> {
         })
     }
 
+    #[inline]
     fn complete(&mut self) -> io::Result<()> {
         match &mut self.local.channel {
             Channel::Ring(_, writer) => writer.complete(),

@@ -107,6 +107,7 @@ impl Format {
     /// The record's place and the log's identity are mixed in, though not stored. So the bytes are
     /// a valid record nowhere else, which matters in a mapped log: nobody zeroes its pages, and
     /// old records follow the last new one directly.
+    #[inline]
     pub(crate) fn record_checksum(self, body: u32, header: &RecordHeader, start: Lsn) -> u32 {
         let mut covered = [0; Self::CHECKSUMMED_AFTER_BODY];
         covered[..20].copy_from_slice(&header.encode()[..20]);
@@ -155,6 +156,7 @@ pub(crate) enum Link {
 }
 
 impl Link {
+    #[inline]
     pub(crate) fn to(geometry: Geometry, previous: Lsn) -> Self {
         Self::Short((geometry.stamp(previous) / ALIGNMENT as u64) as u16)
     }
@@ -170,6 +172,7 @@ impl RecordHeader {
     pub(crate) const MARKED: u8 = 2;
 
     /// The mark is left as zeros, which is how the checksum takes it.
+    #[inline]
     pub(crate) fn encode(&self) -> [u8; RECORD_HEADER] {
         let mut bytes = [0; RECORD_HEADER];
         bytes[0..4].copy_from_slice(&self.length.to_le_bytes());
@@ -203,6 +206,7 @@ impl RecordHeader {
     }
 
     /// The room that a record takes, from its first word, which never crosses a page.
+    #[inline]
     pub(crate) fn padded_length(bytes: &[u8]) -> Option<usize> {
         let length = u32::from_le_bytes(field(bytes, 0)) as usize;
         let possible = (RECORD_HEADER..=RECORD_HEADER + LONGEST_BODY).contains(&length);

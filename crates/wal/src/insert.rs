@@ -7,7 +7,7 @@ use std::io;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
-use crc32c::crc32c;
+use crc32c::crc32c_append;
 use flushlab_platform::{Atomic, Platform, Work};
 use flushlab_sync::{ProgressGuard, ProgressLock};
 
@@ -17,7 +17,7 @@ use crate::format::{
 };
 use crate::log::{Channel, Padded};
 use crate::lsn::{Geometry, Position};
-use crate::reservation::{Reserver, Tail};
+use crate::reservation::Reserver;
 use crate::{Config, Lsn, Span, events, mark, ring};
 
 /// One session's side of insertion.
@@ -54,15 +54,14 @@ impl Inserter {
         if expected_redo.is_some_and(|redo| redo != log.inserts.redo()) {
             return Ok(None);
         }
-        let Reserved { span, mark_place, previous } =
-            log.inserts.reserve(lock_index, self.record.len() as u64);
+        let (span, previous) = log.inserts.reserve(lock_index, self.record.len());
         let geometry = log.format.geometry;
         let previous = Link::to(geometry, previous);
         let header = RecordHeader { length, xid, previous, kind, checksum: 0 };
         let checksum = log.format.record_checksum(body_checksum, &header, span.start);
         P::charge(Work::Checksum(Format::CHECKSUMMED_AFTER_BODY));
         self.record[..RECORD_HEADER].copy_from_slice(&RecordHeader { checksum, ..header }.encode());
-        let mark = mark::encode(geometry, mark_place, log.durable());
+        let mark = mark::encode(geometry, mark::place(geometry, span.start), log.durable());
         self.record[mark::OFFSET..][..mark::SIZE].copy_from_slice(&mark);
         // A failure leaves a hole. It must be known before the lock tells flushers to go ahead.
         copy(flusher, &lock, span, &self.record).inspect_err(|error| log.poison(error))?;
@@ -83,10 +82,11 @@ impl Inserter {
                 format!("a record's body has {body_size} bytes; the limit is {LONGEST_BODY}");
             return Err(io::Error::new(io::ErrorKind::InvalidInput, cause));
         }
+        let checksum = parts.iter().fold(0, |checksum, part| crc32c_append(checksum, part));
+        P::charge(Work::Checksum(body_size));
         self.record.resize(RECORD_HEADER, 0);
         parts.iter().for_each(|part| self.record.extend_from_slice(part));
-        let (length, checksum) = (self.record.len(), crc32c(&self.record[RECORD_HEADER..]));
-        P::charge(Work::Checksum(body_size));
+        let length = self.record.len();
         self.record.resize(length.next_multiple_of(ALIGNMENT), 0);
         Ok((length as u32, checksum))
     }
@@ -160,14 +160,6 @@ struct InsertLock<P: Platform> {
     records: AtomicU64,
 }
 
-/// One record's share of the log.
-struct Reserved {
-    span: Span,
-    mark_place: Lsn,
-    /// The previous record's start, or zero.
-    previous: Lsn,
-}
-
 impl<P: Platform> Inserts<P> {
     pub(crate) fn new(
         config: &Config,
@@ -188,21 +180,20 @@ impl<P: Platform> Inserts<P> {
         }
     }
 
-    /// The log's one serial step, for the holder of the insert lock with this number.
-    fn reserve(&self, lock: usize, size: u64) -> Reserved {
-        let Tail { end: start, last_record } = self.reserver.reserve(lock, size);
+    /// The log's one serial step, for the holder of the insert lock with this number. Returns the
+    /// record's place, and the previous record's start, or zero.
+    fn reserve(&self, lock: usize, size: usize) -> (Span, Lsn) {
+        let tail = self.reserver.reserve(lock, size as u64);
         let records = &self.locks[lock].records;
         records.store(records.load(Relaxed) + 1, Relaxed);
 
         // The divisions that place the page headers are kept out of the serial step.
-        let geometry = self.geometry;
-        let span =
-            Span { start: geometry.start_at(start), end: geometry.end_at(start.after(size)) };
-        let previous = match last_record {
+        let start = self.geometry.start_at(tail.end);
+        let previous = match tail.last_record {
             Position::ZERO => Lsn::ZERO,
-            _ => geometry.start_at(last_record),
+            last_record => self.geometry.start_at(last_record),
         };
-        Reserved { span, mark_place: mark::place(geometry, start), previous }
+        (Span { start, end: self.geometry.record_end(start, size) }, previous)
     }
 
     /// The end of the reserved space.

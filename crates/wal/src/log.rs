@@ -59,9 +59,9 @@ pub(crate) struct Log<P: Platform> {
 
 impl<P: Platform> Log<P> {
     /// Fails if the log is poisoned.
+    #[inline]
     pub(crate) fn check(&self) -> io::Result<()> {
-        let Some((kind, cause)) = self.failure.get() else { return Ok(()) };
-        Err(io::Error::new(*kind, format!("the log is stopped by an earlier failure: {cause}")))
+        self.failure.get().map_or(Ok(()), |(kind, cause)| Err(stopped(*kind, cause)))
     }
 
     /// Stops the log for good. After a failed sync the kernel may have dropped the dirty pages, so
@@ -82,6 +82,11 @@ impl<P: Platform> Log<P> {
         };
         Ok(Local { channel, progress: Progress::at(self.opened_at), ring_page: None })
     }
+}
+
+#[cold]
+fn stopped(kind: io::ErrorKind, cause: &str) -> io::Error {
+    io::Error::new(kind, format!("the log is stopped by an earlier failure: {cause}"))
 }
 
 /// Makes one session's channel.

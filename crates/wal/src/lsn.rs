@@ -173,6 +173,15 @@ impl Geometry {
         self.before_header(self.start_at(position))
     }
 
+    /// Where a record of `size` bytes ends, if it starts at `start`.
+    #[inline]
+    pub(crate) fn record_end(self, start: Lsn, size: usize) -> Lsn {
+        if start.page_offset() + size <= PAGE_SIZE {
+            return start.after(size);
+        }
+        self.end_at(self.position_of(start).after(size as u64))
+    }
+
     /// Moves a place in a page's header, or just after it, back to the page's start.
     #[inline]
     pub(crate) fn before_header(self, at: Lsn) -> Lsn {

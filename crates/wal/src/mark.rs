@@ -8,7 +8,7 @@
 
 use crate::Lsn;
 use crate::format::ALIGNMENT;
-use crate::lsn::{Geometry, Position};
+use crate::lsn::Geometry;
 
 /// Where the mark lies in a record.
 pub(crate) const OFFSET: usize = 8;
@@ -20,13 +20,15 @@ const DISTANCE_MASK: u64 = (1 << DISTANCE_BITS) - 1;
 /// The distance of a mark that claims nothing.
 const NO_CLAIM: u64 = 0;
 
-/// Where the mark of the record at `record` lies. That may be on the next page.
-pub(crate) fn place(geometry: Geometry, record: Position) -> Lsn {
-    geometry.start_at(Position(record.0 + OFFSET as u64))
+/// Where the mark of the record that starts at `record` lies. That may be on the next page.
+#[inline]
+pub(crate) fn place(geometry: Geometry, record: Lsn) -> Lsn {
+    geometry.past_header(record.after(OFFSET))
 }
 
 /// The mark to store at `place` when the log is durable up to `durable`, which lies before it.
 /// [`Lsn::ZERO`] claims nothing, and so does a point that is too far back to be told.
+#[inline]
 pub(crate) fn encode(geometry: Geometry, place: Lsn, durable: Lsn) -> [u8; SIZE] {
     let words = (place - durable).0.div_ceil(ALIGNMENT as u64);
     let distance = if durable == Lsn::ZERO || words > DISTANCE_MASK { NO_CLAIM } else { words };
@@ -45,6 +47,7 @@ pub(crate) fn decode(geometry: Geometry, place: Lsn, word: [u8; SIZE]) -> Option
 
 /// The check is SplitMix64's finalizer, with the top bit set so that zeros are never a mark. It
 /// leaves the log's identity out, since damage may take the only header that holds it.
+#[inline]
 fn with_check(geometry: Geometry, place: Lsn, distance: u64) -> u64 {
     let bits = geometry.stamp(place) ^ distance.rotate_right(DISTANCE_BITS);
     let bits = (bits ^ (bits >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);

@@ -12,7 +12,7 @@ use flushlab_sync::{LwLock, ProgressGuard};
 use crate::flush::Flusher;
 use crate::format::{ALIGNMENT, RecordHeader};
 use crate::log::Channel;
-use crate::lsn::{Geometry, Position};
+use crate::lsn::Geometry;
 use crate::path::Segments;
 use crate::{Lsn, PAGE_SIZE, events, mark};
 
@@ -22,7 +22,7 @@ pub(crate) struct Ring<P: Platform> {
     page_ends: Box<[P::Atomic]>,
     /// The start of the first page that has had no slot yet.
     next_page: LwLock<P, Lsn>,
-    /// The position of the first record whose length is not written yet. The write lock guards it.
+    /// The start of the first record whose length is not written yet. The write lock guards it.
     unwritten: AtomicU64,
 }
 
@@ -38,7 +38,7 @@ impl<P: Platform> Ring<P> {
             bytes: SharedBytes::new(pages * PAGE_SIZE),
             page_ends: P::Atomic::array(pages, 0),
             next_page: LwLock::new(events::BUFFER_MAPPING_LOCK, end.page_ceiling()),
-            unwritten: AtomicU64::new(geometry.position_of(end).0),
+            unwritten: AtomicU64::new(geometry.past_header(end).0),
         };
         if end.page_offset() != 0 {
             let mut page = vec![0; PAGE_SIZE];
@@ -60,20 +60,18 @@ impl<P: Platform> Ring<P> {
     /// Brings up to date the marks of the records that a write up to `end` is about to take out.
     /// Many were inserted while the last flush was under way, and could not vouch for it then.
     pub(crate) fn refresh_marks(&self, geometry: Geometry, end: Lsn, durable: Lsn) {
-        let mut record = Position(self.unwritten.load(Relaxed));
-        loop {
-            let start = geometry.start_at(record);
-            if start.after(ALIGNMENT) > end {
-                return self.unwritten.store(record.0, Relaxed);
-            }
-            let place = mark::place(geometry, record);
+        let mut start = Lsn(self.unwritten.load(Relaxed));
+        while start.after(ALIGNMENT) <= end {
+            let place = mark::place(geometry, start);
             if place.after(mark::SIZE) <= end {
                 self.bytes.store(self.offset(place), &mark::encode(geometry, place, durable));
             }
             let mut first_word = [0; ALIGNMENT];
             self.bytes.load(self.offset(start), &mut first_word);
-            record.0 += RecordHeader::padded_length(&first_word).expect("it is copied") as u64;
+            let size = RecordHeader::padded_length(&first_word).expect("it is copied");
+            start = geometry.past_header(geometry.record_end(start, size));
         }
+        self.unwritten.store(start.0, Relaxed);
     }
 
     /// The place after `at` at which the ring wraps around.
@@ -133,7 +131,9 @@ impl<P: Platform> Ring<P> {
     }
 
     fn offset(&self, at: Lsn) -> usize {
-        (at.0 % self.bytes.size() as u64) as usize
+        // The usual sizes spare a commit half a dozen divisions.
+        let size = self.bytes.size() as u64;
+        (if size.is_power_of_two() { at.0 & (size - 1) } else { at.0 % size }) as usize
     }
 }
 

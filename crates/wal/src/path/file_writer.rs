@@ -27,13 +27,15 @@ impl<P: Platform> FileWriter<P> {
     }
 
     /// The file that holds `at`, and the offset in it, for a writer that wraps this one.
+    #[inline]
     pub fn seek(&mut self, at: Lsn) -> io::Result<(&P::File, u64)> {
         let segment = self.files.segment_start(at);
-        let open = match self.open.take().filter(|(start, _)| *start == segment) {
+        self.open.take_if(|(start, _)| *start != segment);
+        let (_, file) = match &mut self.open {
             Some(open) => open,
-            None => (segment, self.files.file(at, self.options)?),
+            closed => closed.insert((segment, self.files.file(at, self.options)?)),
         };
-        Ok((&self.open.insert(open).1, (at - segment).0))
+        Ok((file, (at - segment).0))
     }
 }
 
