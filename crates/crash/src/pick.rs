@@ -69,6 +69,9 @@ const OWN_KEYS: &[(&str, &str, &[&str])] = &[
     ("userspace-nvme", "wal.nvme.queues", &["1", "8"]),
     ("userspace-nvme", "wal.nvme.fua", BOTH),
     ("pipelined", "wal.pipelined.depth", &["1", "2", "4"]),
+    ("pipelined", "wal.pipelined.spin_below", &["0", "15us", "250us"]),
+    ("pipelined", "wal.pipelined.gather", &["on", "on", "off"]),
+    ("pipelined", "wal.pipelined.backoff", &["0", "100us"]),
     ("consolidated", "wal.consolidated.slots", &["1", "1", "4"]),
 ];
 

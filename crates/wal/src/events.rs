@@ -24,7 +24,7 @@ pub const READ: WaitEvent = WaitEvent::new(Io, "WalRead");
 pub const INIT_WRITE: WaitEvent = WaitEvent::new(Io, "WalInitWrite");
 /// Making a new segment, or a segment's new name, durable.
 pub const INIT_SYNC: WaitEvent = WaitEvent::new(Io, "WalInitSync");
-/// Sleeping for `wal.commit_delay`. PostgreSQL 18 shows a blank.
+/// A leader waiting for more commits to join it, as for `wal.commit_delay`. PostgreSQL 18 shows a blank.
 pub const COMMIT_DELAY: WaitEvent = WaitEvent::new(Timeout, "CommitDelay");
 /// The WAL writer between two rounds.
 pub const WRITER_IDLE: WaitEvent = WaitEvent::new(Activity, "WalWriterMain");

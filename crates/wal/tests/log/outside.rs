@@ -182,7 +182,7 @@ fn a_path_without_files_that_queues_its_work_loses_nothing() {
 fn one_failure_stops_the_log_for_everybody_and_for_good() {
     for seed in 0..120 {
         simulate(seed, move |directory| {
-            let protocol = PROTOCOLS[seed as usize % 2];
+            let protocol = PROTOCOLS[seed as usize % 3];
             let changes = format!("io=flaky flaky.after={} commit_protocol={protocol}", seed / 2);
             let wal = open_outside(&directory, &changes);
             let acknowledged = backends(&wal, (5, true), |_, session| {

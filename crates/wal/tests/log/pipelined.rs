@@ -19,6 +19,11 @@ struct Cost {
 
 /// 100 commits from each backend, on a device that takes this long over a write.
 fn cost(changes: &str, count: u32, write_latency: &str) -> Cost {
+    cost_with_thinking(changes, count, write_latency, Nanos::ZERO)
+}
+
+/// The same with a sleep before each commit, of this length on average.
+fn cost_with_thinking(changes: &str, count: u32, write_latency: &str, thinking: Nanos) -> Cost {
     let mut machine = Settings::default();
     machine.set(&Machine::keys(), "hardware.wal_device.write_latency", write_latency).unwrap();
     let changes = format!("segment_size=1MiB init_zero=on buffers=1MiB {changes}");
@@ -28,8 +33,11 @@ fn cost(changes: &str, count: u32, write_latency: &str) -> Cost {
         append(&mut first, 0, 0);
         first.flush_all().unwrap();
         let start = Sim::now();
-        let used = backends(&wal, (count, true), |_, session| {
+        let used = backends(&wal, (count, true), move |_, session| {
             for xid in 0..100 {
+                if thinking > Nanos::ZERO {
+                    Sim::sleep(Nanos(Sim::random() % (2 * thinking.0)));
+                }
                 let end = append(session, xid, 100).span.end;
                 session.commit(end).unwrap();
             }
@@ -54,7 +62,9 @@ fn cost(changes: &str, count: u32, write_latency: &str) -> Cost {
 #[test]
 fn syncs_overlap_up_to_the_depth() {
     let at_once = |depth: u32| {
-        let cost = cost(&format!("commit_protocol=pipelined pipelined.depth={depth}"), 24, "200us");
+        let changes =
+            format!("commit_protocol=pipelined pipelined.gather=off pipelined.depth={depth}");
+        let cost = cost(&changes, 24, "200us");
         cost.syncing.0 as f64 / cost.elapsed.0 as f64
     };
     assert!((0.9..=1.0).contains(&at_once(1)), "{}", at_once(1));
@@ -83,4 +93,65 @@ fn only_new_bytes_are_written() {
     let bytes =
         |protocol| cost(&format!("commit_protocol={protocol}"), 1, "9us").device_bytes as f64;
     assert!(bytes("pipelined") < 0.6 * bytes("group"));
+}
+
+fn with_and_without_gathering(thinking: Nanos) -> [Cost; 2] {
+    ["on", "off"].map(|gather| {
+        let changes =
+            format!("commit_protocol=pipelined pipelined.depth=1 pipelined.gather={gather}");
+        cost_with_thinking(&changes, 8, "200us", thinking)
+    })
+}
+
+#[test]
+fn committers_who_come_straight_back_share_every_flush() {
+    let [with, without] = with_and_without_gathering(Nanos::ZERO);
+    assert!(with.log.syncs < 115 && without.log.syncs > 160, "{:?} {:?}", with.log, without.log);
+    assert!(with.elapsed < without.elapsed.scaled(0.75), "{} {}", with.elapsed, without.elapsed);
+}
+
+#[test]
+fn a_leader_stops_waiting_for_committers_who_are_slow_to_come_back() {
+    let [with, without] = with_and_without_gathering(Nanos::micros(600));
+    assert!(with.elapsed < without.elapsed.scaled(1.03), "{} {}", with.elapsed, without.elapsed);
+}
+
+#[test]
+fn a_follower_that_backs_off_leaves_the_flushes_to_one_core() {
+    let [backing_off, eager] = ["100us", "0"].map(|backoff| {
+        let changes = format!("commit_protocol=pipelined fsync=off pipelined.backoff={backoff}");
+        cost(&changes, 2, "9us").log.writes
+    });
+    assert!(backing_off > 170 && eager < 130, "{backing_off} against {eager}");
+}
+
+/// A lost wake-up would be a deadlock, which the simulator reports.
+#[test]
+fn every_way_of_waiting_ends_under_many_schedules() {
+    for seed in 0..96 {
+        let on = |bit: u64| seed >> bit & 1;
+        let changes = format!(
+            "commit_protocol=pipelined io={} fsync={} pipelined.depth={} pipelined.backoff={}us \
+             pipelined.spin_below={}us",
+            ["fdatasync", "open-datasync"][on(0) as usize],
+            on(1),
+            1 + on(2) * 2,
+            on(3) * 200,
+            [0, 5, 250][seed as usize / 32],
+        );
+        let machine = machine(&format!("cpu.cores_per_socket={}", 1 + on(4) * 7));
+        let run = simulation_of(machine, seed).run(move |volumes| {
+            let wal = open::<Sim>(&volumes.wal, &changes);
+            let entries = backends(&wal, (7, true), |_, session| {
+                let commit = |xid| {
+                    let entry = append(session, xid, any_size::<Sim>() % 9_000);
+                    session.commit(entry.span.end).unwrap();
+                    entry
+                };
+                Vec::from_iter((0..30).map(commit))
+            });
+            assert!(drain(wal.reader(None).unwrap()).unwrap() == in_order(entries.concat()));
+        });
+        run.result.unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+    }
 }
