@@ -18,6 +18,10 @@ pub type Commit<'a> = Box<dyn FnMut(&[u8]) -> Result<()> + 'a>;
 /// flushlab's default segment, which every contender is offered.
 const FILE_SIZE: u64 = 16 << 20;
 
+/// The settings of the example that flushlab-wal's documentation opens with.
+pub const EXAMPLE: &str = "io=open-datasync,commit_protocol=pipelined,pipelined.spin_below=250us,\
+    pipelined.backoff=100us,atomic_insert_progress=on,buffers=1MiB";
+
 pub trait Log: Sync {
     fn connect(&self, thread: u64) -> Result<Commit<'_>>;
 
@@ -135,5 +139,16 @@ impl Log for Flushlab {
         let mut session = self.0.session()?;
         let redo = session.begin_checkpoint();
         Ok(session.end_checkpoint(redo, Bytes(4 * FILE_SIZE)..=Bytes(8 * FILE_SIZE), 0.9)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_settings_are_those_of_the_crates_opening_example() {
+        let lines = include_str!("../../../crates/wal/src/lib.rs").lines();
+        let pairs = lines.filter_map(|line| line.split_once("(\"wal.")?.1.strip_suffix("\"),"));
+        let settings: Vec<_> = pairs.map(|pair| pair.replace("\", \"", "=")).collect();
+        assert_eq!(settings.join(","), super::EXAMPLE);
     }
 }

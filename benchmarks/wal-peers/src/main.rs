@@ -12,7 +12,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
-use contenders::{Bare, Flushlab, Log, Okay, Raft, Result};
+use contenders::{Bare, EXAMPLE, Flushlab, Log, Okay, Raft, Result};
+use rustix::time::{ClockId, clock_gettime};
 
 const RECORD: usize = 256;
 const TIDY_EVERY: Duration = Duration::from_millis(100);
@@ -32,12 +33,9 @@ struct Arguments {
     /// Tenths of a second in each turn
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     tenths: u32,
-    /// flushlab's wal.* settings; repeat it to measure several
-    #[arg(long, value_name = "KEY=VALUE,…", default_values = [
-        "commit_protocol=pipelined,io=fdatasync",
-        "commit_protocol=pipelined,io=open-datasync",
-        "commit_protocol=group,io=fdatasync",
-    ])]
+    /// A further contender: flushlab with these wal.* settings in place of those of its crate's
+    /// opening example. Repeat it to measure several
+    #[arg(long, value_name = "KEY=VALUE,…")]
     flushlab: Vec<String>,
 }
 
@@ -54,6 +52,14 @@ struct Contender {
     log: Box<dyn Log>,
 }
 
+/// What one turn measured.
+#[derive(Clone, Copy)]
+struct Turn {
+    commits_per_second: f64,
+    /// Of the whole process, in user space and in the kernel.
+    cpu_us_per_commit: f64,
+}
+
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
     for scratch in &arguments.scratch {
@@ -64,8 +70,8 @@ fn main() -> Result<()> {
             scratch.display()
         );
         for &threads in &arguments.threads {
-            let rates = compete(&contenders, threads, &arguments)?;
-            report(&contenders, threads, &rates);
+            let turns = compete(&contenders, threads, &arguments)?;
+            report(&contenders, threads, &turns);
         }
     }
     Ok(())
@@ -85,25 +91,30 @@ fn open_all(folder: &Path, ours: &[String]) -> Result<Vec<Contender>> {
     for (name, tuned) in [("raft-engine", false), ("raft-engine, recycled files", true)] {
         add(name, Side::Peer, &|own| Ok(Box::new(Raft::open(own, tuned)?)))?;
     }
+    add("flushlab", Side::Ours, &|own| Ok(Box::new(Flushlab::open(own, EXAMPLE)?)))?;
     for changes in ours {
         add(changes, Side::Ours, &|own| Ok(Box::new(Flushlab::open(own, changes)?)))?;
     }
     Ok(all)
 }
 
-/// Each contender's rate in each round.
-fn compete(contenders: &[Contender], threads: u64, arguments: &Arguments) -> Result<Vec<Vec<f64>>> {
-    let mut rates = vec![Vec::new(); contenders.len()];
+/// Each contender's turn in each round.
+fn compete(
+    contenders: &[Contender],
+    threads: u64,
+    arguments: &Arguments,
+) -> Result<Vec<Vec<Turn>>> {
+    let mut turns = vec![Vec::new(); contenders.len()];
     for round in 0..=arguments.rounds as usize {
         for index in (round..round + contenders.len()).map(|turn| turn % contenders.len()) {
-            let rate = turn(&*contenders[index].log, threads, arguments.tenths)?;
-            rates[index].extend((round > 0).then_some(rate));
+            let measured = turn(&*contenders[index].log, threads, arguments.tenths)?;
+            turns[index].extend((round > 0).then_some(measured));
         }
     }
-    Ok(rates)
+    Ok(turns)
 }
 
-fn turn(log: &dyn Log, threads: u64, tenths: u32) -> Result<f64> {
+fn turn(log: &dyn Log, threads: u64, tenths: u32) -> Result<Turn> {
     let (ready, is_over) = (Barrier::new(threads as usize + 1), AtomicBool::new(false));
     let client = |number| -> Result<u64> {
         let record: [u8; RECORD] = std::array::from_fn(|index| (index as u64 * 151 + number) as u8);
@@ -119,7 +130,7 @@ fn turn(log: &dyn Log, threads: u64, tenths: u32) -> Result<f64> {
     thread::scope(|scope| {
         let clients: Vec<_> =
             (0..threads).map(|number| scope.spawn(move || client(number))).collect();
-        let start = Instant::now();
+        let (start, cpu_before) = (Instant::now(), cpu_time());
         ready.wait();
         let tidied = (0..tenths).try_for_each(|_| {
             thread::sleep(TIDY_EVERY);
@@ -128,32 +139,49 @@ fn turn(log: &dyn Log, threads: u64, tenths: u32) -> Result<f64> {
         is_over.store(true, Relaxed);
         let counts = clients.into_iter().map(|client| client.join().expect("a client panicked"));
         let commits: u64 = counts.sum::<Result<_>>()?;
-        tidied.map(|()| commits as f64 / start.elapsed().as_secs_f64())
+        tidied.map(|()| Turn {
+            commits_per_second: commits as f64 / start.elapsed().as_secs_f64(),
+            cpu_us_per_commit: (cpu_time() - cpu_before).as_secs_f64() * 1e6 / commits as f64,
+        })
     })
 }
 
-fn report(contenders: &[Contender], threads: u64, rates: &[Vec<f64>]) {
+fn cpu_time() -> Duration {
+    clock_gettime(ClockId::ProcessCPUTime).try_into().expect("it is not negative")
+}
+
+fn report(contenders: &[Contender], threads: u64, turns: &[Vec<Turn>]) {
+    let each = |figure: fn(&Turn) -> f64| -> Vec<Vec<f64>> {
+        turns.iter().map(|own| own.iter().map(figure).collect()).collect()
+    };
+    let (rates, cpu) = (each(|turn| turn.commits_per_second), each(|turn| turn.cpu_us_per_commit));
     let best = |side| {
-        let members = contenders.iter().zip(rates).filter(|(contender, _)| contender.side == side);
+        let members = contenders.iter().zip(&rates).filter(|(contender, _)| contender.side == side);
         let rates = members.map(|(_, rates)| rates);
         rates
             .max_by(|a, b| quartiles(a)[1].total_cmp(&quartiles(b)[1]))
             .expect("each side has a member")
     };
     println!(
-        "\n{:<60}{:>8}  {:<22}against the best peer",
+        "\n{:<60}{:>8}{:>17}  {:<22}against the best peer",
         format!("threads: {threads}"),
         "median",
+        "CPU µs a commit",
         "against bare"
     );
-    for (contender, own) in contenders.iter().zip(rates) {
+    for ((contender, own), cpu) in contenders.iter().zip(&rates).zip(&cpu) {
         let against = |side| {
             let ratios: Vec<_> =
                 own.iter().zip(best(side)).map(|(own, other)| own / other).collect();
             let [low, median, high] = quartiles(&ratios);
             format!("{median:.2} ({low:.2} to {high:.2})")
         };
-        print!("  {:<58}{:>8.1}", contender.name, quartiles(own)[1] / 1e3);
+        print!(
+            "  {:<58}{:>8.1}{:>17.2}",
+            contender.name,
+            quartiles(own)[1] / 1e3,
+            quartiles(cpu)[1]
+        );
         if contender.side == Side::Ours {
             print!("  {:<22}{}", against(Side::Bare), against(Side::Peer));
         }

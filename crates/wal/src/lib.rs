@@ -11,7 +11,17 @@
 //!
 //! # let folder = tempfile::tempdir()?;
 //! let (strategies, mut settings) = (Strategies::<Native>::built_in(), Settings::default());
-//! settings.set(&strategies.keys(), "wal.commit_protocol", "pipelined")?;
+//! // The defaults are PostgreSQL's. These commit faster, and spend CPU time on it while they wait.
+//! for (key, value) in [
+//!     ("wal.io", "open-datasync"),
+//!     ("wal.commit_protocol", "pipelined"),
+//!     ("wal.pipelined.spin_below", "250us"),
+//!     ("wal.pipelined.backoff", "100us"),
+//!     ("wal.atomic_insert_progress", "on"),
+//!     ("wal.buffers", "1MiB"),
+//! ] {
+//!     settings.set(&strategies.keys(), key, value)?;
+//! }
 //! // It continues any log that is there, after its last intact record.
 //! let wal = Wal::open(&strategies, NativeDirectory::open(&folder)?, Options::new(settings))?;
 //!
