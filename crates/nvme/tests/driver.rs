@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use flushlab_nvme::Durability::{self, Cached, Forced};
 use flushlab_nvme::{Namespace, Options};
-use flushlab_platform::{Directory, Join, Nanos, Platform, ThreadSpec, Threads};
+use flushlab_platform::{Directory, IoQueue, Join, Nanos, Platform, Request, ThreadSpec, Threads};
 use flushlab_settings::Settings;
 use flushlab_sim::{Disks, Fault, Machine, Sim, Simulation, Volume};
 
@@ -249,4 +249,48 @@ fn what_cannot_work_is_refused() {
             assert_eq!(error.kind(), ErrorKind::InvalidInput);
         }
     });
+}
+
+#[test]
+fn a_deep_queue_wraps_round_and_completes_in_any_order() {
+    const DEPTH: usize = 100;
+    const BLOCK: usize = 5 * 4096;
+    let outcome = machine("wal_device.latency_spread=1 wal_device.parallelism=64").run(|volumes| {
+        let mut options = Options::default();
+        options.deep_queues = 1;
+        let namespace = Arc::new(open(&volumes.wal, &options).unwrap());
+        let mut queue = namespace.open_queue(DEPTH, BLOCK, Cached).unwrap();
+        let (mut done, mut block) = (Vec::new(), vec![0; BLOCK]);
+        for slot in 0..DEPTH {
+            queue.store(slot, &pattern(slot as u8, BLOCK));
+            queue.push(slot, Request::Write((slot * BLOCK) as u64)).unwrap();
+        }
+        queue.submit(DEPTH, &mut done).unwrap();
+        for slot in 0..DEPTH {
+            queue.push(slot, Request::Read(((DEPTH - 1 - slot) * BLOCK) as u64)).unwrap();
+        }
+        queue.submit(DEPTH, &mut done).unwrap();
+        for slot in 0..DEPTH {
+            queue.load(slot, &mut block);
+            assert!(block == pattern((DEPTH - 1 - slot) as u8, BLOCK));
+        }
+        assert!(!done[DEPTH..].is_sorted());
+        assert!(read(&namespace, BLOCK as u64, BLOCK) == pattern(1, BLOCK));
+    });
+    outcome.result.unwrap();
+}
+
+#[test]
+fn a_deep_queue_that_the_controller_does_not_allow_is_refused() {
+    let outcome = machine("nvme.queue_entries=16 nvme.queue_pairs=2").run(|volumes| {
+        let mut options = Options::default();
+        options.queues = 1;
+        options.deep_queues = 4;
+        let namespace = Arc::new(open(&volumes.wal, &options).unwrap());
+        [(16, 4096), (1, 1 << 20), (15, 4096), (1, 4096)].map(|(depth, size)| {
+            namespace.open_queue(depth, size, Cached).err().map(|error| error.kind())
+        })
+    });
+    let refused = Some(ErrorKind::Unsupported);
+    assert_eq!(outcome.result.unwrap(), [refused, refused, None, refused]);
 }

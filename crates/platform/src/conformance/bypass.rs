@@ -11,7 +11,7 @@ use crate::{
 const BLOCK: usize = 4096;
 
 /// `None` for a refusal, which must give a remedy after its reason.
-fn unless_refused<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+pub(super) fn unless_refused<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == ErrorKind::Unsupported => {
             assert!(error.to_string().contains("; "), "no remedy in: {error}");

@@ -117,6 +117,11 @@ macro_rules! with_conformance_cases {
                 persistent_memory_is_durable_or_says_not
                 each_instruction_stores_the_same_bytes
             }
+            queues {
+                each_slot_reads_and_writes_its_own_block
+                a_short_read_or_an_impossible_request_fails
+                dropping_a_queue_waits_for_its_writes
+            }
             faults {
                 only_the_first_touch_faults
                 populate_takes_only_the_read_faults

@@ -13,6 +13,7 @@ mod files;
 mod folders;
 mod halting;
 mod mappings;
+mod queues;
 mod semaphores;
 mod threads;
 mod waits;

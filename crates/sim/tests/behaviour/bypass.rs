@@ -1,7 +1,7 @@
 //! What each way around the kernel costs, layer by layer, and what a fence makes durable.
 
 use flushlab_platform::{
-    Directory, File, IoRing, Join, Layer, Layers, Nanos, OpenOptions, PersistentMemory,
+    Directory, File, IoRing, Join, Layer, Layers, LineFlush, Nanos, OpenOptions, PersistentMemory,
     PersistentOptions, Platform, RingOptions, Source, ThreadSpec, Threads,
 };
 use flushlab_sim::{Sim, Simulation};
@@ -138,16 +138,60 @@ fn streaming(socket: &str, offset: usize, size: usize, count: u64) -> Nanos {
 }
 
 #[test]
-fn persistent_memory_charges_for_blocks_distance_and_crowding() {
-    let local = |offset, size, count| streaming("0", offset, size, count) - SAME_SOCKET * 2;
-    assert_eq!([local(0, 8, 1), local(248, 16, 1)], [local(0, 256, 1), local(0, 512, 1)]);
-    assert_eq!(local(0, 4096, 1), PAGE_TRANSFER);
-    assert_eq!(streaming("1", 0, 4096, 1), (PAGE_TRANSFER + OTHER_SOCKET) * 2);
-    // The third and the fourth are one and two writers too many.
-    assert_eq!(
-        [local(0, 4096, 2), local(0, 4096, 4)],
-        [PAGE_TRANSFER * 2, PAGE_TRANSFER.scaled(5.5)]
-    );
+fn persistent_memory_charges_for_blocks_and_distance() {
+    let local = |offset: usize, size| streaming("0", 1024 + offset, size, 1);
+    assert_eq!([local(0, 8), local(248, 16)], [local(0, 256), local(0, 512)]);
+    assert_eq!(streaming("0", 0, 4096, 4), PAGE_TRANSFER * 4);
+    assert_eq!(streaming("1", 0, 4096, 1), (PAGE_TRANSFER + OTHER_SOCKET - SAME_SOCKET) * 2);
+}
+
+/// How long `threads` take to stream the first pages of a file, `size` bytes at a time, each
+/// starting at a page of its own.
+fn streaming_together(changes: Changes<'_>, threads: usize, size: usize) -> Nanos {
+    simulate(&[PERSISTENT, changes].concat(), move |folder| {
+        let memory = std::sync::Arc::new(mapped(&folder));
+        let times = together((0..threads).map(|index| pinned(0, index)), move |number| {
+            let offsets = (0..8 * PAGE).step_by(size).cycle().skip(number as usize * 4096 / size);
+            timed(|| {
+                for offset in offsets.take(256 * PAGE as usize / size) {
+                    memory.stream(offset as usize, Source::Slice(&BLOCK[..size]));
+                }
+                memory.fence();
+            })
+        });
+        times.into_iter().max().unwrap() / 256
+    })
+}
+
+#[test]
+fn a_module_combines_the_lines_of_only_so_many_writers() {
+    let near =
+        |time, pages: f64| assert_within(time, PAGE_TRANSFER.scaled(0.95 * pages), time / 10);
+    near(streaming_together(&[], 1, 64), 1.0);
+    near(streaming_together(&[], 2, 256), 2.0);
+    // Each of a block's three later lines finds it gone half of the time.
+    near(streaming_together(&[], 4, 256), 4.0 * 2.5);
+    let interleaved = [("wal_device.members", "4"), ("wal_device.stripe_size", "4KiB")];
+    near(streaming_together(&interleaved, 1, 256), 0.25);
+}
+
+#[test]
+fn a_cached_store_reads_its_line_unless_the_thread_has_just_used_it() {
+    let stores = |instruction| {
+        simulate(PERSISTENT, move |folder| {
+            let options = PersistentOptions::default().instruction(Some(instruction));
+            let memory =
+                durable_file(&folder, OpenOptions::default()).map_persistent(options).unwrap();
+            [(); 2].map(|()| {
+                let time = timed(|| memory.store(8192, Source::Slice(&BLOCK[..64])));
+                memory.write_back(8192..8256);
+                memory.fence();
+                Sim::sleep(READ_LATENCY * 2);
+                time >= READ_LATENCY
+            })
+        })
+    };
+    assert_eq!([LineFlush::Clwb, LineFlush::Clflushopt].map(stores), [[true, false], [true, true]]);
 }
 
 /// Which of the first words of the file are 1 after `steps` and a power cut.

@@ -1,6 +1,9 @@
 //! What the page cache keeps, and which accesses must read.
 
-use flushlab_platform::{Bytes, File, MapOptions, Mapping, Source};
+use flushlab_platform::{
+    Advice, Bytes, Directory, File, MapOptions, Mapping, Nanos, Source, Threads,
+};
+use flushlab_sim::Sim;
 
 use crate::bench::*;
 
@@ -54,18 +57,49 @@ fn a_dirty_page_stays_until_it_is_written() {
 }
 
 #[test]
-fn mapped_pages_stay_until_they_are_unmapped() {
+fn dropping_the_cache_spares_mapped_pages() {
     let reads = pages_read(|file| {
         let mapping = file.map(MapOptions::default()).unwrap();
         mapping.load(0, &mut [0; 8]);
-        scan(file, 32..1024);
         file.drop_cache().unwrap();
         scan(file, 0..5);
         drop(mapping);
         file.drop_cache().unwrap();
         scan(file, 0..7);
     });
-    assert_eq!(reads, 1024 + 7);
+    assert_eq!(reads, 32 + 7);
+}
+
+#[test]
+fn a_mapped_page_that_is_evicted_faults_again_and_keeps_its_bytes() {
+    let reads = pages_read(|file| {
+        let mapping = file.map(MapOptions::default().advice(Advice::Random)).unwrap();
+        mapping.store(0, &[2; 8]);
+        mapping.sync(0..8).unwrap();
+        scan(file, 1..1024);
+        let mut word = [0; 8];
+        mapping.load(0, &mut word);
+        assert_eq!((word, Sim::usage().major_faults), ([2; 8], 2));
+    });
+    assert_eq!(reads, 1025);
+}
+
+#[test]
+fn evicting_mapped_pages_interrupts_the_other_threads_once_for_each_batch() {
+    const PAGES: u64 = 8192;
+    let changes = [("memory.size", "4MiB"), ("kernel.reclaim_page", "1us")];
+    let shootdowns = run(&changes, |volumes| {
+        let options = MapOptions::default().advice(Advice::Sequential);
+        let mapping = preloaded(&volumes.data, PAGES).map(options).unwrap();
+        for index in 1..4 {
+            Sim::spawn(pinned(1, index), || Sim::compute(Nanos::seconds(1)));
+        }
+        (0..PAGES).for_each(|page| mapping.load((page * PAGE) as usize, &mut [0; 8]));
+        volumes.data.load().tlb_shootdowns.unwrap()
+    });
+    // The reader is one more target whenever it is not waiting for the device.
+    let batches = (PAGES - 1024 - 128) / 32;
+    assert!((3 * batches..=4 * 2 * batches).contains(&shootdowns), "{shootdowns} in {batches}");
 }
 
 #[test]

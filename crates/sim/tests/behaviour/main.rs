@@ -19,6 +19,7 @@ mod page_tables;
 mod placement;
 mod power_cuts;
 mod probes;
+mod queues;
 mod smt;
 mod space;
 mod stalls;

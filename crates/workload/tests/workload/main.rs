@@ -1,6 +1,7 @@
 //! Workloads as a target runs them: settings in, a measurement out, on both platforms.
 
 mod clients;
+mod io;
 mod lock;
 
 use std::sync::Arc;

@@ -1,0 +1,73 @@
+//! Every way to read and write blocks runs on both platforms, and each read checks its bytes.
+
+use flushlab_workload::Io;
+
+use crate::{run_natively, simulate};
+
+const PMEM: &str = "hardware.wal_device.persistent_memory=on";
+
+/// `keys` are under `workload.io`, unless they have a dot.
+fn job(keys: &str) -> String {
+    let whole =
+        |key: &str| format!("{}{key} ", if key.contains('.') { "" } else { "workload.io." });
+    let keys = format!("size=1MiB verify=on workload.clients=2 run.transactions=200 {keys}");
+    keys.split(' ').map(whole).collect()
+}
+
+#[test]
+fn each_api_moves_exactly_the_blocks_that_it_counts() {
+    for api in
+        ["psync", "io-uring", "io-uring sqpoll=on", "userspace-nvme", &format!("pmem {PMEM}")]
+    {
+        for (operation, counter) in [("read", "read"), ("write", "write")] {
+            let text = job(&format!("operation={operation} block_size=16KiB size=64MiB api={api}"));
+            let found = simulate(Io, &text);
+            let blocks = found.counters[&format!("wal_device_{counter}_bytes")] / (16 << 10);
+            // A block that is under way when the measurement begins or ends may count on one side only.
+            assert!(blocks.abs_diff(200) <= 4, "{api} {operation}: {blocks}");
+            assert_eq!(found.metrics["bandwidth_bytes_per_s"], found.metrics["tps"] * 16384.0);
+        }
+    }
+}
+
+#[test]
+fn throughput_times_latency_is_the_depth() {
+    for api in ["io-uring", "userspace-nvme"] {
+        let text = job(&format!("api={api} depth=64 batch=4 run.transactions=4000 run.warmup=1ms"));
+        let found = simulate(Io, &text).metrics;
+        let in_flight = found["tps"] * found["latency_mean_ms"] / 1e3;
+        assert!((120.0..=130.0).contains(&in_flight), "{api}: {in_flight}");
+    }
+}
+
+#[test]
+fn a_durable_write_waits_for_the_flush_or_the_forced_write() {
+    let slow = "hardware.wal_device.volatile_cache=on hardware.wal_device.flush_latency=1ms \
+        hardware.wal_device.fua=on hardware.wal_device.fua_cost=3 workload.clients=1";
+    let ways = [
+        ("psync", &[("none", 0), ("sync", 1), ("write-through", 3)][..]),
+        ("io-uring", &[("none", 0), ("sync", 1), ("linked-sync", 1), ("write-through", 3)]),
+        ("io-uring iopoll=on", &[("none", 0), ("sync", 1)]),
+        ("userspace-nvme", &[("none", 0), ("sync", 1), ("write-through", 3)]),
+        ("mmap cached=on", &[("none", 0), ("sync", 1)]),
+    ];
+    for (api, durabilities) in ways {
+        for (durability, milliseconds) in durabilities {
+            let text = job(&format!("operation=write durability={durability} {slow} api={api}"));
+            let latency = simulate(Io, &text).metrics["latency_mean_ms"];
+            assert_eq!(latency.round() as i32, *milliseconds, "{api} {durability}");
+        }
+    }
+}
+
+#[test]
+fn the_ways_that_every_host_has_run_natively() {
+    for api in ["psync direct=off", "mmap advice=random"] {
+        for operation in ["read", "write"] {
+            let text = job(&format!(
+                "operation={operation} pattern=sequential run.transactions=20 api={api}"
+            ));
+            assert_eq!(run_natively(Io, &text).counters["transactions"], 20, "{api} {operation}");
+        }
+    }
+}
