@@ -119,7 +119,7 @@ pub(crate) fn of_wal(key: &str) -> Condition {
 /// The same for the commit log.
 pub(crate) fn of_clog(key: &str) -> Condition {
     match key {
-        "clog.group.most_subtransactions" => script("savepoints"),
+        "clog.group.most_subtransactions" => script("savepoints") | above("crash.power_cuts", "0"),
         "clog.deferred_sync" => changes_pages() & is("wal.fsync", ["on"]),
         _ => changes_pages(),
     }

@@ -58,7 +58,7 @@ fn version_17s_atomics_let_many_committers_go_faster() {
         let keys = keys.map(|key| format!("wal.{key}={atomic}")).join(" ");
         let load = "workload.script=wal-append workload.clients=128 workload.cpu_per_txn=20us";
         let text = format!(
-            "run.shrink=1 run.transactions=12800 hardware.cpu.cores_per_socket=64 {load} {keys}"
+            "run.shrink=1 run.transactions=38400 hardware.cpu.cores_per_socket=64 {load} {keys}"
         );
         simulate(&text).metrics["tps"]
     };
