@@ -9,9 +9,10 @@
 //! use flushlab_settings::Settings;
 //! use flushlab_wal::{Options, Strategies, Wal};
 //!
+//! # if !cfg!(target_os = "linux") { return Ok(()); }
 //! # let folder = tempfile::tempdir()?;
 //! let (strategies, mut settings) = (Strategies::<Native>::built_in(), Settings::default());
-//! // The defaults are PostgreSQL's. These commit faster, and spend CPU time on it while they wait.
+//! // The defaults are PostgreSQL's. These commit faster on Linux, but spin while they wait.
 //! for (key, value) in [
 //!     ("wal.io", "open-datasync"),
 //!     ("wal.commit_protocol", "pipelined"),
