@@ -163,7 +163,7 @@ fn report(contenders: &[Contender], threads: u64, turns: &[Vec<Turn>]) {
             .expect("each side has a member")
     };
     println!(
-        "\n{:<60}{:>8}{:>17}  {:<22}against the best peer",
+        "\n{:<60}{:>8}{:>17}  {:<25}against the best peer",
         format!("threads: {threads}"),
         "median",
         "CPU µs a commit",
@@ -183,7 +183,7 @@ fn report(contenders: &[Contender], threads: u64, turns: &[Vec<Turn>]) {
             quartiles(cpu)[1]
         );
         if contender.side == Side::Ours {
-            print!("  {:<22}{}", against(Side::Bare), against(Side::Peer));
+            print!("  {:<25}{}", against(Side::Bare), against(Side::Peer));
         }
         println!();
     }
