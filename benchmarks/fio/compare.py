@@ -33,6 +33,7 @@ class Job:
     direct: bool = True
     durability: str = "none"
     registered_buffers: bool = False
+    sqpoll: bool = False
 
 
 JOBS = {
@@ -42,6 +43,7 @@ JOBS = {
     "ring-read": Job("io-uring"),
     "ring-read-depth-32": Job("io-uring", depth=32),
     "ring-read-batch-16": Job("io-uring", depth=64, batch=16, registered_buffers=True),
+    "ring-read-sqpoll": Job("io-uring", depth=8, sqpoll=True),
     "pwrite": Job("psync", "write"),
     "pwrite-dsync": Job("psync", "write", "sequential", 8, durability="write-through"),
     "buffered-fdatasync": Job("psync", "write", "sequential", 8, direct=False, durability="sync"),
@@ -61,7 +63,8 @@ def flushlab_rate(flushlab: str, job: Job, folder: Path) -> float:
     if job.operation == "write":
         io["durability"] = job.durability
     if job.depth > 1:
-        io |= {"depth": job.depth, "batch": job.batch, "registered_buffers": job.registered_buffers}
+        io |= {"depth": job.depth, "batch": job.batch, "sqpoll": job.sqpoll}
+        io["registered_buffers"] = job.registered_buffers
     keys = {f"workload.io.{key}": value for key, value in io.items()} | {
         "workload.script": "io",
         "workload.clients": job.threads,
@@ -104,6 +107,7 @@ def fio_rate(job: Job, folder: Path) -> float:
     }
     if job.api == "io-uring":
         options |= {"registerfiles": 1, "fixedbufs": int(job.registered_buffers)}
+        options["sqthread_poll"] = int(job.sqpoll)
     with tempfile.TemporaryDirectory(dir=folder) as own:
         common = ["fio", "--name=job", "--filename=blocks", f"--size={SIZE_MIB}m"]
         # As flushlab does, it writes a fresh file first, so that no block is a hole.

@@ -21,9 +21,9 @@ pub(crate) const CONTROL_FILE_SYNC: WaitEvent = WaitEvent::new(Io, "ControlFileS
 pub(crate) const CONTROL_FILE_WRITE: WaitEvent = WaitEvent::new(Io, "ControlFileWriteUpdate");
 pub(crate) const DATA_FILE_EXTEND: WaitEvent = WaitEvent::new(Io, "DataFileExtend");
 pub(crate) const DATA_FILE_FLUSH: WaitEvent = WaitEvent::new(Io, "DataFileFlush");
-pub(crate) const DATA_FILE_READ: WaitEvent = WaitEvent::new(Io, "DataFileRead");
-pub(crate) const DATA_FILE_SYNC: WaitEvent = WaitEvent::new(Io, "DataFileSync");
-pub(crate) const DATA_FILE_WRITE: WaitEvent = WaitEvent::new(Io, "DataFileWrite");
+pub const DATA_FILE_READ: WaitEvent = WaitEvent::new(Io, "DataFileRead");
+pub const DATA_FILE_SYNC: WaitEvent = WaitEvent::new(Io, "DataFileSync");
+pub const DATA_FILE_WRITE: WaitEvent = WaitEvent::new(Io, "DataFileWrite");
 
 pub(crate) const PROC_ARRAY_GROUP: WaitEvent = WaitEvent::new(Ipc, "ProcarrayGroupUpdate");
 pub(crate) const CHECKPOINT_DELAY_START: WaitEvent = WaitEvent::new(Ipc, "CheckpointDelayStart");

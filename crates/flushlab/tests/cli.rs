@@ -8,6 +8,8 @@ mod explain;
 mod fitted;
 #[path = "cli/folders.rs"]
 mod folders;
+#[path = "cli/io.rs"]
+mod io;
 #[path = "cli/nvme.rs"]
 mod nvme;
 #[path = "cli/paths.rs"]

@@ -22,8 +22,9 @@ const STANDARD: [(&str, &str); 14] = [
 ];
 
 /// The labels of further metrics that the engine reports.
-const FURTHER: [(&str, &str); 29] = [
+const FURTHER: [(&str, &str); 30] = [
     ("latency_stddev_ms", "Standard deviation of latency (ms)"),
+    ("latency_mean_us", "Mean latency (µs)"),
     ("fairness", "Fairness among the clients (Jain's index)"),
     ("commit_us", "Commit latency (µs)"),
     ("commit_log_us", "Log code and others' flushes (µs/commit)"),

@@ -126,6 +126,11 @@ impl Machine {
         Storage::<SimHost>::strongest_shrink(&self.storage, self.memory.size)
     }
 
+    /// The most dirty data that its kernel allows.
+    pub fn dirty_limit(&self) -> Bytes {
+        Storage::<SimHost>::dirty_limit(&self.storage, self.memory.size)
+    }
+
     /// On ZFS: the dirty data that starts a transaction group.
     pub fn group_size(&self) -> Option<Bytes> {
         Storage::<SimHost>::group_size(&self.storage, self.memory.size)

@@ -2,7 +2,8 @@
 //!
 //! As with Linux's page lock, nobody spins, a release wakes the first waiter only, and the lock is
 //! not handed over: a newcomer may take it first, and the woken thread then queues again.
-//! Only the writeback lock is handed over, or the flusher would keep a sync out for a whole file.
+//! Only the writeback lock is handed over, or the flusher would keep a sync out for a whole file. The
+//! end of a commit wakes all who wait for it, since one commit serves many.
 
 use std::collections::VecDeque;
 
@@ -54,14 +55,26 @@ impl<H: Host> Storage<H> {
 
     /// Takes a lock, sleeping while it is held. Returns settled.
     pub(crate) fn lock(&self, lock: Lock) {
-        while !self.try_lock(lock) {
+        self.lock_unless(lock, || false);
+    }
+
+    /// The same, unless another holder has done the caller's work. Returns whether it took the lock.
+    pub(crate) fn lock_unless(&self, lock: Lock, is_done: impl Fn() -> bool) -> bool {
+        loop {
+            H::settle();
+            if is_done() {
+                return false;
+            }
+            if self.try_lock(lock) {
+                return true;
+            }
             let mut state = self.state();
             let entry = state.locks.0.iter_mut().find(|entry| entry.lock == lock);
             entry.expect("the lock is held").waiters.push_back(H::waiter());
             drop(state);
             H::block();
             if matches!(lock, Lock::Writeback(_)) {
-                return;
+                return true;
             }
         }
     }
@@ -74,7 +87,9 @@ impl<H: Host> Storage<H> {
             entries.iter().position(|entry| entry.lock == lock).expect("the lock is held");
         let entry = &mut entries[position];
         entry.held = false;
-        if let Some(waiter) = entry.waiters.pop_front() {
+        if matches!(lock, Lock::Journal(_) | Lock::IntentLog(_)) {
+            entry.waiters.drain(..).for_each(H::wake);
+        } else if let Some(waiter) = entry.waiters.pop_front() {
             entry.held = matches!(lock, Lock::Writeback(_));
             H::wake(waiter);
         }

@@ -42,6 +42,11 @@ impl<H: Host> Storage<H> {
             .then(|| size_of_pages(thresholds.background))
     }
 
+    /// The most dirty data on a machine with this much `memory`.
+    pub fn dirty_limit(config: &StorageConfig, memory: Bytes) -> Bytes {
+        filesystems::of_kind::<H>(config.filesystem.kind).cache(config, memory, memory).1.limit()
+    }
+
     /// The strongest shrink that leaves a machine with this much `memory` behaving as it does, and
     /// what a stronger one would do.
     pub fn strongest_shrink(config: &StorageConfig, memory: Bytes) -> (u64, String) {
@@ -54,7 +59,7 @@ impl<H: Host> Storage<H> {
             _ => "hardware.kernel.dirty_ratio of hardware.memory.size",
         };
         let dirty = (
-            kind.cache(config, memory, memory).1.limit().0 / least.0,
+            Self::dirty_limit(config, memory).0 / least.0,
             format!("{key} would leave less than {least} for dirty data"),
         );
         let full = config.capacity().map(|capacity| {

@@ -30,8 +30,9 @@ fn probed(
     settings: &Settings,
     warnings: Result<Vec<String>, String>,
 ) -> Result<Vec<String>, Refusal> {
-    let path = settings.get("wal.io").map(ToString::to_string).unwrap_or_default();
-    warnings.map_err(|reason| Refusal::Unsupported(format!("wal.io = {path}: {reason}")))
+    let text = |key| settings.get(key).map(ToString::to_string).unwrap_or_default();
+    let key = if text("workload.script") == "io" { "workload.io.api" } else { "wal.io" };
+    warnings.map_err(|reason| Refusal::Unsupported(format!("{key} = {}: {reason}", text(key))))
 }
 
 /// All the memory that this process may use, if the host tells.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use flushlab_engine::Strategies;
 use flushlab_platform::{Platform, Volumes};
 use flushlab_settings::{Key, Settings};
-use flushlab_workload::{Io, Lock, MmapFaults, Storage, Workloads};
+use flushlab_workload::{Hardware, Io, Lock, MmapFaults, Storage, Workloads};
 
 pub(crate) struct OnPlatform<P: Platform> {
     pub workloads: Workloads<P>,
@@ -40,9 +40,10 @@ impl<P: Platform> OnPlatform<P> {
         &self,
         volumes: Volumes<P::Directory>,
         settings: &Settings,
+        hardware: &Hardware,
     ) -> io::Result<Vec<String>> {
         let workload = self.workloads.chosen(settings).map_err(io::Error::other)?;
-        let mut warnings = (workload.probe)(&volumes, settings)?;
+        let mut warnings = (workload.probe)(&volumes, settings, hardware)?;
         if workload.storage == Storage::Wal {
             warnings.extend(self.strategies.wal.probe(volumes.wal, settings)?);
         }

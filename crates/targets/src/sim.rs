@@ -72,9 +72,10 @@ impl SimTarget {
         if !self.0.uses_storage(settings) {
             return Ok(Vec::new());
         }
-        let (registered, settings) = (self.0.clone(), settings.clone());
+        let (registered, settings, hardware) =
+            (self.0.clone(), settings.clone(), hardware(&machine));
         match Simulation::new(machine)
-            .run(move |volumes| registered.probe(volumes, &settings))
+            .run(move |volumes| registered.probe(volumes, &settings, &hardware))
             .result
         {
             Ok(Err(error)) if error.kind() == ErrorKind::Unsupported => Err(error.to_string()),
@@ -120,6 +121,7 @@ pub(crate) fn hardware(machine: &Machine) -> Hardware {
     hardware.process_fault = machine.scheduler().process_fault;
 
     hardware.memory = Some(machine.memory());
+    hardware.dirty_limit = Some(machine.dirty_limit());
     hardware.wal_device = wal_device;
     hardware.data_device = data_device;
     hardware.periodic_commit = storage.periodic_commit().map(|interval| PeriodicCommit {

@@ -33,7 +33,7 @@ const TIMING_GAP: Nanos = Nanos::micros(20);
 const LONGEST_STRIDE: u64 = 256;
 
 const STARVED: &str = "Some clients finished no transaction during the measurement, so the latencies leave \
-    out their waits. If the lock is not meant to starve them, raise run.budget or run.real_time.";
+    out their waits. If they are not meant to starve, raise run.budget, or run.real_time on real hardware.";
 
 type Counts = BTreeMap<&'static str, u64>;
 
@@ -197,6 +197,8 @@ pub struct Client<P: Platform> {
     is_over: bool,
     /// Whether a trace has been told that an overlapping transaction is under way.
     is_marked: bool,
+    /// How many overlapping transactions must end before it counts as running.
+    until_running: usize,
     /// The transactions that the stopwatch has counted.
     measured: u64,
     counts: Vec<Count>,
@@ -229,6 +231,7 @@ impl<P: Platform> Client<P> {
             quota: schedule.quota(number),
             is_over: schedule.quota(number) == 0,
             is_marked: false,
+            until_running: 0,
             measured: 0,
             counts: Vec::new(),
             started: None,
@@ -276,12 +279,17 @@ impl<P: Platform> Client<P> {
         }
     }
 
-    /// Starts a transaction beside others that are under way, unless the run is over. A client
-    /// uses either this or [`next_transaction`](Self::next_transaction).
-    pub(crate) fn begin_overlapping(&mut self) -> Option<Start> {
+    /// Takes the place of [`next_transaction`](Self::next_transaction) for a client that has `depth`
+    /// transactions under way. Nothing is measured until its queue has filled and turned over twice.
+    pub(crate) fn start_overlapping(&mut self, depth: usize) {
+        self.until_running = if self.is_over || depth == 1 { 0 } else { 2 * depth };
         self.await_start();
         // Each of them is timed.
         self.last_timed = None;
+    }
+
+    /// Starts a transaction beside the others, unless the run is over.
+    pub(crate) fn begin_overlapping(&mut self) -> Option<Start> {
         let start =
             (!self.is_over).then(|| self.stopwatch.await_arrival(self.arrivals.as_mut()))??;
         self.mark_beginning();
@@ -295,6 +303,14 @@ impl<P: Platform> Client<P> {
             self.started = Some(start);
             self.end_timed();
             self.is_marked = false;
+        }
+        if self.until_running == 1 {
+            self.scoreboard.report_running();
+        }
+        self.until_running = self.until_running.saturating_sub(1);
+        // The wait for those that are still under way is no part of the measurement.
+        if self.is_over {
+            self.stopwatch.stop();
         }
     }
 
@@ -325,7 +341,10 @@ impl<P: Platform> Client<P> {
 
     fn await_start(&mut self) {
         if self.meter.is_none() {
-            self.scoreboard.await_start();
+            self.scoreboard.await_release();
+            if self.until_running == 0 {
+                self.scoreboard.report_running();
+            }
             self.meter = Some(Meter::new(Arc::clone(&self.scoreboard)));
             self.arrivals = Arrivals::new::<P>(self.scoreboard.schedule(), 1);
         }

@@ -46,6 +46,8 @@ pub struct Hardware {
     pub process_fault: Nanos,
     /// The machine's memory, if that is shrunk with the run.
     pub memory: Option<Bytes>,
+    /// The most dirty data that its kernel allows, likewise.
+    pub dirty_limit: Option<Bytes>,
     /// The device under the WAL.
     pub wal_device: DeviceSpeed,
     /// The device under the tables.
@@ -96,6 +98,7 @@ impl Hardware {
             process_fault: Nanos::micros(2),
 
             memory: None,
+            dirty_limit: None,
             wal_device: device,
             data_device: device,
             periodic_commit: None,

@@ -78,6 +78,7 @@ pub trait Workload: Send + Sync + 'static {
         &self,
         _volumes: &Volumes<P::Directory>,
         _settings: &Settings,
+        _hardware: &Hardware,
     ) -> std::io::Result<Vec<String>> {
         Ok(Vec::new())
     }

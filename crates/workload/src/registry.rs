@@ -22,7 +22,7 @@ const HELP: &str = "What runs: one of pgbench's three scripts; `savepoints`, whi
 
 type Prepare = dyn Fn(&Settings, &Hardware) -> Result<Prepared, Refusal> + Send + Sync;
 
-type Probe<P> = dyn Fn(&Volumes<<P as Platform>::Directory>, &Settings) -> io::Result<Vec<String>>
+type Probe<P> = dyn Fn(&Volumes<<P as Platform>::Directory>, &Settings, &Hardware) -> io::Result<Vec<String>>
     + Send
     + Sync;
 
@@ -63,7 +63,9 @@ impl<P: Platform> Workloads<P> {
             storage: workload.storage(),
             metrics: workload.metrics().into_iter().chain(shares).collect(),
             prepare: Box::new(move |settings, hardware| preparing.prepare(settings, hardware)),
-            probe: Box::new(move |volumes, settings| probing.probe::<P>(volumes, settings)),
+            probe: Box::new(move |volumes, settings, hardware| {
+                probing.probe::<P>(volumes, settings, hardware)
+            }),
             body: Arc::new(move |context| workload.run(context)),
         };
         self.0.add(&name, keys, Arc::new(registered), others)

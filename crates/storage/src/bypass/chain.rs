@@ -72,7 +72,7 @@ impl<H: Host> Storage<H> {
     }
 
     fn submit_read(&self, chain: &mut Chain, offset: u64, route: Route) -> Nanos {
-        let (count, done) = if chain.options.direct {
+        let (count, done) = if chain.options.direct || self.has_dax(self.device_of(chain.file)) {
             self.start_direct_read(chain.file, offset, &mut chain.bytes, route)
         } else {
             let (count, done) = self.start_cached_read(chain.file, offset, chain.bytes.len());

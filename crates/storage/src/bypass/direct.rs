@@ -1,4 +1,4 @@
-//! Reads and writes that go straight to the device: direct ones, and all writes to a file with DAX.
+//! Reads and writes that go straight to the device: direct ones, and all on a file with DAX.
 //!
 //! They skip the copy into the cache and the cleaning of pages. An `O_DSYNC` overwrite skips the
 //! sync too, unless the file has changes to commit, or the device has a volatile cache and no forced
@@ -54,6 +54,10 @@ impl<H: Host> Storage<H> {
     /// As [`read`](Self::read), past the cache.
     pub fn read_direct(&self, id: InodeId, offset: u64, buffer: &mut [u8]) -> usize {
         self.system_call();
+        self.read_through(id, offset, buffer)
+    }
+
+    pub(crate) fn read_through(&self, id: InodeId, offset: u64, buffer: &mut [u8]) -> usize {
         let (count, done) = self.start_direct_read(id, offset, buffer, Route::default());
         self.await_device(self.device_of(id), done);
         count

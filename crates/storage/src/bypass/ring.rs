@@ -16,6 +16,7 @@ use super::chain::Chain;
 use super::direct::Route;
 use super::ring_threads::Order;
 use super::unsupported;
+use crate::filesystems::Allocation;
 use crate::{Host, Storage, Volume, WaiterId, Word};
 
 /// An open ring.
@@ -137,6 +138,12 @@ impl<H: Host> Storage<H> {
             return Err(unsupported(
                 "passthrough is refused, because the simulated device is not an NVMe drive; choose \
                  an NVMe model, or do without passthrough",
+            ));
+        }
+        if setup.passthrough && self.policy.allocation == Allocation::CopyOnWrite {
+            return Err(unsupported(
+                "passthrough is refused, because this filesystem moves a file's blocks with each \
+                 write; set hardware.filesystem.kind to ext4 or xfs",
             ));
         }
         let ring = Ring {

@@ -24,6 +24,9 @@ impl<H: Host> Storage<H> {
     /// Reads until `buffer` is full or the file ends, and returns the count.
     pub fn read(&self, id: InodeId, offset: u64, buffer: &mut [u8]) -> usize {
         self.system_call();
+        if self.has_dax(self.device_of(id)) {
+            return self.read_through(id, offset, buffer);
+        }
         let (count, ready) = self.start_cached_read(id, offset, buffer.len());
         self.await_device(self.device_of(id), ready);
         self.copy_out(id, offset, &mut buffer[..count]);

@@ -35,6 +35,9 @@ pub(crate) struct Journal {
     /// The files whose syncs share the next write of the log, and whether a folder's does.
     pub(super) to_log: Vec<InodeId>,
     pub(super) logs_names: bool,
+    /// How many writes of the log have begun, and how many have ended.
+    pub logs_begun: u64,
+    pub logs_ended: u64,
     /// Since the last full commit: the extents that were written, and those that were logged.
     pub(super) extents: u64,
     pub(super) logged_extents: u64,
@@ -220,23 +223,19 @@ impl<H: Host> Storage<H> {
     /// Waits until `transaction` has committed, calling `write` if nobody else does. Returns whether
     /// the caller did.
     pub(super) fn commit(&self, device: usize, transaction: u64, write: impl FnOnce()) -> bool {
-        let is_pending = || self.state().mounts[device].journal.committed < transaction;
-        if !is_pending() {
+        let is_done = || self.state().mounts[device].journal.committed >= transaction;
+        if is_done() || !self.lock_unless(Lock::Journal(device), is_done) {
             return false;
         }
-        self.lock(Lock::Journal(device));
-        let commits = is_pending();
-        if commits {
-            {
-                let journal = &mut self.state().mounts[device].journal;
-                journal.closed += 1;
-                journal.closed_at = H::now();
-            }
-            write();
-            self.state().mounts[device].journal.committed += 1;
+        {
+            let journal = &mut self.state().mounts[device].journal;
+            journal.closed += 1;
+            journal.closed_at = H::now();
         }
+        write();
+        self.state().mounts[device].journal.committed += 1;
         self.unlock(Lock::Journal(device));
-        commits
+        true
     }
 }
 

@@ -3,6 +3,8 @@
 //! That is too slow for a sync, which writes to a log instead. Syncs that wait while the log is
 //! being written share its next write.
 
+use std::cell::RefMut;
+
 use flushlab_platform::Bytes;
 
 use super::changes::Snapshot;
@@ -22,22 +24,19 @@ pub(super) fn log<H: Host>(
     write: impl FnOnce(&[InodeId], bool),
 ) {
     H::settle();
-    {
-        let journal = &mut storage.state().mounts[device].journal;
-        journal.logs_names |= file.is_none();
-        journal.to_log.extend(file);
+    let journal = || RefMut::map(storage.state(), |state| &mut state.mounts[device].journal);
+    journal().logs_names |= file.is_none();
+    journal().to_log.extend(file);
+    let next_write = journal().logs_begun + 1;
+    if !storage.lock_unless(lock, || journal().logs_ended >= next_write) {
+        return;
     }
-    storage.lock(lock);
-    let waiting = {
-        let journal = &mut storage.state().mounts[device].journal;
-        let is_waiting = file.map_or(journal.logs_names, |id| journal.to_log.contains(&id));
-        is_waiting
-            .then(|| (std::mem::take(&mut journal.to_log), std::mem::take(&mut journal.logs_names)))
-    };
-    if let Some((files, names)) = waiting {
-        write(&files, names);
-    }
+    journal().logs_begun += 1;
+    let files = std::mem::take(&mut journal().to_log);
+    let names = std::mem::take(&mut journal().logs_names);
+    write(&files, names);
     H::settle();
+    journal().logs_ended += 1;
     storage.unlock(lock);
 }
 

@@ -56,11 +56,12 @@ impl NativeTarget {
             return Ok(Vec::new());
         }
         let (registered, settings) = (self.registered.clone(), settings.clone());
+        let hardware = hardware(self.inspect()?);
         let tried =
             NativeRun::new(&self.scratch).destroying_nvme(self.doomed).run(move |volumes| {
                 // The folder's name is random, and would keep equal reasons from being shown once.
                 let folder = volumes.wal.path().display().to_string();
-                registered.probe(volumes, &settings).map_err(|error| {
+                registered.probe(volumes, &settings, &hardware).map_err(|error| {
                     let text = error
                         .to_string()
                         .replace(&format!("{folder}/trial.tmp"), "a file in the scratch directory")

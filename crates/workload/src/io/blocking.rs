@@ -2,6 +2,7 @@
 
 use std::io;
 
+use flushlab_engine::events::{DATA_FILE_READ, DATA_FILE_SYNC, DATA_FILE_WRITE};
 use flushlab_platform::{File, Mapping, PersistentMemory, Platform, Source};
 
 use super::blocks::{self, Offsets};
@@ -42,10 +43,11 @@ impl<P: Platform> Access<'_, P> {
             return self.write(job, offset, block);
         }
         match self {
-            Self::Calls(file) if file.read_at(offset, block)? < block.len() => {
-                return Err(io::ErrorKind::UnexpectedEof.into());
+            Self::Calls(file) => {
+                if P::waiting(DATA_FILE_READ, || file.read_at(offset, block))? < block.len() {
+                    return Err(io::ErrorKind::UnexpectedEof.into());
+                }
             }
-            Self::Calls(_) => {}
             Self::Mapping(mapping) => {
                 mapping.load(offset as usize, block);
                 mapping.check()?;
@@ -64,16 +66,20 @@ impl<P: Platform> Access<'_, P> {
         let syncs = job.durability == Durability::Sync;
         match self {
             Self::Calls(file) => {
-                file.write_at(offset, source)?;
+                P::waiting(DATA_FILE_WRITE, || file.write_at(offset, source))?;
                 match job.durability {
-                    Durability::Sync => file.sync_data(),
-                    Durability::Fsync => file.sync_all(),
+                    Durability::Sync => P::waiting(DATA_FILE_SYNC, || file.sync_data()),
+                    Durability::Fsync => P::waiting(DATA_FILE_SYNC, || file.sync_all()),
                     _ => Ok(()),
                 }
             }
             Self::Mapping(mapping) => {
                 mapping.store(range.start, block);
-                if syncs { mapping.sync(range) } else { mapping.check() }
+                if syncs {
+                    P::waiting(DATA_FILE_SYNC, || mapping.sync(range))
+                } else {
+                    mapping.check()
+                }
             }
             Self::Persistent(memory) => {
                 if job.persist == Persist::NonTemporal {

@@ -51,7 +51,8 @@ section! {
         direct: bool = "on", when api(["psync", "io-uring"]);
         /// Whether the file is in the page cache at the start, as far as it fits.
         cached: bool = "off", when api(["mmap"]) | api(["psync", "io-uring"]) & is(".direct", ["off"]);
-        /// A client's own computing for each block. It is no part of the latency.
+        /// A client's own computing for each block. It is no part of that block's latency, but delays the
+/// others that are in flight.
         think: Nanos = "0", within "0" to "1s";
         /// Whether every byte that is read is checked, which takes time. Otherwise the first eight are.
         verify: bool = "off", when does("read") & (api(["io-uring", "userspace-nvme"]) | on(["native"]));

@@ -12,16 +12,17 @@ mod target;
 use std::io;
 
 use flushlab_measure::{Measurement, Prepared, Refusal, metrics};
-use flushlab_platform::{Platform, Volumes};
+use flushlab_platform::{Directory, Platform, Volumes};
 use flushlab_settings::{Key, Section, Settings};
-use job::{Job, Operation};
+use job::{Api, Job, Operation};
 use sizing::Sizing;
 use target::Target;
 
 use crate::clients::prepare_paced;
-use crate::{Context, Hardware, Storage, Workload};
+use crate::{Clients, Clock, Context, Hardware, Storage, Workload};
 
 const BANDWIDTH: &str = "bandwidth_bytes_per_s";
+const LATENCY: &str = "latency_mean_us";
 
 /// The workload `io`.
 pub struct Io;
@@ -36,7 +37,7 @@ impl Workload for Io {
     }
 
     fn metrics(&self) -> Vec<String> {
-        vec![BANDWIDTH.to_owned()]
+        vec![BANDWIDTH.to_owned(), LATENCY.to_owned()]
     }
 
     fn storage(&self) -> Storage {
@@ -57,8 +58,14 @@ impl Workload for Io {
         &self,
         volumes: &Volumes<P::Directory>,
         settings: &Settings,
+        hardware: &Hardware,
     ) -> io::Result<Vec<String>> {
-        Target::<P>::probe(&Job::read(settings), &volumes.wal)
+        let job = Job::read(settings);
+        // A real controller is left alone until the run, which its user has confirmed.
+        if job.api == Api::UserspaceNvme && hardware.clock == Clock::Real {
+            return volumes.wal.check_controller(job.address()?).map(|()| Vec::new());
+        }
+        Target::<P>::probe(&job, &volumes.wal, Clients::read(settings).clients)
     }
 
     fn run<P: Platform>(&self, context: &Context<P>) -> io::Result<Measurement> {
@@ -70,8 +77,12 @@ impl Workload for Io {
             let offsets = blocks::Offsets::new::<P>(&job, size, client.number(), clients);
             target.run(&job, offsets, client)
         })?;
-        let bandwidth = measurement.metrics.get(metrics::DEFAULT).map(|tps| tps * block_size);
-        measurement.metrics.extend(bandwidth.map(|bandwidth| (BANDWIDTH.to_owned(), bandwidth)));
+        for (name, source, factor) in
+            [(BANDWIDTH, metrics::DEFAULT, block_size), (LATENCY, "latency_mean_ms", 1e3)]
+        {
+            let value = measurement.metrics.get(source).map(|value| value * factor);
+            measurement.metrics.extend(value.map(|value| (name.to_owned(), value)));
+        }
         Ok(measurement)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use flushlab_engine::events::{DATA_FILE_READ, DATA_FILE_SYNC, DATA_FILE_WRITE};
 use flushlab_platform::{File, IoQueue, Platform, Request};
 
 use super::blocks::{self, Offsets};
@@ -44,8 +45,10 @@ impl<P: Platform> Queued<P> {
         client: &mut Client<P>,
     ) -> io::Result<()> {
         let batch = job.batch.min(job.depth);
+        let event = if job.operation == Operation::Read { DATA_FILE_READ } else { DATA_FILE_WRITE };
         let mut flights = vec![None; job.depth];
         let (mut idle, mut done) = (Vec::from_iter(0..job.depth), Vec::new());
+        client.start_overlapping(job.depth);
         loop {
             for slot in idle.drain(idle.len().saturating_sub(batch)..) {
                 let Some(start) = client.begin_overlapping() else { return Ok(()) };
@@ -53,7 +56,8 @@ impl<P: Platform> Queued<P> {
                 self.queue.push(slot, request(job, offset))?;
                 flights[slot] = Some(Flight { start, offset, sync: sync(job) });
             }
-            self.queue.submit(if idle.is_empty() { batch } else { 0 }, &mut done)?;
+            let count = if idle.is_empty() { batch } else { 0 };
+            P::waiting(event, || self.queue.submit(count, &mut done))?;
             for slot in done.drain(..) {
                 let flight = flights[slot].as_mut().expect("the slot was busy");
                 match (flight.sync.take(), &self.syncer) {
@@ -61,8 +65,10 @@ impl<P: Platform> Queued<P> {
                         self.queue.push(slot, sync)?;
                         continue;
                     }
-                    (Some(Request::SyncAll), Some(file)) => file.sync_all()?,
-                    (Some(_), Some(file)) => file.sync_data()?,
+                    (Some(Request::SyncAll), Some(file)) => {
+                        P::waiting(DATA_FILE_SYNC, || file.sync_all())?
+                    }
+                    (Some(_), Some(file)) => P::waiting(DATA_FILE_SYNC, || file.sync_data())?,
                     (None, _) => self.check(job, slot, flight.offset)?,
                 }
                 client.end_overlapping(flight.start);

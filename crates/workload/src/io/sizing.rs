@@ -1,13 +1,13 @@
 //! How long and how large a job really is.
 //!
-//! Most jobs are steady from the start, and simply end when their budget is spent. One that reads or
-//! writes through a cache smaller than its file changes once that cache is full, so it has to last its
+//! Most jobs are steady from the start, and simply end when their budget is spent. One that fills the
+//! page cache, or dirties it up to the kernel's limit, changes at that moment, so it has to last its
 //! whole duration. A simulation then divides the memory, the file and the duration by one shrink.
 
 use flushlab_measure::{Prepared, Refusal};
 use flushlab_settings::{Bytes, Nanos, Section, Settings, Value};
 
-use super::job::{Api, Job, Operation};
+use super::job::{Api, Durability, Job, Operation};
 use crate::clients::Pace;
 use crate::{Clients, Clock, Hardware, Run};
 
@@ -21,6 +21,9 @@ const PAGE_STATE: u64 = 48;
 const PAGE: u64 = 4096;
 /// The simulator keeps the state of this many neighbouring pages together.
 const PAGES_IN_CHUNK: u64 = 64;
+
+const STARTS_COLD: &str = "The page cache starts empty, so the result depends on how much of the file the run \
+    lasts to read. Set workload.io.cached to measure a warm cache.";
 
 pub(super) struct Sizing {
     pub pace: Pace,
@@ -37,10 +40,18 @@ impl Sizing {
     pub(super) fn new(job: &Job, settings: &Settings, hardware: &Hardware) -> Self {
         let (run, clients) = (Run::read(settings), Clients::read(settings).clients as u64);
         let in_flight = clients * job.depth() as u64;
-        let outgrown = hardware.memory.filter(|&memory| job.uses_page_cache() && job.size > memory);
+        // Background writeback starts at half of the limit.
+        let is_throttled = job.operation == Operation::Write
+            && job.durability == Durability::None
+            && hardware.dirty_limit.is_some_and(|limit| job.size > limit / 2);
+        let outgrown = (hardware.memory)
+            .filter(|&memory| job.uses_page_cache() && (job.size > memory || is_throttled));
         let blocks_in_full = outgrown.filter(|_| run.transactions.is_none()).map(|memory| {
-            let miss_share = 1.0 - memory.0 as f64 / job.size.0 as f64;
-            let latency = hardware.wal_device.read.scaled(miss_share) + CACHED_ACCESS;
+            let miss_share = (1.0 - memory.0 as f64 / job.size.0 as f64).max(0.0);
+            let latency = match job.operation {
+                Operation::Read => hardware.wal_device.read.scaled(miss_share) + CACHED_ACCESS,
+                Operation::Write => CACHED_ACCESS * 2,
+            };
             (run.warmup + run.duration).0 / latency.0 * in_flight
         });
         let (shrink, strongest_shrink) =
@@ -76,6 +87,10 @@ impl Sizing {
         prepared: &mut Prepared,
     ) -> Result<(), Refusal> {
         prepared.strongest_shrink = self.strongest_shrink;
+        let has_to_read = job.operation == Operation::Read || job.api == Api::Mmap;
+        if job.uses_page_cache() && has_to_read && !job.cached && self.pace.has_budget {
+            prepared.notes.push(STARTS_COLD.to_owned());
+        }
         prepared.memory += self.in_flight * job.block_size.0;
         if hardware.clock == Clock::Simulated {
             prepared.memory += self.simulator_memory(job);

@@ -4,7 +4,9 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
 use flushlab_nvme::Namespace;
-use flushlab_platform::{Bytes, Directory, File, OpenOptions, PersistentMemory, Platform};
+use flushlab_platform::{
+    Bytes, Directory, File, OpenOptions, PersistentMemory, PersistentOptions, Platform,
+};
 
 use super::blocking::Access;
 use super::blocks::{self, Offsets};
@@ -41,7 +43,14 @@ impl<P: Platform> Target<P> {
         clients: usize,
     ) -> io::Result<Self> {
         if job.api == Api::UserspaceNvme {
-            return Self::take_namespace(job, folder, size, clients);
+            let namespace = Self::open_namespace(job, folder, clients)?;
+            // A drive answers for blocks that were never written without reading its medium.
+            if job.operation == Operation::Read {
+                let fill = |offset, piece: &mut [u8]| blocks::fill(offset as u64, piece);
+                namespace.write(0, size as usize, flushlab_nvme::Durability::Cached, fill)?;
+                namespace.flush()?;
+            }
+            return Ok(Self::Namespace(namespace));
         }
         folder.preload(NAME, size.next_multiple_of(PRELOAD_UNIT), Arc::new(blocks::fill))?;
         let file = folder.open(NAME, OpenOptions::default())?;
@@ -49,16 +58,30 @@ impl<P: Platform> Target<P> {
             file.warm_cache()?;
         }
         Ok(match job.api {
+            Api::Mmap if file.map_persistent(PersistentOptions::default()).is_ok() => {
+                let reason =
+                    "with DAX, a mapping is the persistent memory itself; use the API `pmem`";
+                return Err(unsupported(reason.to_owned()));
+            }
             Api::Mmap => Self::Mapping(file.map(job.map_options())?),
             Api::Pmem => Self::Persistent(file.map_persistent(job.persistent_options())?),
             _ => Self::File(folder.clone()),
         })
     }
 
-    /// Tries the job on one block, and returns its warnings. It touches no NVMe controller.
-    pub(super) fn probe(job: &Job, folder: &P::Directory) -> io::Result<Vec<String>> {
+    /// Tries the job on one block, and returns its warnings.
+    pub(super) fn probe(
+        job: &Job,
+        folder: &P::Directory,
+        clients: usize,
+    ) -> io::Result<Vec<String>> {
         if job.api == Api::UserspaceNvme {
-            return folder.check_controller(job.address()?).map(|()| Vec::new());
+            let namespace = Self::open_namespace(job, folder, clients)?;
+            // Only the first queue gets its full depth, which takes memory.
+            for depth in (0..clients).map(|client| if client == 0 { job.depth } else { 1 }) {
+                namespace.open_queue(depth, job.block(), flushlab_nvme::Durability::Cached)?;
+            }
+            return Ok(Vec::new());
         }
         if job.is_direct() {
             require_whole_blocks(job, folder.direct_alignment()?)?;
@@ -111,31 +134,23 @@ impl<P: Platform> Target<P> {
         })
     }
 
-    fn take_namespace(
+    fn open_namespace(
         job: &Job,
         folder: &P::Directory,
-        size: u64,
         clients: usize,
-    ) -> io::Result<Self> {
+    ) -> io::Result<Arc<Namespace<P>>> {
         let mut options = flushlab_nvme::Options::default();
         options.queues = 1;
         options.deep_queues = clients as u16;
         let namespace = Namespace::<P>::open(folder.controller(job.address()?)?, &options)?;
         require_whole_blocks(job, namespace.block_size())?;
-        if size > namespace.size() {
-            let cause = format!(
-                "the namespace has only {}; lower workload.io.size",
-                Bytes(namespace.size())
-            );
-            return Err(io::Error::new(ErrorKind::Unsupported, cause));
+        if job.size.0 > namespace.size() {
+            let size = Bytes(namespace.size());
+            return Err(unsupported(format!(
+                "the namespace has only {size}; lower workload.io.size"
+            )));
         }
-        // A drive answers for blocks that were never written without reading its medium.
-        if job.operation == Operation::Read {
-            let fill = |offset, piece: &mut [u8]| blocks::fill(offset as u64, piece);
-            namespace.write(0, size as usize, flushlab_nvme::Durability::Cached, fill)?;
-            namespace.flush()?;
-        }
-        Ok(Self::Namespace(Arc::new(namespace)))
+        Ok(Arc::new(namespace))
     }
 }
 
@@ -143,8 +158,11 @@ fn require_whole_blocks(job: &Job, unit: usize) -> io::Result<()> {
     if job.block().is_multiple_of(unit) {
         return Ok(());
     }
-    let cause = format!(
+    Err(unsupported(format!(
         "the device takes only whole blocks of {unit} bytes; change workload.io.block_size"
-    );
-    Err(io::Error::new(ErrorKind::Unsupported, cause))
+    )))
+}
+
+fn unsupported(reason: String) -> io::Error {
+    io::Error::new(ErrorKind::Unsupported, reason)
 }

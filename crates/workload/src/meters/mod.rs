@@ -112,8 +112,18 @@ impl<P: Platform> Scoreboard<P> {
 
     /// Says that the calling thread is set up, and sleeps until all are.
     pub fn await_start(&self) {
+        self.await_release();
+        self.report_running();
+    }
+
+    /// The first half of that, for a thread that needs a while to get going.
+    pub(crate) fn await_release(&self) {
         self.ready.post();
         P::waiting(events::IDLE, || self.start.wait());
+    }
+
+    /// The second half. The warm-up may wait for it.
+    pub(crate) fn report_running(&self) {
         if self.schedule.awaits_wakeups {
             self.ready.post();
         }

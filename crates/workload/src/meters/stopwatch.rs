@@ -49,11 +49,12 @@ pub struct Stopwatch<P: Platform> {
     scoreboard: Arc<Scoreboard<P>>,
     index: usize,
     latencies: ByStage<Latencies>,
+    is_running: bool,
 }
 
 impl<P: Platform> Stopwatch<P> {
     pub fn new(scoreboard: Arc<Scoreboard<P>>, index: usize) -> Self {
-        Self { scoreboard, index, latencies: ByStage::default() }
+        Self { scoreboard, index, latencies: ByStage::default(), is_running: true }
     }
 
     /// Ends a client's transaction, if it had `started` one, and takes it off the client's `quota`
@@ -111,10 +112,16 @@ impl<P: Platform> Stopwatch<P> {
         false
     }
 
-    pub fn finish(self) -> ByStage<Latencies> {
-        if self.scoreboard.running.fetch_sub(1, SeqCst) == 1 {
+    /// Says that its clients have ended their last transactions.
+    pub(crate) fn stop(&mut self) {
+        if std::mem::take(&mut self.is_running) && self.scoreboard.running.fetch_sub(1, SeqCst) == 1
+        {
             self.scoreboard.wake_observer();
         }
+    }
+
+    pub fn finish(mut self) -> ByStage<Latencies> {
+        self.stop();
         self.latencies
     }
 }

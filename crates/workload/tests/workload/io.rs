@@ -16,9 +16,14 @@ fn job(keys: &str) -> String {
 
 #[test]
 fn each_api_moves_exactly_the_blocks_that_it_counts() {
-    for api in
-        ["psync", "io-uring", "io-uring sqpoll=on", "userspace-nvme", &format!("pmem {PMEM}")]
-    {
+    for api in [
+        "psync",
+        "io-uring",
+        "io-uring sqpoll=on",
+        "userspace-nvme",
+        &format!("pmem {PMEM}"),
+        &format!("psync direct=off {PMEM}"),
+    ] {
         for (operation, counter) in [("read", "read"), ("write", "write")] {
             let text = job(&format!("operation={operation} block_size=16KiB size=64MiB api={api}"));
             let found = simulate(Io, &text);
@@ -33,7 +38,7 @@ fn each_api_moves_exactly_the_blocks_that_it_counts() {
 #[test]
 fn throughput_times_latency_is_the_depth() {
     for api in ["io-uring", "userspace-nvme"] {
-        let text = job(&format!("api={api} depth=64 batch=4 run.transactions=4000 run.warmup=1ms"));
+        let text = job(&format!("api={api} depth=64 batch=4 run.transactions=1000"));
         let found = simulate(Io, &text).metrics;
         let in_flight = found["tps"] * found["latency_mean_ms"] / 1e3;
         assert!((120.0..=130.0).contains(&in_flight), "{api}: {in_flight}");
@@ -57,6 +62,20 @@ fn a_durable_write_waits_for_the_flush_or_the_forced_write() {
             let latency = simulate(Io, &text).metrics["latency_mean_ms"];
             assert_eq!(latency.round() as i32, *milliseconds, "{api} {durability}");
         }
+    }
+}
+
+#[test]
+fn concurrent_syncs_share_commits_and_none_starves() {
+    let slow = "hardware.wal_device.volatile_cache=on hardware.wal_device.flush_latency=1ms \
+        hardware.kernel.timer_tick=1us operation=write durability=fsync direct=off \
+        run.transactions=auto run.duration=300ms";
+    for kind in ["ext4", "xfs", "btrfs", "zfs"] {
+        let [one, eight] = [1, 8].map(|clients| {
+            let text = format!("{slow} hardware.filesystem.kind={kind} workload.clients={clients}");
+            simulate(Io, &job(&text)).metrics
+        });
+        assert!(eight["tps"] > 1.5 * one["tps"] && eight["fairness"] > 0.9, "{kind}: {eight:?}");
     }
 }
 
