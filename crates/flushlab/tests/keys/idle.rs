@@ -13,10 +13,11 @@ const SCRIPT: &str = "workload.script";
 /// What another seed may change in a [steadied] run.
 const SEED_NOISE: f64 = 0.03;
 /// The keys whose every value is tried, since most conditions rest on them.
-const CHOOSERS: [&str; 6] = [
+const CHOOSERS: [&str; 7] = [
     SCRIPT,
     "wal.io",
     "wal.commit_protocol",
+"wal.reservation",
     "clog.locking",
     "catalog.cache",
     "hardware.filesystem.kind",
