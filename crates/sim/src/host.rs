@@ -17,9 +17,9 @@ const NO_WORD: usize = 0;
 /// No word lies at an odd address either.
 fn address_of(word: Word) -> usize {
     match word {
-        Word::Reclaim => 1,
-        Word::Submissions => 3,
-        Word::Completions(ring) => 5 + 2 * ring.0 as usize,
+        Word::Submissions => 1,
+        Word::Turn(waiter) => 3 + 4 * waiter.0 as usize,
+        Word::Completions(ring) => 5 + 4 * ring.0 as usize,
     }
 }
 

@@ -15,8 +15,8 @@ pub struct WaiterId(pub u32);
 /// Something in the kernel's memory that a thread can spin on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Word {
-    /// The right to evict mapped pages.
-    Reclaim,
+    /// A thread's place in the queue for free pages.
+    Turn(WaiterId),
     /// The tails of all submission queues that the poller serves.
     Submissions,
     /// The tail of one ring's completion queue.

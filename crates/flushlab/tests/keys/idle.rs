@@ -17,7 +17,7 @@ const CHOOSERS: [&str; 7] = [
     SCRIPT,
     "wal.io",
     "wal.commit_protocol",
-"wal.reservation",
+    "wal.reservation",
     "clog.locking",
     "catalog.cache",
     "hardware.filesystem.kind",

@@ -68,7 +68,8 @@ fn each_option_takes_its_own_layer_off_the_processor() {
     let fast = [("DEVICE.read_bandwidth", "1TiB")];
     let mut options = options(256);
     let mut last = time_per_read(&fast, options);
-    let steps: [(fn(&mut QueueOptions), Nanos); 3] = [
+    type Step = fn(&mut QueueOptions);
+    let steps: [(Step, Nanos); 3] = [
         (|options| options.register_buffers = true, PIN),
         (|options| options.poll_completions = true, INTERRUPT),
         (|options| options.passthrough = true, DIRECT_CALL + REQUEST - COMMAND),

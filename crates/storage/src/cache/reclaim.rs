@@ -13,6 +13,7 @@
 //!
 //! Omitted: a kswapd for each socket, and the index lock when a page is tagged as dirty.
 
+use std::cell::RefMut;
 use std::collections::VecDeque;
 
 use flushlab_platform::{Nanos, WaitClass, WaitEvent};
@@ -37,6 +38,8 @@ pub(crate) struct Debt {
     evicted: usize,
     /// When the latest batch with mapped pages ends.
     busy_until: Nanos,
+    /// The faults that wait for free pages, oldest first.
+    waiting: VecDeque<WaiterId>,
 }
 
 /// One look at a page that was evicted or is mapped.
@@ -108,11 +111,23 @@ impl<H: Host> Storage<H> {
     /// Reclaims until a fault can have `pages` free pages. The caller is settled, and so it returns.
     pub(crate) fn await_free_pages(&self, pages: u64) {
         let most_owed = (2 * watermark(&self.state())).saturating_sub(pages as usize).max(1);
-        if self.state().residents.debt.evicted >= most_owed {
-            let outer = H::set_wait(Some(RECLAIM));
-            self.reclaim_below(most_owed);
-            H::set_wait(outer);
+        let debt = || RefMut::map(self.state(), |state| &mut state.residents.debt);
+        if debt().evicted < most_owed && debt().waiting.is_empty() {
+            return;
         }
+        let outer = H::set_wait(Some(RECLAIM));
+        // Like the kernel's spinlocks, it serves its waiters in order, or the same ones would always win.
+        let (me, queues) = (H::waiter(), self.cache.serial_reclaim);
+        debt().waiting.extend(queues.then_some(me));
+        while debt().waiting.front().is_some_and(|&first| first != me) {
+            H::spin(Word::Turn(me), Nanos(u64::MAX));
+        }
+        self.reclaim_below(most_owed);
+        debt().waiting.pop_front();
+        if let Some(&next) = debt().waiting.front() {
+            H::alert(Word::Turn(next));
+        }
+        H::set_wait(outer);
     }
 
     /// kswapd's work, until it has caught up.
@@ -124,7 +139,7 @@ impl<H: Host> Storage<H> {
         while self.state().residents.debt.evicted >= most_owed {
             let busy_until = self.state().residents.debt.busy_until;
             if self.cache.serial_reclaim && busy_until > H::now() {
-                H::spin(Word::Reclaim, busy_until);
+                H::spin(Word::Turn(H::waiter()), busy_until);
             } else {
                 self.reclaim_batch(&mut self.state());
                 H::settle();

@@ -80,6 +80,17 @@ fn concurrent_syncs_share_commits_and_none_starves() {
 }
 
 #[test]
+fn faults_that_wait_for_free_pages_are_served_in_turn() {
+    let full = "hardware.memory.size=4MiB hardware.kernel.reclaim_page=20us size=256MiB workload.clients=16";
+    let text = job(&format!(
+        "api=mmap advice=random {full} run.transactions=auto run.warmup=20ms run.duration=50ms"
+    ));
+    let found = simulate(Io, &text);
+    assert!(found.waits.iter().any(|wait| wait.wait_event == "Reclaim" && wait.share > 0.5));
+    assert!(found.metrics["fairness"] > 0.95, "{:?}", found.metrics);
+}
+
+#[test]
 fn the_ways_that_every_host_has_run_natively() {
     for api in ["psync direct=off", "mmap advice=random"] {
         for operation in ["read", "write"] {
