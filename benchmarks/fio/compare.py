@@ -128,11 +128,15 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=directory) as folder:
         for name in sys.argv[4:] or JOBS:
             job, path = JOBS[name], Path(folder)
-            pairs = [(flushlab_rate(flushlab, job, path), fio_rate(job, path)) for _ in range(rounds)]
+            pairs = [
+                (flushlab_rate(flushlab, job, path), fio_rate(job, path)) for _ in range(rounds)
+            ]
             ratios = [ours / theirs for ours, theirs in pairs]
             rate = statistics.median(theirs for _, theirs in pairs)
             spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
-            print(f"| {name} | {rate:,.0f} | {statistics.median(ratios):.2f} | {spread} |", flush=True)
+            print(
+                f"| {name} | {rate:,.0f} | {statistics.median(ratios):.2f} | {spread} |", flush=True
+            )
 
 
 if __name__ == "__main__":

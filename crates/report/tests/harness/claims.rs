@@ -57,6 +57,11 @@ fn each_form_of_claim_finds_the_number_worked_out_by_hand() {
             0.05,
             0.05,
         ),
+        (
+            "rows = 'unfitted'; relative_to = 'published'; measure = 'error'; summary = 'median'",
+            0.05,
+            0.05,
+        ),
         ("rows = 'fitted'; relative_to = 'published'", 1.0, 1.0),
         (
             "metric = 'latency_mean_ms'; relative_to = 'baseline'; measure = 'difference'",
