@@ -11,6 +11,8 @@ use std::io;
 use std::os::fd::AsRawFd;
 
 use flushlab_platform::{Nanos, Usage};
+#[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
+use libc::pwrite;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::time::{ClockId, clock_gettime};
 pub(crate) use system::{
@@ -55,8 +57,15 @@ pub(crate) fn write_at<T>(
     let offset = offset.try_into().map_err(|_| io::ErrorKind::InvalidInput)?;
     // SAFETY: the range lies within `memory`, which outlives the call. Only the kernel reads it, so
     // no Rust reference to bytes that change is ever made.
-    let written = unsafe { libc::pwrite(file.as_raw_fd(), start, bytes.len(), offset) };
+    let written = unsafe { pwrite(file.as_raw_fd(), start, bytes.len(), offset) };
     usize::try_from(written).map_err(|_| io::Error::last_os_error())
+}
+
+/// The C library's is a cancellation point, whose two atomic instructions show in a write to tmpfs.
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+unsafe fn pwrite(file: i32, start: *const libc::c_void, size: usize, offset: i64) -> i64 {
+    // SAFETY: the caller's, as for the C library's function.
+    unsafe { libc::syscall(libc::SYS_pwrite64, i64::from(file), start, size, offset) }
 }
 
 /// Raises the soft limit on open files as far as the host lets it, and returns it. `None` is no limit.
