@@ -60,6 +60,9 @@ def flushlab_rate(flushlab: str, job: Job, folder: Path) -> float:
         "size": f"{SIZE_MIB}MiB",
         "direct": job.direct,
     }
+    if not job.direct:
+        # fio drops the file from the page cache first.
+        io["cached"] = False
     if job.operation == "write":
         io["durability"] = job.durability
     if job.depth > 1:

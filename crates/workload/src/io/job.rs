@@ -50,7 +50,7 @@ section! {
         /// Whether the file is opened with O_DIRECT.
         direct: bool = "on", when api(["psync", "io-uring"]);
         /// Whether the file is in the page cache at the start, as far as it fits.
-        cached: bool = "off", when api(["mmap"]) | api(["psync", "io-uring"]) & is(".direct", ["off"]);
+        cached: bool = "on", when api(["mmap"]) | api(["psync", "io-uring"]) & is(".direct", ["off"]);
         /// A client's own computing for each block. It is no part of that block's latency, but delays the
 /// others that are in flight.
         think: Nanos = "0", within "0" to "1s";

@@ -23,7 +23,7 @@ const PAGE: u64 = 4096;
 const PAGES_IN_CHUNK: u64 = 64;
 
 const STARTS_COLD: &str = "The page cache starts empty, so the result depends on how much of the file the run \
-    lasts to read. Set workload.io.cached to measure a warm cache.";
+    lasts to read. Set run.transactions to choose that.";
 
 pub(super) struct Sizing {
     pub pace: Pace,

@@ -54,7 +54,7 @@ fn a_durable_write_waits_for_the_flush_or_the_forced_write() {
         ("io-uring", &[("none", 0), ("sync", 1), ("linked-sync", 1), ("write-through", 3)]),
         ("io-uring iopoll=on", &[("none", 0), ("sync", 1)]),
         ("userspace-nvme", &[("none", 0), ("sync", 1), ("write-through", 3)]),
-        ("mmap cached=on", &[("none", 0), ("sync", 1)]),
+        ("mmap", &[("none", 0), ("sync", 1)]),
     ];
     for (api, durabilities) in ways {
         for (durability, milliseconds) in durabilities {
@@ -83,7 +83,7 @@ fn concurrent_syncs_share_commits_and_none_starves() {
 fn faults_that_wait_for_free_pages_are_served_in_turn() {
     let full = "hardware.memory.size=4MiB hardware.kernel.reclaim_page=20us size=256MiB workload.clients=16";
     let text = job(&format!(
-        "api=mmap advice=random {full} run.transactions=auto run.warmup=20ms run.duration=50ms"
+        "api=mmap advice=random cached=off {full} run.transactions=auto run.warmup=20ms run.duration=50ms"
     ));
     let found = simulate(Io, &text);
     assert!(found.waits.iter().any(|wait| wait.wait_event == "Reclaim" && wait.share > 0.5));
