@@ -70,6 +70,7 @@ pub(crate) fn keys() -> Vec<Key> {
         LightweightLocks::keys(),
         Logging::keys(),
         crate::transaction::LockConfig::keys(),
+        crate::vacuum::VacuumConfig::keys(),
         EngineCosts::keys(),
     ]
     .concat()

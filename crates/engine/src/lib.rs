@@ -29,6 +29,7 @@ mod schema;
 mod server;
 mod strategies;
 mod transaction;
+mod vacuum;
 pub mod version;
 
 pub use backend::{Backend, Counts};

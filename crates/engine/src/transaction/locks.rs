@@ -9,12 +9,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use flushlab_clog::Xid;
 use flushlab_platform::{Footprint, Platform, Semaphore, Threads, WaitEvent, Work};
-use flushlab_settings::{Section, SettingError, section};
+use flushlab_settings::{Nanos, Section, SettingError, section};
 use flushlab_sync::{ExclusiveGuard, LwLock};
 use rustc_hash::FxHashMap;
 
 use super::relation_locks::{GROUP_SIZE, RelationId};
-use crate::conditions::runs_statements;
+use crate::conditions::{runs_statements, script};
 use crate::config::Config;
 use crate::events;
 use crate::page::Slot;
@@ -28,6 +28,8 @@ section! {
         /// How many locks on tables and indexes a backend can hold outside the shared table. The
         /// slots come in groups of 16, and each relation can use only one group.
         fast_path_slots: usize = "16", within "0" to "16384";
+        /// How long a backend waits for a lock before it looks for a deadlock.
+        deadlock_timeout: Nanos = "1s", within "1ms" to "1min", when script("custom");
     }
 }
 

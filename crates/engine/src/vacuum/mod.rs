@@ -1,0 +1,2 @@
+mod config;
+pub(crate) use config::VacuumConfig;

@@ -1,0 +1,11 @@
+//! pgbench's language and a subset of SQL, compiled once to short lists of operations.
+//!
+//! There is no planner: a statement names its rows by an indexed key or range, or it is refused.
+//! This crate knows no page, no platform and no file system.
+
+#![forbid(unsafe_code)]
+#![allow(missing_docs, reason = "only flushlab's own crates use it")]
+
+mod program;
+
+pub use program::*;
