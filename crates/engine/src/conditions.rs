@@ -4,8 +4,15 @@ use flushlab_settings::Condition;
 use flushlab_settings::condition::{above, exceeds, is, is_not, on};
 
 const SCRIPT: &str = "workload.script";
-const SERVER_SCRIPTS: [&str; 6] =
-    ["tpcb-like", "simple-update", "select-only", "savepoints", "touch-relations", "wal-append"];
+const SERVER_SCRIPTS: [&str; 7] = [
+    "tpcb-like",
+    "simple-update",
+    "select-only",
+    "savepoints",
+    "touch-relations",
+    "wal-append",
+    "custom",
+];
 
 pub fn script(name: &str) -> Condition {
     is(SCRIPT, [name])
@@ -23,15 +30,18 @@ pub fn runs_server() -> Condition {
 
 /// pgbench sends statements.
 pub fn runs_statements() -> Condition {
-    is(SCRIPT, ["tpcb-like", "simple-update", "select-only", "savepoints", "touch-relations"])
+    is(
+        SCRIPT,
+        ["tpcb-like", "simple-update", "select-only", "savepoints", "touch-relations", "custom"],
+    )
 }
 
 pub(crate) fn reads_tables() -> Condition {
-    is(SCRIPT, ["tpcb-like", "simple-update", "select-only", "savepoints"])
+    is(SCRIPT, ["tpcb-like", "simple-update", "select-only", "savepoints", "custom"])
 }
 
 pub fn writes_tables() -> Condition {
-    is(SCRIPT, ["tpcb-like", "simple-update", "savepoints"])
+    is(SCRIPT, ["tpcb-like", "simple-update", "savepoints", "custom"])
 }
 
 /// Nothing changes a page or the catalog.
@@ -55,7 +65,8 @@ pub fn logs_pages() -> Condition {
 
 /// The clients write to the log.
 pub fn writes_log() -> Condition {
-    is(SCRIPT, ["tpcb-like", "simple-update", "savepoints", "wal-append"]) | reader_sets_hints()
+    is(SCRIPT, ["tpcb-like", "simple-update", "savepoints", "wal-append", "custom"])
+        | reader_sets_hints()
 }
 
 /// A checkpoint's limits decide how many segments there are ahead of the log's end.

@@ -42,6 +42,8 @@ pub fn workloads<P: Platform>() -> Workloads<P> {
         let workload = ServerWorkload { name: script.to_string(), keys };
         workloads.register(Arc::new(workload), &[]).expect("the names differ");
     }
+    let custom = ServerWorkload { name: "custom".to_owned(), keys: Vec::new() };
+    workloads.register(Arc::new(custom), &[]).expect("the names differ");
     workloads
 }
 
