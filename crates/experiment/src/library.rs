@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use flushlab_measure::{InputError, InputFile, Place, same_name};
+use flushlab_measure::{BUNDLED, InputError, InputFile, Place, same_name};
 use flushlab_settings::Key;
 
 use crate::input::{Fields, FileKind, Files, Node, Vocabulary, parameters};
@@ -60,7 +60,8 @@ impl Library {
         let recorded = Recorded::read(path)?;
         let mut inputs = recorded.inputs.clone();
         // A file that a new flag names is meant as it is now.
-        inputs.retain(|name, _| Some(name) != options.machine.as_ref());
+        let scripts = self.files_named_by(&options.set);
+        inputs.retain(|name, _| Some(name) != options.machine.as_ref() && !scripts.contains(name));
         let study = self.reload(recorded.request.clone().with(options), inputs)?;
         let locations = recorded.locations.clone().unwrap_or_else(|| Locations::beside(path));
         let mut study = self.with_twin(study, locations)?;
@@ -149,6 +150,14 @@ impl Library {
             reference,
             &Place::Nowhere,
         )
+    }
+
+    /// The bundled scripts and set-ups that an experiment names, by their paths from it.
+    pub fn scripts_of(&self, experiment: &str) -> Result<BTreeMap<String, String>, InputError> {
+        let Study { mut inputs, scripts, .. } = self.reload(Request::new(experiment), [].into())?;
+        let bundled =
+            |name: &String| Some((name.strip_prefix(BUNDLED)?.into(), inputs.remove(name)?));
+        Ok(scripts.iter().filter_map(bundled).collect())
     }
 
     /// The bundled file of this name.

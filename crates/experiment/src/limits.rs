@@ -4,7 +4,7 @@
 pub(crate) const POINTS: usize = 20_000;
 /// Points times their repeats.
 pub const RUNS: usize = 100_000;
-/// Bytes of an experiment, machine, device or published file.
+/// Bytes of an experiment, machine, device, published or SQL file.
 pub(crate) const FILE_BYTES: u64 = 1 << 20;
 /// Machine files in one chain of `extends`.
 pub(crate) const EXTENDS: usize = 16;

@@ -25,6 +25,8 @@ pub struct Study {
     pub request: Request,
     /// The text of every file that was read.
     pub inputs: BTreeMap<String, String>,
+    /// The names of those that are scripts or set-ups.
+    pub scripts: BTreeSet<String>,
     /// The experiment's own points, without the flags. Claims and published rows are about these.
     pub whole: Points,
     /// The points to run.
@@ -58,7 +60,9 @@ impl Study {
         let file = files.open(FileKind::Experiment, &request.experiment, &Place::Nowhere)?;
         let mut experiment = Experiment::read(&file, &mut files, vocabulary)?;
         let unused_fits = if request.unfitted { experiment.take_fitted() } else { Vec::new() };
-        let overrides = request.overrides(&experiment.names(vocabulary))?;
+        let mut overrides = request.overrides(&experiment.names(vocabulary))?;
+        files.fill(overrides.set.iter_mut().flat_map(|axis| &mut axis.values))?;
+        let scripts = std::mem::take(&mut files.scripts);
         let mut machines = Machines::new(files, vocabulary);
         machines.unfitted = request.unfitted;
         let without_flags = Overrides { on: request.on, ..Overrides::default() };
@@ -105,6 +109,7 @@ impl Study {
             experiment,
             request,
             inputs,
+            scripts,
             whole,
             points,
             unfiltered,

@@ -16,6 +16,8 @@ mod nvme;
 mod paths;
 #[path = "cli/reference.rs"]
 mod reference;
+#[path = "cli/script_files.rs"]
+mod script_files;
 #[path = "cli/shrinking/mod.rs"]
 mod shrinking;
 #[path = "cli/slurm.rs"]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Condition, Presets, Provenance, SettingError, Value};
+use crate::{Condition, FileRules, Presets, Provenance, SettingError, Value};
 
 /// One setting's declaration. [`section!`](crate::section) writes these.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +38,10 @@ pub enum Kind {
     Text,
     /// Whole numbers, as `[0, 1]`. A lone number is a list of one.
     List,
+    /// Paths, as `[a.sql, b.sql]`. A lone path is a list of one.
+    Files(FileRules),
+    /// Any text, which is a number if that prints just as it was written.
+    Variable,
 }
 
 impl Key {
@@ -107,12 +111,19 @@ impl Key {
 
     /// A key whose name ends in `.*` stands for a family, whose members users name themselves.
     /// This is its member called `name`, in lower case, if that is a word or several with dots.
-    pub fn member(&self, name: &str) -> Option<Self> {
-        let name = name.trim().to_ascii_lowercase().replace('-', "_");
-        let own = name.strip_prefix(self.name.strip_suffix('*')?)?;
+    /// A [variable](Kind::Variable)'s name is one word, and keeps its case.
+    pub fn member(&self, written: &str) -> Option<Self> {
+        let family = self.name.strip_suffix('*')?;
+        let name = written.trim().to_ascii_lowercase().replace('-', "_");
+        let own = name.strip_prefix(family)?;
         let is_word = |word: &str| {
             !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         };
+        if self.kind == Kind::Variable {
+            let own = &written.trim()[family.len()..];
+            let is_name = is_word(own) && !own.starts_with(|c: char| c.is_ascii_digit());
+            return is_name.then(|| Self { name: format!("{family}{own}"), ..self.clone() });
+        }
         own.split('.').all(is_word).then(|| Self { name, ..self.clone() })
     }
 
@@ -218,6 +229,16 @@ impl Kind {
                 let items = items.filter(|item| !item.is_empty()).map(parse_count);
                 items.collect::<Result<_, _>>().map(Value::List)
             }
+            Self::Files(rules) => rules.parse(text),
+            Self::Variable => {
+                let mut numbers =
+                    [Self::Count, Self::Number].into_iter().flat_map(|k| k.parse(text));
+                let number = numbers.find(|number| number.to_string() == original);
+                // pgbench tells integers from doubles, so a negative integer must not become one.
+                let is_faithful =
+                    |number: &Value| matches!(number, Value::Count(_)) || text.contains('.');
+                Ok(number.filter(is_faithful).unwrap_or_else(|| Value::Text(original.to_owned())))
+            }
         }
     }
 }
@@ -256,6 +277,21 @@ mod tests {
         assert_eq!(error.to_string(), "a.b: 0 is outside the limits, 1 to 64");
         assert!(clients.parse("auto").is_err());
         assert!(key(Kind::Number, "1", None).parse("NaN").is_err());
+    }
+
+    #[test]
+    fn a_variable_keeps_its_name_and_its_value_as_written() {
+        let family = Key::new("a.*", "", (Kind::Variable, false), "", None);
+        let rows = family.member("A.nRows").unwrap();
+        assert_eq!(rows.name(), "a.nRows");
+        assert_eq!(["a.b.c", "a.1st", "a.b-c"].map(|name| family.member(name)), [None, None, None]);
+        assert_eq!(
+            ["7", "1.5"].map(|n| rows.parse(n).unwrap().as_number()),
+            [Some(7.0), Some(1.5)]
+        );
+        for text in ["2.0", "007", "-5", "1e3", "1_000", " x"] {
+            assert_eq!(rows.parse(text), Ok(Value::Text(text.to_owned())));
+        }
     }
 
     #[test]

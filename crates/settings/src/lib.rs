@@ -28,6 +28,7 @@
 
 pub mod condition;
 mod costs;
+mod files;
 mod key;
 mod presets;
 mod section;
@@ -39,6 +40,7 @@ use std::fmt;
 
 pub use condition::Condition;
 pub use costs::{CostFile, GivesDefault, KeyDefault, Provenance};
+pub use files::{FileRules, TextFile};
 pub use flushlab_platform::{Bytes, Nanos};
 pub use key::{Key, Kind};
 pub use presets::{PLATFORM, Preset, Presets};
@@ -54,6 +56,11 @@ impl Settings {
     /// The value of a key, if it is present.
     pub fn get(&self, name: &str) -> Option<&Value> {
         self.0.get(name)
+    }
+
+    /// The files that a key names, with their texts. There are none if it is absent.
+    pub fn files(&self, key: &str) -> &[TextFile] {
+        self.get(key).map_or(&[], Value::as_files)
     }
 
     /// Stores a value that [`Key::parse`] returned.

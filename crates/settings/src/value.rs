@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use crate::{Bytes, Kind, Nanos};
+use crate::{Bytes, FileRules, Kind, Nanos, TextFile};
 
-/// The value of a key. It prints in a form that the key reads back exactly.
+/// The value of a key. It prints in a form that the key reads back exactly, except that
+/// files print as their names.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Value {
@@ -24,12 +25,27 @@ pub enum Value {
     Text(String),
     /// Whole numbers, such as sockets.
     List(Vec<u64>),
+    /// Files, with their texts.
+    Files(Vec<TextFile>),
 }
 
 impl Value {
     /// The text, if it is one.
     pub fn as_text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    /// The files, if it names any.
+    pub fn as_files(&self) -> &[TextFile] {
+        if let Self::Files(files) = self { files } else { &[] }
+    }
+
+    /// Whether both are written alike. Unlike `==`, this ignores what files hold.
+    pub fn is_written_as(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Files(_), Self::Files(_)) => self.to_string() == other.to_string(),
+            _ => self == other,
+        }
     }
 
     /// The value as a number, with sizes in bytes and times in nanoseconds.
@@ -52,6 +68,9 @@ impl Value {
             Self::Time(_) => Kind::Time,
             Self::Text(own) => Kind::Choice(vec![own.clone()]),
             Self::List(_) => Kind::List,
+            Self::Files(_) => {
+                Kind::Files(FileRules { most: usize::MAX, has_weights: true, built_in: &[] })
+            }
         };
         kind.parse(text).ok()
     }
@@ -68,6 +87,13 @@ impl fmt::Display for Value {
             Self::Time(time) => time.fmt(f),
             Self::Text(text) => f.pad(text),
             Self::List(items) => f.pad(&format!("{items:?}")),
+            Self::Files(files) => match &files[..] {
+                [only] => f.pad(&only.to_string()),
+                _ => {
+                    let names = Vec::from_iter(files.iter().map(TextFile::to_string));
+                    f.pad(&format!("[{}]", names.join(", ")))
+                }
+            },
         }
     }
 }

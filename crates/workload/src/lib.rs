@@ -22,6 +22,7 @@ mod mmap_faults;
 mod placement;
 mod registry;
 mod schedule;
+mod scripts;
 mod watchdog;
 
 pub use arrivals::Arrivals;

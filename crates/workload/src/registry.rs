@@ -11,11 +11,12 @@ use flushlab_settings::{Key, Kind, Section, SettingError, Settings, StrategyTabl
 use crate::config::{Clients, Run};
 use crate::context::{Body, Job};
 use crate::hardware::Hardware;
-use crate::{Storage, Workload, clients, meters};
+use crate::{Storage, Workload, clients, meters, scripts};
 
 const SCRIPT: &str = "workload.script";
 const HELP: &str = "What runs: one of pgbench's three scripts; `savepoints`, which locks an account, updates a \
-    teller in a sub-transaction and locks the account again in another; `touch-relations`, which queries \
+    teller in a sub-transaction and locks the account again in another; `custom`, the scripts of \
+    `workload.files`; `touch-relations`, which queries \
     one of `workload.relations` empty tables; `wal-append`, the log alone; `mmap-faults`, which counts the \
     faults of one mapping; `lock`, one lock round a counter; `io`, blocks of a file or a device; \
     or a workload that another crate has registered.";
@@ -78,7 +79,7 @@ impl<P: Platform> Workloads<P> {
     /// `workload.script`, the keys that all workloads share, and their own.
     pub fn keys(&self) -> Vec<Key> {
         let script = Key::new(SCRIPT, HELP, (Kind::Text, false), self.default_name(), None);
-        self.0.keys([vec![script], Clients::keys(), Run::keys()].concat())
+        self.0.keys([vec![script], scripts::keys(), Clients::keys(), Run::keys()].concat())
     }
 
     /// The name of every metric that one of them may report.

@@ -132,6 +132,7 @@ impl Experiment {
         refuse_twins("claim", experiment.claims.iter().map(|c| (&c.id[..], &c.place)))?;
         refuse_twins("figure", experiment.figures.iter().map(|f| (&f.name[..], &f.place)))?;
         sweep::check(&experiment)?;
+        files.fill(experiment.settings_mut())?;
         fit::check(&experiment)?;
         Ok(experiment)
     }
@@ -177,6 +178,15 @@ impl Experiment {
             claims: Vec::new(),
             figures: Vec::new(),
         })
+    }
+
+    fn settings_mut(&mut self) -> impl Iterator<Item = &mut Arc<Assignment>> {
+        let ablations = self.ablations.iter_mut().map(|ablation| &mut ablation.group);
+        let groups = self.cases.iter_mut().chain(&mut self.variants).chain(ablations);
+        (self.base.iter_mut())
+            .chain(groups.flat_map(|group| &mut group.settings))
+            .chain(self.sweep.iter_mut().flat_map(|axis| &mut axis.values))
+            .chain(self.quick.settings.iter_mut().flatten())
     }
 
     pub(crate) fn names<'a>(&self, vocabulary: &'a Vocabulary) -> Names<'a> {

@@ -9,6 +9,7 @@ use flushlab_settings::Key;
 use super::{Experiment, NO_ABLATION, Names, Selector, refuse_twins};
 use crate::input::{Assignment, Entry, Fields, Node, Vocabulary};
 use crate::limits;
+use crate::points::scripts::overlap;
 
 pub(crate) const ABLATION_FIELDS: &[&str] = &["label", "where", "set"];
 pub(crate) const QUICK_FIELDS: &[&str] = &["only", "set"];
@@ -165,8 +166,10 @@ pub(super) fn check(experiment: &Experiment) -> Result<(), InputError> {
     let quick = experiment.quick.settings.iter().map(|settings| ("[quick]", settings));
     for (who, settings) in variants.chain(ablations).chain(quick) {
         for setting in settings {
-            if let Some(axis) = experiment.sweep.iter().find(|axis| axis.key == setting.key) {
-                let cause = format!("`{}` is both swept and set by {who}", setting.key);
+            if let Some(axis) =
+                experiment.sweep.iter().find(|axis| overlap(&axis.key, &setting.key))
+            {
+                let cause = format!("`{}` is both swept and set by {who}", axis.key);
                 let help = format!("it is swept at {}; keep one of the two", axis.place);
                 return Err(setting.place.error(cause).with_help(help));
             }

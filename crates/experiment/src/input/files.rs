@@ -1,8 +1,8 @@
 //! Finds a file by bundled name or by path, and remembers what was read for `results.json`.
 
 use flushlab_measure::BUNDLED;
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flushlab_measure::{ELIDED, InputError, InputFile, Place, plain_lines, read_text, same_name};
@@ -15,6 +15,8 @@ pub(crate) struct Files<'a> {
     /// Copies out of a `results.json`. They stand in for files that have since changed or gone.
     recorded: BTreeMap<String, String>,
     read: BTreeMap<String, Arc<InputFile>>,
+    /// The names of those that are scripts or set-ups.
+    pub scripts: BTreeSet<String>,
 }
 
 /// The kinds of file that have a schema.
@@ -74,7 +76,7 @@ impl<'a> Files<'a> {
         bundled: &'a BTreeMap<String, String>,
         recorded: BTreeMap<String, String>,
     ) -> Self {
-        Self { bundled, recorded, read: BTreeMap::new() }
+        Self { bundled, recorded, read: BTreeMap::new(), scripts: BTreeSet::new() }
     }
 
     /// The bundled names of one kind.
@@ -109,6 +111,32 @@ impl<'a> Files<'a> {
         convert: impl FnOnce(&Path) -> Option<Result<String, String>>,
     ) -> Result<Arc<InputFile>, InputError> {
         let name = self.locate(kind, reference.trim(), place)?;
+        self.load(name, kind.noun(), place, convert)
+    }
+
+    /// Opens a script or a set-up. Those of a bundled file are bundled too.
+    pub(super) fn open_script(
+        &mut self,
+        reference: &str,
+        place: &Place,
+    ) -> Result<Arc<InputFile>, InputError> {
+        let name = match place {
+            Place::Span(file, _) if file.name.starts_with(BUNDLED) => {
+                format!("{BUNDLED}{reference}")
+            }
+            _ => beside(place, reference).to_string_lossy().into_owned(),
+        };
+        self.scripts.insert(name.clone());
+        self.load(name, "SQL", place, |_| None)
+    }
+
+    fn load(
+        &mut self,
+        name: String,
+        noun: &str,
+        place: &Place,
+        convert: impl FnOnce(&Path) -> Option<Result<String, String>>,
+    ) -> Result<Arc<InputFile>, InputError> {
         if let Some(file) = self.read.get(&name) {
             return Ok(file.clone());
         }
@@ -118,7 +146,7 @@ impl<'a> Files<'a> {
             None => convert(Path::new(&name))
                 .unwrap_or_else(|| read_text(Path::new(&name), limits::FILE_BYTES))
                 .map_err(|cause| {
-                    place.error(format!("cannot read the {} file {name}: {cause}", kind.noun()))
+                    place.error(format!("cannot read the {noun} file {name}: {cause}"))
                 })?,
         };
         let file = Arc::new(InputFile { name: name.clone(), text });
@@ -131,13 +159,7 @@ impl<'a> Files<'a> {
         if let Some(name) = names.iter().find(|name| same_name(name, reference)) {
             return Ok(format!("{BUNDLED}{}{name}.toml", kind.folder()));
         }
-        let folder = match place {
-            // It stands for an absolute path.
-            _ if reference.starts_with(ELIDED) => None,
-            Place::Span(file, _) => Path::new(&file.name).parent(),
-            _ => None,
-        };
-        let path = folder.unwrap_or(Path::new("")).join(reference);
+        let path = beside(place, reference);
         let name = path.to_string_lossy().into_owned();
         let is_path = reference.contains(['/', '\\'])
             || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
@@ -160,4 +182,15 @@ impl<'a> Files<'a> {
     pub(crate) fn into_record(self) -> BTreeMap<String, String> {
         self.read.into_iter().map(|(name, file)| (name, file.text.clone())).collect()
     }
+}
+
+/// A path starts from the file that names it, or else from the current folder.
+fn beside(place: &Place, reference: &str) -> PathBuf {
+    let folder = match place {
+        // It stands for an absolute path.
+        _ if reference.starts_with(ELIDED) => None,
+        Place::Span(file, _) => Path::new(&file.name).parent(),
+        _ => None,
+    };
+    folder.unwrap_or(Path::new("")).join(reference)
 }

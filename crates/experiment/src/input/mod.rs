@@ -4,6 +4,7 @@ mod files;
 mod machine;
 mod node;
 pub(crate) mod parameters;
+mod text_files;
 mod vocabulary;
 
 pub use files::FileKind;

@@ -20,6 +20,8 @@ pub struct Node {
 enum Data {
     /// Kept as text, since only its key knows whether `1` is a count or means "on".
     Scalar(String),
+    /// The same for a TOML float. A whole one has lost its fraction, so that it can be a count.
+    Float(String),
     Array(Vec<Node>),
     Table(Vec<Entry>),
 }
@@ -83,9 +85,13 @@ impl Node {
         matches!(self.data, Data::Array(_))
     }
 
+    pub(crate) fn is_whole_float(&self) -> bool {
+        matches!(&self.data, Data::Float(text) if text.parse::<i128>().is_ok())
+    }
+
     pub(crate) fn text(&self) -> Result<&str, InputError> {
         match &self.data {
-            Data::Scalar(text) => Ok(text),
+            Data::Scalar(text) | Data::Float(text) => Ok(text),
             Data::Array(_) => Err(self.place.error("expected one value, not a list")),
             Data::Table(_) => Err(self.place.error("expected a value, not a table")),
         }
@@ -226,7 +232,7 @@ fn convert(file: &Arc<InputFile>, value: &Spanned<DeValue<'_>>) -> Node {
             i128::from_str_radix(integer.as_str(), integer.radix())
                 .map_or_else(|_| integer.to_string(), |number| number.to_string()),
         ),
-        DeValue::Float(float) => Data::Scalar(
+        DeValue::Float(float) => Data::Float(
             (float.as_str().parse().ok().filter(|number: &f64| number.is_finite()))
                 .map_or_else(|| float.to_string(), |number| number.to_string()),
         ),

@@ -101,11 +101,11 @@ impl Vocabulary {
     pub(crate) fn find(&self, name: &str) -> Option<&Key> {
         let name =
             RENAMED.iter().find(|(old, _)| same_name(old, name)).map_or(name, |(_, new)| new);
-        let members = self.members.iter().map(|(_, member)| member);
-        let mut known = self.keys.iter().filter(|key| !key.is_family()).chain(members);
-        known.find(|key| same_name(key.name(), name)).or_else(|| {
+        let mut declared = self.keys.iter().filter(|key| !key.is_family());
+        declared.find(|key| same_name(key.name(), name)).or_else(|| {
             let member = self.keys.iter().find_map(|family| family.member(name))?;
-            self.members.get(self.members.push(member))
+            let known = self.members.iter().find(|(_, known)| known.name() == member.name());
+            self.members.get(known.map_or_else(|| self.members.push(member), |(index, _)| index))
         })
     }
 
@@ -297,12 +297,20 @@ impl Vocabulary {
     }
 
     pub(crate) fn value(key: &Key, node: &Node) -> Result<Value, InputError> {
-        if node.is_array() && *key.kind() != Kind::List {
+        if node.is_array() && !matches!(key.kind(), Kind::List | Kind::Files(_)) {
             let error = node.place.error(format!("{} takes one value, not a list", key.name()));
             return Err(error.with_help("several values go under [sweep]"));
         }
         let items = node.items().iter().map(Node::text).collect::<Result<Vec<_>, _>>()?;
-        let text = items.join(",");
+        let text = match key.kind() {
+            Kind::Files(rules) if node.is_array() => {
+                let refuse = |cause| node.place.error(format!("{}: {cause}", key.name()));
+                return rules.parse_items(&items).map_err(refuse);
+            }
+            // pgbench divides integers and doubles differently.
+            Kind::Variable if node.is_whole_float() => format!("{}.0", items[0]),
+            _ => items.join(","),
+        };
         key.parse(&text).map_err(|error| {
             let error = node.place.error(error.to_string());
             match key.kind() {

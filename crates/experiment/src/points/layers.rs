@@ -6,7 +6,7 @@ use std::sync::Arc;
 use flushlab_measure::{InputError, Source};
 use flushlab_settings::Key;
 
-use super::processor;
+use super::{processor, scripts};
 use crate::definition::Experiment;
 use crate::input::{Assignment, Component, MACHINE, Machine, Machines, Vocabulary};
 
@@ -45,7 +45,7 @@ pub(super) struct Resolver<'a, 'm> {
 
 /// The winner for each key so far, sorted by key.
 #[derive(Clone)]
-struct Resolved(Stack);
+pub(super) struct Resolved(Stack);
 
 impl<'a, 'm> Resolver<'a, 'm> {
     pub(super) fn new(
@@ -96,6 +96,7 @@ impl<'a, 'm> Resolver<'a, 'm> {
         for section in DEVICES {
             self.fill_device(section, &mut resolved)?;
         }
+        scripts::choose(&mut resolved)?;
         self.fill_presets(&mut resolved);
         Ok((machine, resolved.0.into_iter().map(|(_, assignment)| assignment).collect()))
     }
@@ -150,11 +151,11 @@ impl Resolved {
         self.0.binary_search_by(|(_, assignment)| assignment.key[..].cmp(key)).ok()
     }
 
-    fn slot(&mut self, key: &str) -> Option<&mut (Layer, Arc<Assignment>)> {
+    pub(super) fn slot(&mut self, key: &str) -> Option<&mut (Layer, Arc<Assignment>)> {
         self.position(key).map(|position| &mut self.0[position])
     }
 
-    fn offer(&mut self, layer: Layer, assignment: &Arc<Assignment>) {
+    pub(super) fn offer(&mut self, layer: Layer, assignment: &Arc<Assignment>) {
         match self.0.binary_search_by(|(_, held)| held.key.cmp(&assignment.key)) {
             Ok(at) if layer >= self.0[at].0 => self.0[at] = (layer, assignment.clone()),
             Ok(_) => {}

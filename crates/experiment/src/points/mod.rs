@@ -7,6 +7,7 @@ mod layers;
 mod point;
 mod processor;
 mod real_hardware;
+pub(crate) mod scripts;
 
 pub(crate) use expand::expand;
 pub(crate) use idle_report::IdleReport;

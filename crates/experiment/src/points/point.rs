@@ -95,6 +95,9 @@ impl Point {
         let mut text = names.to_owned();
         for assignment in self.assignments.iter().filter(|assignment| counts(&assignment.key)) {
             writeln!(text, "{}={}", assignment.key, assignment.value).expect("a string takes all");
+            for file in assignment.value.as_files() {
+                writeln!(text, "{:?}", file.text).expect("a string takes all");
+            }
         }
         Sha256::digest(text).into()
     }
@@ -227,7 +230,10 @@ impl<'a> Counterparts<'a> {
 impl Selector {
     /// Whether every condition holds.
     pub fn allows(&self, point: &Point) -> bool {
-        self.0.iter().all(|(dimension, values)| values.contains(&point.along(dimension)))
+        self.0.iter().all(|(dimension, values)| {
+            let held = point.along(dimension);
+            values.iter().any(|value| value.is_written_as(&held))
+        })
     }
 
     /// As [`Self::allows`], but an ablated point is selected only where an ablation is named.

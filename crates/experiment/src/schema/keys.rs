@@ -134,6 +134,10 @@ fn value(key: &Key) -> Json {
         Kind::Size => json!({ "anyOf": [{ "type": "string", "pattern": SIZE }, { "const": 0 }] }),
         Kind::Time => json!({ "anyOf": [{ "type": "string", "pattern": TIME }, { "const": 0 }] }),
         Kind::List => json!({ "anyOf": [{ "type": "array", "items": count }, count] }),
+        Kind::Files(rules) => {
+            let path = json!({ "type": "string" });
+            json!({ "anyOf": [{ "type": "array", "items": path, "maxItems": rules.most }, path] })
+        }
         Kind::Choice(choices) => {
             let spellings = choices.iter().flat_map(|name| [name.clone(), name.replace('-', "_")]);
             let spellings = BTreeSet::from_iter(spellings).into_iter().map(Json::from);

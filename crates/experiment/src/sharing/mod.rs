@@ -38,8 +38,11 @@ impl Library {
         let values = study.text_values();
         let flags = Vec::from_iter(study.request.texts());
         let own = study.inputs.iter().filter(|(name, _)| !name.starts_with(BUNDLED));
-        let (files, texts): (Vec<_>, Vec<_>) =
-            own.map(|(name, text)| (&name[..], &text[..])).unzip();
+        let files = Vec::from_iter(own.clone().map(|(name, _)| &name[..]));
+        // What looks like a path in SQL may be data, and a rerun must send the same bytes.
+        let is_verbatim = |name: &String| name.starts_with(BUNDLED) || study.scripts.contains(name);
+        let texts = own.filter(|(name, _)| !is_verbatim(name)).map(|(_, text)| &text[..]);
+        let texts = Vec::from_iter(texts);
         let mut paths = ShortPaths::new(&files, &values, &[&texts[..], &flags].concat());
         if paths.pairs().next().is_none() && !values.iter().any(|value| value.contains(ELIDED)) {
             study.sharing.locations = locations;
@@ -51,8 +54,9 @@ impl Library {
         locations.0.extend(needed.map(|(path, short)| (short.clone(), path.clone())));
         locations.0.iter().for_each(|(short, path)| paths.learn(path, short));
 
-        let shortened = |(name, text): (&String, &String)| match name.starts_with(BUNDLED) {
-            true => (name.clone(), text.clone()),
+        let shortened = |(name, text): (&String, &String)| match is_verbatim(name) {
+            true if name.starts_with(BUNDLED) => (name.clone(), text.clone()),
+            true => (paths.shorten(name), text.clone()),
             false => (paths.shorten(name), paths.shorten(text)),
         };
         let files = Files::new(&self.bundled, study.inputs.iter().map(shortened).collect());
@@ -88,7 +92,9 @@ impl Study {
 
     fn text_values(&self) -> Vec<&str> {
         let points = self.whole.list.iter().chain(&self.points.list);
-        let texts = points.flat_map(|point| &point.assignments).filter_map(|a| a.value.as_text());
+        let values = points.flat_map(|point| &point.assignments).map(|setting| &setting.value);
+        let files = values.clone().flat_map(Value::as_files).map(|file| &file.name[..]);
+        let texts = values.filter_map(Value::as_text).chain(files);
         BTreeSet::from_iter(texts.filter(|text| text.contains('/'))).into_iter().collect()
     }
 

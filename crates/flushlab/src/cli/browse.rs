@@ -1,5 +1,6 @@
 //! The commands that run nothing: `list`, `show`, `keys` and `new`.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
@@ -35,7 +36,11 @@ pub(super) fn list(library: &Library, json: bool) -> Result<(), Failure> {
 }
 
 pub(super) fn show(library: &Library, name: &str) -> Result<(), Failure> {
-    print(library.find(name)?.text)
+    let file = library.find(name)?;
+    if !scripts_of(library, &file)?.is_empty() {
+        say(format_args!("`flushlab new FILE --from {}` copies its scripts too.", file.name));
+    }
+    print(file.text)
 }
 
 pub(super) fn keys(library: &Library, prefix: &str, json: bool) -> Result<(), Failure> {
@@ -64,10 +69,37 @@ pub(super) fn keys(library: &Library, prefix: &str, json: bool) -> Result<(), Fa
 }
 
 pub(super) fn new(library: &Library, path: &Path, from: Option<&str>) -> Result<(), Failure> {
-    let text = match from {
-        Some(name) => library.find(name)?.text,
-        None => STARTER.to_owned(),
-    };
+    let Some(name) = from else { return write_new(path, STARTER) };
+    let file = library.find(name)?;
+    let mut missing = Vec::new();
+    for (name, text) in scripts_of(library, &file)? {
+        let script = path.with_file_name(name);
+        match fs::read(&script) {
+            // An earlier copy of the experiment has brought it.
+            Ok(there) if there == text.as_bytes() => {}
+            Ok(_) => {
+                let error = InputError::new(script.display(), "it exists already, with other text");
+                return Err(error
+                    .with_help("`new` never overwrites; choose another folder")
+                    .into());
+            }
+            Err(_) => missing.push((script, text)),
+        }
+    }
+    write_new(path, &file.text)?;
+    for (script, text) in missing {
+        // If this fails, so does the write, which names the cause.
+        fs::create_dir_all(script.with_file_name("")).ok();
+        write_new(&script, &text)?;
+    }
+    Ok(())
+}
+
+fn scripts_of(library: &Library, file: &Bundled) -> Result<BTreeMap<String, String>, InputError> {
+    if file.kind == "experiment" { library.scripts_of(&file.name) } else { Ok(BTreeMap::new()) }
+}
+
+fn write_new(path: &Path, text: &str) -> Result<(), Failure> {
     let refuse = |error: io::Error| match error.kind() {
         io::ErrorKind::AlreadyExists => InputError::new(path.display(), "it exists already")
             .with_help("`new` never overwrites; choose another name"),
@@ -90,6 +122,9 @@ pub(super) fn takes(key: &Key) -> String {
         Kind::Size => "a size".to_owned(),
         Kind::Time => "a time".to_owned(),
         Kind::List => "a list of whole numbers".to_owned(),
+        Kind::Files(rules) if rules.most == 1 => "a file".to_owned(),
+        Kind::Files(_) => "a list of files".to_owned(),
+        Kind::Variable => "a number or text".to_owned(),
         Kind::Choice(choices) => choices.join(", "),
         _ => "text".to_owned(),
     };

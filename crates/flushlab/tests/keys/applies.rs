@@ -13,7 +13,7 @@ use crate::{KEYS, path};
 fn every_key_changes_a_result_where_it_applies() {
     let failure = |key: &Key| {
         let trial = Trial::of(key);
-        let cause = judge(key, &trial).err()?;
+        let cause = judge(&trial).err()?;
         Some(format!("{} = {}: {cause}, in {}", key.name(), trial.other, trial.setup))
     };
     let failures: Vec<_> = KEYS.iter().filter_map(failure).collect();
@@ -24,7 +24,7 @@ fn every_key_changes_a_result_where_it_applies() {
     );
 }
 
-fn judge(key: &Key, Trial { setup, other, evidence }: &Trial) -> Result<(), String> {
+fn judge(Trial { key, setup, other, evidence }: &Trial) -> Result<(), String> {
     let changed = setup.with(key, other);
     let is_met = setup.meets(key.condition()) && changed.meets(key.condition());
     // Weaker evidence is taken only from keys that can give no better.

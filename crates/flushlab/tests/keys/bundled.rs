@@ -11,10 +11,13 @@ use crate::{key, path};
 
 fn library() -> Library {
     let mut files = BTreeMap::new();
-    for folder in ["", "machines/", "machines/processors/", "machines/devices/", "published/"] {
-        for entry in fs::read_dir(path("experiments").join(folder)).unwrap().map(Result::unwrap) {
-            if entry.path().is_file() {
-                let name = format!("{folder}{}", entry.file_name().display());
+    let mut folders = vec![String::new()];
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(path("experiments").join(&folder)).unwrap().map(Result::unwrap) {
+            let name = format!("{folder}{}", entry.file_name().display());
+            if entry.path().is_dir() {
+                folders.push(name + "/");
+            } else {
                 files.insert(name, fs::read_to_string(entry.path()).unwrap());
             }
         }

@@ -25,6 +25,11 @@ fn key(name: &str) -> &'static Key {
     KEYS.iter().find(|key| key.name() == name).unwrap_or_else(|| panic!("there is no key {name}"))
 }
 
+/// As [`key`], where the name may also be that of a family's member.
+fn member(name: &str) -> Key {
+    KEYS.iter().find_map(|family| family.member(name)).unwrap_or_else(|| key(name).clone())
+}
+
 /// A file of the repository.
 fn path(name: &str) -> std::path::PathBuf {
     std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(name)

@@ -7,7 +7,10 @@ use flushlab_measure::{Control, Measurement, Refusal, Target};
 use flushlab_settings::condition::PLATFORMS;
 use flushlab_settings::{Bytes, Condition, Key, Kind, Nanos, Settings, Value};
 
-use crate::{KEYS, key};
+use crate::{KEYS, key, member, path};
+
+const SCRIPT: &str = "workload.script";
+const FILES: &str = "workload.files";
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Setup {
@@ -27,13 +30,29 @@ impl Default for Setup {
 
 impl Setup {
     pub(crate) fn set(&mut self, name: &str, text: &str) {
-        self.settings.set(&KEYS, name, text).unwrap();
+        let key = member(name);
+        *self = self.with(&key, &parse(&key, text));
+        if name == FILES {
+            self.set(SCRIPT, "custom");
+        }
     }
 
     pub(crate) fn with(&self, key: &Key, value: &Value) -> Self {
         let mut changed = self.clone();
         changed.settings.insert(key.name(), value.clone());
+        if key.name() == SCRIPT {
+            changed.match_files_to_script();
+        }
         changed
+    }
+
+    /// In the harness, only the script `custom` has files, and it always has some.
+    fn match_files_to_script(&mut self) {
+        let is_custom = self.settings.get(SCRIPT).and_then(Value::as_text) == Some("custom");
+        if is_custom == self.settings.files(FILES).is_empty() {
+            let files = if is_custom { "builtin:tpcb-like" } else { "[]" };
+            self.settings.set(&KEYS, FILES, files).unwrap();
+        }
     }
 
     pub(crate) fn meets(&self, condition: &Condition) -> bool {
@@ -104,6 +123,7 @@ impl Setup {
             Kind::Size => Value::Size(Bytes(far(65_536.0) as u64)),
             Kind::Time => Value::Time(Nanos(far(50_000.0) as u64)),
             Kind::List => Value::List(vec![1]),
+            Kind::Files(_) => Value::Files(Vec::new()),
             Kind::Choice(choices) => {
                 let other = choices.iter().rfind(|choice| **choice != present.to_string());
                 Value::Text(other.unwrap().clone())
@@ -139,10 +159,23 @@ impl Setup {
 
     /// The flags of `flushlab run` that give it.
     pub(crate) fn flags(&self) -> Vec<String> {
-        let changed = self.settings.iter().filter(|(name, value)| key(name).default() != *value);
+        let changed = self.settings.iter().filter(|(name, value)| member(name).default() != *value);
         let flags = changed.map(|(name, value)| format!("--set={name}={value}"));
         flags.chain([format!("--on={}", self.platform)]).collect()
     }
+}
+
+/// Reads a value as the harness does. Files are in `scripts/`, beside `trials.toml`.
+pub(crate) fn parse(key: &Key, text: &str) -> Value {
+    let mut value = key.parse(text).unwrap();
+    if let Value::Files(files) = &mut value {
+        for file in files.iter_mut().filter(|file| file.built_in().is_none()) {
+            let script = path("crates/flushlab/tests/keys/scripts").join(&file.name);
+            file.text = std::fs::read_to_string(&script).unwrap().into();
+            file.name = script.display().to_string();
+        }
+    }
+    value
 }
 
 impl fmt::Display for Setup {

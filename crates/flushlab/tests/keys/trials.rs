@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use flushlab_settings::{Key, Value};
 use toml::Table;
 
-use crate::setup::Setup;
+use crate::setup::{Setup, parse};
 use crate::{KEYS, path};
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| {
@@ -27,6 +27,8 @@ pub(crate) enum Evidence {
 
 /// A set-up in which a key applies, and another value for it.
 pub(crate) struct Trial {
+    /// The key itself, or the member that stands for its family.
+    pub key: Key,
     pub setup: Setup,
     pub other: Value,
     pub evidence: Evidence,
@@ -40,7 +42,9 @@ impl Trial {
         let mut setup = standard();
         add(&mut setup, section, field("with").unwrap_or_default());
         setup.satisfy(key.condition());
-        let other = field("to").map(|text| key.parse(text).unwrap());
+        let other = field("to").map(|text| parse(key, text));
+        let member = field("member").map(|name| crate::member(&format!("{section}.{name}")));
+        let key = member.unwrap_or_else(|| key.clone());
         let evidence = match field("changes") {
             None => Evidence::Measurement,
             Some("refusal") => Evidence::Refusal,
@@ -51,7 +55,7 @@ impl Trial {
             Some("nothing") => Evidence::Nothing,
             Some(unknown) => panic!("{}: no evidence is called {unknown}", key.name()),
         };
-        Self { other: other.unwrap_or_else(|| setup.other_value(key)), setup, evidence }
+        Self { other: other.unwrap_or_else(|| setup.other_value(&key)), key, setup, evidence }
     }
 }
 

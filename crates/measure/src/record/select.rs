@@ -53,6 +53,9 @@ impl<'a> Only<'a> {
             Value::Number(number) => written.parse().ok() == Some(*number),
             Value::Bool(on) if same_name(written, if *on { "on" } else { "off" }) => true,
             Value::List(_) => unspaced(self.values).contains(&unspaced(&value.to_string())),
+            Value::Files(files) if files.len() != 1 => {
+                unspaced(self.values).contains(&unspaced(&value.to_string()))
+            }
             _ => same_name(written, &value.to_string()),
         };
         self.values.split(',').chain([self.values]).map(str::trim).any(is_meant)
@@ -106,6 +109,9 @@ impl Record {
             Some((&key[..], self.setting(point, key)?, other.setting(theirs, key)?))
         };
         let both = keys.into_iter().filter_map(both);
-        both.filter(|(_, one, other)| one.to_string() != other.to_string()).collect()
+        both.filter(|(_, one, other)| {
+            one.to_string() != other.to_string() || one.as_files() != other.as_files()
+        })
+        .collect()
     }
 }

@@ -145,10 +145,12 @@ fn path_at(rest: &str) -> Option<&str> {
         .filter(|path| !path.starts_with("//") && is_private(path) && folder_of(path) != "/")
 }
 
-/// Up to the next space or closer, without a sentence's full stop.
+/// Up to the next space or closer, without a sentence's full stop or a script's `@WEIGHT`.
 fn word(rest: &str) -> &str {
     let end = rest.find(|c: char| c.is_whitespace() || CLOSERS.contains(c));
-    rest[..end.unwrap_or(rest.len())].trim_end_matches('.')
+    let word = rest[..end.unwrap_or(rest.len())].trim_end_matches('.');
+    let weighted = word.rsplit_once('@').filter(|(_, weight)| weight.parse::<u32>().is_ok());
+    weighted.map_or(word, |(path, _)| path)
 }
 
 fn is_private(path: &str) -> bool {

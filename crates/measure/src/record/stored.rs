@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use flushlab_settings::Value;
+use flushlab_settings::{TextFile, Value};
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value as Json, json};
@@ -76,6 +76,9 @@ pub fn plain(value: &Value) -> Json {
         Value::Count(count) => json!(count),
         Value::Number(number) => json!(number),
         Value::List(items) => json!(items),
+        Value::Files(files) => (files.iter())
+            .map(|file| json!({ "name": file.name, "weight": file.weight, "text": *file.text }))
+            .collect(),
         other => json!(other.to_string()),
     }
 }
@@ -107,6 +110,9 @@ fn typed<E: Error>(json: Json) -> Result<Value, E> {
     let value = match &json {
         Json::Bool(on) => Some(Value::Bool(*on)),
         Json::Number(n) => n.as_u64().map(Value::Count).or(n.as_f64().map(Value::Number)),
+        Json::Array(all) if all.iter().any(Json::is_object) => {
+            all.iter().map(text_file).collect::<Option<_>>().map(Value::Files)
+        }
         Json::Array(all) => all.iter().map(Json::as_u64).collect::<Option<_>>().map(Value::List),
         Json::String(text) => {
             let (size, time) = (text.parse().map(Value::Size), text.parse().map(Value::Time));
@@ -116,6 +122,14 @@ fn typed<E: Error>(json: Json) -> Result<Value, E> {
         Json::Null | Json::Object(_) => None,
     };
     value.ok_or_else(|| E::custom(format!("{json} is not the value of a key")))
+}
+
+fn text_file(json: &Json) -> Option<TextFile> {
+    Some(TextFile {
+        name: json["name"].as_str()?.to_owned(),
+        weight: json["weight"].as_u64()?.try_into().ok()?,
+        text: json["text"].as_str()?.into(),
+    })
 }
 
 pub(super) mod value {

@@ -155,6 +155,7 @@ impl Csv<'_> {
         let keys = self.key_columns().map(|key| match self.0.setting(point, key) {
             Some(Value::Size(Bytes(count)) | Value::Time(Nanos(count))) => count.to_string(),
             Some(Value::Text(words)) => text(words),
+            Some(files @ Value::Files(_)) => text(&files.to_string()),
             other => cell(other),
         });
         first.into_iter().chain(words(middle)).chain(keys).collect()

@@ -111,6 +111,10 @@ impl Input {
     }
 }
 
+fn texts(value: &Value) -> impl Iterator<Item = &str> {
+    value.as_files().iter().map(|file| &*file.text)
+}
+
 /// The results of a run of `study` that found `record`, or why that was no such run.
 fn restore(study: Study, record: &Record, notes: &[String]) -> Result<Report, String> {
     let stored: Vec<_> = record.points.iter().chain(&record.ablations).collect();
@@ -133,6 +137,9 @@ fn restore(study: Study, record: &Record, notes: &[String]) -> Result<Report, St
             match record.setting(stored, key) {
                 Some(old) if plain(old) != plain(now) && resolved.get(key) != Some(old) => {
                     return Err(format!("{key} was {old} and is now {now}, at {}", name()));
+                }
+                Some(old) if !texts(old).eq(texts(now)) => {
+                    return Err(format!("the text of {now} is not the same, at {}", name()));
                 }
                 // A key that did not exist then may have its default.
                 None if !matches!(setting.place, Place::Nowhere) => {
