@@ -17,6 +17,11 @@ impl Layout {
         Self { delimiter, is_framed }
     }
 
+    /// Whether a line has the delimiter at all.
+    pub(super) fn divides(delimiter: char, line: &str) -> bool {
+        line.trim().contains(delimiter) || delimiter == '|' && line.contains('│')
+    }
+
     pub(super) fn split(self, line: &str) -> Vec<String> {
         let trimmed = |cell: &str| cell.trim().to_owned();
         match self.delimiter {

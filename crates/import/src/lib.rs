@@ -16,6 +16,7 @@ mod output;
 mod pgbench;
 mod points;
 mod run;
+mod setup;
 mod table;
 mod text;
 
@@ -29,6 +30,7 @@ use machine::Machine;
 pub use machine::{CpuIdentity, ProcessorMatch, processor_model};
 pub use pgbench::{MOST_SAMPLES, Progress, Summary, Timeline, TransactionLog, known, steadiness};
 use run::{Run, Settings};
+use setup::{Draft, Scan, Setup};
 
 /// The most that a file may hold, unless it is a log. Those are never held whole.
 const TEXT_BYTES: usize = 64 << 20;
@@ -62,6 +64,7 @@ pub struct Import {
     record: Record,
     hardware: Hardware,
     machine: Option<String>,
+    draft: Option<Draft>,
     paths: ShortPaths,
 }
 
@@ -118,6 +121,7 @@ impl Import {
         let mut context = Context { options, keys, metrics, warnings: Vec::new() };
         let given = points::given_settings(&context)?;
         let (mut runs, mut logs, mut hardware) = (Vec::new(), Vec::new(), Hardware::default());
+        let mut setup = Setup::default();
         let mut seen = Vec::new();
         for input in options.files.iter().map(|argument| Input::new(argument)) {
             let identity = input.path.canonicalize().unwrap_or_else(|_| input.path.clone());
@@ -128,7 +132,21 @@ impl Import {
             let mut lines = Lines::open(&input.path)?;
             match logs::Kind::of(&mut lines)? {
                 Some(kind) => logs.push(logs::File { input, kind, lines }),
-                None => runs.extend(read_text(&input, lines, &given, &mut hardware, &mut context)?),
+                None => {
+                    let file = Text::read(lines)?;
+                    let scan = Scan::new(&file);
+                    if scan.is_pure() {
+                        setup.add(scan, &file, &input, &mut context.warnings)?;
+                        continue;
+                    }
+                    match read_text(&input, &file, &given, &mut hardware, &mut context) {
+                        Ok(read) => runs.extend(read),
+                        Err(_) if scan.has_setup() => {
+                            setup.add(scan, &file, &input, &mut context.warnings)?
+                        }
+                        Err(error) => return Err(error),
+                    }
+                }
             }
         }
         runs.extend(logs::read(logs, &context)?);
@@ -137,7 +155,9 @@ impl Import {
             run.conclude(&given, &mut context);
         }
         let machine = hardware.machine_file(&mut context.warnings)?;
-        if runs.is_empty() && machine.is_none() {
+        let draft =
+            (!setup.is_empty()).then(|| Draft::new(&setup, &given, &mut context)).transpose()?;
+        if runs.is_empty() && machine.is_none() && draft.is_none() {
             return Err(InputError::new(list(&options.files), "there are no results in this"));
         }
         let mut record = points::record(&mut runs, context);
@@ -146,7 +166,7 @@ impl Import {
         let paths = record.short_paths(&Vec::from_iter(files.iter().map(String::as_str)));
         record.shorten_paths(&paths);
         let machine = machine.map(|text| paths.shorten(&text));
-        Ok(Self { runs, record, hardware, machine, paths })
+        Ok(Self { runs, record, hardware, machine, draft, paths })
     }
 
     /// What has taken the absolute paths out of all that this gives.
@@ -163,9 +183,18 @@ impl Import {
     pub fn machine(&self) -> Option<&str> {
         self.machine.as_deref()
     }
+
+    /// The text of an experiment file, if the files hold parameters or pgbench's command line.
+    pub fn experiment(&self) -> Option<String> {
+        self.draft.as_ref().map(|draft| draft.to_toml(self.machine.is_some()))
+    }
 }
 
 impl Input {
+    fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new(""))
+    }
+
     /// A file that really has `=` in its name is that file.
     fn new(argument: &Path) -> Self {
         let pair = argument.to_str().and_then(|text| text.split_once('='));
@@ -179,29 +208,19 @@ impl Input {
 
 fn read_text(
     input: &Input,
-    mut lines: Lines,
+    file: &Text,
     given: &Settings,
     hardware: &mut Hardware,
     context: &mut Context<'_>,
 ) -> Result<Vec<Run>, InputError> {
-    let (mut text, mut size) = (Vec::new(), 0);
-    while let Some(line) = lines.next()? {
-        size += line.len() + size_of::<String>();
-        if size > TEXT_BYTES {
-            let cause = format!("only pgbench's logs may be larger than {} MiB", TEXT_BYTES >> 20);
-            return Err(InputError::new(&lines.name, cause));
-        }
-        text.push(line);
-    }
-    let file = Text { name: lines.name, lines: text };
     if file.lines.iter().all(|line| line.trim().is_empty()) {
         context.warnings.push(format!("{} is empty.", file.name));
         return Ok(Vec::new());
     }
-    let is_of_a_device = hardware.device.read(&file)?;
-    let runs = text::read(&file, input, context)?;
+    let is_of_a_device = hardware.device.read(file)?;
+    let runs = text::read(file, input, context)?;
     let processors =
-        Machine::read(&file, given, context).and_then(|new| match &hardware.processors {
+        Machine::read(file, given, context).and_then(|new| match &hardware.processors {
             Some(old) if new.is_some() => {
                 let cause =
                     format!("{} describes a machine already; import one at a time", old.file);
@@ -222,7 +241,7 @@ fn read_text(
     if runs.is_some() || is_of_hardware {
         return Ok(runs.unwrap_or_default());
     }
-    table::read(&file, input, context)?.ok_or_else(|| {
+    table::read(file, input, context)?.ok_or_else(|| {
         InputError::new(&file.name, "this is no output that flushlab knows").with_help(
             "it reads pgbench's summaries, progress lines and logs, wait events, pg_waldump \
              --stats, pg_test_fsync, fio --output-format=json, lscpu, and tables with a header",
@@ -237,8 +256,29 @@ struct Text {
 }
 
 impl Text {
+    fn read(mut lines: Lines) -> Result<Self, InputError> {
+        let (mut text, mut size) = (Vec::new(), 0);
+        while let Some(line) = lines.next()? {
+            size += line.len() + size_of::<String>();
+            if size > TEXT_BYTES {
+                let cause =
+                    format!("only pgbench's logs may be larger than {} MiB", TEXT_BYTES >> 20);
+                return Err(InputError::new(&lines.name, cause));
+            }
+            // Excel writes this line above a table, to name its delimiter.
+            let is_hint = text.is_empty() && line.len() == 5 && line.starts_with("sep=");
+            text.push(if is_hint { String::new() } else { line });
+        }
+        Ok(Self { name: lines.name, lines: text })
+    }
+
+    /// `FILE:LINE`.
+    fn place(&self, index: usize) -> String {
+        format!("{}:{}", self.name, index + 1)
+    }
+
     fn error(&self, index: usize, cause: impl Into<String>) -> InputError {
-        InputError::new(format!("{}:{}", self.name, index + 1), cause)
+        InputError::new(self.place(index), cause)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
+use std::ops::Range;
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytes;
@@ -93,6 +94,22 @@ impl Lines {
             }
         }
     }
+}
+
+/// Ranges of lines' indexes, in rising order, as an editor numbers them: `3-7,12`.
+pub(crate) fn ranges(indexes: impl IntoIterator<Item = Range<usize>>) -> String {
+    let mut merged: Vec<Range<usize>> = Vec::new();
+    for range in indexes {
+        match merged.last_mut() {
+            Some(last) if range.start <= last.end => last.end = last.end.max(range.end),
+            _ => merged.push(range),
+        }
+    }
+    let text = |range: &Range<usize>| match range.len() {
+        1 => range.end.to_string(),
+        _ => format!("{}-{}", range.start + 1, range.end),
+    };
+    Vec::from_iter(merged.iter().map(text)).join(",")
 }
 
 fn unreadable(name: &str, error: &io::Error) -> InputError {

@@ -28,6 +28,7 @@ impl Import {
             "warnings": self.record.notes,
             "runs": Vec::from_iter(self.runs.iter().map(details)),
             "devices": self.hardware.device.to_json(),
+        "experiment": self.draft.as_ref().map(|draft| draft.to_json()),
         "machine": self.hardware.processors.as_ref().map(|processors| processors.to_json()),
         });
         tidy(&mut document, &self.paths);
@@ -87,7 +88,8 @@ impl fmt::Display for Import {
         if let Some(processors) = &self.hardware.processors {
             processors.fmt(f)?;
         }
-        self.hardware.device.fmt(f)
+        self.hardware.device.fmt(f)?;
+        self.draft.iter().try_for_each(|draft| draft.fmt(f))
     }
 }
 

@@ -1,9 +1,9 @@
-//! `import`: other programs' output becomes results, or a machine file.
+//! `import`: other programs' output becomes results, a machine file or an experiment file.
 
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use flushlab_experiment::Library;
+use flushlab_experiment::{Library, Options};
 use flushlab_import::{Import, ImportOptions};
 use flushlab_measure::ShortPaths;
 use flushlab_settings::Nanos;
@@ -11,6 +11,8 @@ use flushlab_settings::Nanos;
 use super::console::{argument, print, say};
 use super::ending::say_earlier;
 use super::{Failure, interrupt};
+
+const EXPERIMENT: &str = "experiment.toml";
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -78,6 +80,7 @@ pub(super) fn import(library: &Library, arguments: Arguments) -> Result<(), Fail
     let out = arguments.out.unwrap_or_else(|| Path::new("results").join(import.folder_name()));
     let mut further = vec![("import.json".to_owned(), details.clone().into_bytes())];
     further.extend(import.machine().map(|text| ("machine.toml".to_owned(), text.into())));
+    further.extend(import.experiment().map(|text| (EXPERIMENT.to_owned(), text.into())));
     let folder = flushlab_report::folder_for_record(&out, &record, &further)?;
     interrupt::install();
     interrupt::uninterrupted(|| flushlab_report::save_record(&folder, &record, &further)).map_err(
@@ -90,7 +93,14 @@ pub(super) fn import(library: &Library, arguments: Arguments) -> Result<(), Fail
     if !record.points.is_empty() {
         say(format_args!("Results are in {}.", out.display()));
     }
-    if import.machine().is_some() {
+    if import.experiment().is_some() {
+        let path = out.join(EXPERIMENT);
+        // Keys that are each valid may still contradict each other, or the machine.
+        if let Err(error) = library.study(&path.to_string_lossy(), &Options::default()) {
+            say(format_args!("warning: the experiment needs a change before it runs: {error}"));
+        }
+        say(format_args!("Run it: flushlab run {}", argument(&path)));
+    } else if import.machine().is_some() {
         say(format_args!("Simulate with it: --machine {}", argument(&out.join("machine.toml"))));
     }
     Ok(())

@@ -1,6 +1,7 @@
 //! What pgbench prints and logs, in versions 9.4 to 18.
 
 mod aggregate;
+mod command;
 mod progress;
 mod summary;
 mod timeline;
@@ -9,6 +10,7 @@ mod transactions;
 use std::collections::BTreeMap;
 
 pub(crate) use aggregate::Aggregate;
+pub(crate) use command::Command;
 use flushlab_measure::Sample;
 pub use progress::Progress;
 pub(crate) use summary::Line;

@@ -1,10 +1,12 @@
 //! Importing, from files as tools write them and as people pass them on.
 
 mod devices;
+mod keys;
 mod logs;
 mod lscpu;
 mod mails;
 mod samples;
+mod setups;
 mod summaries;
 mod tables;
 
@@ -13,7 +15,6 @@ use std::path::{Path, PathBuf};
 
 use flushlab_import::{Import, ImportOptions};
 use flushlab_measure::{InputError, RecordedPoint};
-use flushlab_settings::{Key, Kind};
 use serde_json::Value as Json;
 
 fn fixture(name: &str) -> PathBuf {
@@ -31,10 +32,11 @@ fn read(
     let mut options = ImportOptions::default();
     options.files = files;
     adjust(&mut options);
-    let count = |name| Key::new(name, "", (Kind::Count, false), "1", None);
-    let reconnect = Key::new("workload.reconnect", "", (Kind::Bool, false), "off", None);
-    let keys = [count("workload.clients"), count("workload.scale"), reconnect];
-    Import::read(&options, &keys, &["tps", "latency_mean_ms", "latency_p99_ms"].map(String::from))
+    Import::read(
+        &options,
+        &keys::all(),
+        &["tps", "latency_mean_ms", "latency_p99_ms"].map(String::from),
+    )
 }
 
 /// Imports files with these names and contents.
