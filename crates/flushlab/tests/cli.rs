@@ -8,6 +8,8 @@ mod explain;
 mod fitted;
 #[path = "cli/folders.rs"]
 mod folders;
+#[path = "cli/import.rs"]
+mod import;
 #[path = "cli/io.rs"]
 mod io;
 #[path = "cli/nvme.rs"]

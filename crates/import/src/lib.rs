@@ -1,7 +1,7 @@
 //! Reading what PostgreSQL's tools, fio, lscpu and spreadsheets wrote.
 //!
-//! Each file is recognised by its content and gives runs, measurements of a device, or a machine.
-//! The parts of one run are then joined, and runs with equal settings become a point's repeats.
+//! Each file is recognised by its content and gives runs, measurements of a device, a machine or a
+//! set-up. The parts of one run are then joined, and runs that nothing tells apart become repeats.
 
 #![forbid(unsafe_code)]
 #![allow(missing_docs, reason = "only flushlab's own crates use it")]
@@ -12,9 +12,11 @@ mod join;
 mod lines;
 mod logs;
 mod machine;
+mod naming;
 mod output;
 mod pgbench;
 mod points;
+mod recognition;
 mod run;
 mod setup;
 mod table;
@@ -29,8 +31,9 @@ pub use lines::Lines;
 use machine::Machine;
 pub use machine::{CpuIdentity, ProcessorMatch, processor_model};
 pub use pgbench::{MOST_SAMPLES, Progress, Summary, Timeline, TransactionLog, known, steadiness};
-use run::{Run, Settings};
-use setup::{Draft, Scan, Setup};
+use points::Origin;
+use recognition::Findings;
+use setup::Draft;
 
 /// The most that a file may hold, unless it is a log. Those are never held whole.
 const TEXT_BYTES: usize = 64 << 20;
@@ -53,6 +56,8 @@ pub struct ImportOptions {
     pub logs_lag: Option<bool>,
     /// The step of a transaction log's series. The default is a second.
     pub interval: Option<Nanos>,
+    /// A heading, sentence or option that holds one of these texts does not tell runs apart.
+    pub ignored_text: Vec<String>,
     /// What to call the results, and whom an experiment credits for them.
     pub title: Option<String>,
 }
@@ -60,8 +65,9 @@ pub struct ImportOptions {
 /// What some files held.
 #[derive(Debug)]
 pub struct Import {
-    runs: Vec<Run>,
     record: Record,
+    /// For each point, of each repeat.
+    origins: Vec<Vec<Origin>>,
     hardware: Hardware,
     machine: Option<String>,
     draft: Option<Draft>,
@@ -76,8 +82,19 @@ struct Hardware {
 }
 
 impl Hardware {
-    fn machine_file(&mut self, warnings: &mut Vec<String>) -> Result<Option<String>, InputError> {
-        let device = self.device.section(warnings)?;
+    /// `has_more` is whether the files hold something else that is worth importing.
+    fn machine_file(
+        &mut self,
+        has_more: bool,
+        warnings: &mut Vec<String>,
+    ) -> Result<Option<String>, InputError> {
+        let device = match self.device.section(warnings) {
+            Err(error) if has_more => {
+                warnings.push(format!("{error}. Instead, {}.", error.help().unwrap_or_default()));
+                None
+            }
+            section => section?,
+        };
         let Some(processors) = &mut self.processors else {
             return Ok(device.map(|section| self.device.heading() + &section));
         };
@@ -104,6 +121,8 @@ struct Context<'a> {
     options: &'a ImportOptions,
     keys: &'a [Key],
     metrics: &'a [String],
+    /// The values of `--set`.
+    given: run::Settings,
     /// What the reader of the results must know.
     warnings: Vec<String>,
 }
@@ -118,55 +137,31 @@ impl Import {
         keys: &[Key],
         metrics: &[String],
     ) -> Result<Self, InputError> {
-        let mut context = Context { options, keys, metrics, warnings: Vec::new() };
-        let given = points::given_settings(&context)?;
-        let (mut runs, mut logs, mut hardware) = (Vec::new(), Vec::new(), Hardware::default());
-        let mut setup = Setup::default();
-        let mut seen = Vec::new();
-        for input in options.files.iter().map(|argument| Input::new(argument)) {
-            let identity = input.path.canonicalize().unwrap_or_else(|_| input.path.clone());
-            if seen.contains(&identity) {
-                return Err(InputError::new(input.path.display(), "this file is named twice"));
-            }
-            seen.push(identity);
-            let mut lines = Lines::open(&input.path)?;
-            match logs::Kind::of(&mut lines)? {
-                Some(kind) => logs.push(logs::File { input, kind, lines }),
-                None => {
-                    let file = Text::read(lines)?;
-                    let scan = Scan::new(&file);
-                    if scan.is_pure() {
-                        setup.add(scan, &file, &input, &mut context.warnings)?;
-                        continue;
-                    }
-                    match read_text(&input, &file, &given, &mut hardware, &mut context) {
-                        Ok(read) => runs.extend(read),
-                        Err(_) if scan.has_setup() => {
-                            setup.add(scan, &file, &input, &mut context.warnings)?
-                        }
-                        Err(error) => return Err(error),
-                    }
-                }
-            }
-        }
-        runs.extend(logs::read(logs, &context)?);
+        let mut context =
+            Context { options, keys, metrics, given: run::Settings::new(), warnings: Vec::new() };
+        context.given = points::given_settings(&context)?;
+        let mut given = context.given.clone();
+        let Findings { runs, mut hardware, setup } = Findings::read(&given, &mut context)?;
         let mut runs = join::join(runs, &mut context.warnings);
         for run in &mut runs {
             run.conclude(&given, &mut context);
         }
-        let machine = hardware.machine_file(&mut context.warnings)?;
-        let draft =
-            (!setup.is_empty()).then(|| Draft::new(&setup, &given, &mut context)).transpose()?;
-        if runs.is_empty() && machine.is_none() && draft.is_none() {
+        let has_more = !runs.is_empty() || !setup.is_empty();
+        let machine = hardware.machine_file(has_more, &mut context.warnings)?;
+        if !has_more && machine.is_none() {
             return Err(InputError::new(list(&options.files), "there are no results in this"));
         }
-        let mut record = points::record(&mut runs, context);
+        // The machine file holds the `hardware.*` keys, if there is one with processors.
+        given.retain(|key, _| hardware.processors.is_none() || !key.starts_with("hardware."));
+        let draft =
+            (!setup.is_empty()).then(|| Draft::new(&setup, &given, &mut context)).transpose()?;
+        let (mut record, origins) = points::record(runs, context)?;
         let files = options.files.iter().map(|file| Input::new(file).path.display().to_string());
         let files = Vec::from_iter(files);
         let paths = record.short_paths(&Vec::from_iter(files.iter().map(String::as_str)));
         record.shorten_paths(&paths);
         let machine = machine.map(|text| paths.shorten(&text));
-        Ok(Self { runs, record, hardware, machine, draft, paths })
+        Ok(Self { record, origins, hardware, machine, draft, paths })
     }
 
     /// What has taken the absolute paths out of all that this gives.
@@ -177,6 +172,11 @@ impl Import {
     /// The runs, as points.
     pub fn record(&self) -> &Record {
         &self.record
+    }
+
+    /// Notes the shell command that gave this.
+    pub fn set_command(&mut self, command: String) {
+        self.record.command = command;
     }
 
     /// The text of a machine file, if the files describe processors or a device.
@@ -204,49 +204,6 @@ impl Input {
             None => Self { path: argument.to_owned(), variant: None },
         }
     }
-}
-
-fn read_text(
-    input: &Input,
-    file: &Text,
-    given: &Settings,
-    hardware: &mut Hardware,
-    context: &mut Context<'_>,
-) -> Result<Vec<Run>, InputError> {
-    if file.lines.iter().all(|line| line.trim().is_empty()) {
-        context.warnings.push(format!("{} is empty.", file.name));
-        return Ok(Vec::new());
-    }
-    let is_of_a_device = hardware.device.read(file)?;
-    let runs = text::read(file, input, context)?;
-    let processors =
-        Machine::read(file, given, context).and_then(|new| match &hardware.processors {
-            Some(old) if new.is_some() => {
-                let cause =
-                    format!("{} describes a machine already; import one at a time", old.file);
-                Err(InputError::new(&file.name, cause))
-            }
-            _ => Ok(new),
-        });
-    let is_of_hardware = is_of_a_device || matches!(processors, Ok(Some(_)));
-    match processors {
-        Ok(None) => {}
-        Ok(processors) => hardware.processors = processors,
-        // A mail's results count, even if the machine that it lists cannot be modelled.
-        Err(error) if runs.is_some() || is_of_a_device => {
-            context.warnings.push(format!("lscpu's output is left out: {error}."));
-        }
-        Err(error) => return Err(error),
-    }
-    if runs.is_some() || is_of_hardware {
-        return Ok(runs.unwrap_or_default());
-    }
-    table::read(file, input, context)?.ok_or_else(|| {
-        InputError::new(&file.name, "this is no output that flushlab knows").with_help(
-            "it reads pgbench's summaries, progress lines and logs, wait events, pg_waldump \
-             --stats, pg_test_fsync, fio --output-format=json, lscpu, and tables with a header",
-        )
-    })
 }
 
 /// A file that is small enough to hold.

@@ -7,7 +7,7 @@ use flushlab_measure::{InputError, Measurement};
 use flushlab_settings::Nanos;
 use serde_json::{Value as Json, json};
 
-use super::run::Run;
+use super::run::{Run, Source};
 use super::{Context, Input};
 use crate::lines::Lines;
 use crate::pgbench::{Aggregate, Progress, Summary, Timeline, Transaction, TransactionLog};
@@ -72,7 +72,7 @@ pub(super) fn read(files: Vec<File>, context: &Context<'_>) -> Result<Vec<Run>, 
     let step = context.options.interval.unwrap_or(Nanos::seconds(1));
     let merge = |((_, kind), files): (_, Vec<File>)| {
         let mut run = Run::new(&files[0].input);
-        run.files = files.iter().map(|file| file.input.path.clone()).collect();
+        run.sources = files.iter().map(|file| Source::new(&file.input.path)).collect();
         run.log = Some(Log::merge(kind, files.into_iter().map(|file| file.lines), step)?);
         Ok(run)
     };

@@ -2,11 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flushlab_measure::{InputError, Record, RecordedPoint, Source};
+use flushlab_measure::{InputError, Record, RecordedPoint, RunResult};
+use serde_json::Value as Json;
 
-use super::run::{Run, Settings};
-use super::{Context, join, list};
+use super::naming::{self, Name};
+use super::run::{RATE, Run, Settings, Source};
+use super::{Context, list, output};
 
+/// As many as an experiment may have.
+pub(super) const MOST_POINTS: usize = 20_000;
+/// Two runs at one rate differ by less than this many standard deviations of a Poisson count.
+const RATE_DEVIATIONS: f64 = 7.0;
 /// Keys that are a column whenever a run has them. Others are only if they tell points apart.
 const ALWAYS_SHOWN: [&str; 2] = ["workload.scale", "workload.clients"];
 /// Keys that usually follow from the clients, and so are tried last.
@@ -27,73 +33,149 @@ pub(super) fn given_settings(context: &Context<'_>) -> Result<Settings, InputErr
     context.options.set.iter().map(read).collect()
 }
 
-pub(super) fn record(runs: &mut [Run], context: Context<'_>) -> Record {
-    join::name(runs);
-    let Context { options, mut warnings, .. } = context;
+/// What a repeat was read from.
+#[derive(Debug)]
+pub(super) struct Origin {
+    pub sources: Vec<Source>,
+    /// All that a tool printed. A table's row has no more than its metrics.
+    pub details: Option<Box<Json>>,
+}
+
+/// The record, and the origin of each of its points' repeats.
+pub(super) fn record(
+    mut runs: Vec<Run>,
+    mut context: Context<'_>,
+) -> Result<(Record, Vec<Vec<Origin>>), InputError> {
+    let options = context.options;
     let title = options.title.clone().unwrap_or_else(|| match &options.files[..] {
         [first, _, _, _, ..] => format!("{} and {} more", first.display(), options.files.len() - 1),
         files => list(files),
     });
-    let mut record = Record::new("import", &title, Source::Imported);
-    let groups = groups(runs);
-    record.axes = axes(&groups);
+    let mut record = Record::new("import", &title, flushlab_measure::Source::Imported);
+    let versions = BTreeSet::from_iter(runs.iter().filter_map(|run| run.summary.version.clone()));
+    mark_versions(&mut runs, &versions);
+    mark_rates(&mut runs);
+    if !versions.is_empty() {
+        record.host.insert("PostgreSQL".to_owned(), Vec::from_iter(versions).join(", "));
+    }
     if let Some(first) = runs.first() {
         record.settings.clone_from(&first.settings);
         record
             .settings
             .retain(|key, value| runs.iter().all(|run| run.settings.get(key) == Some(value)));
     }
-    for group in &groups {
-        let variant = group[0].label.as_deref().unwrap_or_default();
-        let mut point = RecordedPoint::new(variant, group.iter().map(|run| Ok(run.measurement()?)));
-        point.case = group[0].case.clone();
-        point.settings = group[0].settings.clone();
-        point
-            .settings
-            .retain(|key, _| record.axes.contains(key) || !record.settings.contains_key(key));
-        let mut tables = group.iter().filter_map(|run| run.waits.as_ref());
-        point.published_blank = tables.find_map(|table| table.blank());
-        if group.len() > 1 && group.iter().any(|run| run.named.is_none() && run.row.is_none()) {
-            warnings.push(format!(
-                "Runs of `{variant}` with equal settings are taken as repeats. If they are not, \
-                 give each a heading that ends in a colon, or a file of its own as VARIANT=FILE."
-            ));
-        }
-        record.push(point);
+    let names = naming::names(&mut runs, &mut context);
+    let (positions, firsts) = positions(&runs, &names);
+    if let Some(&first) = firsts.get(MOST_POINTS) {
+        return Err(too_many(runs[first].place()));
     }
-    let versions =
-        BTreeSet::from_iter(runs.iter().filter_map(|run| run.summary.version.as_deref()));
-    if !versions.is_empty() {
-        record.host.insert("PostgreSQL".to_owned(), Vec::from_iter(versions).join(", "));
+    record.axes = axes(&Vec::from_iter(firsts.iter().map(|&at| (&names[at], &runs[at].settings))));
+    let mut points = Vec::from_iter(firsts.iter().map(|_| Point::default()));
+    for ((run, name), position) in runs.into_iter().zip(names).zip(positions) {
+        points[position].add(run, name);
+    }
+    let mut origins = Vec::new();
+    for Point { name, mut settings, results, origins: own, blank } in points {
+        settings.retain(|key, _| record.axes.contains(key) || !record.settings.contains_key(key));
+        let mut point = RecordedPoint::new(&name.variant, results);
+        point.case = name.case;
+        point.settings = settings;
+        point.published_blank = blank;
+        record.push(point);
+        origins.push(own);
     }
     let mut seen = BTreeSet::new();
-    record.notes = warnings.into_iter().filter(|warning| seen.insert(warning.clone())).collect();
-    record
+    context.warnings.retain(|warning| seen.insert(warning.clone()));
+    record.notes = context.warnings;
+    Ok((record, origins))
 }
 
-/// In the order of their first runs.
-fn groups(runs: &[Run]) -> Vec<Vec<&Run>> {
-    let (mut groups, mut positions) = (Vec::<Vec<&Run>>::new(), BTreeMap::new());
-    for run in runs {
-        let identity = format!("{:?}", (&run.label, &run.case, &run.settings));
-        let position = *positions.entry(identity).or_insert(groups.len());
-        groups.resize(groups.len().max(position + 1), Vec::new());
-        groups[position].push(run);
+pub(super) fn too_many(place: String) -> InputError {
+    InputError::new(place, format!("the limit is {MOST_POINTS} points"))
+        .with_help("import a part at a time")
+}
+
+#[derive(Default)]
+struct Point {
+    name: Name,
+    settings: Settings,
+    results: Vec<RunResult>,
+    origins: Vec<Origin>,
+    blank: Option<Vec<String>>,
+}
+
+impl Point {
+    fn add(&mut self, mut run: Run, name: Name) {
+        if run.rows.is_empty() {
+            self.results.push(run.measurement().map_err(Into::into));
+            let details = Some(Box::new(output::details(&run)));
+            self.origins.push(Origin { sources: run.sources, details });
+        } else {
+            self.results.reserve_exact(run.rows.len());
+            self.results.extend(run.rows.into_iter().map(|row| match &run.abort {
+                Some(sign) => Err(format!("aborted: {sign}").into()),
+                None => Ok(row),
+            }));
+            let origin = |source| Origin { sources: vec![source], details: None };
+            self.origins.reserve_exact(run.sources.len());
+            self.origins.extend(run.sources.into_iter().map(origin));
+        }
+        self.blank = self.blank.take().or(run.waits.take().and_then(|table| table.blank()));
+        self.settings = run.settings;
+        self.name = name;
     }
-    groups
 }
 
-fn axes(groups: &[Vec<&Run>]) -> Vec<String> {
-    let points = || groups.iter().map(|group| group[0]);
-    let told_apart = |axes: &[&str]| {
-        let identity = |run: &Run| {
-            let values = Vec::from_iter(axes.iter().map(|key| run.settings.get(*key)));
-            format!("{:?}", (&run.label, &run.case, values))
+/// An excerpt that lacks the version's line is not told apart by that from the only version.
+fn mark_versions(runs: &mut [Run], versions: &BTreeSet<String>) {
+    let only = versions.first().filter(|_| versions.len() == 1);
+    for Run { summary, marks, .. } in runs.iter_mut().filter(|run| run.rows.is_empty()) {
+        let is_old = summary.tps_including_connections.is_some() && !versions.is_empty();
+        let version = match (&summary.version, is_old) {
+            (None, true) => Some("before 14"),
+            (own, _) => own.as_ref().or(only).map(String::as_str),
         };
-        points().map(identity).collect::<BTreeSet<_>>().len()
+        marks.facts.splice(..0, version.map(|version| format!("PostgreSQL {version}")));
+    }
+}
+
+/// A summary does not say the rate of `--rate`, but its throughput shows it.
+fn mark_rates(runs: &mut [Run]) {
+    let mut rates: Vec<f64> = Vec::new();
+    for Run { summary, marks, .. } in runs.iter_mut().filter(|run| !run.settings.contains_key(RATE))
+    {
+        let Some(tps) = summary.tps.filter(|_| summary.lag_avg_ms.is_some()) else { continue };
+        let tolerance = RATE_DEVIATIONS / (summary.processed.unwrap_or(u64::MAX) as f64).sqrt();
+        let known =
+            rates.iter().find(|&&rate| (tps / rate - 1.0).abs() <= tolerance.clamp(0.02, 0.3));
+        let rate = known.copied().unwrap_or(tps);
+        rates.extend(known.is_none().then_some(tps));
+        marks.facts.push(format!("throttled to about {rate:.0} tps"));
+    }
+}
+
+/// The position of each run's point, and the index of each point's first run.
+fn positions(runs: &[Run], names: &[Name]) -> (Vec<usize>, Vec<usize>) {
+    let (mut known, mut firsts) = (BTreeMap::new(), Vec::new());
+    let position = |(index, (run, name)): (usize, (&Run, &Name))| {
+        *known.entry(format!("{:?}", (name, &run.settings))).or_insert_with(|| {
+            firsts.push(index);
+            firsts.len() - 1
+        })
     };
-    let keys: BTreeSet<&str> =
-        points().flat_map(|run| run.settings.keys()).map(|key| &key[..]).collect();
+    (runs.iter().zip(names).enumerate().map(position).collect(), firsts)
+}
+
+fn axes(points: &[(&Name, &Settings)]) -> Vec<String> {
+    let told_apart = |axes: &[&str]| {
+        let identity = |(name, settings): &(&Name, &Settings)| {
+            let values = Vec::from_iter(axes.iter().map(|key| settings.get(*key)));
+            format!("{:?}", (name, values))
+        };
+        points.iter().map(identity).collect::<BTreeSet<_>>().len()
+    };
+    let keys = points.iter().flat_map(|(_, settings)| settings.keys());
+    let keys = BTreeSet::from_iter(keys.map(String::as_str));
     let mut axes: Vec<&str> = ALWAYS_SHOWN.into_iter().filter(|key| keys.contains(key)).collect();
     for key in keys.iter().copied().filter(|key| !INCIDENTAL.contains(key)).chain(INCIDENTAL) {
         let wider = [&axes[..], &[key]].concat();

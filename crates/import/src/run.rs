@@ -1,14 +1,18 @@
 //! One benchmark run, from whichever of its outputs are at hand.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::fmt;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
 
 use flushlab_measure::Measurement;
 use flushlab_settings::{Nanos, Value};
 
 use super::logs::Log;
+use super::naming::Marks;
 use super::text::{WaitTable, WalStats};
-use super::{Context, Input, list};
+use super::{Context, Input, lines};
 use crate::pgbench::{Progress, Summary, known, steadiness};
 
 pub(super) type Settings = BTreeMap<String, Value>;
@@ -17,6 +21,14 @@ pub(super) type Settings = BTreeMap<String, Value>;
 const SHORTEST_PART: f64 = 0.9;
 /// A throughput that has lost a digit makes a run seem at least ten times as long.
 const LONGEST_PART: f64 = 9.0;
+/// At a fixed rate, the last transaction comes this many mean gaps early once in 22,000 runs.
+const MOST_GAPS: f64 = 10.0;
+/// Before version 14, throughputs with and without connecting differ this much only with `--connect`.
+const RECONNECTION_GAIN: f64 = 1.2;
+/// Progress lines whose mean is further from a summary's throughput are another run's.
+const PROGRESS_TOLERANCE: f64 = 0.2;
+const RECONNECT: &str = "workload.reconnect";
+pub(super) const RATE: &str = "workload.rate";
 /// Parts of the name of each built-in script, in any version.
 const SCRIPTS: [(&str, &str); 4] = [
     ("tpc-b (sort of)", "tpcb-like"),
@@ -27,12 +39,11 @@ const SCRIPTS: [(&str, &str); 4] = [
 
 #[derive(Debug, Default)]
 pub(super) struct Run {
-    pub files: Vec<PathBuf>,
+    /// One for each of its parts, or for each of its `rows`.
+    pub sources: Vec<Source>,
     /// What the command line calls it.
     pub named: Option<String>,
-    /// What its file calls it. In the end, its variant.
-    pub label: Option<String>,
-    pub case: String,
+    pub marks: Marks,
     pub settings: Settings,
     pub summary: Summary,
     pub progress: Vec<Progress>,
@@ -41,15 +52,72 @@ pub(super) struct Run {
     pub log: Option<Log>,
     pub waits: Option<WaitTable>,
     pub wal: Option<WalStats>,
-    /// What a table says.
-    pub row: Option<Measurement>,
+    /// A table's rows that differ only in their figures. Each is a repeat.
+    pub rows: Vec<Measurement>,
     /// What shows that it was aborted.
     pub abort: Option<String>,
 }
 
+/// Where figures stand.
+#[derive(Clone, Debug)]
+pub(super) struct Source {
+    pub path: Arc<Path>,
+    /// The indexes of the lines. There are none for a log, which counts as a whole.
+    pub lines: Range<usize>,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&places([self]).concat())
+    }
+}
+
+/// `FILE:LINES` for each file, in the order of their first sources.
+pub(super) fn places<'a>(sources: impl IntoIterator<Item = &'a Source>) -> Vec<String> {
+    let mut files: Vec<(&Path, Vec<Range<usize>>)> = Vec::new();
+    for Source { path, lines } in sources {
+        let at = files.iter().rposition(|(own, _)| *own == &**path).unwrap_or(files.len());
+        files.extend((at == files.len()).then(|| (&**path, Vec::new())));
+        files[at].1.extend((!lines.is_empty()).then(|| lines.clone()));
+    }
+    let place = |(path, mut ranges): (&Path, Vec<Range<usize>>)| {
+        let name = if path == Path::new("-") { "stdin".into() } else { path.to_string_lossy() };
+        ranges.sort_by_key(|range| range.start);
+        if ranges.is_empty() { name.into() } else { format!("{name}:{}", lines::ranges(ranges)) }
+    };
+    files.into_iter().map(place).collect()
+}
+
+impl Source {
+    pub(super) fn new(path: &Path) -> Self {
+        Self { path: path.into(), lines: 0..0 }
+    }
+
+    pub(super) fn cover(&mut self, lines: Range<usize>) {
+        let start = if self.lines.is_empty() { lines.start } else { self.lines.start };
+        self.lines = start..lines.end;
+    }
+}
+
 impl Run {
     pub(super) fn new(input: &Input) -> Self {
-        Self { files: vec![input.path.clone()], named: input.variant.clone(), ..Self::default() }
+        let sources = vec![Source::new(&input.path)];
+        Self { sources, named: input.variant.clone(), ..Self::default() }
+    }
+
+    /// Its first file.
+    pub(super) fn path(&self) -> &Path {
+        &self.sources[0].path
+    }
+
+    /// Its files and lines, for a message.
+    pub(super) fn place(&self) -> String {
+        places(&self.sources).join(", ")
+    }
+
+    /// Notes that these lines of its first file are a part of it.
+    pub(super) fn cover(&mut self, lines: Range<usize>) {
+        self.sources[0].cover(lines);
     }
 
     pub(super) fn has_summary(&self) -> bool {
@@ -59,7 +127,7 @@ impl Run {
 
     /// Which of the parts it has. Two runs with none in common may be one.
     pub(super) fn parts(&self) -> [bool; 5] {
-        let is_row = self.row.is_some();
+        let is_row = !self.rows.is_empty();
         let (log, waits, wal) = (self.log.is_some(), self.waits.is_some(), self.wal.is_some());
         [self.has_summary(), !self.progress.is_empty(), log, waits, wal].map(|has| has || is_row)
     }
@@ -77,17 +145,23 @@ impl Run {
             && fits(&other.log, &self.summary)
     }
 
+    /// Whether another run's progress lines, if it has any, agree with this run's throughput.
+    pub(super) fn matches_progress(&self, other: &Self) -> bool {
+        let theirs = other.of_progress().metrics.get("tps").copied();
+        let both = self.summary.throughput().zip(theirs);
+        both.is_none_or(|(own, theirs)| (theirs / own - 1.0).abs() <= PROGRESS_TOLERANCE)
+    }
+
     pub(super) fn take(&mut self, other: Self) {
         if other.has_summary() {
             self.summary = other.summary;
         }
-        self.files.extend(other.files);
-        self.files.dedup();
+        self.sources.extend(other.sources);
         self.settings.extend(other.settings);
         self.progress.extend(other.progress);
         self.is_excerpt |= other.is_excerpt;
         self.named = self.named.take().or(other.named);
-        self.label = self.label.take().or(other.label);
+        self.marks.extend(other.marks);
         self.log = self.log.take().or(other.log);
         self.waits = self.waits.take().or(other.waits);
         self.wal = self.wal.take().or(other.wal);
@@ -96,7 +170,15 @@ impl Run {
 
     /// Once its parts are together: settles its settings, and says what is doubtful about it.
     pub(super) fn conclude(&mut self, given: &Settings, context: &mut Context<'_>) {
+        // A command further up may have been another run's.
+        if self.summary.says_reconnects == Some(false) {
+            self.settings.remove(RECONNECT);
+        }
+        if self.summary.transaction_type.is_some() && self.summary.lag_avg_ms.is_none() {
+            self.settings.remove(RATE);
+        }
         self.settings.extend(settings_in(&self.summary));
+        self.marks.facts.extend(self.summary.facts());
         self.abort = self.abort.take().or_else(|| self.shortfall());
         let mut doubts = Vec::new();
         if let Some(log) = &mut self.log {
@@ -111,8 +193,16 @@ impl Run {
                 doubts.push(format!("it says that {key} is {own}, so --set does not apply to it"));
             }
         }
-        self.summary.reconnects =
-            self.settings.get("workload.reconnect") == Some(&Value::Bool(true));
+        self.summary.reconnects = self.settings.get(RECONNECT) == Some(&Value::Bool(true));
+        doubts.extend(self.doubts());
+        if !doubts.is_empty() {
+            let place = self.place();
+            context.warnings.extend(doubts.iter().map(|doubt| format!("{place}: {doubt}.")));
+        }
+    }
+
+    fn doubts(&self) -> Vec<String> {
+        let mut doubts = Vec::new();
         doubts.extend(self.abort.iter().map(|sign| {
             format!("the run was aborted, so it is recorded as failed and has no figures: {sign}")
         }));
@@ -130,8 +220,15 @@ impl Run {
             doubts.push("its progress lines cover only a part of the run".to_owned());
         }
         doubts.extend(self.waits.iter().flat_map(WaitTable::doubts));
-        let files = list(&self.files);
-        context.warnings.extend(doubts.iter().map(|doubt| format!("{files}: {doubt}.")));
+        doubts.extend(self.wal.iter().flat_map(WalStats::doubt));
+        let both = self.summary.tps.zip(self.summary.tps_including_connections);
+        let gains = both.is_some_and(|(without, with)| without > RECONNECTION_GAIN * with);
+        if gains && !self.settings.contains_key(RECONNECT) {
+            let doubt = "connecting took much of its time, which its throughput leaves out. If \
+                         pgbench ran with --connect, add --set workload.reconnect=on";
+            doubts.push(doubt.to_owned());
+        }
+        doubts
     }
 
     /// pgbench's summary of an aborted run looks like any other, but for its counts.
@@ -147,12 +244,12 @@ impl Run {
             return Some(format!("only {ended} of {planned} transactions ended"));
         }
         let lasted = counts[0] as f64 / tps + summary.initial_connection_ms.unwrap_or(0.0) / 1e3;
-        // At a low rate, the last transaction may come long before the end.
-        let duration = summary.duration_s.filter(|_| summary.lag_avg_ms.is_none())?;
+        let duration = summary.duration_s?;
         if lasted.is_finite() && lasted > LONGEST_PART * duration as f64 {
             return Some(format!("{tps} tps is too little for its transactions, as if cut off"));
         }
-        (lasted < SHORTEST_PART * duration as f64)
+        let idle_s = if summary.lag_avg_ms.is_some() { MOST_GAPS / tps } else { 0.0 };
+        (lasted + idle_s < SHORTEST_PART * duration as f64)
             .then(|| format!("it lasted {lasted:.1} of its {duration} seconds"))
     }
 
@@ -169,7 +266,7 @@ impl Run {
         if let Some(sign) = &self.abort {
             return Err(format!("aborted: {sign}"));
         }
-        let mut measurement = self.row.clone().unwrap_or_else(|| self.of_progress());
+        let mut measurement = self.of_progress();
         let mut figures = self.summary.metrics();
         if let Some(log) = &self.log {
             let logged = log.measurement();
@@ -232,13 +329,15 @@ fn settings_in(summary: &Summary) -> Settings {
     let is_known = builtin.is_some() || kind.is_none();
     let scale = summary.scale.filter(|&scale| is_known || scale > 1);
     let duration = summary.duration_s.map(|seconds| Nanos(seconds.saturating_mul(1_000_000_000)));
+    let reconnects =
+        summary.average_connection_ms.is_some() || summary.says_reconnects == Some(true);
     let settings = [
         ("workload.script", script.map(Value::Text)),
         ("workload.scale", scale.map(Value::Count)),
         ("workload.clients", summary.clients.map(Value::Count)),
         ("workload.jobs", summary.threads.map(Value::Count)),
         ("workload.protocol", summary.query_mode.clone().map(Value::Text)),
-        ("workload.reconnect", summary.average_connection_ms.map(|_| Value::Bool(true))),
+        (RECONNECT, reconnects.then_some(Value::Bool(true))),
         ("run.duration", duration.map(Value::Time)),
         ("run.transactions", summary.planned.map(Value::Count)),
     ];

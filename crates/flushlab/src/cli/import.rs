@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 use flushlab_experiment::{Library, Options};
 use flushlab_import::{Import, ImportOptions};
-use flushlab_measure::ShortPaths;
+use flushlab_measure::{ShortPaths, Status};
 use flushlab_settings::Nanos;
 
 use super::console::{argument, print, say};
@@ -31,12 +31,15 @@ pub(super) struct Arguments {
     /// A setting of the runs, or of lscpu's machine, that the files don't tell
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
-    /// What a table's column holds: a key, METRIC[:UNIT][@VARIANT], variant, case, time_s or ignore
+    /// What a table's column, by heading or as #3, holds: a key, METRIC[:UNIT][@VARIANT], variant, case, time_s or ignore
     #[arg(long, value_name = "HEADING=NAME")]
     column: Vec<String>,
     /// Read a table's other columns as variants, each with this metric
     #[arg(long, value_name = "METRIC[:UNIT]")]
     wide: Option<String>,
+    /// Let no heading, sentence or option that holds this text tell runs apart
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    ignore_text: Vec<String>,
     /// What stands before the decimals in a table
     #[arg(long, value_name = "MARK", ignore_case = true)]
     decimal: Option<Mark>,
@@ -68,27 +71,31 @@ pub(super) fn import(library: &Library, arguments: Arguments) -> Result<(), Fail
     options.set = arguments.set;
     options.title = arguments.title;
     options.columns = arguments.column;
+    options.ignored_text = arguments.ignore_text;
     options.wide = arguments.wide;
     options.decimal = arguments.decimal.map(|mark| if mark == Mark::Comma { ',' } else { '.' });
     options.logs_lag = arguments.seventh_column.map(|column| column == Seventh::Lag);
     options.interval = arguments.interval;
     let keys: Vec<_> = library.keys("")?.into_iter().cloned().collect();
-    let import = Import::read(&options, &keys, library.metrics())?;
+    let mut import = Import::read(&options, &keys, library.metrics())?;
 
-    let (mut record, details) = (import.record().clone(), import.to_json());
-    record.command = command(import.short_paths());
     let out = arguments.out.unwrap_or_else(|| Path::new("results").join(import.folder_name()));
-    let mut further = vec![("import.json".to_owned(), details.clone().into_bytes())];
+    import.set_command(command(import.short_paths()));
+    let record = import.record();
+    let mut further = vec![("import.json".to_owned(), import.to_json().into_bytes())];
     further.extend(import.machine().map(|text| ("machine.toml".to_owned(), text.into())));
     further.extend(import.experiment().map(|text| (EXPERIMENT.to_owned(), text.into())));
-    let folder = flushlab_report::folder_for_record(&out, &record, &further)?;
+    let folder = flushlab_report::folder_for_record(&out, record, &further)?;
     interrupt::install();
-    interrupt::uninterrupted(|| flushlab_report::save_record(&folder, &record, &further)).map_err(
+    interrupt::uninterrupted(|| flushlab_report::save_record(&folder, record, &further)).map_err(
         |error| Failure::Run(vec![format!("cannot write results to {}: {error}", out.display())]),
     )?;
     say_earlier(&folder);
 
-    print(if arguments.json { details } else { import.to_string() })?;
+    match arguments.json {
+        true => print(String::from_utf8_lossy(&further[0].1))?,
+        false => print(&import)?,
+    }
     record.notes.iter().for_each(|warning| say(format_args!("warning: {warning}")));
     if !record.points.is_empty() {
         say(format_args!("Results are in {}.", out.display()));
@@ -103,7 +110,13 @@ pub(super) fn import(library: &Library, arguments: Arguments) -> Result<(), Fail
     } else if import.machine().is_some() {
         say(format_args!("Simulate with it: --machine {}", argument(&out.join("machine.toml"))));
     }
-    Ok(())
+    match record.points.iter().filter(|point| point.status != Status::Ok).count() {
+        0 => Ok(()),
+        failed => {
+            let all = record.points.len();
+            Err(Failure::Run(vec![format!("{failed} of {all} points failed, and have no figures")]))
+        }
+    }
 }
 
 fn interval(text: &str) -> Result<Nanos, String> {

@@ -30,6 +30,8 @@ pub(crate) struct Command {
     pub prefix: String,
     /// The program's name with its folder.
     pub program: String,
+    /// What follows its arguments: a redirection, a comment, or the rest of a sentence.
+    pub suffix: String,
     /// By long name. A flag's value is empty, and the database is `dbname`.
     pub options: Vec<(&'static str, String)>,
     /// Options that no version has, or that lack their value.
@@ -88,7 +90,8 @@ impl Command {
             program: format!("{}pgbench", &before[prefix.len()..]),
             ..Self::default()
         };
-        let mut words = shlex::Shlex::new(arguments(&text[name.end..])).peekable();
+        let own = arguments(&text[name.end..]);
+        let mut words = shlex::Shlex::new(own).peekable();
         while let Some(word) = words.next() {
             // Before version 17, -d is a flag.
             let mut value = || words.next_if(|next| !next.starts_with('-') || word != "-d");
@@ -98,8 +101,11 @@ impl Command {
                 command.add_short(letters, &mut value);
             } else if command.value("dbname").is_none() {
                 command.options.push(("dbname", word));
+            } else {
+                command.suffix += &format!("{word} ");
             }
         }
+        command.suffix += &text[name.end + own.len()..];
         Some(command)
     }
 
@@ -161,7 +167,7 @@ impl Command {
     }
 }
 
-/// The text up to a redirection, the next command, or the quote that the command stands in.
+/// The text up to a redirection, a comment, the next command, or the quote that the command stands in.
 fn arguments(text: &str) -> &str {
     let mut open = None;
     for (at, next) in text.char_indices() {
@@ -169,6 +175,7 @@ fn arguments(text: &str) -> &str {
             (None, '\'' | '"') => open = Some((next, at)),
             (Some((quote, _)), _) if quote == next => open = None,
             (None, '>') if text[..at].ends_with(" 2") => return &text[..at - 1],
+            (None, '#') if text[..at].ends_with(' ') => return &text[..at],
             (None, ';' | '|' | '&' | '<' | '>' | '`' | ')') => return &text[..at],
             _ => {}
         }

@@ -12,6 +12,8 @@ pub struct Summary {
     pub transaction_type: Option<String>,
     pub query_mode: Option<String>,
     pub scale: Option<u64>,
+    partition_method: Option<String>,
+    partitions: Option<u64>,
     pub clients: Option<u64>,
     pub threads: Option<u64>,
     pub max_tries: Option<u64>,
@@ -40,6 +42,9 @@ pub struct Summary {
     /// Whether pgbench ran with `--connect`, which a summary before 14 does not say.
     #[serde(skip)]
     pub reconnects: bool,
+    /// Whether the throughput says that it includes reconnection, as 14 and later do either way.
+    #[serde(skip)]
+    pub(crate) says_reconnects: Option<bool>,
     statements: Vec<Statement>,
     scripts: Vec<Script>,
     #[serde(skip)]
@@ -93,20 +98,28 @@ impl Summary {
         let number = || figure(word).ok_or_else(|| format!("{label}: `{word}` is not a number"));
         Ok(match label {
             "transaction type" => self.put(|s| &mut s.transaction_type, value.to_owned()),
-            "query mode" => self.put(|s| &mut s.query_mode, value.to_ascii_lowercase()),
+            "query mode" => self.put(|s| &mut s.query_mode, word.to_ascii_lowercase()),
+            "partition method" => self.put(|s| &mut s.partition_method, word.to_owned()),
+            "partitions" => self.put(|s| &mut s.partitions, count()?),
             "scaling factor" => self.put(|s| &mut s.scale, count()?),
             "number of clients" => self.put(|s| &mut s.clients, count()?),
             "number of threads" => self.put(|s| &mut s.threads, count()?),
             "maximum number of tries" => self.put(|s| &mut s.max_tries, count()?),
             // Mails use this word too, for minutes and hours.
-            "duration" if lower.ends_with(" s") => self.put(|s| &mut s.duration_s, count()?),
+            "duration"
+                if value.split(' ').nth(1).is_some_and(|unit| unit.eq_ignore_ascii_case("s")) =>
+            {
+                self.put(|s| &mut s.duration_s, count()?)
+            }
             "number of transactions per client" => {
                 self.put(|s| &mut s.transactions_per_client, count()?)
             }
             "number of transactions actually processed" => {
                 let line = self.put(|s| &mut s.processed, count()?);
                 if line == Line::Taken {
-                    self.planned = value.split_once('/').and_then(|(_, all)| whole(all.trim()));
+                    self.planned = value
+                        .split_once('/')
+                        .and_then(|(_, all)| whole(all.split_whitespace().next()?));
                 }
                 line
             }
@@ -142,7 +155,13 @@ impl Summary {
             "tps" if lower.contains("including conn") => {
                 self.put(|s| &mut s.tps_including_connections, number()?)
             }
-            "tps" => self.put(|s| &mut s.tps, number()?),
+            "tps" => {
+                let line = self.put(|s| &mut s.tps, number()?);
+                if line == Line::Taken && (lower.contains("reconn") || lower.contains("initial")) {
+                    self.says_reconnects = Some(lower.contains("reconn"));
+                }
+                line
+            }
             _ => Line::Foreign,
         })
     }
@@ -163,13 +182,8 @@ impl Summary {
             self.statement_columns = Some(1 + further.count());
             return true;
         }
-        if let Some(columns) = self.statement_columns {
-            let mut parts = line.splitn(columns + 1, ' ');
-            let latency = parts.next().filter(|word| word.contains('.')).and_then(figure);
-            if let (Some(latency_ms), Some(text)) = (latency, parts.nth(columns - 1)) {
-                self.statements.push(Statement { latency_ms, text: text.to_owned() });
-                return true;
-            }
+        if self.read_statement(line) {
+            return true;
         }
         if let Some((_, name)) = line.split_once(": ").filter(|_| lower.starts_with("sql script")) {
             self.scripts.push(Script { name: name.to_owned(), ..Script::default() });
@@ -186,6 +200,36 @@ impl Summary {
         script.latency_avg_ms = script.latency_avg_ms.or(after("average = ").and_then(figure));
         script.latency_stddev_ms = script.latency_stddev_ms.or(after("stddev = ").and_then(figure));
         true
+    }
+
+    /// Reads a row of `--report-per-command`, and says whether the line is one.
+    pub(crate) fn read_statement(&mut self, line: &str) -> bool {
+        let Some(columns) = self.statement_columns else { return false };
+        let mut words = line.split_whitespace();
+        let latency = words.next().filter(|word| word.contains('.') && !word.ends_with('.'));
+        let text = Vec::from_iter(words.skip(columns - 1)).join(" ");
+        let Some(latency_ms) = latency.and_then(figure).filter(|_| !text.is_empty()) else {
+            return false;
+        };
+        self.statements.push(Statement { latency_ms, text });
+        true
+    }
+
+    pub(crate) fn has_scripts(&self) -> bool {
+        !self.scripts.is_empty()
+    }
+
+    /// What it says about the load that is no key's value.
+    pub(crate) fn facts(&self) -> Vec<String> {
+        let script =
+            |Script { name, weight, .. }: &Script| format!("{name}@{}", weight.unwrap_or(1));
+        let method = self.partition_method.as_deref().unwrap_or_default();
+        let facts = [
+            self.partitions.map(|count| format!("{count} {method} partitions")),
+            self.max_tries.filter(|&tries| tries != 1).map(|tries| format!("{tries} tries")),
+            self.latency_limit_ms.map(|limit| format!("latency limit {limit} ms")),
+        ];
+        facts.into_iter().flatten().chain(self.scripts.iter().map(script)).collect()
     }
 
     /// As 14 and later define it: with the time to reconnect, but without the first connections.

@@ -1,211 +1,167 @@
-//! Plain tables of results: CSV in any dialect, or columns as psql and mails lay them out.
+//! Plain tables of results: CSV in any dialect, or columns as psql, Markdown and mails lay them out.
 
+mod checks;
 mod columns;
+mod grid;
 mod rows;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use columns::{Column, Meaning};
 pub(super) use columns::{flag as column_flag, meaning_given};
 use flushlab_measure::{InputError, Measurement};
-use flushlab_settings::{Key, Kind, Value};
-use rows::Row;
+use grid::{Grid, Header, Row};
+pub(super) use grid::{first_header, why_unread};
+use rows::Reading;
 
-use super::cells;
-use super::run::Run;
-use super::{Context, Input, Text};
-use crate::pgbench::{sample, steadiness};
+use super::points::{self, MOST_POINTS};
+use super::run::{Run, Source};
+use super::{Context, Input, Text, cells};
+use crate::pgbench::{known, sample, steadiness};
+
+/// Keeps a table with many metrics or variants within the memory of one with the most rows.
+const MOST_FIGURES: usize = 500_000;
+const MOST_REPEATS: usize = 100_000;
 
 struct Table<'a> {
-    file: &'a Text,
+    grid: Grid<'a>,
     columns: Vec<Column<'a>>,
-    rows: Vec<Row>,
     decimal: char,
 }
 
-/// `None` if the file holds no table.
+/// The runs so far. Rows that nothing tells apart share one.
+struct Runs<'a> {
+    input: &'a Input,
+    path: Arc<std::path::Path>,
+    runs: Vec<Run>,
+    positions: BTreeMap<String, usize>,
+    /// For each run's position and number: the repeat that its series is in, and its last time.
+    series: BTreeMap<(usize, String), (usize, f64)>,
+    figures: usize,
+    repeats: usize,
+}
+
 pub(super) fn read(
     file: &Text,
     input: &Input,
+    first: &Header,
     context: &mut Context<'_>,
-) -> Result<Option<Vec<Run>>, InputError> {
-    let Some((start, layout)) = rows::find_header(file, context) else { return Ok(None) };
-    let header = layout.split(&file.lines[start]);
-    let columns = columns::read(&header, context)
-        .map_err(|(cause, help)| file.error(start, cause).with_help(help))?;
-    let rows = rows::read(file, (start, layout), &columns, &mut context.warnings)?;
-    let mut table = Table { file, columns, rows, decimal: '.' };
-    table.decimal = match context.options.decimal {
-        Some(mark) => mark,
-        None => table.decimal_mark(layout.delimiter)?,
+) -> Result<Vec<Run>, InputError> {
+    let mut runs = Runs {
+        input,
+        path: input.path.as_path().into(),
+        runs: Vec::new(),
+        positions: BTreeMap::new(),
+        series: BTreeMap::new(),
+        figures: 0,
+        repeats: 0,
     };
-    table.refuse_gaps()?;
-    context.warnings.extend(table.check_unknown(start)?);
-    table.runs(input).map(Some)
+    for grid in grid::read(file, first, context)? {
+        let columns = columns::read(&grid, context)?;
+        let mut table = Table { grid, columns, decimal: '.' };
+        table.drop_summaries(&mut context.warnings);
+        table.refuse_gaps()?;
+        table.decimal = match context.options.decimal {
+            Some(mark) => mark,
+            None => table.decimal_mark(&context.given)?,
+        };
+        let warnings = table.read(&mut runs, context)?;
+        context.warnings.extend(warnings);
+    }
+    let mut runs = runs.runs;
+    runs.iter_mut().flat_map(|run| &mut run.rows).for_each(sum_up_series);
+    Ok(runs)
 }
 
 impl Table<'_> {
-    /// One mark holds for the whole table, so any figure that proves it settles the others.
-    fn decimal_mark(&self, delimiter: char) -> Result<char, InputError> {
-        let figures = || {
-            self.rows.iter().flat_map(|row| {
-                let cells = row
-                    .cells
-                    .iter()
-                    .zip(&self.columns)
-                    .filter(|(_, column)| column.holds_figures());
-                cells.map(move |(cell, column)| (row.index, cell, column))
+    /// Totals, means and ratios are worked out from the runs, and are none themselves.
+    fn drop_summaries(&mut self, warnings: &mut Vec<String>) {
+        let mut rows = std::mem::take(&mut self.grid.rows);
+        let is_summary = |row: &mut Row| {
+            let cells = self.grid.cells(row);
+            cells.iter().zip(&self.columns).enumerate().any(|(at, (cell, column))| {
+                match column.meaning {
+                    Meaning::Variant | Meaning::Case => at == 0 && cells::is_total(cell),
+                    Meaning::RunNumber => cells::is_summary(cell),
+                    _ => at == 0 && cells::is_summary(cell),
+                }
             })
         };
-        if let Some(mark) = figures().find_map(|(_, cell, _)| cells::decimal_mark(cell)) {
-            return Ok(mark);
+        let lines = crate::lines::ranges(rows.extract_if(.., is_summary).map(|row| row.lines));
+        if !lines.is_empty() {
+            let name = &self.grid.file.name;
+            warnings.push(format!(
+                "{name}:{lines}: a total, a mean or a ratio is no run, and is left out."
+            ));
         }
-        // Semicolons come from where a point may stand between thousands, and so may what is pasted
-        // from a spreadsheet. There, three decimals are only usual in a latency.
-        let may_group =
-            |column: &Column<'_>| delimiter == ';' || delimiter == '\t' && column.is_throughput();
-        let is_open =
-            |cell: &str, column| cell.contains(',') || cell.contains('.') && may_group(column);
-        match figures().find(|&(_, cell, column)| is_open(cell, column)) {
-            None => Ok('.'),
-            Some((index, cell, _)) => Err((self.file)
-                .error(index, format!("`{cell}` may have decimals or thousands"))
-                .with_help("add --decimal point or --decimal comma")),
-        }
+        self.grid.rows = rows;
     }
 
-    /// A spreadsheet's merged cells are saved as blanks, and their rows would mix with others.
-    fn refuse_gaps(&self) -> Result<(), InputError> {
-        for (at, column) in self.columns.iter().enumerate().filter(|(_, c)| c.identifies()) {
-            let is_blank = |row: &&Row| row.cells[at].is_empty();
-            let is_used = !self.rows.iter().all(|row| is_blank(&row));
-            if let Some(row) = self.rows.iter().find(is_blank).filter(|_| is_used) {
-                let cause = format!("the column `{}` is blank in this row", column.heading);
-                return Err(self.file.error(row.index, cause).with_help("fill it in every row"));
-            }
-        }
-        Ok(())
-    }
-
-    /// A column may be left out, unless it is all that tells two rows apart.
-    fn check_unknown(&self, start: usize) -> Result<Vec<String>, InputError> {
-        let identity = |row: &Row| {
-            let cells =
-                row.cells.iter().zip(&self.columns).filter(|(_, column)| column.identifies());
-            (row.title.clone(), Vec::from_iter(cells.map(|(cell, _)| cell.clone())))
-        };
-        let mut warnings = Vec::new();
-        let unknown = self
-            .columns
-            .iter()
-            .enumerate()
-            .filter(|(_, c)| matches!(c.meaning, Meaning::Unknown | Meaning::Remark));
-        for (at, Column { heading, meaning }) in unknown {
-            let mut firsts = BTreeMap::new();
-            let advice = columns::advice(heading);
-            if self
-                .rows
-                .iter()
-                .any(|row| *firsts.entry(identity(row)).or_insert(&row.cells[at]) != &row.cells[at])
-            {
-                let cause =
-                    format!("rows differ in the column `{heading}`, whose meaning is unknown");
-                return Err(self.file.error(start, cause).with_help(advice));
-            }
-            if matches!(meaning, Meaning::Unknown) {
-                warnings.push(format!(
-                    "{}: the column `{heading}` is left out; {advice}.",
-                    self.file.name
-                ));
-            }
-        }
-        Ok(warnings)
-    }
-
-    /// A run for each row and variant. With a column of times, a point's rows are one run's series.
-    fn runs(&self, input: &Input) -> Result<Vec<Run>, InputError> {
-        let (mut runs, mut open) = (Vec::<Run>::new(), BTreeMap::new());
-        for row in &self.rows {
-            let read =
-                self.read_row(row, input).map_err(|cause| self.file.error(row.index, cause))?;
-            for (mut run, time_s) in read {
-                let Some(time_s) = time_s else {
-                    runs.push(run);
-                    continue;
-                };
-                let figures = std::mem::take(&mut run.row.get_or_insert_default().metrics);
-                let interval =
-                    sample(time_s, figures.iter().map(|(name, value)| (&name[..], Some(*value))));
-                let identity = format!("{:?}", (&run.label, &run.case, &run.settings));
-                let (at, last_s) = open.entry(identity).or_insert((0, f64::INFINITY));
-                if time_s <= std::mem::replace(last_s, time_s) {
-                    *at = runs.len();
-                    runs.push(run);
+    /// Adds the rows to the runs, and returns what is doubtful.
+    fn read(&self, runs: &mut Runs<'_>, context: &Context<'_>) -> Result<Vec<String>, InputError> {
+        let has_unknown = self.columns.iter().any(|c| matches!(c.meaning, Meaning::Unknown));
+        let (mut firsts, mut doubt) = (BTreeMap::new(), None);
+        for row in &self.grid.rows {
+            for reading in self.read_row(row)? {
+                if doubt.is_none() {
+                    doubt = self.check_throughput(row, &reading, context)?;
                 }
-                runs[*at].row.get_or_insert_default().series.push(interval);
+                let time = reading.time_s.map(f64::to_bits);
+                let position = runs.add(reading, row, self.grid.file)?;
+                if has_unknown {
+                    self.refuse_unknown(row, firsts.entry((position, time)).or_insert(row))?;
+                }
             }
         }
-        runs.iter_mut().filter_map(|run| run.row.as_mut()).for_each(sum_up_series);
-        Ok(runs)
+        Ok(doubt.into_iter().chain(self.column_warnings()).collect())
     }
+}
 
-    fn read_row(&self, row: &Row, input: &Input) -> Result<Vec<(Run, Option<f64>)>, String> {
-        let (mut common, mut time_s) = (Run::new(input), None);
-        if self.columns.iter().any(Column::names_variant) {
-            common.case = row.title.clone().unwrap_or_default();
-        } else {
-            common.label.clone_from(&row.title);
+impl Runs<'_> {
+    /// Returns the position of the run that takes the reading.
+    fn add(&mut self, reading: Reading, row: &Row, file: &Text) -> Result<usize, InputError> {
+        let Reading { marks, settings, number, time_s, metrics, failure } = reading;
+        self.figures += metrics.len();
+        let identity = format!("{:?}", (&marks, &settings));
+        let position = *self.positions.entry(identity).or_insert(self.runs.len());
+        if position == MOST_POINTS {
+            return Err(points::too_many(file.place(row.lines.start)));
+        } else if position == self.runs.len() {
+            let named = self.input.variant.clone();
+            self.runs.push(Run { marks, settings, named, abort: failure, ..Run::default() });
         }
-        let mut variants: Vec<(Option<&String>, Measurement)> = Vec::new();
-        let is_given =
-            |cell: &str| !["", "na", "n_a", "nan", "null"].contains(&&cells::plain(cell)[..]);
-        for (cell, column) in row.cells.iter().zip(&self.columns).filter(|(cell, _)| is_given(cell))
-        {
-            let figure = || {
-                let figure = cells::figure(cell, self.decimal);
-                figure.ok_or_else(|| {
-                    format!("`{cell}` in the column `{}` is not a number", column.heading)
-                })
-            };
-            match &column.meaning {
-                Meaning::Variant => common.label = Some(cell.clone()),
-                Meaning::Case => common.case.clone_from(cell),
-                Meaning::Time => time_s = Some(figure()?),
-                Meaning::Key(key) => {
-                    drop(common.settings.insert(key.name().to_owned(), self.value(key, cell)?))
-                }
-                Meaning::Metric { name, factor, variant } => {
-                    let variant = variant.as_ref();
-                    let at = variants
-                        .iter()
-                        .position(|(other, _)| *other == variant)
-                        .unwrap_or(variants.len());
-                    variants
-                        .extend((at == variants.len()).then(|| (variant, Measurement::default())));
-                    variants[at].1.metrics.insert(name.clone(), factor.apply(figure()?));
-                }
-                Meaning::Ignored | Meaning::Remark | Meaning::Unknown => {}
+        let run = &mut self.runs[position];
+        // With a column of times, rows are one repeat's series until the time goes back.
+        let mut repeat = run.rows.len();
+        if let Some(time_s) = time_s {
+            let open = self.series.entry((position, number)).or_insert((repeat, f64::INFINITY));
+            repeat = if time_s > open.1 { open.0 } else { repeat };
+            *open = (repeat, time_s);
+        }
+        if repeat == run.rows.len() {
+            // Most points have few repeats, and a vector's first growth makes room for four.
+            if repeat < 8 {
+                run.rows.reserve_exact(1);
             }
+            run.rows.push(Measurement::default());
+            run.sources.push(Source { path: self.path.clone(), lines: 0..0 });
+            self.repeats += 1;
         }
-        let run = |(variant, measurement): (Option<&String>, _)| {
-            let (label, case) = (variant.or(common.label.as_ref()).cloned(), common.case.clone());
-            let (settings, row) = (common.settings.clone(), Some(measurement));
-            // A table's own variants outrank a name for the whole file.
-            let named = common.named.clone().filter(|_| label.is_none());
-            (Run { label, named, case, settings, row, ..Run::new(input) }, time_s)
-        };
-        Ok(variants.into_iter().map(run).collect())
-    }
-
-    /// Sizes and times without a unit are in bytes and nanoseconds only in flushlab's own tables,
-    /// so they are refused.
-    fn value(&self, key: &Key, cell: &str) -> Result<Value, String> {
-        let plain = match key.kind() {
-            Kind::Count => cells::count(cell).map(|count| count.to_string()),
-            Kind::Number => cells::figure(cell, self.decimal).map(|number| number.to_string()),
-            _ => None,
-        };
-        key.parse(plain.as_deref().unwrap_or(cell)).map_err(|error| error.to_string())
+        if self.figures > MOST_FIGURES || self.repeats > MOST_REPEATS {
+            let cause = format!("the limits are {MOST_REPEATS} runs and {MOST_FIGURES} figures");
+            return Err(file.error(row.lines.start, cause).with_help("import a part at a time"));
+        }
+        run.sources[repeat].cover(row.lines.clone());
+        let measurement = &mut run.rows[repeat];
+        match time_s {
+            Some(time_s) => {
+                let figures = metrics.iter().map(|(name, value)| (&name[..], Some(*value)));
+                measurement.series.push(sample(time_s, figures));
+            }
+            None => measurement.metrics = metrics,
+        }
+        Ok(position)
     }
 }
 
@@ -217,6 +173,6 @@ fn sum_up_series(measurement: &mut Measurement) {
     let busy: Option<f64> =
         rates().map(|(tps, at)| Some(tps * at.values.get("latency_mean_ms")?)).sum();
     let means = [("tps", Some(sum / count)), ("latency_mean_ms", busy.map(|busy| busy / sum))];
-    metrics.extend(crate::pgbench::known(means));
+    metrics.extend(known(means));
     metrics.extend(steadiness(series));
 }

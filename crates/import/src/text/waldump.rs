@@ -6,6 +6,8 @@ use serde::Serialize;
 use crate::pgbench::known;
 use crate::{Text, cells};
 
+const COMMITS: [&str; 3] = ["transaction", "transaction_commit", "transaction_commit_prepared"];
+
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct WalStats {
     /// The commits. A table by resource manager counts the aborts with them.
@@ -51,14 +53,19 @@ impl WalStats {
                 types.extend((row.amounts.records > 0).then_some(row));
                 continue;
             }
-            let is_commit = |row: &&Row| {
-                ["transaction", "transaction_commit"].contains(&&cells::plain(&row.name)[..])
-            };
-            let transactions = types.iter().find(is_commit).map_or(0, |row| row.amounts.records);
+            // A commit's flags give it rows of their own, under the same name.
+            let commits =
+                types.iter().filter(|row| COMMITS.contains(&&cells::plain(&row.name)[..]));
+            let transactions = commits.map(|row| row.amounts.records).fold(0, u64::saturating_add);
             let stats = Self { transactions, record_types: types.len(), total: row.amounts, types };
             return Ok(Some((stats, index + 1)));
         }
         Err(file.error(start, "pg_waldump's statistics end before their total"))
+    }
+
+    pub(crate) fn doubt(&self) -> Option<String> {
+        let doubt = "pg_waldump counted no commit, so there are no figures per transaction";
+        (self.transactions == 0).then(|| doubt.to_owned())
     }
 
     pub(crate) fn add_to(&self, measurement: &mut Measurement) {

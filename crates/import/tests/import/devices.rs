@@ -23,7 +23,7 @@ fn fios_syncs_count_and_not_its_buffered_writes() {
     assert!((100.0..122.0).contains(&micros) && basis.contains("122.0 µs"), "{micros}: {basis}");
 
     let mut unsynced: serde_json::Value = serde_json::from_str(&report).unwrap();
-    unsynced["jobs"][0]["sync"]["lat_ns"]["mean"] = 0.into();
+    unsynced["jobs"][0]["job options"]["fdatasync"] = "0".into();
     assert!(refusal(unsynced.to_string()).contains("page cache"));
     assert!(refusal(&report[..3000]).contains("not the JSON of fio 3"));
 }

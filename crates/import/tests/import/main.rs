@@ -2,9 +2,11 @@
 
 mod devices;
 mod keys;
+mod kinds;
 mod logs;
 mod lscpu;
 mod mails;
+mod merging;
 mod samples;
 mod setups;
 mod summaries;
@@ -86,4 +88,36 @@ fn points(import: &Import, metric: &str) -> Vec<(String, u64, Vec<f64>)> {
 
 fn point(variant: &str, clients: u64, values: &[f64]) -> (String, u64, Vec<f64>) {
     (variant.to_owned(), clients, values.to_vec())
+}
+
+/// The points as `VARIANT CASE cCLIENTS: TPS TPS at LATENCY`, with semicolons between.
+fn outcome(import: &Import) -> String {
+    let describe = |point: &RecordedPoint| {
+        let clients = import.record().setting(point, "workload.clients");
+        let name = [point.variant.clone(), point.case.clone()].into_iter();
+        let name = name.chain(clients.map(|clients| format!("c{clients}")));
+        let mut figures = Vec::from_iter(point.values("tps").iter().map(f64::to_string));
+        figures.extend(
+            point.estimate("latency_mean_ms").map(|latency| format!("at {}", latency.mean)),
+        );
+        figures
+            .extend(point.estimate("wal_bytes_per_txn").map(|bytes| format!("{} B", bytes.mean)));
+        figures
+            .extend(point.waits().iter().map(|wait| format!("{}={}", wait.wait_event, wait.share)));
+        figures.extend((!point.reason.is_empty()).then(|| "failed".to_owned()));
+        let name = Vec::from_iter(name.filter(|part| !part.is_empty()));
+        format!("{}: {}", name.join(" "), figures.join(" "))
+    };
+    Vec::from_iter(import.record().points.iter().map(describe)).join("; ")
+}
+
+/// A summary of version 14 or later, for 8 clients.
+fn summary(tps: u32) -> String {
+    format!(
+        "transaction type: <builtin: select only>\nscaling factor: 20\nquery mode: simple\n\
+         number of clients: 8\nnumber of threads: 2\nduration: 60 s\n\
+         number of transactions actually processed: {}\ninitial connection time = 9.125 ms\n\
+         tps = {tps}.000000 (without initial connection time)\n",
+        60 * tps
+    )
 }

@@ -1,6 +1,6 @@
 //! Plain tables.
 
-use super::{import, point, points, refusal, try_import, warnings};
+use super::{import, outcome, point, points, refusal, try_import, warnings};
 
 #[test]
 fn every_dialect_reads_alike() {
@@ -22,7 +22,7 @@ fn what_is_ambiguous_names_its_flag() {
     assert!(
         refusal("clients,tps,latency\n8,100,80\n").contains("--column latency=latency_mean_ms:ms")
     );
-    assert!(refusal("kernel,clients,tps\nold,8,100\nnew,8,120\n").contains("--column kernel="));
+    assert!(refusal("cores,clients,tps\n4,8,100\n8,8,120\n").contains("--column cores="));
     assert!(refusal("clients,head,patch\n8,100,120\n").contains("--wide"));
     assert!(
         refusal("wait_event_type,wait_event,seen\nIO,WalSync,7\n").contains("--column seen=count")
@@ -67,8 +67,10 @@ fn single_samples_of_wait_events_are_counted() {
 
 #[test]
 fn unlike_rows_are_never_averaged() {
-    assert!(refusal("variant,tps,status\nhead,100,ok\nhead,3,failed\n").contains("`status`"));
-    assert!(refusal("machine,clients,tps\nlaptop,8,10\nserver,8,500\n").contains("`machine`"));
+    let failed = import("variant,tps,status\nhead,100,ok\nhead,3,failed\n");
+    assert_eq!(outcome(&failed), "head ok: 100; head failed: failed");
+    let machines = import("clients,tps,machine\n8,10,laptop\n8,500,server\n");
+    assert_eq!(outcome(&machines), "laptop c8: 10; server c8: 500");
     assert!(refusal("variant,clients,tps\nhead,1,100\n,8,800\n").contains("run.txt:3"));
     let summed = import("clients,run,tps\n8,1,1000\n8,2,1100\n8,avg,1050\n8,StdDev,70\n");
     assert_eq!(points(&summed, "tps"), [point("run", 8, &[1000.0, 1100.0])]);
@@ -105,5 +107,60 @@ fn the_flag_that_is_advised_is_one_word_of_a_shell() {
         warnings(&import).contains(r"--column 'Bob'\''s $watts=NAME'"),
         "{}",
         warnings(&import)
+    );
+}
+
+#[test]
+fn pasted_forms_read_as_they_were_meant() {
+    for (text, expected) in [
+        ("clients,tps,latency\n,1/s,us\n8,1000,8000\n", "run c8: 1000 at 8"),
+        ("| clients | Throughput |\n|-|-|\n| | (ktps) |\n| 8 | 1.5 |\n", "run c8: 1500"),
+        ("variant,tps,note\nhead,100,\"a\nb, c\"\nHead,110,\"a\nb, c\"\n", "head: 100 110"),
+        ("clients,tps run 1,tps run 2\n8,100,110\n", "run c8: 100 110"),
+        (
+            ",old,,new,\nclients,tps,lat_ms,tps,lat_ms\n8,100,80,200,40\n",
+            "old c8: 100 at 80; new c8: 200 at 40",
+        ),
+        (
+            "## ro\nclients|tps\n8|100\n\n## rw\ntps|clients\n50|8\nThat is all.\n",
+            "ro c8: 100; rw c8: 50",
+        ),
+        (
+            "|clients|tps|\n|-|-|\n|**old**||\n|8|100|\n|**new**||\n|8|120|\n",
+            "old c8: 100; new c8: 120",
+        ),
+        (
+            "host,build,tps\na,head,100\nb,head,300\na,v2,110\n",
+            "head a: 100; head b: 300; v2 a: 110",
+        ),
+        (",clients,tps\n0,8,100\n1,8,110\n", "run c8: 100 110"),
+        ("sep=;\nclients;tps\n8;100\n", "run c8: 100"),
+    ] {
+        assert_eq!(outcome(&import(text)), expected, "{text}");
+    }
+    assert!(refusal("variant,tps\n\"head,100\nv2,110\n").contains("never closed"));
+    assert!(refusal("clients,tps\n,MB/s\n8,100\n").contains("`MB/s` is no unit"));
+}
+
+#[test]
+fn throughput_is_checked_against_clients_and_latency() {
+    let table = |tps, latency| format!("clients | tps | latency_ms\n8 | {tps} | {latency}\n");
+    assert!(refusal(table("7.945", "1.0")).contains("keep 0.008 clients busy"));
+    assert!(refusal(table("8000", "1000")).contains("latency_mean_ms:us"));
+    assert!(warnings(&import(table("100", "2.5"))).contains("throttled"));
+    // Here the latency proves that the point is a decimal one.
+    let proven = import(table("812.345", "9.848"));
+    assert_eq!(
+        (outcome(&proven), warnings(&proven)),
+        ("run c8: 812.345 at 9.848".into(), "".into())
+    );
+}
+
+#[test]
+fn a_table_beyond_a_limit_is_refused() {
+    let rows = String::from_iter((0..20_001).map(|number| format!("v{number},1\n")));
+    assert!(
+        refusal(format!("variant,tps\n{rows}"))
+            .contains("run.txt:20002: the limit is 20000 points")
     );
 }

@@ -1,115 +1,190 @@
 //! The layouts of wait events: counted by SQL under a header, or by `uniq -c` without one.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+
 use flushlab_measure::InputError;
 
+use super::groups::{Column, Group, is_numeric};
 use super::{Event, MOST_EVENTS, WaitTable};
 use crate::cells::{self, DELIMITERS, Layout};
 use crate::{Context, Text, table};
 
+const MOST_GROUPS: usize = 1000;
 const TYPES: &str = "activity bufferpin buffer client extension injectionpoint io ipc lock lwlock \
                      lwlocknamed lwlocktranche timeout";
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Column {
-    Type,
-    Event,
-    Count,
-    Percent,
-    Share,
-    Clients,
-    Variant,
-    Ignored,
-    Unknown,
-}
-
-/// The tables that start at a line, one for each number of clients, and the line after them.
+/// The tables that start at a line, one for each run, and the line after them.
 type Found = Option<(Vec<WaitTable>, usize)>;
 
-pub(crate) fn read(file: &Text, start: usize, context: &Context<'_>) -> Result<Found, InputError> {
+struct Header<'a> {
+    file: &'a Text,
+    layout: Layout,
+    headings: Vec<String>,
+    columns: Vec<Column>,
+}
+
+pub(crate) fn read(
+    file: &Text,
+    start: usize,
+    context: &mut Context<'_>,
+) -> Result<Found, InputError> {
     let line = &file.lines[start];
     let lower = line.to_ascii_lowercase();
-    if lower.contains("event") || !context.options.columns.is_empty() {
+    let is_event = |flag: &String| flag.to_ascii_lowercase().ends_with("event");
+    // A query names these columns too, after SELECT or BY.
+    let is_query = ["select ", " by "].iter().any(|word| lower.contains(word));
+    if !is_query && (lower.contains("event") || context.options.columns.iter().any(is_event)) {
         for layout in DELIMITERS[..4].iter().map(|&delimiter| Layout::new(delimiter, line)) {
-            let header = layout.split(line);
-            let columns: Vec<_> = header.iter().map(|heading| column(heading, context)).collect();
-            // A query names these columns too, after SELECT or BY.
-            let is_query = ["select ", " by "].iter().any(|word| lower.contains(word));
-            if columns.len() > 1 && columns.contains(&Column::Event) && !is_query {
-                return with_header(file, start, layout, &columns);
+            let headings = layout.split(line);
+            let column = |(at, heading): (usize, &String)| Column::new(at, heading, context);
+            let columns = Vec::from_iter(headings.iter().enumerate().map(column));
+            if columns.len() > 1 && columns.contains(&Column::Event) {
+                let header = Header { file, layout, headings, columns };
+                return header.read_rows(start, &mut context.warnings);
             }
         }
     }
     counted_lines(file, start)
 }
 
-fn column(heading: &str, context: &Context<'_>) -> Column {
-    let meaning = table::meaning_given(heading, context).unwrap_or(heading);
-    match &cells::plain(meaning)[..] {
-        "wait_event_type" | "event_type" | "wait_type" | "type" | "waiteventtype" => Column::Type,
-        "wait_event" | "event" | "waitevent" => Column::Event,
-        "count" | "wait_count" | "samples" | "cnt" | "n" | "waitcount" => Column::Count,
-        "pct" | "wait_pct" | "percent" | "percentage" | "waitpct" => Column::Percent,
-        "share" | "fraction" => Column::Share,
-        "clients" | "workload_clients" => Column::Clients,
-        "variant" => Column::Variant,
-        "ignore" | "pid" | "" => Column::Ignored,
-        _ => Column::Unknown,
+impl Header<'_> {
+    fn is_counted(&self) -> bool {
+        [Column::Count, Column::Percent, Column::Share].iter().any(|c| self.columns.contains(c))
     }
-}
 
-fn with_header(
-    file: &Text,
-    start: usize,
-    layout: Layout,
-    columns: &[Column],
-) -> Result<Found, InputError> {
-    let header = layout.split(&file.lines[start]);
-    let is_counted =
-        [Column::Count, Column::Percent, Column::Share].iter().any(|c| columns.contains(c));
-    let (mut tables, mut end) = (Vec::<WaitTable>::new(), start + 1);
-    for (index, line) in file.lines.iter().enumerate().skip(end) {
-        let mut row = layout.split(line);
-        // Among single samples, a row of blanks is a backend on the CPU.
-        let is_blank_sample = !is_counted && row.len() > 1 && row.iter().all(String::is_empty);
-        if cells::is_filler(line) && !is_blank_sample {
-            continue;
-        } else if row.len() == 1 || row == header {
-            break;
+    fn read_rows(&self, start: usize, warnings: &mut Vec<String>) -> Result<Found, InputError> {
+        let Self { file, layout, columns, .. } = self;
+        let (mut tables, mut firsts) = (Vec::<WaitTable>::new(), BTreeMap::new());
+        let (mut next, mut end) = (start + 1, start + 1);
+        while let Some(line) = file.lines.get(next) {
+            let index = next;
+            let unclosed = || file.error(index, "a quote opens in this line, and is never closed");
+            let (row, after) = layout.row(&file.lines, index).ok_or_else(unclosed)?;
+            next = after;
+            // Among single samples, a row of blanks is a backend on the CPU.
+            let is_blank_sample =
+                !self.is_counted() && row.len() > 1 && row.iter().all(String::is_empty);
+            if index > start + 1 && self.is_continued(&file.lines[index - 1]) {
+                end = after;
+                continue;
+            } else if cells::is_filler(line) && !is_blank_sample {
+                continue;
+            } else if self.ends_before(&row) {
+                break;
+            }
+            end = after;
+            let row = self
+                .fitted(row)
+                .ok_or_else(|| file.error(index, "this row has more cells than the header"))?;
+            if !cells::is_total(&row[0]) {
+                self.refuse_unknown(&row, index, &mut firsts)?;
+                add_row(&mut tables, columns, &row, index..after)
+                    .map_err(|cause| file.error(index, cause))?;
+            }
         }
-        let has_digits = line.contains(|c: char| c.is_ascii_digit());
-        let is_padded = row.iter().skip(columns.len()).all(String::is_empty);
-        if is_counted && !has_digits || layout.delimiter != '|' && row[0].split(' ').count() > 2 {
-            break;
-        } else if !is_padded {
-            return Err(file.error(index, "this row has more cells than the header"));
-        }
-        end = index + 1;
-        row.resize(columns.len(), String::new());
-        // Read as single samples, rows that have weights would all count alike.
-        let is_weight = |cell: &str| {
-            let is_fraction = || cells::figure(&cell.replace(',', "."), '.').is_some();
-            cells::count(cell).is_some() || !is_counted && is_fraction()
-        };
-        let is_figure = |at: &usize| columns[*at] == Column::Unknown && is_weight(&row[*at]);
-        if let Some(at) =
-            (0..row.len()).find(is_figure).filter(|_| !columns.contains(&Column::Count))
+        let differing = tables.iter().flat_map(|table| &table.group.labels);
+        if let Some((at, _)) =
+            differing.clone().find(|label| !tables[0].group.labels.contains(label))
         {
-            let name = &header[at];
-            return Err(file
-                .error(index, format!("the column `{name}` may be the count of samples"))
-                .with_help(format!(
-                    "add {}, or with percent, share or ignore",
-                    table::column_flag(name, "count")
-                )));
+            warnings.push(format!(
+                "{}: rows differ in the column `{}`, which names their runs. If they are of one run, add {}",
+                file.name,
+                self.headings[*at],
+                self.flag(*at, "ignore")
+            ));
         }
-        if !cells::is_total(&row[0]) {
-            add_row(&mut tables, columns, &row).map_err(|cause| file.error(index, cause))?;
+        Ok((!tables.is_empty()).then_some((tables, end)))
+    }
+
+    /// psql ends a cell with `+` where its text goes on in the next line.
+    fn is_continued(&self, line: &str) -> bool {
+        self.layout.delimiter == '|'
+            && self.columns.contains(&Column::Query)
+            && !cells::is_filler(line)
+            && (line.trim_end().ends_with('+') || line.contains("+|"))
+    }
+
+    /// Whether a line is the next header, or text that happens to have the delimiter.
+    fn ends_before(&self, row: &[String]) -> bool {
+        let has_digits = row.iter().any(|cell| cell.contains(|c: char| c.is_ascii_digit()));
+        let starts_with_name =
+            matches!(self.columns[0], Column::Type | Column::Event | Column::Count);
+        let is_sentence =
+            (starts_with_name || row.len() != self.columns.len()) && row[0].split(' ').count() > 2;
+        row.len() == 1
+            || row == self.headings
+            || self.is_counted() && !has_digits
+            || self.layout.delimiter != '|' && is_sentence
+    }
+
+    /// The row with one cell for each heading. psql does not quote the bars in a query.
+    fn fitted(&self, mut row: Vec<String>) -> Option<Vec<String>> {
+        let width = self.columns.len();
+        let query = self.columns.iter().position(|&column| column == Column::Query);
+        match query.filter(|_| row.len() > width) {
+            Some(at) => drop(row.drain(at..at + row.len() - width)),
+            None if row.iter().skip(width).any(|cell| !cell.is_empty()) => return None,
+            None => row.resize(width, String::new()),
+        }
+        Some(row)
+    }
+
+    /// Unknown numbers may weigh the rows, or be a setting that tells two runs apart.
+    /// `firsts` has them for the first row of each event.
+    fn refuse_unknown(
+        &self,
+        row: &[String],
+        index: usize,
+        firsts: &mut BTreeMap<Vec<String>, Vec<String>>,
+    ) -> Result<(), InputError> {
+        // Numbers under a blank heading are the index that pandas and R write.
+        let is_unknown = |at: &usize| {
+            self.columns[*at] == Column::Unknown
+                && is_numeric(&row[*at])
+                && !self.headings[*at].is_empty()
+        };
+        let unknown = Vec::from_iter((0..row.len()).filter(is_unknown));
+        let may_weigh = |at: &&usize| match self.is_counted() {
+            true => !self.columns.contains(&Column::Count) && cells::count(&row[**at]).is_some(),
+            false => cells::is_figure(&row[**at]),
+        };
+        if let Some(&at) = unknown.iter().find(may_weigh) {
+            let cause = format!("the column `{}` may be the count of samples", self.headings[at]);
+            let help =
+                format!("add {}, or with percent, share, case or ignore", self.flag(at, "count"));
+            return Err(self.file.error(index, cause).with_help(help));
+        } else if unknown.is_empty() || !self.is_counted() {
+            return Ok(());
+        }
+        let is_weight = |at: &usize| {
+            matches!(self.columns[*at], Column::Count | Column::Percent | Column::Share)
+        };
+        let names = (0..row.len()).filter(|at| !is_unknown(at) && !is_weight(at));
+        let first =
+            firsts.entry(names.map(|at| row[at].clone()).collect()).or_insert_with(|| row.to_vec());
+        let Some(&at) = unknown.iter().find(|&&at| first[at] != row[at]) else { return Ok(()) };
+        let cause =
+            format!("rows differ in the column `{}`, whose meaning is unknown", self.headings[at]);
+        let [case, ignore] = ["case", "ignore"].map(|meaning| self.flag(at, meaning));
+        let help = format!("if it tells runs apart, add {case}; otherwise add {ignore}");
+        Err(self.file.error(index, cause).with_help(help))
+    }
+
+    fn flag(&self, at: usize, meaning: &str) -> String {
+        match cells::plain(&self.headings[at]).is_empty() {
+            true => table::column_flag(&format!("#{}", at + 1), meaning),
+            false => table::column_flag(&self.headings[at], meaning),
         }
     }
-    Ok((!tables.is_empty()).then_some((tables, end)))
 }
 
-fn add_row(tables: &mut Vec<WaitTable>, columns: &[Column], row: &[String]) -> Result<(), String> {
+fn add_row(
+    tables: &mut Vec<WaitTable>,
+    columns: &[Column],
+    row: &[String],
+    lines: Range<usize>,
+) -> Result<(), String> {
     let cell = |wanted| columns.iter().position(|&column| column == wanted).map(|at| &row[at][..]);
     let count = |text| cells::count(text).ok_or_else(|| format!("`{text}` is not a count"));
     let percent = cell(Column::Percent).map(|text| {
@@ -129,14 +204,19 @@ fn add_row(tables: &mut Vec<WaitTable>, columns: &[Column], row: &[String]) -> R
         cell(Column::Count).map(count).transpose()?.or(percent.is_none().then_some(1)),
         percent,
     );
-    let key = WaitTable {
-        clients: cell(Column::Clients).map(count).transpose()?,
-        variant: cell(Column::Variant).map(str::to_owned),
-        snapshots: 1,
-        ..WaitTable::default()
-    };
-    let at = tables.iter().position(|table| table.is_like(&key)).unwrap_or(tables.len());
-    tables.extend((at == tables.len()).then_some(key));
+    let group = Group::new(columns, row)?;
+    let at = tables.iter().rposition(|table| table.group == group).unwrap_or(tables.len());
+    if at == MOST_GROUPS {
+        return Err(format!("the table has the wait events of more than {MOST_GROUPS} runs"));
+    } else if at == tables.len() {
+        tables.push(WaitTable {
+            group,
+            lines: lines.clone(),
+            snapshots: 1,
+            ..WaitTable::default()
+        });
+    }
+    tables[at].lines.end = lines.end;
     tables[at].push(event)
 }
 
@@ -173,5 +253,6 @@ fn counted_lines(file: &Text, start: usize) -> Result<Found, InputError> {
         }
         end = index + 1;
     }
+    table.lines = start..end;
     Ok((table.rows > 0).then(|| (vec![table], end)))
 }

@@ -1,14 +1,16 @@
 //! Samples of `pg_stat_activity`, and the shares of time that they stand for.
 
+mod groups;
 mod layouts;
 
 use flushlab_measure::{Measurement, Wait};
 use flushlab_settings::Value;
+use groups::Group;
 pub(super) use layouts::read;
 use serde_json::{Value as Json, json};
 
-use super::headings::CLIENTS;
 use crate::cells;
+use crate::naming::CLIENTS;
 use crate::run::Settings;
 
 /// What version 9.6 has no events for, beside the CPU. Patched builds had some of them.
@@ -19,8 +21,9 @@ const MOST_EVENTS: usize = 1000;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct WaitTable {
-    pub clients: Option<u64>,
-    pub variant: Option<String>,
+    pub group: Group,
+    /// From its first row to its last.
+    pub lines: std::ops::Range<usize>,
     events: Vec<Event>,
     rows: u64,
     snapshots: u64,
@@ -76,10 +79,6 @@ impl WaitTable {
             }
             None => self.events.push(event),
         }
-    }
-
-    pub(super) fn is_like(&self, other: &Self) -> bool {
-        (self.clients, &self.variant) == (other.clients, &other.variant)
     }
 
     pub(super) fn add(&mut self, other: Self) {
