@@ -6,6 +6,21 @@
 #![forbid(unsafe_code)]
 #![allow(missing_docs, reason = "only flushlab's own crates use it")]
 
+mod catalog;
+mod compile;
+mod error;
+mod expr;
+pub mod limits;
+mod partitioning;
+mod pgbench;
 mod program;
+mod setup;
+mod shrink;
+mod sql;
+mod variables;
 
+pub use compile::compile;
+pub use error::{Error, Role};
+pub use expr::{Expr, Failure, START_TIME, Scope};
+pub use partitioning::Partitioning;
 pub use program::*;

@@ -2,10 +2,11 @@
 
 use std::ops::{Bound, Range};
 
-use flushlab_schema::{Sequence, Table, Type, Value};
-use rand::rngs::Xoshiro256PlusPlus;
+use flushlab_schema::{Sequence, Table, Value};
 
-/// What [`compile`] reads.
+use crate::{Expr, Partitioning};
+
+/// What [`compile`](crate::compile) reads.
 #[derive(Clone, Debug, Default)]
 pub struct Sources<'a> {
     /// Tables that are there before the set-up. They come first in [`Program::tables`] if any file
@@ -55,23 +56,6 @@ pub struct Relation {
 }
 
 #[derive(Clone, Debug)]
-pub struct Partitioning {
-    pub column: usize,
-}
-
-impl Partitioning {
-    /// Which of the relation's tables takes a row with this key, counted from its first.
-    pub fn route(&self, _key: &Value) -> Option<usize> {
-        todo!()
-    }
-
-    /// Those that may hold keys in this range. With hash partitions that is all of them.
-    pub fn overlapping(&self, _lower: Bound<&Value>, _upper: Bound<&Value>) -> Range<usize> {
-        todo!()
-    }
-}
-
-#[derive(Clone, Debug)]
 pub struct Script {
     pub name: String,
     pub weight: u32,
@@ -83,10 +67,16 @@ pub struct Script {
 /// What the client does. Jumps lead forwards, to a place in the commands or to their end.
 #[derive(Clone, Debug)]
 pub enum Command {
-    Set { variable: usize, value: Expr },
+    Set {
+        variable: usize,
+        value: Expr,
+    },
     /// An integer of microseconds. It is never inside a pipeline.
     Sleep(Expr),
-    JumpUnless { condition: Expr, to: usize },
+    JumpUnless {
+        condition: Expr,
+        to: usize,
+    },
     Jump(usize),
     /// Sends these of the script's statements in one message. There are several after `\;`.
     Query(Range<usize>),
@@ -112,7 +102,9 @@ pub struct Capture {
 
 #[derive(Clone, Debug)]
 pub enum Operation {
-    Begin { is_repeatable_read: bool },
+    Begin {
+        is_repeatable_read: bool,
+    },
     Commit,
     Rollback,
     /// Savepoints with the same name have the same number.
@@ -121,11 +113,22 @@ pub enum Operation {
     RollbackTo(usize),
     /// A SELECT without a table. It takes an xid first if it asks for one, and `pg_sleep` sleeps for
     /// `sleep`, a number of seconds.
-    Evaluate { outputs: Vec<Expr>, takes_xid: bool, sleep: Option<Expr> },
+    Evaluate {
+        outputs: Vec<Expr>,
+        takes_xid: bool,
+        sleep: Option<Expr>,
+    },
     Select(Select),
     Insert(Insert),
-    Update { target: Target, assignments: Vec<(usize, Expr)>, returning: Vec<Expr> },
-    Delete { target: Target, returning: Vec<Expr> },
+    Update {
+        target: Target,
+        assignments: Vec<(usize, Expr)>,
+        returning: Vec<Expr>,
+    },
+    Delete {
+        target: Target,
+        returning: Vec<Expr>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -229,71 +232,29 @@ pub enum Cell {
     Next(usize),
 }
 
-/// An expression that is assigned to a column gives a value that suits it: of its type, in range,
-/// padded, and null only if it may be. Otherwise it fails with PostgreSQL's reason.
-#[derive(Clone, Debug)]
-pub enum Expr {
-    Constant(Value),
-    Variable(usize),
-    Column(usize, Type),
-}
-
-/// What an expression is evaluated against.
-pub trait Scope {
-    fn variable(&self, number: usize) -> &Value;
-    /// A column of the present row.
-    fn column(&self, number: usize) -> Value;
-    fn random(&mut self) -> &mut Xoshiro256PlusPlus;
-    /// When the transaction started, as a timestamp.
-    fn transaction_time(&self) -> i64;
-    fn clock_time(&self) -> i64;
-    fn xid(&self) -> i64;
-}
-
-/// Why an expression has no value.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Failure(pub Box<str>);
-
-impl Expr {
-    pub fn evaluate(&self, _scope: &mut impl Scope) -> Result<Value, Failure> {
-        todo!()
+impl Operation {
+    /// Its own search, and then its subquery's.
+    pub(crate) fn searches(&self) -> Vec<&Search> {
+        match self {
+            Self::Select(select) => vec![&select.search],
+            Self::Update { target, .. } | Self::Delete { target, .. } => {
+                let inner = target.subquery.iter().map(|subquery| &subquery.select.search);
+                [&target.search].into_iter().chain(inner).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 
-    /// As `\if` and WHERE take it: a null is false.
-    pub fn holds(&self, _scope: &mut impl Scope) -> Result<bool, Failure> {
-        todo!()
-    }
-}
-
-/// What is wrong in a file. It prints as `name:line: cause`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error {
-    pub role: Role,
-    pub file: String,
-    pub line: u32,
-    pub cause: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Setup,
-    Script,
-    Background,
-}
-
-pub fn compile(_sources: Sources<'_>) -> Result<Program, Error> {
-    todo!()
-}
-
-impl Program {
-    /// The places in [`tables`](Self::tables) that shrinking divides, or why the program must run whole.
-    pub fn shrinkable_tables(&self) -> Result<Vec<usize>, String> {
-        todo!()
-    }
-
-    /// Leaves those tables the first `1 / shrink` of their rows, and narrows the draws of their keys
-    /// to match.
-    pub fn shrunk(&self, _shrink: u64) -> Self {
-        todo!()
+    /// Every place where it names a relation.
+    pub(crate) fn relations_mut(&mut self) -> Vec<&mut usize> {
+        match self {
+            Self::Select(select) => vec![&mut select.search.relation],
+            Self::Insert(insert) => vec![&mut insert.relation],
+            Self::Update { target, .. } | Self::Delete { target, .. } => {
+                let inner = target.subquery.iter_mut().map(|it| &mut it.select.search.relation);
+                [&mut target.search.relation].into_iter().chain(inner).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 }

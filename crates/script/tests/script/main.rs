@@ -1,0 +1,4 @@
+//! The compiler's behaviour, a file for each part of it.
+
+mod shrinking;
+mod support;
