@@ -22,7 +22,7 @@ const STANDARD: [(&str, &str); 14] = [
 ];
 
 /// The labels of further metrics that the engine reports.
-const FURTHER: [(&str, &str); 30] = [
+const FURTHER: [(&str, &str); 34] = [
     ("latency_stddev_ms", "Standard deviation of latency (ms)"),
     ("latency_mean_us", "Mean latency (µs)"),
     ("fairness", "Fairness among the clients (Jain's index)"),
@@ -40,6 +40,10 @@ const FURTHER: [(&str, &str); 30] = [
     ("oldest_lost_ms", "Age of the oldest lost commit (ms)"),
     ("bytes_per_heap_image", "Mean image of a heap page (bytes)"),
     ("bytes_per_index_image", "Mean image of an index page (bytes)"),
+    ("table_bytes", "Tables (bytes)"),
+    ("index_bytes", "Indexes (bytes)"),
+    ("vacuums", "Autovacuums completed"),
+    ("failed_per_txn", "Deadlocks and serialization failures per transaction"),
     ("ddl_per_s", "Tables altered a second"),
     ("catalog_largest_cache_bytes", "Largest catalog cache (bytes)"),
     ("catalog_bytes_per_relation", "Catalog cache for each relation and backend (bytes)"),

@@ -4,30 +4,14 @@ use flushlab_import::MOST_SAMPLES;
 use flushlab_settings::{Nanos, SettingError};
 
 use super::keys::Point;
-
-/// The engine's `savepoints`, statement for statement, up to its second savepoint.
-const SAVEPOINTS: &str = r"\set aid random(1, 100000 * :scale)
-\set tid random(1, 10 * :scale)
-\set bid random(1, :scale)
-\set delta random(-5000, 5000)
-BEGIN;
-SELECT abalance FROM pgbench_accounts WHERE aid = :aid FOR UPDATE;
-SAVEPOINT one;
-UPDATE pgbench_tellers SET tbalance = tbalance + :delta WHERE tid = :tid;
-SAVEPOINT two;
-SELECT abalance FROM pgbench_accounts WHERE aid = :aid FOR UPDATE;
-";
-const FURTHER_SAVEPOINT: &str = "SAVEPOINT further;
-INSERT INTO pgbench_history (tid, bid, aid, delta, mtime) VALUES (:tid, :bid, :aid, :delta, CURRENT_TIMESTAMP);
-";
+use super::scripts::Scripts;
 
 /// A longer run logs a sample of its transactions, so that the log stays as large as this one's.
 const FULLY_LOGGED_S: u64 = 600;
 const FULLY_LOGGED_TRANSACTIONS: u64 = 50_000_000;
 
 pub(super) struct Benchmark {
-    /// `None` for the [`script`](Self::script) with savepoints.
-    pub builtin: Option<String>,
+    pub scripts: Scripts,
     pub scale: u64,
     pub clients: u64,
     pub logged: bool,
@@ -40,9 +24,8 @@ pub(super) struct Benchmark {
     pub interval: Nanos,
     pub rate: f64,
     pub reconnect: bool,
-    savepoints: usize,
+    pub protocol: String,
     jobs: u64,
-    protocol: String,
 }
 
 #[derive(Clone, Copy)]
@@ -57,17 +40,8 @@ impl Benchmark {
         point: &mut Point<'_>,
         notes: &mut Vec<String>,
     ) -> Result<Self, SettingError> {
-        let builtin = match point.text("workload.script").as_str() {
-            name @ ("tpcb-like" | "simple-update" | "select-only") => Some(name.to_owned()),
-            "savepoints" => None,
-            name => {
-                let cause = format!(
-                    "`{name}` does not run on PostgreSQL, where the scripts are tpcb-like, \
-                     simple-update, select-only and savepoints"
-                );
-                return Err(SettingError::new("workload.script", cause));
-            }
-        };
+        let scale = point.count("workload.scale").unwrap_or(1);
+        let scripts = Scripts::new(point, scale)?;
         if point.text("workload.transport") == "network" {
             let cause = "pgbench runs on this host: set `unix` or `tcp`";
             return Err(SettingError::new("workload.transport", cause));
@@ -93,14 +67,13 @@ impl Benchmark {
             }
         };
         let mut benchmark = Self {
-            builtin,
-            scale: point.count("workload.scale").unwrap_or(1),
+            scripts,
+            scale,
             clients,
             logged: point.is_on("workload.logged"),
             random_filler: point.text("workload.filler") == "random-hex",
             is_unhinted: point.text("workload.table_state") == "unhinted",
             uses_tcp: point.text("workload.transport") == "tcp",
-            savepoints: point.count("workload.savepoints").unwrap_or(2) as usize,
             prewarm: point.is_on("buffers.prewarm"),
             warmup_s: whole_seconds(point, "run.warmup", notes),
             length,
@@ -111,11 +84,19 @@ impl Benchmark {
             reconnect: point.is_on("workload.reconnect"),
         };
         benchmark.fit_interval(notes);
+        benchmark.note_missing_tables(notes);
         Ok(benchmark)
     }
 
-    pub(super) fn script(&self) -> String {
-        [SAVEPOINTS, &FURTHER_SAVEPOINT.repeat(self.savepoints - 2), "END;\n"].concat()
+    fn note_missing_tables(&self, notes: &mut Vec<String>) {
+        let changes_tables = !self.logged || self.random_filler || self.is_unhinted;
+        if changes_tables && !self.scripts.has_pgbench_tables {
+            notes.push(
+                "workload.logged, workload.filler and workload.table_state change only pgbench's \
+                 own tables, and some points have none."
+                    .to_owned(),
+            );
+        }
     }
 
     fn fit_interval(&mut self, notes: &mut Vec<String>) {
@@ -144,7 +125,7 @@ impl Benchmark {
         (share < 1.0).then_some(share)
     }
 
-    /// What the warm-up and the measurement share, apart from the script.
+    /// What the warm-up and the measurement share, apart from the scripts.
     pub(super) fn arguments(&self, length: Length, seed: u64) -> Vec<String> {
         let mut arguments = vec![
             "--no-vacuum".to_owned(),
@@ -157,8 +138,6 @@ impl Benchmark {
                 Length::TransactionsEach(count) => format!("--transactions={count}"),
             },
         ];
-        // A built-in script finds the scale out by itself.
-        arguments.extend(self.builtin.is_none().then(|| format!("--scale={}", self.scale)));
         arguments.extend((self.rate > 0.0).then(|| format!("--rate={}", self.rate)));
         arguments.extend(self.reconnect.then(|| "--connect".to_owned()));
         arguments

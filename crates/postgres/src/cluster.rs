@@ -45,6 +45,7 @@ impl<'a> Cluster<'a> {
 
         let mut initdb = recipe.install.command("initdb");
         initdb.arg("--pgdata").arg(&data).args(["--username", USER, "--locale=C"]);
+        initdb.arg("--encoding=UTF8");
         let password = recipe.benchmark.uses_tcp.then(loopback::password).transpose()?;
         if let Some(password) = &password {
             let written = home.create(PASSWORD_FILE)?.write_all(password.as_bytes());
@@ -62,7 +63,7 @@ impl<'a> Cluster<'a> {
         finish(&home, control, "initdb", initdb, &recipe.server_sockets, || Ok(()))?;
 
         // Recycling the load's WAL would spare the run the segments that it has to create.
-        let arguments = ["-h", "", "-c", "wal_recycle=off"];
+        let arguments = ["-h", "", "-c", "wal_recycle=off", "-c", "autovacuum=off"];
         let server = serve(recipe, &home, control, (LOADER, PORT), &arguments)?;
         Ok(Self { server, step: LOADER, port: PORT, password, home, control, recipe })
     }
@@ -122,6 +123,16 @@ impl<'a> Cluster<'a> {
         finish(&self.home, self.control, step, client, &self.recipe.client_sockets, meanwhile)
     }
 
+    /// Starts a client that runs until it is dropped.
+    pub(super) fn start_client(&self, step: &str, client: Command) -> Result<Process, String> {
+        launch(&self.home, step, client, &self.recipe.client_sockets, Signal::TERM)
+    }
+
+    /// What a step's client said was wrong.
+    pub(super) fn complaints(&self, step: &str) -> String {
+        complaints(&self.home, step)
+    }
+
     pub(super) fn postmaster(&self) -> u32 {
         self.server.child.id()
     }
@@ -135,11 +146,15 @@ impl<'a> Cluster<'a> {
     pub(super) fn explain(&self, reason: String) -> String {
         let log = self.log();
         let signs = ["PANIC:", "FATAL:", "ERROR:", "was terminated by"];
-        match log.lines().find(|line| signs.iter().any(|sign| line.contains(sign))) {
-            Some(line) => {
-                let message = line.split_once(' ').map_or(line, |(_time, message)| message);
-                format!("{reason}. The server logged: {message}")
-            }
+        let line = log.lines().find(|line| signs.iter().any(|sign| line.contains(sign)));
+        let message = line.map(|line| line.split_once(' ').map_or(line, |(_time, rest)| rest));
+        // A client has often said the same, apart from the position in the statement.
+        let is_new = |message: &&str| {
+            !reason
+                .contains(message.split_once(" at character ").map_or(*message, |(said, _)| said))
+        };
+        match message.filter(is_new) {
+            Some(message) => format!("{reason}. The server logged: {message}"),
             None => reason,
         }
     }

@@ -1,7 +1,9 @@
 //! The keys under `postgres`, and what becomes of all the others on a real server.
 
 use flushlab_settings::condition::on;
-use flushlab_settings::{Key, Kind, Nanos, Section, SettingError, Settings, Value, section};
+use flushlab_settings::{
+    Key, Kind, Nanos, Section, SettingError, Settings, TextFile, Value, section,
+};
 
 pub(super) const BIN: &str = "postgres.bin";
 pub(super) const SETTINGS: &str = "postgres.settings.";
@@ -75,6 +77,10 @@ impl<'a> Point<'a> {
 
     pub(super) fn text(&mut self, name: &str) -> String {
         self.value(name).to_string()
+    }
+
+    pub(super) fn files(&mut self, name: &str) -> Vec<TextFile> {
+        self.value(name).as_files().to_vec()
     }
 
     /// A count, a size in bytes or a time in nanoseconds. `None` for `auto`.

@@ -11,6 +11,7 @@
     reason = "a real server runs by the host's clock"
 )]
 
+mod background;
 mod benchmark;
 mod build;
 mod cluster;
@@ -20,10 +21,12 @@ mod keys;
 mod load;
 mod loopback;
 mod measure;
+mod mentions;
 mod observer;
 mod parameters;
 mod process;
 mod recipe;
+mod scripts;
 mod target;
 mod version;
 mod wal_files;

@@ -10,19 +10,24 @@ use std::time::{Duration, Instant, SystemTime};
 use flushlab_import::{Lines, Progress, Summary, Timeline, TransactionLog, known, steadiness};
 use flushlab_measure::{Checkpoint, Control, Measurement, Sample, Wait};
 
+use super::background::Background;
 use super::benchmark::{Benchmark, Length};
 use super::cluster::Cluster;
-use super::load::{SCRIPT, load};
+use super::load::load;
 use super::observer::Observer;
 use super::recipe::Recipe;
 use super::wal_files;
 
 /// Every metric that a run may report.
-pub const METRICS: [&str; 8] = [
+pub const METRICS: [&str; 12] = [
+    "failed_per_txn",
+    "index_bytes",
     "latency_max_ms",
     "schedule_lag_max_ms",
     "schedule_lag_mean_ms",
+    "table_bytes",
     "tps_min",
+    "vacuums",
     "wal_bytes_per_s",
     "wal_records_per_txn",
     "wal_segments_created_per_txn",
@@ -56,30 +61,36 @@ pub(super) fn run(
     let mut cluster = Cluster::start(recipe, scratch, control)?;
     let outcome =
         load(&mut cluster, &recipe.benchmark).and_then(|()| measure(&cluster, recipe, seed));
-    outcome.map_err(|reason| cluster.explain(reason))
+    let scripts = &recipe.benchmark.scripts;
+    outcome.map_err(|reason| cluster.explain(scripts.name_files(&cluster.home, reason)))
 }
 
 fn measure(cluster: &Cluster<'_>, recipe: &Recipe, seed: u64) -> Result<Measurement, String> {
     let benchmark = &recipe.benchmark;
     let mut observer = Observer::connect(cluster, recipe.install.major)?;
     let pause = Duration::from_nanos(recipe.config.wait_interval.0);
-    let watch = |step, command, observer: &mut Observer| {
+    let mut background = Background::start(cluster, benchmark, seed + 2)?;
+    observer.watch_beside(&mut background)?;
+    let mut watch = |step, command, observer: &mut Observer| {
         let mut last = Instant::now();
-        cluster.run(step, command, || {
+        let output = cluster.run(step, command, || {
+            background.check()?;
             if last.elapsed() < pause {
                 return Ok(());
             }
             last = Instant::now();
             observer.look()
-        })
+        });
+        background.check()?;
+        output.map_err(|reason| benchmark.scripts.name_numbers(reason))
     };
     if benchmark.warmup_s > 0 {
         // With the same seed, the measurement would visit the very rows that are warm.
-        let warmup = pgbench(cluster, benchmark, Length::Seconds(benchmark.warmup_s), seed + 1);
+        let warmup = pgbench(cluster, recipe, Length::Seconds(benchmark.warmup_s), seed + 1);
         watch("warm-up", warmup, &mut observer)?;
         observer.waits.clear();
     }
-    let mut command = pgbench(cluster, benchmark, benchmark.length, seed);
+    let mut command = pgbench(cluster, recipe, benchmark.length, seed);
     command.args(["--log", "--log-prefix"]).arg(cluster.home.alias().join(LOG_PREFIX));
     if let Some(share) = benchmark.logged_share() {
         command.arg(format!("--sampling-rate={share}"));
@@ -97,8 +108,11 @@ fn measure(cluster: &Cluster<'_>, recipe: &Recipe, seed: u64) -> Result<Measurem
     let output = watch("pgbench", command, &mut observer)?;
     let (end, after) = (Instant::now(), counters(&mut observer)?);
     observer.positions.push((end, after.get("wal_bytes").copied().unwrap_or(0)));
+    let sizes = observer.sizes()?;
+    drop(background);
 
     let mut measurement = from_pgbench(cluster, benchmark, &output)?;
+    measurement.metrics.extend(sizes);
     let gain = |(&name, count): (&&str, &u64)| {
         Some((name.to_owned(), count.checked_sub(*before.get(name)?)?))
     };
@@ -116,13 +130,13 @@ fn measure(cluster: &Cluster<'_>, recipe: &Recipe, seed: u64) -> Result<Measurem
     Ok(measurement)
 }
 
-fn pgbench(cluster: &Cluster<'_>, benchmark: &Benchmark, length: Length, seed: u64) -> Command {
+fn pgbench(cluster: &Cluster<'_>, recipe: &Recipe, length: Length, seed: u64) -> Command {
+    let benchmark = &recipe.benchmark;
     let mut command = cluster.pgbench();
     command.args(benchmark.arguments(length, seed));
-    match &benchmark.builtin {
-        Some(name) => command.args(["--builtin", name]),
-        None => command.arg("--file").arg(cluster.home.alias().join(SCRIPT)),
-    };
+    command.args(benchmark.scripts.measured_arguments(&cluster.home));
+    // Otherwise the other clients run to the end of a run that has already failed.
+    command.args((recipe.install.major >= 17).then_some("--exit-on-abort"));
     command
 }
 
@@ -184,6 +198,10 @@ fn add_figures(
             .map(|(counter, name, unit)| (name, per_txn(counter).map(|figure| figure * unit))),
     ));
     metrics.extend(known([("wal_bytes_per_s", per_txn("wal_bytes").map(|bytes| bytes * tps))]));
+    metrics.extend(known([
+        ("failed_per_txn", per_txn("failed_transactions").or(Some(0.0))),
+        ("vacuums", counters.get("vacuums").map(|&count| count as f64)),
+    ]));
     if counters.get("backend_cpu_ns").is_some_and(|&nanos| nanos < LEAST_CPU_NS) {
         metrics.remove("cpu_us_per_txn");
         warnings.push("A run is too short to tell its CPU time. Lengthen it.".into());

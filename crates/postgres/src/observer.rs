@@ -11,6 +11,7 @@ use std::{fs, thread};
 use flushlab_measure::Control;
 use rustix::process::Signal;
 
+use super::background::Background;
 use super::cluster::Cluster;
 use super::process::{Process, poll};
 
@@ -19,6 +20,17 @@ const POSITION: &str = "pg_current_wal_insert_lsn() - '0/0'";
 /// The function costs a fraction of `pg_stat_activity`, which joins two catalogs to it.
 const BACKENDS: &str = "FROM pg_stat_get_activity(NULL) \
                         WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()";
+/// pgbench closes its first connection at once, without a query. A script may begin with a sleep.
+const IS_ESTABLISHED: &str = "(query <> '' OR backend_start < now() - interval '0.5 s')";
+const VACUUMS: &str = "coalesce(sum(autovacuum_count), 0) FROM pg_stat_user_tables";
+const SIZES: [(&str, &str); 2] = [
+    (
+        "table_bytes",
+        "sum(pg_relation_size(oid) + coalesce(pg_relation_size(nullif(reltoastrelid, 0)), 0)) \
+         FROM pg_class WHERE oid IN (SELECT relid FROM pg_stat_user_tables)",
+    ),
+    ("index_bytes", "sum(pg_relation_size(indexrelid)) FROM pg_stat_user_indexes"),
+];
 /// Version 14 has a statistics collector, which is told this late at most.
 const COLLECTOR_DELAY: Duration = Duration::from_millis(600);
 
@@ -28,6 +40,8 @@ pub(super) struct Observer {
     control: Control,
     postmaster: u32,
     major: u32,
+    /// The numbers of the background sessions' backends, with commas between them.
+    background: String,
     /// The backends of the last look.
     backends: Vec<u32>,
     /// How often a backend was seen in each event, by type and name. Both are blank on the CPU.
@@ -54,14 +68,48 @@ impl Observer {
             control: cluster.control.clone(),
             postmaster,
             major,
+            background: String::new(),
             backends: vec![],
             waits,
             positions: vec![],
         };
-        observer.query(&format!(
-            "PREPARE look AS SELECT pid, {POSITION}, wait_event_type, wait_event {BACKENDS}"
-        ))?;
+        // Reading the catalog for the first time may log hint bits, which are not the clients' work.
+        observer.query(&format!("SELECT {VACUUMS}"))?;
+        observer.await_no_clients()?;
         Ok(observer)
+    }
+
+    /// Waits until the background sessions have connected, and watches every backend but theirs.
+    pub(super) fn watch_beside(&mut self, background: &mut Background<'_>) -> Result<(), String> {
+        let control = self.control.clone();
+        self.background = poll(&control, || {
+            background.check()?;
+            let rows = self.query(&format!("SELECT pid {BACKENDS} AND {IS_ESTABLISHED}"))?;
+            Ok((rows.len() >= background.count()).then(|| rows.concat().join(",")))
+        })?;
+        let clients = self.clients();
+        let columns = format!("pid, {POSITION}, wait_event_type, wait_event");
+        self.query(&format!("PREPARE look AS SELECT {columns} {clients}")).map(drop)
+    }
+
+    fn clients(&self) -> String {
+        format!("{BACKENDS} AND pid <> ALL ('{{{}}}')", self.background)
+    }
+
+    fn await_no_clients(&mut self) -> Result<(), String> {
+        let (control, query) = (self.control.clone(), format!("SELECT pid {}", self.clients()));
+        poll(&control, || Ok(self.query(&query)?.is_empty().then_some(())))
+    }
+
+    /// The bytes of the tables and of the indexes. This ends the background sessions, whose locks
+    /// could keep it waiting.
+    pub(super) fn sizes(&mut self) -> Result<Vec<(String, f64)>, String> {
+        self.query(&format!("SELECT pg_terminate_backend(pid) {BACKENDS}"))?;
+        let size = |(name, expression): (&str, &str)| {
+            // The sum over no relations is null.
+            Ok((name.to_owned(), self.number(expression)?.unwrap_or(0) as f64))
+        };
+        SIZES.into_iter().map(size).collect()
     }
 
     pub(super) fn look(&mut self) -> Result<(), String> {
@@ -81,9 +129,7 @@ impl Observer {
     /// The counters by name. A backend adds its share when it ends, so this waits for all of them.
     pub(super) fn counters(&mut self) -> Result<BTreeMap<&'static str, u64>, String> {
         let control = self.control.clone();
-        poll(&control, || {
-            Ok(self.query(&format!("SELECT pid {BACKENDS}"))?.is_empty().then_some(()))
-        })?;
+        self.await_no_clients()?;
         let is_gone = |pid: &u32| !Path::new(&format!("/proc/{pid}")).exists();
         poll(&control, || Ok(self.backends.iter().all(is_gone).then_some(())))?;
         if self.major == 14 {
@@ -92,14 +138,18 @@ impl Observer {
         let mut counters =
             BTreeMap::from_iter(children_usage(self.postmaster).into_iter().flatten());
         for (name, expression) in self.expressions() {
-            let rows = self.query(&format!("SELECT {expression}"))?;
-            counters.extend(rows.first().and_then(|row| Some((name, row[0].parse().ok()?))));
+            counters.extend(self.number(&expression)?.map(|count| (name, count)));
         }
         Ok(counters)
     }
 
+    fn number(&mut self, expression: &str) -> Result<Option<u64>, String> {
+        let rows = self.query(&format!("SELECT {expression}"))?;
+        Ok(rows.first().and_then(|row| row[0].parse().ok()))
+    }
+
     fn expressions(&self) -> Vec<(&'static str, String)> {
-        let mut all = vec![("wal_bytes", POSITION.to_owned())];
+        let mut all = vec![("wal_bytes", POSITION.to_owned()), ("vacuums", VACUUMS.to_owned())];
         let (writes, syncs, source) = match self.major {
             ..14 => return all,
             14..18 => ("wal_write", "wal_sync", "pg_stat_wal"),

@@ -28,6 +28,27 @@ const RENAMED: [(&str, &str); 20] = [
     ("wal.writer_flush_after", "wal_writer_flush_after"),
 ];
 
+/// The same, for those that are passed only if they differ from the version's default. Some of these
+/// parameters follow others until they are set, and version 12 lacks some.
+const RENAMED_IF_CHANGED: [(&str, &str); 13] = [
+    ("locks.deadlock_timeout", "deadlock_timeout"),
+    ("vacuum.auto", "autovacuum"),
+    ("vacuum.cost_delay", "autovacuum_vacuum_cost_delay"),
+    ("vacuum.cost_limit", "autovacuum_vacuum_cost_limit"),
+    ("vacuum.cost_page_dirty", "vacuum_cost_page_dirty"),
+    ("vacuum.cost_page_hit", "vacuum_cost_page_hit"),
+    ("vacuum.cost_page_miss", "vacuum_cost_page_miss"),
+    ("vacuum.insert_scale_factor", "autovacuum_vacuum_insert_scale_factor"),
+    ("vacuum.insert_threshold", INSERT_THRESHOLD),
+    ("vacuum.max_workers", "autovacuum_max_workers"),
+    ("vacuum.naptime", "autovacuum_naptime"),
+    ("vacuum.scale_factor", "autovacuum_vacuum_scale_factor"),
+    ("vacuum.threshold", "autovacuum_vacuum_threshold"),
+];
+const INSERT_THRESHOLD: &str = "autovacuum_vacuum_insert_threshold";
+/// The default of `autovacuum_worker_slots`, which caps the workers from version 18.
+const WORKER_SLOTS: u64 = 16;
+
 /// Parameters that keep the cluster private and its log readable.
 const RESERVED: [&str; 15] = [
     "config_file",
@@ -77,7 +98,9 @@ impl Parameter {
 
 pub(super) fn of(point: &mut Point<'_>, major: u32) -> Result<Vec<Parameter>, SettingError> {
     let mut parameters = Vec::new();
-    for (key, name) in RENAMED {
+    let mut changed = RENAMED_IF_CHANGED.to_vec();
+    changed.retain(|(key, _)| !point.is_default(key));
+    for (key, name) in RENAMED.into_iter().chain(changed) {
         let value = match point.value(key) {
             Value::Auto => continue,
             Value::Size(size) => format!("{}B", size.0),
@@ -88,13 +111,15 @@ pub(super) fn of(point: &mut Point<'_>, major: u32) -> Result<Vec<Parameter>, Se
         };
         parameters.push(Parameter::new(key, name, value));
     }
+    adjust_autovacuum(point, major, &mut parameters)?;
     let delay_us = point.count("wal.commit_delay").unwrap_or(0).div_ceil(1000);
     parameters.push(Parameter::new("wal.commit_delay", "commit_delay", delay_us));
     // Each savepoint holds a lock, and the lock table grows with the connections.
     let locks = point.count("workload.savepoints").unwrap_or(0) + LOCKS_BESIDE_SAVEPOINTS;
     let places =
         point.count("workload.clients").unwrap_or(1) * locks.div_ceil(LOCKS_PER_CONNECTION);
-    let connections = (places + SPARE_CONNECTIONS).max(100);
+    let background = point.files("workload.background").len() as u64;
+    let connections = (places + background + SPARE_CONNECTIONS).max(100);
     parameters.push(Parameter::new("workload.clients", "max_connections", connections));
     parameters.extend(wal_path(point, major, IS_MACOS)?);
     match point.count("clog.buffers") {
@@ -123,6 +148,27 @@ pub(super) fn of(point: &mut Point<'_>, major: u32) -> Result<Vec<Parameter>, Se
     }
     add_users(point, &mut parameters)?;
     Ok(parameters)
+}
+
+fn adjust_autovacuum(
+    point: &mut Point<'_>,
+    major: u32,
+    parameters: &mut Vec<Parameter>,
+) -> Result<(), SettingError> {
+    const AFTER_INSERTS: &str = "vacuum.after_inserts";
+    const WORKERS: &str = "vacuum.max_workers";
+    match (point.value(AFTER_INSERTS), major) {
+        (Value::Bool(true), ..13) => point.lacks(AFTER_INSERTS, "that came with version 13")?,
+        (Value::Bool(false), 13..) => {
+            parameters.retain(|parameter| parameter.name != INSERT_THRESHOLD);
+            parameters.push(Parameter::new(AFTER_INSERTS, INSERT_THRESHOLD, -1));
+        }
+        _ => {}
+    }
+    let workers = point.count(WORKERS).filter(|&workers| major >= 18 && workers > WORKER_SLOTS);
+    parameters
+        .extend(workers.map(|count| Parameter::new(WORKERS, "autovacuum_worker_slots", count)));
+    Ok(())
 }
 
 fn wal_path(

@@ -82,7 +82,9 @@ impl Recipe {
             return Err(format!("buffers.size is {pool}, and this host has {memory} of memory"));
         }
         // Loading logs the tables too.
-        let needed = TABLES_PER_SCALE * (2 * self.benchmark.scale) + self.segment_size * 4;
+        let scale =
+            if self.benchmark.scripts.has_pgbench_tables { self.benchmark.scale } else { 0 };
+        let needed = TABLES_PER_SCALE * (2 * scale) + self.segment_size * 4;
         if needed > host.free_space {
             let (needed, free) = (in_mib(needed), in_mib(host.free_space));
             return Err(format!(
