@@ -6,6 +6,20 @@ use super::{Validation, ValidationRow};
 
 const COUNTERS: [&str; 5] =
     ["wal_bytes", "wal_records", "page_images", "checkpoints", "wal_segments_created"];
+/// The metrics that are compared as the counters are.
+const METRICS: [&str; 3] = ["table_bytes", "index_bytes", "vacuums"];
+
+/// Which limit a count is held to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Class {
+    /// Any counter of a built-in script.
+    BuiltIn,
+    /// The WAL's bytes and records under the user's own files.
+    OwnWal,
+    Size,
+    /// It is shown to explain the others. The moment of one vacuum can change it greatly.
+    Unjudged,
+}
 
 /// One counter of one point, as a mean over the runs of each side.
 pub(super) struct Count<'a> {
@@ -16,6 +30,15 @@ pub(super) struct Count<'a> {
 }
 
 impl Count<'_> {
+    pub(super) fn class(&self) -> Class {
+        match (self.counter, self.row.has_own_files) {
+            ("table_bytes" | "index_bytes", _) => Class::Size,
+            ("wal_bytes" | "wal_records", true) => Class::OwnWal,
+            ("vacuums", _) | (_, true) => Class::Unjudged,
+            (_, false) => Class::BuiltIn,
+        }
+    }
+
     /// As a share of the measured count, or of one if that is zero.
     pub(super) fn error(&self) -> f64 {
         (self.simulated - self.measured) / self.measured.max(1.0)
@@ -26,7 +49,8 @@ impl Validation {
     /// Those that both sides have, unless both are zero.
     pub(super) fn counts(&self) -> Vec<Count<'_>> {
         let rows = self.rows.iter().filter(|row| row.is_counted);
-        rows.flat_map(|row| COUNTERS.map(|counter| row.count(counter))).flatten().collect()
+        rows.flat_map(|row| COUNTERS.iter().chain(&METRICS).filter_map(|name| row.count(name)))
+            .collect()
     }
 }
 
@@ -39,6 +63,9 @@ impl ValidationRow {
 }
 
 fn mean(point: &RecordedPoint, counter: &str) -> Option<f64> {
+    if METRICS.contains(&counter) {
+        return Some(point.estimate(counter)?.mean);
+    }
     let counts =
         point.measurements().map(|run| run.counters.get(counter).map(|&count| count as f64));
     let counts = counts.collect::<Option<Vec<_>>>().filter(|counts| !counts.is_empty())?;

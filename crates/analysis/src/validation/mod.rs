@@ -36,6 +36,8 @@ pub struct ValidationRow {
     pub simulated: RecordedPoint,
     /// Against PostgreSQL, a run of a fixed number of transactions is judged by its counts alone.
     pub is_counted: bool,
+    /// Whether it has scripts or a set-up from files, and runs against PostgreSQL.
+    has_own_files: bool,
 }
 
 /// Two variants in one place.
@@ -68,7 +70,16 @@ impl Validation {
             let has_count =
                 matches!(measured.setting(point, "run.transactions"), Some(Value::Count(_)));
             let is_counted = has_count && measured.source == Source::Postgres;
-            Some(ValidationRow { place: own, measured: point.clone(), simulated, is_counted })
+            let mut settings = point.settings.values().chain(measured.settings.values());
+            let has_own_files = measured.source == Source::Postgres
+                && settings.any(|value| !value.as_files().is_empty());
+            Some(ValidationRow {
+                place: own,
+                measured: point.clone(),
+                simulated,
+                is_counted,
+                has_own_files,
+            })
         };
         let rows: Vec<_> = measured.points.iter().filter_map(row).collect();
         let baseline = (measured.source == Source::Postgres).then_some(&measured.baseline[..]);

@@ -2,7 +2,8 @@
 
 use flushlab_measure::statistics::percent;
 
-use super::{Pair, TPS, Validation, median};
+use super::counts::Class;
+use super::{Pair, TPS, Validation, ValidationRow, median};
 
 /// The median error in throughput against flushlab's own code.
 pub const MEDIAN_LIMIT: f64 = 0.15;
@@ -10,8 +11,14 @@ pub const MEDIAN_LIMIT: f64 = 0.15;
 pub const POSTGRES_LIMIT: f64 = 0.20;
 /// The median error in the effect of changing one setting of PostgreSQL.
 pub const EFFECT_LIMIT: f64 = 0.10;
-/// The error in each count.
-const COUNT_LIMIT: f64 = 0.03;
+/// The error in the throughput of each point that has files of its own.
+const OWN_FILES_LIMIT: f64 = 0.25;
+/// The error in each count of a class.
+const COUNT_LIMITS: [(Class, &str, f64); 3] = [
+    (Class::BuiltIn, "counts", 0.03),
+    (Class::OwnWal, "counts of the scripts' WAL", 0.05),
+    (Class::Size, "sizes of tables and indexes", 0.10),
+];
 
 pub(super) struct Verdict {
     pub is_met: bool,
@@ -39,15 +46,24 @@ impl Validation {
     }
 
     pub(super) fn verdicts(&self) -> Vec<Verdict> {
-        let all = [self.on_throughput(), self.on_effects(), self.on_order(), self.on_counts()];
-        all.into_iter().flatten().filter(|_| self.is_judged).collect()
+        let all = [self.on_throughput(), self.on_own_files(), self.on_effects(), self.on_order()];
+        all.into_iter().flatten().chain(self.on_counts()).filter(|_| self.is_judged).collect()
     }
 
     fn on_throughput(&self) -> Option<Verdict> {
         let limit = if self.is_of_postgres() { POSTGRES_LIMIT } else { MEDIAN_LIMIT };
-        let has_only_counts = !self.rows.is_empty() && self.rows.iter().all(|row| row.is_counted);
+        let has_other_limit = |row: &ValidationRow| row.is_counted || row.has_own_files;
+        let is_needless = !self.rows.is_empty() && self.rows.iter().all(has_other_limit);
         let error = median(self.errors(TPS));
-        (!has_only_counts).then(|| Verdict::at_most("The median error in throughput", error, limit))
+        (!is_needless).then(|| Verdict::at_most("The median error in throughput", error, limit))
+    }
+
+    fn on_own_files(&self) -> Option<Verdict> {
+        let rows = self.rows.iter().filter(|row| row.has_own_files && !row.is_counted);
+        let errors = Vec::from_iter(rows.map(|row| row.error(TPS).map(f64::abs)));
+        let worst = errors.iter().try_fold(0.0, |worst, error| Some(error.as_ref()?.max(worst)));
+        let what = format!("The largest error in the throughput of the {} scripts", errors.len());
+        (!errors.is_empty()).then(|| Verdict::at_most(&what, worst, OWN_FILES_LIMIT))
     }
 
     fn on_effects(&self) -> Option<Verdict> {
@@ -71,13 +87,18 @@ impl Validation {
         (all > 0).then_some(Verdict { is_met: right == all, text })
     }
 
-    fn on_counts(&self) -> Option<Verdict> {
+    fn on_counts(&self) -> Vec<Verdict> {
         let counts = self.counts();
-        let worst = counts.iter().map(|count| count.error().abs()).reduce(f64::max);
-        let what = format!("The largest error of the {} counts", counts.len());
-        self.rows
-            .iter()
-            .any(|row| row.is_counted)
-            .then(|| Verdict::at_most(&what, worst, COUNT_LIMIT))
+        if counts.is_empty() && self.rows.iter().any(|row| row.is_counted) {
+            return vec![Verdict::at_most("The largest error of a count", None, COUNT_LIMITS[0].2)];
+        }
+        let of_class = |(class, noun, limit)| {
+            let counts = counts.iter().filter(|count| count.class() == class);
+            let errors = Vec::from_iter(counts.map(|count| count.error().abs()));
+            let what = format!("The largest error of the {} {noun}", errors.len());
+            let worst = errors.into_iter().reduce(f64::max)?;
+            Some(Verdict::at_most(&what, Some(worst), limit))
+        };
+        COUNT_LIMITS.into_iter().filter_map(of_class).collect()
     }
 }

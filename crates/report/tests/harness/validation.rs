@@ -2,7 +2,7 @@
 
 use flushlab_analysis::Validation;
 use flushlab_measure::{Measurement, Record, RecordedPoint, Source};
-use flushlab_settings::Value;
+use flushlab_settings::{TextFile, Value};
 
 /// Each point is its clients, its variant, and its repeats' throughputs.
 fn record(source: Source, points: &[(u64, &str, &[f64])]) -> Record {
@@ -87,6 +87,32 @@ fn a_fixed_number_of_transactions_on_postgres_is_held_to_its_counts_alone() {
     };
     assert_eq!(misses(204), [""; 0]);
     assert_eq!(misses(190), ["The largest error of the 2 counts is 5.0%; the limit is 3%"]);
+}
+
+#[test]
+fn a_users_script_is_held_to_its_wal_and_its_sizes_or_else_to_its_throughput() {
+    let misses = |transactions: Value, [tps, records, table_bytes]: [u64; 3]| {
+        let side = |source, [tps, records, table_bytes]: [u64; 3]| {
+            let mut run = Measurement::default();
+            run.metrics.insert("tps".to_owned(), tps as f64);
+            run.metrics.insert("table_bytes".to_owned(), table_bytes as f64);
+            run.counters
+                .extend([("wal_records".to_owned(), records), ("page_images".to_owned(), tps)]);
+            let file = TextFile { name: "a.sql".to_owned(), weight: 1, text: "SELECT 1;".into() };
+            let mut record = Record::new("test", "A test", source);
+            record.settings.insert("workload.files".to_owned(), Value::Files(vec![file]));
+            record.settings.insert("run.transactions".to_owned(), transactions.clone());
+            record.push(RecordedPoint::new("a", [Ok(run)]));
+            record
+        };
+        let simulated = side(Source::Sim, [tps, records, table_bytes]);
+        Validation::new(side(Source::Postgres, [100; 3]), &simulated, "mine", true).misses()
+    };
+    assert_eq!(misses(Value::Count(9), [200, 104, 91]), [""; 0]);
+    assert!(misses(Value::Count(9), [100, 106, 100])[0].ends_with("6.0%; the limit is 5%"));
+    assert!(misses(Value::Count(9), [100, 100, 89])[0].ends_with("11.0%; the limit is 10%"));
+    assert_eq!(misses(Value::Auto, [124, 200, 200]), [""; 0]);
+    assert!(misses(Value::Auto, [126, 100, 100])[0].ends_with("26.0%; the limit is 25%"));
 }
 
 #[test]

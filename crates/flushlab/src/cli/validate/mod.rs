@@ -37,7 +37,7 @@ pub(super) struct Validate {
     #[arg(long, value_name = "FILE|NAME")]
     machine: Option<String>,
     /// Take the saved results of any real run, and don't measure
-    #[arg(long, value_name = "DIR|FILE", conflicts_with_all = ["postgres", "set", "only"])]
+    #[arg(long, value_name = "DIR|FILE", conflicts_with_all = ["postgres", "set"])]
     measured: Option<PathBuf>,
     /// Set a key of the cases, such as run.repeats or postgres.bin
     #[arg(long, value_name = "KEY=VALUE[,VALUE…]")]
@@ -89,8 +89,15 @@ pub(super) fn validate(
     };
 
     let simulation = (path.as_path(), &measured, machine.as_str());
-    let simulated =
-        simulate::simulate(library, registry, simulation, common.jobs(), &out.join("simulated"))?;
+    let only = if arguments.measured.is_some() { &arguments.only[..] } else { &[] };
+    let simulated = simulate::simulate(
+        library,
+        registry,
+        simulation,
+        only,
+        common.jobs(),
+        &out.join("simulated"),
+    )?;
     failures.extend(simulated.failed_points());
 
     let name = Path::new(&machine).file_name().unwrap_or_default().to_string_lossy();

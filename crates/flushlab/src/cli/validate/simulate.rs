@@ -21,6 +21,7 @@ pub(super) fn simulate(
     library: &Library,
     registry: &Registry,
     (path, measured, machine): (&Path, &Record, &str),
+    only: &[String],
     jobs: usize,
     out: &Path,
 ) -> Result<Report, Failure> {
@@ -29,7 +30,8 @@ pub(super) fn simulate(
         _ => as_native(measured),
     };
     let machine = Some(machine.to_owned());
-    let options = Options { on: Some(Source::Sim), machine, set, ..Options::default() };
+    let only = only.to_vec();
+    let options = Options { on: Some(Source::Sim), machine, set, only, ..Options::default() };
     let study = library.study(&path.display().to_string(), &options)?;
     run_into(out, Plan::new(study, &registry.simulator())?, |plan| {
         let progress = Progress::start("simulating", plan.runs());
