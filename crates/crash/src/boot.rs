@@ -1,16 +1,20 @@
 //! What runs on the machine between two crashes, and what it tells the outside.
 
+use std::collections::VecDeque;
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
-use flushlab_engine::{Activity, Contents, Recovery, Strategies, Transfer};
-use flushlab_pgbench::{Plan, Server};
+use flushlab_engine::{Activity, Recovery, Strategies};
+use flushlab_pgbench::{Contents, Course, Plan, Server, Transfer};
 use flushlab_platform::{Nanos, Platform, Semaphore, Volumes};
 use rand::{RngExt, SeedableRng};
 use serde::{Deserialize, Serialize};
 
 use crate::Random;
+
+/// Transfers delete the oldest receipt while the queue is longer than this.
+const QUEUE_LENGTH: usize = 30;
 
 /// What one boot is to do.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -35,10 +39,21 @@ pub(crate) struct Load {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Event {
     Opening,
-    Recovered { recovery: Recovery, took_ns: u64 },
+    Recovered {
+        recovery: Recovery,
+        took_ns: u64,
+    },
     Read(Contents),
-    Begun { transfer: Transfer, at_ns: u64 },
-    Acknowledged { id: u64, at_ns: u64 },
+    /// A transfer that will try to commit, and delete the receipt of the one that it `settles`.
+    Begun {
+        transfer: Transfer,
+        settles: Option<u64>,
+        at_ns: u64,
+    },
+    Acknowledged {
+        id: u64,
+        at_ns: u64,
+    },
     Progress(Activity),
     Stopped(Stop),
 }
@@ -64,7 +79,7 @@ impl Boot {
         tell: impl Fn(Event) + Clone + Send + 'static,
     ) {
         tell(Event::Opening);
-        let server = match self.open(plan, strategies, volumes, &tell) {
+        let mut server = match self.open(plan, strategies, volumes, &tell) {
             Ok(server) => server,
             Err(error) => return tell(Event::Stopped(Stop::Refused(error.to_string()))),
         };
@@ -76,9 +91,14 @@ impl Boot {
             Err(error) => return tell(Event::Stopped(Stop::Unreadable(error.to_string()))),
         };
         let rows = contents.balances.each_ref().map(|rows| rows.len() as u32);
+        let queue = contents.receipts.as_ref().map(|receipts| {
+            let mut ids = Vec::from_iter(receipts.iter().map(|receipt| receipt.transfer));
+            ids.sort_unstable();
+            VecDeque::from(ids)
+        });
         tell(Event::Read(contents));
         if let Some(load) = self.load.filter(|_| !rows.contains(&0)) {
-            self.serve(&server, load, rows, tell);
+            self.serve(&mut server, load, (rows, queue), tell);
         }
     }
 
@@ -100,13 +120,13 @@ impl Boot {
 
     fn serve<P: Platform>(
         self,
-        server: &Server<P>,
+        server: &mut Server<P>,
         load: Load,
-        rows: [u32; 3],
+        (rows, queue): ([u32; 3], Option<VecDeque<u64>>),
         tell: impl Fn(Event) + Clone + Send + 'static,
     ) {
         let (milestone, counts) = (P::Semaphore::new(), Arc::<[AtomicU64; 2]>::default());
-        let reached = milestone.clone();
+        let (reached, queue) = (milestone.clone(), queue.map(Mutex::new).map(Arc::new));
         server.start(move |client| {
             if self.holds_snapshot && client.number() == 1 {
                 client.hold_snapshot();
@@ -115,15 +135,25 @@ impl Boot {
             let mut random = Random::seed_from_u64(self.seed.wrapping_add(client.number() as u64));
             let [begun, acknowledged] = &*counts;
             loop {
-                let mut transfer = Transfer::default();
-                transfer.id = self.number << 32 | begun.fetch_add(1, Relaxed);
-                [transfer.account, transfer.teller, transfer.branch] =
-                    rows.map(|rows| random.random_range(1..=rows));
+                let id = self.number << 32 | begun.fetch_add(1, Relaxed);
+                let [account, teller, branch] = rows.map(|rows| random.random_range(1..=rows));
                 // Never zero, which no balance would show.
-                transfer.delta =
-                    random.random_range(1..=5000) * if random.random() { 1 } else { -1 };
-                tell(Event::Begun { transfer, at_ns: P::now().0 });
-                client.transfer(&transfer, random.random_ratio(1, 4))?;
+                let delta = random.random_range(1..=5000) * if random.random() { 1 } else { -1 };
+                let transfer = Transfer { id, account, teller, branch, delta };
+                let queue =
+                    || queue.as_ref().map(|queue| queue.lock().expect("nothing panics under it"));
+                let course = draw_course(queue().as_deref_mut(), &mut random);
+                if course.rolls_back {
+                    client.transfer(&transfer, course)?;
+                    queue()
+                        .into_iter()
+                        .zip(course.settles)
+                        .for_each(|(mut queue, id)| queue.push_front(id));
+                    continue;
+                }
+                tell(Event::Begun { transfer, settles: course.settles, at_ns: P::now().0 });
+                client.transfer(&transfer, course)?;
+                queue().into_iter().for_each(|mut queue| queue.push_back(transfer.id));
                 tell(Event::Acknowledged { id: transfer.id, at_ns: P::now().0 });
                 tell(Event::Progress(client.activity()));
                 if [load.commits, load.most_commits]
@@ -137,5 +167,17 @@ impl Boot {
             milestone.wait();
         }
         milestone.wait_timeout(Nanos(load.linger_ns));
+    }
+}
+
+/// Without a queue of receipts, a transfer is plain TPC-B, but for its savepoints.
+fn draw_course(queue: Option<&mut VecDeque<u64>>, random: &mut Random) -> Course {
+    let plain = Course { has_savepoints: random.random_ratio(1, 4), ..Course::default() };
+    let Some(queue) = queue else { return plain };
+    Course {
+        blunders: random.random_ratio(1, 8),
+        settles: (queue.len() > QUEUE_LENGTH).then(|| queue.pop_front()).flatten(),
+        rolls_back: random.random_ratio(1, 8),
+        ..plain
     }
 }

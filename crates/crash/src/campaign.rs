@@ -104,7 +104,7 @@ impl<'a> CrashTest<'a> {
             hardware.cores_per_socket = machine.cores_per_socket();
             hardware.threads_per_core = machine.threads_per_core();
             hardware.ghz = machine.ghz();
-            let plan = Plan::new(settings, hardware)?;
+            let plan = Plan::of_transfers(settings, hardware, true)?;
             let machine = machine.shrunk(plan.shrink());
             let warnings = probe(&machine, strategies, settings).map_err(Refused::Unsupported)?;
             let mut rig = Simulated::new(&machine, &plan, strategies, settings).damaging_logs();
@@ -129,7 +129,7 @@ impl<'a> CrashTest<'a> {
         }
         self.with_configuration(seed, &[], |settings| {
             host.strategies.check(settings)?;
-            Plan::new(settings, Hardware::new(Clock::Real))?;
+            Plan::of_transfers(settings, Hardware::new(Clock::Real), true)?;
             let mut rig = Killing::new(host, settings).map_err(|error| {
                 Refused::Input(InputError::new(
                     "--scratch",

@@ -1,8 +1,8 @@
 //! The checker: what the clients were told, against what the tables hold after recovery.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use flushlab_engine::{Balance, Contents, Transfer};
+use flushlab_pgbench::{Balance, Contents, Receipt, Transfer};
 use flushlab_platform::Nanos;
 
 const TABLES: [&str; 3] = ["account", "teller", "branch"];
@@ -12,6 +12,8 @@ pub(crate) struct Checker {
     /// Each table's balances as it was loaded, by key from 1.
     initial: [Vec<i32>; 3],
     transfers: BTreeMap<u64, (Transfer, Standing)>,
+    /// For each transfer that deletes a receipt: whose.
+    settlements: BTreeMap<u64, u64>,
 }
 
 #[derive(Clone, Copy)]
@@ -44,10 +46,15 @@ impl Checker {
             rows.sort_by_key(|row| row.key);
             rows.iter().map(|row| row.amount).collect()
         };
-        Self { initial: loaded.balances.each_ref().map(by_key), transfers: BTreeMap::new() }
+        Self {
+            initial: loaded.balances.each_ref().map(by_key),
+            transfers: BTreeMap::new(),
+            settlements: BTreeMap::new(),
+        }
     }
 
-    pub(crate) fn begin(&mut self, transfer: Transfer) {
+    pub(crate) fn begin(&mut self, transfer: Transfer, settles: Option<u64>) {
+        self.settlements.extend(settles.map(|other| (transfer.id, other)));
         self.transfers.insert(transfer.id, (transfer, Standing::InDoubt));
     }
 
@@ -81,8 +88,29 @@ impl Checker {
         let tables = || {
             (0..3).try_for_each(|table| self.check_table(table, &contents.balances[table])).err()
         };
-        finding.corruption = finding.corruption.or_else(tables);
+        let receipts = || self.check_receipts(contents.receipts.as_deref()?).err();
+        finding.corruption = finding.corruption.or_else(tables).or_else(receipts);
         finding
+    }
+
+    /// Each transfer in the history must have its receipt, unless another there has deleted it.
+    fn check_receipts(&self, receipts: &[Receipt]) -> Result<(), String> {
+        let mut unseen: BTreeSet<_> = self.transfers.keys().copied().collect();
+        for settled in self.transfers.keys().filter_map(|id| self.settlements.get(id)) {
+            unseen.remove(settled);
+        }
+        for &Receipt { transfer, is_indexed } in receipts {
+            if !unseen.remove(&transfer) {
+                return Err(format!("transfer {transfer} has a receipt too many"));
+            } else if !is_indexed {
+                return Err(format!(
+                    "an index does not lead to the receipt of transfer {transfer}"
+                ));
+            }
+        }
+        unseen
+            .first()
+            .map_or(Ok(()), |transfer| Err(format!("transfer {transfer} has lost its receipt")))
     }
 
     /// Each balance must be what the history makes it. That is stronger than TPC-B's equal sums, and
@@ -120,35 +148,29 @@ mod tests {
     use super::*;
 
     fn transfer(id: u64, account: u32, delta: i32) -> Transfer {
-        let mut transfer = Transfer::default();
-        transfer.id = id;
-        transfer.account = account;
-        transfer.delta = delta;
-        transfer.teller = 1;
-        transfer.branch = 1;
-        transfer
+        Transfer { id, account, delta, teller: 1, branch: 1 }
     }
 
     /// Two accounts, one teller and one branch, after `history`.
     fn after(history: &[Transfer]) -> Contents {
         let row = |key, of_account: bool| {
             let own = history.iter().filter(|transfer| !of_account || transfer.account == key);
-            let mut row = Balance::default();
-            (row.key, row.amount, row.is_indexed) = (key, own.map(|own| own.delta).sum(), true);
-            row
+            Balance { key, amount: own.map(|own| own.delta).sum(), is_indexed: true }
         };
-        let mut contents = Contents::default();
-        contents.balances =
-            [vec![row(2, true), row(1, true)], vec![row(1, false)], vec![row(1, false)]];
-        contents.history = history.to_vec();
-        contents
+        let last = history.last().map(|last| Receipt { transfer: last.id, is_indexed: true });
+        Contents {
+            balances: [vec![row(2, true), row(1, true)], vec![row(1, false)], vec![row(1, false)]],
+            history: history.to_vec(),
+            receipts: Some(Vec::from_iter(last)),
+        }
     }
 
     /// The first is acknowledged, and the second in doubt.
     fn crashed() -> (Checker, [Transfer; 2]) {
         let (mut checker, transfers) =
             (Checker::new(&after(&[])), [transfer(7, 1, 5), transfer(8, 2, -3)]);
-        transfers.into_iter().for_each(|transfer| checker.begin(transfer));
+        checker.begin(transfers[0], None);
+        checker.begin(transfers[1], Some(7));
         checker.acknowledge(7, Nanos(40));
         (checker, transfers)
     }
@@ -173,7 +195,13 @@ mod tests {
     #[test]
     fn finds_each_kind_of_corruption() {
         type Damage = fn(&mut Contents);
-        let cases: [(Damage, &str); 8] = [
+        let cases: [(Damage, &str); 11] = [
+            (|contents| contents.receipts = Some(Vec::new()), "transfer 8 has lost its receipt"),
+            (|contents| contents.receipts.as_mut().unwrap()[0].transfer = 7, "a receipt too many"),
+            (
+                |contents| contents.receipts.as_mut().unwrap()[0].is_indexed = false,
+                "to the receipt",
+            ),
             (|contents| contents.balances[1][0].amount = 5, "teller 1 has a balance of 5"),
             (|contents| _ = contents.history.pop(), "account 2 has a balance of -3"),
             (|contents| contents.history[0].delta = 6, "can't be there"),

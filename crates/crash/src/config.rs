@@ -44,6 +44,13 @@ choice! {
 
 /// The checker knows only TPC-B.
 pub(crate) fn check_script(settings: &Settings) -> Result<(), SettingError> {
+    let own_files = ["workload.setup", "workload.background"];
+    if let Some(key) = own_files.into_iter().find(|key| !settings.files(key).is_empty()) {
+        return Err(SettingError::new(
+            key,
+            "crashes are checked by TPC-B's balances, so it must run alone",
+        ));
+    }
     match settings.get("workload.script").map(Value::to_string) {
         Some(script) if script != "tpcb-like" => Err(SettingError::new(
             "workload.script",

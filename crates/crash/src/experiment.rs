@@ -54,7 +54,7 @@ pub fn cut_power(
     if cuts == 0 {
         return Ok(());
     }
-    let plan = Plan::new(settings, hardware).map_err(|error| error.to_string())?;
+    let plan = Plan::of_transfers(settings, hardware, false).map_err(|error| error.to_string())?;
     let mut random = Random::seed_from_u64(seed);
     while sum.crashes < cuts {
         if control.is_cancelled() {

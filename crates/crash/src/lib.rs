@@ -1,7 +1,8 @@
 //! Crashing the engine at random, and checking from outside what recovery brings back.
 //!
 //! A seed picks a configuration, and takes one database through a *life* of several crashes. Each
-//! *boot* recovers it, reads out every row, and runs TPC-B until the next crash. The checker sees only
+//! *boot* recovers it, reads out every row, and runs TPC-B until the next crash, with rollbacks, a queue
+//! of receipts and vacuum beside it. The checker sees only
 //! what the clients were told and what the rows hold: it knows no page, no record and no xid.
 //!
 //! In the simulator a crash is a power cut. On real hardware it is `SIGKILL` for a child process.

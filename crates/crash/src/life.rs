@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use flushlab_engine::{Activity, Contents, Recovery};
+use flushlab_engine::{Activity, Recovery};
+use flushlab_pgbench::Contents;
 use flushlab_platform::Nanos;
 use rand::{RngExt, SeedableRng};
 
@@ -138,7 +139,9 @@ impl Aftermath {
     fn before_last_flush(&self) -> BTreeSet<u64> {
         let acknowledged: BTreeSet<_> = self.acknowledgements().map(|(id, _)| id).collect();
         let beginnings = self.events.iter().filter_map(|event| match event {
-            Event::Begun { transfer, at_ns } if acknowledged.contains(&transfer.id) => Some(*at_ns),
+            Event::Begun { transfer, at_ns, .. } if acknowledged.contains(&transfer.id) => {
+                Some(*at_ns)
+            }
             _ => None,
         });
         let latest = Nanos(beginnings.max().unwrap_or(0));
@@ -149,7 +152,7 @@ impl Aftermath {
     fn acknowledged_after_failed_sync(&self) -> usize {
         let Some(failed_at) = self.sync_failed_at else { return 0 };
         let later = self.events.iter().filter_map(|event| match event {
-            Event::Begun { transfer, at_ns } if *at_ns > failed_at.0 => Some(transfer.id),
+            Event::Begun { transfer, at_ns, .. } if *at_ns > failed_at.0 => Some(transfer.id),
             _ => None,
         });
         let later: BTreeSet<_> = later.collect();
@@ -260,7 +263,9 @@ impl Life {
         let (mut activity, mut has_recovered) = (Activity::default(), self.summary.crashes == 0);
         for event in &aftermath.events {
             match (event, &mut self.checker) {
-                (&Event::Begun { transfer, .. }, Some(checker)) => checker.begin(transfer),
+                (&Event::Begun { transfer, settles, .. }, Some(checker)) => {
+                    checker.begin(transfer, settles)
+                }
                 (&Event::Acknowledged { id, at_ns }, Some(checker)) => {
                     checker.acknowledge(id, end.saturating_sub(Nanos(at_ns)));
                 }
@@ -281,6 +286,7 @@ impl Life {
         summary.cover("crashes during recovery", u64::from(!has_recovered));
         summary.cover("crashes during a checkpoint", activity.is_checkpointing.into());
         summary.cover("checkpoints under load", activity.checkpoints);
+        summary.cover("vacuums under load", activity.vacuums);
         summary.cover("segments created", activity.segments_created);
         summary.cover("segments recycled", activity.segments_recycled);
         summary.cover("dirty pages evicted", activity.pages_evicted);
@@ -294,6 +300,10 @@ impl Life {
         summary.cover("images restored", recovery.images);
         summary.cover("torn pages repaired", recovery.repaired_pages);
         summary.cover("index splits replayed", recovery.index_splits);
+        summary.cover("removals of index leaves replayed", recovery.removed_leaves);
+        summary.cover("deletes replayed", recovery.deletes);
+        summary.cover("aborts replayed", recovery.aborts);
+        summary.cover("vacuumed pages replayed", recovery.vacuumed_pages);
         summary.cover("clog pages replayed", recovery.clog_pages);
     }
 }

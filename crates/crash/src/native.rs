@@ -75,7 +75,8 @@ pub fn serve_child(strategies: &Strategies<Native>) -> io::Result<()> {
     for (name, text) in texts {
         settings.set(&keys, &name, &text).map_err(io::Error::other)?;
     }
-    let plan = Plan::new(&settings, Hardware::new(Clock::Real)).map_err(io::Error::other)?;
+    let plan = Plan::of_transfers(&settings, Hardware::new(Clock::Real), true)
+        .map_err(io::Error::other)?;
     let [data, wal] = VOLUMES.map(NativeDirectory::open);
     let (volumes, strategies) = (Volumes::new(data?, wal?), strategies.clone());
     let tell = |event| say(&event).unwrap_or_else(|_| Native::halt("nobody listens"));

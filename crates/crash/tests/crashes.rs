@@ -61,20 +61,25 @@ fn safe_configurations_lose_nothing() {
     assert_eq!(summary.failures, []);
     assert_eq!((summary.crashes, summary.commits_lost), (500, 0));
     for what in [
+        "aborts replayed",
         "checkpoints under load",
         "clog pages replayed",
         "crashes during a checkpoint",
         "crashes during recovery",
+        "deletes replayed",
         "dirty pages evicted",
         "failed syncs",
         "full disks",
+        "index splits replayed",
         "logs with a blank segment",
         "logs with a flipped bit",
         "logs with a missing segment",
         "logs with a short segment",
         "logs with a zeroed sector",
+        "removals of index leaves replayed",
         "segments recycled",
         "torn pages repaired",
+        "vacuumed pages replayed",
     ] {
         assert!(summary.coverage.get(what) > Some(&0), "no {what}");
     }

@@ -1,19 +1,19 @@
-//! One backend's private state. Its methods are in `access` and `transaction`.
+//! One backend's private state. Its methods are in `access`, `btree`, `transaction` and `vacuum`.
 
 use std::io;
 
 use flushlab_clog::Xid;
 use flushlab_platform::Platform;
 
-use crate::access::InsertTarget;
+use crate::access::{InsertTarget, Pruning};
+use crate::btree::Match;
 use crate::buffers::Pin;
 use crate::catalog::{Query, Reader};
 use crate::costs::EngineCosts;
 use crate::database::Database;
-use crate::page::Slot;
-use crate::page::heap::Row;
 use crate::redo::{ImageCounts, Logger, Receipts};
-use crate::relation::{PageId, Relation, Table};
+use crate::relation::PageId;
+use crate::schema::Schema;
 use crate::transaction::{Commits, Snapshot, Transaction};
 
 pub struct Backend<'a, P: Platform> {
@@ -25,32 +25,50 @@ pub struct Backend<'a, P: Platform> {
     pub catalog: Reader<'a, P>,
     pub(crate) transaction: Transaction,
     pub(crate) snapshot: Snapshot,
-    /// The root block of each table's index.
-    pub(crate) roots: [u32; 3],
-    pub(crate) targets: [InsertTarget; Relation::ALL.len()],
-    /// Kept between prunings for their capacity.
-    pub(crate) prune_edits: Vec<u8>,
-    pub(crate) prune_roots: Vec<Slot>,
+    /// By relation: the level that an index's root had when this backend last saw it.
+    pub(crate) root_levels: Box<[u32]>,
+    /// By table.
+    pub(crate) targets: Box<[InsertTarget]>,
+    pub(crate) scratch: Scratch,
     pub(crate) counts: Counts,
+}
+
+/// Buffers that are kept between their uses for their capacity.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    pub pruning: Pruning,
+    pub matches: Vec<Match>,
+    pub bytes: Vec<u8>,
 }
 
 impl<'a, P: Platform> Backend<'a, P> {
     pub fn new(database: &'a Database<P>, slot: usize) -> io::Result<Self> {
-        let roots = [Table::Accounts, Table::Tellers, Table::Branches];
+        let config = &database.config;
         Ok(Self {
             database,
             slot,
             log: Logger::new(database)?,
             clog: database.clog.session(slot),
-            catalog: Reader::new(&database.cache, &database.config.catalog, slot),
+            catalog: Reader::new(&database.cache, &config.catalog, slot, slot < config.backends),
             transaction: Transaction::default(),
             snapshot: Snapshot::new(),
-            roots: roots.map(|table| database.config.schema.root(table)),
-            targets: Default::default(),
-            prune_edits: Vec::new(),
-            prune_roots: Vec::new(),
+            root_levels: config.schema.files().map(|_| 0).collect(),
+            targets: config.schema.tables().iter().map(|_| InsertTarget::default()).collect(),
+            scratch: Scratch::default(),
             counts: Counts::default(),
         })
+    }
+
+    /// One whose counts nobody takes. Its page images are among the database's counters instead.
+    pub fn unmetered(database: &'a Database<P>, slot: usize) -> io::Result<Self> {
+        let mut backend = Self::new(database, slot)?;
+        backend.log.image_counter = Some(&database.unmetered_images);
+        Ok(backend)
+    }
+
+    #[inline]
+    pub fn schema(&self) -> &'a Schema {
+        &self.database.config.schema
     }
 
     /// Starts as a new backend, if each transaction is to have one.
@@ -71,19 +89,6 @@ impl<'a, P: Platform> Backend<'a, P> {
             self.lock_relations(query);
         }
         self.catalog.begin_statement(query);
-    }
-
-    /// Reads the row with this key.
-    pub fn select(&mut self, table: Table, key: u32) -> io::Result<()> {
-        match self.fetch(table, key)?.row.integer(0) {
-            found if found == key => Ok(()),
-            found => Err(io::Error::other(format!("the index led from key {key} to row {found}"))),
-        }
-    }
-
-    /// Adds a row of a teller, a branch, an account and a delta to the history.
-    pub fn record_transfer(&mut self, columns: [u32; 4], timestamp: u64) -> io::Result<()> {
-        self.insert_history(&Row::new(&columns, &timestamp.to_le_bytes()))
     }
 
     /// The page images that it has logged since its counts were last taken.
@@ -110,17 +115,9 @@ impl<'a, P: Platform> Backend<'a, P> {
         self.database.pool.pin(id, &mut self.log.wal)
     }
 
-    pub fn take_snapshot(&mut self) {
-        self.database.transactions.take_snapshot(self.slot, &mut self.snapshot);
-    }
-
     /// Whether no snapshot of anybody's takes `xid` as running.
     pub(crate) fn is_behind_horizon(&mut self, xid: Xid) -> bool {
         self.database.transactions.is_behind_horizon(xid, &mut self.snapshot)
-    }
-
-    pub fn release_snapshot(&mut self) {
-        self.database.transactions.release_snapshot(self.slot);
     }
 }
 
@@ -133,7 +130,10 @@ pub struct Counts {
     pub off_page_updates: u64,
     pub row_waits: u64,
     pub prunes: u64,
+    pub index_entries: u64,
     pub index_splits: u64,
+    /// Of transactions and of sub-transactions.
+    pub aborts: u64,
     /// Relation locks that found no fast-path slot.
     pub shared_relation_locks: u64,
     /// Parents that were looked up in `pg_subtrans`.
@@ -143,7 +143,7 @@ pub struct Counts {
 }
 
 impl Counts {
-    pub fn named(self) -> [(&'static str, u64); 13] {
+    pub fn named(self) -> [(&'static str, u64); 15] {
         [
             ("page_images", self.images.count()),
             ("heap_images", self.images.heap.count),
@@ -154,7 +154,9 @@ impl Counts {
             ("off_page_updates", self.off_page_updates),
             ("row_waits", self.row_waits),
             ("prunes", self.prunes),
+            ("index_entries", self.index_entries),
             ("index_splits", self.index_splits),
+            ("aborts", self.aborts),
             ("shared_relation_locks", self.shared_relation_locks),
             ("parent_lookups", self.parent_lookups),
             ("hint_records", self.hint_records),

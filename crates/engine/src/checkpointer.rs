@@ -159,7 +159,7 @@ struct Checkpointer<'a, P: Platform> {
 
 impl<'a, P: Platform> Checkpointer<'a, P> {
     fn new(database: &'a Database<P>, is_spread: bool) -> io::Result<Self> {
-        let clog = database.clog.session(database.config.backends);
+        let clog = database.clog.session(database.config.slots());
         let log = Logger::new(database)?;
         Ok(Self { database, log, clog, is_spread, start: P::now(), redo: Lsn::ZERO })
     }
@@ -178,8 +178,7 @@ impl<'a, P: Platform> Checkpointer<'a, P> {
         self.await_delays();
         let wal = &mut self.log.wal;
         self.clog.checkpoint(&mut |lsn| wal.flush(Lsn(lsn)))?;
-        // A crash empties unlogged tables, so nothing is gained by writing them.
-        if database.config.tables.logged && !self.write_pages(&database.pool.dirty_pages())? {
+        if !self.write_pages(&database.pool.dirty_pages())? {
             return Ok(());
         }
         if database.wal.config().fsync {

@@ -93,6 +93,20 @@ pub fn has_several_clients() -> Condition {
     above("workload.clients", "1")
 }
 
+/// A backend may have to wait for another's row.
+pub(crate) fn has_several_sessions() -> Condition {
+    has_several_clients() | is_not("workload.background", ["[]"])
+}
+
+pub(crate) fn has_savepoints() -> Condition {
+    is(SCRIPT, ["savepoints", "custom"]) | above("crash.power_cuts", "0")
+}
+
+/// An index may have several entries with one key.
+pub(crate) fn may_have_duplicates() -> Condition {
+    writes_tables() | is_not("workload.setup", ["[]"])
+}
+
 pub fn may_shrink() -> Condition {
     runs_server() & is_not("run.shrink", ["1"])
 }
@@ -130,7 +144,7 @@ pub(crate) fn of_wal(key: &str) -> Condition {
 /// The same for the commit log.
 pub(crate) fn of_clog(key: &str) -> Condition {
     match key {
-        "clog.group.most_subtransactions" => script("savepoints") | above("crash.power_cuts", "0"),
+        "clog.group.most_subtransactions" => has_savepoints(),
         "clog.deferred_sync" => changes_pages() & is("wal.fsync", ["on"]),
         _ => changes_pages(),
     }

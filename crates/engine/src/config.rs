@@ -1,27 +1,28 @@
 //! The engine's keys, and what a database is opened with. The keys' values are at full scale.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use flushlab_platform::Compressor;
-use flushlab_settings::condition::{above, is};
+use flushlab_settings::condition::is;
 use flushlab_settings::{Bytes, Key, Nanos, Section, Settings, choice, section};
 
+use crate::btree::BtreeConfig;
 use crate::catalog::CatalogConfig;
 use crate::conditions::*;
 use crate::costs::EngineCosts;
-use crate::relation::Table;
 use crate::schema::Schema;
+use crate::vacuum::VacuumConfig;
 
 /// A database's settings, at the size at which it really runs.
 #[derive(Clone, Debug)]
 pub struct Config {
-    /// The number of backends.
+    /// The number of backends that run statements.
     pub backends: usize,
     pub backends_are_threads: bool,
     pub tables: Tables,
-    pub schema: Schema,
-    /// The tables whose balances sum to what the history's rows do.
-    pub balanced_tables: &'static [Table],
+    pub schema: Arc<Schema>,
+    pub btree: BtreeConfig,
     pub catalog: CatalogConfig,
     pub buffers: Buffers,
     /// The other buffers' automatic sizes follow the pool at full scale.
@@ -39,14 +40,27 @@ pub struct Config {
     pub connection: Connection,
     /// The most sub-transactions that one transaction has.
     pub most_subxids: usize,
+    /// Whether any statement changes a table, so that autovacuum may have work.
+    pub writes_tables: bool,
     pub verify: Verify,
-    /// Whether history pages that nobody will read again are written as zeros, which a simulated
-    /// disk holds in no memory.
-    pub discards_history: bool,
+    /// Whether pages that nobody will read again are written as zeros, which a simulated disk holds
+    /// in no memory.
+    pub discards_unread: bool,
     /// What the tables and the intervals have been divided by.
     pub shrink: u64,
     /// For the parts that read their own keys, such as the WAL and the commit log.
     pub settings: Settings,
+}
+
+impl Config {
+    /// The places in the process array: the backends', and then those of autovacuum's workers.
+    pub(crate) fn slots(&self) -> usize {
+        self.backends + self.vacuum_workers()
+    }
+
+    pub fn vacuum_workers(&self) -> usize {
+        if self.writes_tables { VacuumConfig::read(&self.settings).workers() } else { 0 }
+    }
 }
 
 /// The computing for a new connection, if each transaction has one.
@@ -70,7 +84,8 @@ pub(crate) fn keys() -> Vec<Key> {
         LightweightLocks::keys(),
         Logging::keys(),
         crate::transaction::LockConfig::keys(),
-        crate::vacuum::VacuumConfig::keys(),
+        VacuumConfig::keys(),
+        BtreeConfig::keys(),
         EngineCosts::keys(),
     ]
     .concat()
@@ -85,7 +100,7 @@ section! {
         /// The id of the first transaction, if that is to be later than the tables need. All earlier
         /// ones have committed.
         first_xid: Option<u32> = "auto", within "3" to "1000000000", when changes_pages();
-        /// Whether changes to the tables are logged. Commits of unlogged changes are asynchronous.
+        /// Whether changes to pgbench's tables are logged. Commits of unlogged changes are asynchronous.
         logged: bool = "on", when changes_pages();
         /// `fresh` tables were loaded and checkpointed just before the run. `aged` ones are as the
         /// script leaves them after a long run at full scale, with xids of the right ages that have
@@ -211,7 +226,7 @@ section! {
         /// How many sub-transactions a backend advertises. With more, others' snapshots overflow,
         /// and look each recent xid's parent up in `pg_subtrans`.
         cached_subxids: usize = "64", within "1" to "1024",
-            when script("savepoints") | above("crash.power_cuts", "0");
+            when has_savepoints();
     }
 }
 

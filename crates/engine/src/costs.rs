@@ -3,7 +3,7 @@
 use flushlab_settings::condition::{is, on};
 use flushlab_settings::{CostFile, section};
 
-use crate::conditions::{changes_pages, reads_tables, runs_statements};
+use crate::conditions::{changes_pages, reads_tables, runs_statements, writes_tables};
 
 pub(crate) static COSTS: CostFile = CostFile::new(include_str!("../costs.toml"));
 
@@ -13,6 +13,8 @@ section! {
 
         /// The cycles of a binary search through one index page.
         search_cycles: u32 = COSTS, within "0" to "100000", when reads_tables();
+        /// The cycles to form an index entry and add it, besides the searches.
+        entry_cycles: u32 = COSTS, within "0" to "100000", when writes_tables();
         /// The cycles to judge whether one row version is visible.
         version_cycles: u32 = COSTS, within "0" to "100000", when reads_tables();
         /// The cycles to pass one visible row through a sequential scan's filter.

@@ -3,6 +3,7 @@
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use flushlab_cache::Cache;
 use flushlab_clog::{Clog, Xid};
@@ -15,9 +16,11 @@ use crate::buffers::{Cleaner, CleanerConfig, Files, Pool};
 use crate::checkpointer::Schedule;
 use crate::config::{Config, LightweightLocks, Logging, TableState, Verify, WalLevel};
 use crate::events;
+use crate::maps::Maps;
 use crate::recovery::ControlFile;
 use crate::strategies::Strategies;
 use crate::transaction::{LockManager, ProcessArray, RelationLocks};
+use crate::vacuum::Autovacuum;
 
 /// An open database.
 pub struct Database<P: Platform> {
@@ -28,7 +31,11 @@ pub struct Database<P: Platform> {
     pub(crate) clog: Clog<P>,
     pub(crate) cache: Cache<P>,
     pub(crate) pool: Pool<P>,
+    pub(crate) maps: Maps<P>,
     pub(crate) cleaner: Cleaner,
+    pub(crate) vacuum: Autovacuum<P>,
+    /// The page images that were logged by sessions without a client.
+    pub(crate) unmetered_images: AtomicU64,
     pub(crate) transactions: Arc<ProcessArray<P>>,
     pub(crate) locks: Arc<LockManager<P>>,
     pub(crate) relation_locks: RelationLocks<P>,
@@ -46,6 +53,7 @@ impl<P: Platform> Database<P> {
         strategies: &Strategies<P>,
         volumes: Volumes<P::Directory>,
     ) -> io::Result<Self> {
+        config.schema.load().map_err(io::Error::other)?;
         let (log, next_xid) = (Log::open(&config, strategies, &volumes)?, config.schema.next_xid());
         let is_aged = config.tables.table_state == TableState::Aged;
         if next_xid > Xid::FIRST {
@@ -69,7 +77,7 @@ impl<P: Platform> Database<P> {
             has_checksums: config.buffers.checksums,
         }
         .preload::<P>(&volumes.data, &config)?;
-        let database = Self::assemble(config, strategies, volumes.data, log, clog, pool)?;
+        let database = Self::assemble(config, strategies, volumes.data, (log, clog, pool), true)?;
         database.checkpoints.begin(&database.config, redo);
         database.checkpoints.finish(&database.config, redo, &mut session)?;
         Ok(database)
@@ -79,11 +87,13 @@ impl<P: Platform> Database<P> {
         config: Config,
         strategies: &Strategies<P>,
         directory: P::Directory,
-        Log { wal, transactions, locks }: Log<P>,
-        clog: Clog<P>,
-        pool: Pool<P>,
+        (Log { wal, transactions, locks }, clog, pool): (Log<P>, Clog<P>, Pool<P>),
+        is_as_loaded: bool,
     ) -> io::Result<Self> {
         Ok(Self {
+            maps: Maps::new(&config.schema, is_as_loaded),
+            vacuum: Autovacuum::new(&config),
+            unmetered_images: AtomicU64::new(0),
             cleaner: Cleaner::new(CleanerConfig::read(&config.settings), config.shrink),
             cache: crate::catalog::open(&config, &strategies.cache)?,
             checkpoints: Schedule::new(&config, pool.files.requests.alarm()),
@@ -141,7 +151,7 @@ impl<P: Platform> Log<P> {
         let mut options = flushlab_clog::Options::new(config.settings.clone());
         options.buffer_pool = config.full_pool_size;
         // The last session is the checkpointer's.
-        options.sessions = config.backends + 1;
+        options.sessions = config.slots() + 1;
         options.replay_from = Some(replayed.start);
         options.next_xid = replayed.end;
         options.fsync = self.wal.config().fsync;

@@ -29,6 +29,9 @@ pub(crate) const PROC_ARRAY_GROUP: WaitEvent = WaitEvent::new(Ipc, "ProcarrayGro
 pub(crate) const CHECKPOINT_DELAY_START: WaitEvent = WaitEvent::new(Ipc, "CheckpointDelayStart");
 pub(crate) const CHECKPOINT_WRITE_DELAY: WaitEvent =
     WaitEvent::new(Timeout, "CheckpointWriteDelay");
+pub const PG_SLEEP: WaitEvent = WaitEvent::new(Timeout, "PgSleep");
+pub(crate) const VACUUM_DELAY: WaitEvent = WaitEvent::new(Timeout, "VacuumDelay");
+pub(crate) const AUTOVACUUM_MAIN: WaitEvent = WaitEvent::new(Activity, "AutovacuumMain");
 pub(crate) const BGWRITER_HIBERNATE: WaitEvent = WaitEvent::new(Activity, "BgwriterHibernate");
 pub(crate) const BGWRITER_MAIN: WaitEvent = WaitEvent::new(Activity, "BgwriterMain");
 pub(crate) const CHECKPOINTER_MAIN: WaitEvent = WaitEvent::new(Activity, "CheckpointerMain");

@@ -1,60 +1,20 @@
-//! pgbench's relations, and the address of a page.
+//! The number of a relation, and the address of a page.
 
-/// A table that has a primary key and a balance.
+/// One file of pages: a table, an index or a sequence. The [`Schema`](crate::Schema) numbers them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Table {
-    Accounts,
-    Tellers,
-    Branches,
-}
+pub(crate) struct Relation(pub u32);
 
-impl Table {
-    pub(crate) fn balance_column(self) -> usize {
-        if self == Self::Branches { 1 } else { 2 }
-    }
-}
-
-/// One file of pages.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Relation {
-    Heap(Table),
-    Index(Table),
-    History,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Heap,
+    Index,
+    Sequence,
 }
 
 impl Relation {
-    pub(crate) const ALL: [Self; 7] = [
-        Self::Heap(Table::Accounts),
-        Self::Heap(Table::Tellers),
-        Self::Heap(Table::Branches),
-        Self::Index(Table::Accounts),
-        Self::Index(Table::Tellers),
-        Self::Index(Table::Branches),
-        Self::History,
-    ];
-
-    /// Its place in [`ALL`](Self::ALL), which is also its number in the log.
     #[inline]
     pub(crate) fn number(self) -> usize {
-        match self {
-            Self::Heap(table) => table as usize,
-            Self::Index(table) => 3 + table as usize,
-            Self::History => 6,
-        }
-    }
-
-    #[inline]
-    pub(crate) fn file_name(self) -> &'static str {
-        let names = [
-            "accounts",
-            "tellers",
-            "branches",
-            "accounts_pkey",
-            "tellers_pkey",
-            "branches_pkey",
-            "history",
-        ];
-        names[self.number()]
+        self.0 as usize
     }
 
     #[inline]
@@ -73,12 +33,12 @@ pub(crate) struct PageId {
 impl PageId {
     #[inline]
     pub(crate) fn packed(self) -> u64 {
-        (self.relation.number() as u64) << 32 | u64::from(self.block)
+        u64::from(self.relation.0) << 32 | u64::from(self.block)
     }
 
     #[inline]
-    pub(crate) fn unpack(packed: u64) -> Option<Self> {
-        Relation::ALL.get((packed >> 32) as usize).map(|relation| relation.page(packed as u32))
+    pub(crate) fn unpack(packed: u64) -> Self {
+        Relation((packed >> 32) as u32).page(packed as u32)
     }
 }
 

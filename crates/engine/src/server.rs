@@ -9,9 +9,12 @@ use flushlab_platform::Platform;
 use serde::{Deserialize, Serialize};
 
 use crate::checkpointer::{self, CheckpointEvent};
-use crate::contents::{self, Contents};
+use crate::contents::{Reading, VisibleRow};
 use crate::database::Database;
+use crate::page::PAGE_SIZE;
 use crate::redo::{Receipts, replay_and_compare};
+use crate::relation::Relation;
+use crate::schema::{Schema, TableDescriptor};
 
 /// What a server has done in the background since it started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,6 +29,8 @@ pub struct Activity {
     pub segments_created: u64,
     /// Dirty pages written to free their buffers, by backends or the background writer.
     pub pages_evicted: u64,
+    /// Vacuums of a table completed.
+    pub vacuums: u64,
     /// The LSN up to which the log was flushed.
     pub wal_flushed: u64,
     /// The LSN up to which records had been inserted just after that.
@@ -68,6 +73,16 @@ impl<P: Platform> Database<P> {
         self.cleaner.stop(&self.pool);
     }
 
+    /// The thread of one of [`Config::vacuum_workers`](crate::Config::vacuum_workers). It returns its
+    /// account of what it logged.
+    pub fn run_vacuum_worker(&self, worker: usize) -> io::Result<Receipts> {
+        crate::vacuum::run(self, worker)
+    }
+
+    pub fn stop_vacuum(&self) {
+        self.vacuum.stop();
+    }
+
     /// Alters a table at even intervals until `stop` is posted. `catch_up` wakes a client's backend.
     pub fn run_ddl(&self, stop: &P::Semaphore, catch_up: &dyn Fn(usize)) {
         crate::catalog::alter_tables(self, stop, catch_up);
@@ -85,6 +100,14 @@ impl<P: Platform> Database<P> {
             ("buffer_writes_by_bgwriter", self.pool.cleaned.load(Relaxed)),
             ("buffer_writes_by_backends", self.pool.evicted_dirty.load(Relaxed)),
             ("pages_extended", self.pool.extended.load(Relaxed)),
+            ("table_bytes", self.bytes_of(|table| vec![table.relation])),
+            (
+                "index_bytes",
+                self.bytes_of(|table| table.indexes.iter().map(|it| it.relation).collect()),
+            ),
+            ("vacuums", self.vacuum.finished.load(Relaxed)),
+            ("vacuum_pages", self.vacuum.pages.load(Relaxed)),
+            ("unmetered_page_images", self.unmetered_images.load(Relaxed)),
             ("sync_requests", self.pool.files.requests.count()),
             ("wal_bytes", wal.bytes),
             ("wal_records", wal.records),
@@ -109,6 +132,22 @@ impl<P: Platform> Database<P> {
         ])
     }
 
+    /// The size at full scale of some relations of each table. One that started empty has grown less
+    /// in a shrunk run, as a shrunk one has.
+    fn bytes_of(&self, relations: impl Fn(&TableDescriptor) -> Vec<Relation>) -> u64 {
+        let of_table = |table: &TableDescriptor| {
+            let pages =
+                relations(table).into_iter().map(|it| u64::from(self.pool.files.blocks(it)));
+            let is_divided = table.is_shrunk || table.definition.rows.count == 0;
+            pages.sum::<u64>() * if is_divided { self.config.shrink } else { 1 }
+        };
+        self.config.schema.tables().iter().map(of_table).sum::<u64>() * PAGE_SIZE as u64
+    }
+
+    pub fn schema(&self) -> &Schema {
+        &self.config.schema
+    }
+
     pub fn activity(&self) -> Activity {
         let (wal, pool) = (self.wal.counters(), &self.pool);
         let checkpoints = self.checkpoints.finished.load(Relaxed);
@@ -116,6 +155,7 @@ impl<P: Platform> Database<P> {
             wal_flushed: self.wal.flushed().0,
             wal_inserted: self.wal.inserted().0,
             checkpoints,
+            vacuums: self.vacuum.finished.load(Relaxed),
             is_checkpointing: self.checkpoints.started.load(Relaxed) > checkpoints,
             segments_recycled: wal.segments_recycled,
             segments_created: wal.segments_created,
@@ -128,9 +168,12 @@ impl<P: Platform> Database<P> {
         self.cache.memory()
     }
 
-    /// Reads every row, and changes nothing.
-    pub fn contents(&self) -> io::Result<Contents> {
-        contents::read(self)
+    /// Gives `take` every row with its table's place, and checks the indexes. It changes nothing, and
+    /// no transaction may be running.
+    pub fn read_rows(&self, mut take: impl FnMut(usize, VisibleRow<'_>)) -> io::Result<()> {
+        let mut reading = Reading::new(self)?;
+        let mut tables = self.config.schema.tables().iter().enumerate();
+        tables.try_for_each(|(place, table)| reading.table(table, |row| take(place, row)))
     }
 
     /// Reads the retained WAL back, holds it to `receipts`, and returns the number of records.

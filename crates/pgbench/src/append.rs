@@ -17,7 +17,7 @@ section! {
 
 /// What one backend appends. Making it takes a real thread time, so it comes before the start.
 pub(crate) fn record_body<P: Platform>(plan: &Plan) -> Vec<u8> {
-    let size = if plan.script.has_tables() { 0 } else { plan.record_size.0 };
+    let size = if plan.script.has_statements() { 0 } else { plan.record_size.0 };
     (0..size).map(|_| P::random() as u8).collect()
 }
 

@@ -13,6 +13,13 @@ choice! {
         Savepoints = "savepoints",
         TouchRelations = "touch-relations",
         WalAppend = "wal-append",
+        Custom = "custom",
+    }
+}
+
+impl Script {
+    pub(crate) fn has_statements(self) -> bool {
+        self != Self::WalAppend
     }
 }
 
@@ -69,7 +76,7 @@ choice! {
 
 section! {
     pub(crate) struct Shrinking in "run" {
-        /// Divides the accounts table, memory, buffers, WAL limits, checkpoint intervals, warm-up and
+        /// Divides the large tables, memory, buffers, WAL limits, checkpoint intervals, warm-up and
         /// length, and no cost. `auto` chooses one for all the points; 1 runs at full scale. Under
         /// `io` it divides the file, if that passes through the page cache.
         shrink: Option<u64> = "auto", within "1" to "1000000", when runs_server() | script("io");

@@ -6,8 +6,11 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
+use atomic_refcell::{AtomicRefCell, AtomicRefMut};
 use flushlab_engine::events;
 use flushlab_platform::{Atomic, Nanos, Platform, Semaphore};
+
+use crate::execute::Session;
 
 pub(crate) struct Connections<P: Platform> {
     backends: Vec<BackendEnd<P>>,
@@ -19,23 +22,32 @@ pub(crate) struct Connections<P: Platform> {
 struct BackendEnd<P: Platform> {
     /// Posted once for each request, and once each time that `is_interrupted` is set.
     wake: P::Semaphore,
+    session: AtomicRefCell<Session>,
     is_closed: AtomicBool,
     is_interrupted: AtomicBool,
 }
 
 impl<P: Platform> Connections<P> {
     /// The thread sleeps on `any_reply`, which others may post too.
-    pub(crate) fn new(clients: usize, any_reply: P::Semaphore) -> Self {
-        let backend = |_| BackendEnd {
+    pub(crate) fn new(sessions: Vec<Session>, any_reply: P::Semaphore) -> Self {
+        let clients = sessions.len();
+        let backend = |session| BackendEnd {
+            session: AtomicRefCell::new(session),
             wake: P::Semaphore::new(),
             is_closed: AtomicBool::new(false),
             is_interrupted: AtomicBool::new(false),
         };
         Self {
-            backends: (0..clients).map(backend).collect(),
+            backends: sessions.into_iter().map(backend).collect(),
             replies: (0..clients.div_ceil(64)).map(|_| P::Atomic::new(0)).collect(),
             any_reply,
         }
+    }
+
+    /// It is the backend's from a request until the reply, and otherwise the client's.
+    #[inline]
+    pub(crate) fn session(&self, client: usize) -> AtomicRefMut<'_, Session> {
+        self.backends[client].session.borrow_mut()
     }
 
     pub(crate) fn send(&self, client: usize) {

@@ -1,21 +1,22 @@
 //! The engine under pgbench: its scripts, its clients, and the shrinking of long runs.
 //!
-//! Each script is a [`Workload`], and so is `wal-append`. There is no SQL: the executor is a stated
-//! amount of computing. Clients are threads too, and every statement costs both sides a sleep and a
+//! Each script is a [`Workload`], and so is `wal-append`. Built-in scripts and users' own are
+//! compiled to the same operations, and parsing and planning are a stated amount of computing. Clients are threads too, and every statement costs both sides a sleep and a
 //! wake-up. A [`Plan`] checks the settings and shrinks the run. A [`Server`] is the same database
 //! without the measuring, for those who crash and recover it.
 
 #![forbid(unsafe_code)]
 
 mod append;
+mod benchmark;
 mod client_host;
 mod config;
 mod connection;
 mod costs;
+mod execute;
 mod measure;
 mod plan;
 mod run;
-mod script;
 mod server;
 mod sessions;
 
@@ -29,7 +30,7 @@ use flushlab_platform::Platform;
 use flushlab_settings::{Key, Section, Settings};
 use flushlab_workload::{Context, Hardware, Storage, Workload, Workloads};
 pub use plan::Plan;
-pub use server::{Client, Server};
+pub use server::{Balance, Client, Contents, Course, Receipt, Server, Transfer};
 
 use crate::config::{Pgbench, Script, ServerRun, Shrinking};
 
@@ -37,13 +38,13 @@ use crate::config::{Pgbench, Script, ServerRun, Shrinking};
 pub fn workloads<P: Platform>() -> Workloads<P> {
     use Script::*;
     let mut workloads = Workloads::default();
-    for script in [TpcbLike, SimpleUpdate, SelectOnly, Savepoints, TouchRelations, WalAppend] {
+    for script in
+        [TpcbLike, SimpleUpdate, SelectOnly, Savepoints, TouchRelations, WalAppend, Custom]
+    {
         let keys = if script == WalAppend { append::Append::keys() } else { Vec::new() };
         let workload = ServerWorkload { name: script.to_string(), keys };
         workloads.register(Arc::new(workload), &[]).expect("the names differ");
     }
-    let custom = ServerWorkload { name: "custom".to_owned(), keys: Vec::new() };
-    workloads.register(Arc::new(custom), &[]).expect("the names differ");
     workloads
 }
 
@@ -81,7 +82,9 @@ impl Workload for ServerWorkload {
     }
 
     fn prepare(&self, settings: &Settings, hardware: &Hardware) -> Result<Prepared, Refusal> {
-        Ok(Plan::new(settings, hardware.clone())?.prepared())
+        let plan = Plan::new(settings, hardware.clone())?;
+        plan.try_loading()?;
+        Ok(plan.prepared())
     }
 
     fn run<P: Platform>(&self, context: &Context<P>) -> io::Result<Measurement> {

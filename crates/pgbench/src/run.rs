@@ -12,16 +12,19 @@ use flushlab_workload::meters::{ByStage, Latencies, Scoreboard, Stopwatch, Work,
 use crate::append::{append, record_body};
 use crate::client_host::ClientHost;
 use crate::connection::Connections;
-use crate::measure::{BackendMeter, CheckpointLog, ImageTally, ServerObserved, summarise};
+use crate::execute::{Session, Sleeper};
+use crate::measure::{BackendMeter, CheckpointLog, ServerObserved, Tallies, summarise};
 use crate::plan::Plan;
-use crate::script::Executor;
-use crate::sessions::{drive, run_alone, serve, serve_remotely};
+use crate::server::contents;
+use crate::sessions::{
+    await_remote_message, drive, run_alone, run_in_background, run_script, serve,
+};
 
 /// Carries out the run that the context's settings describe.
 pub(crate) fn run<P: Platform>(context: &Context<P>) -> io::Result<Measurement> {
     let plan =
         Plan::new(context.settings(), context.hardware().clone()).map_err(io::Error::other)?;
-    let config = Config { discards_history: plan.discards_writes(), ..plan.database() };
+    let config = Config { discards_unread: plan.discards_writes(), ..plan.database() };
     let (strategies, volumes) = (context.strategies().clone(), context.volumes().clone());
     // The server's memory is first touched from its own sockets.
     let postmaster = plan.server_thread("postmaster", 0);
@@ -30,9 +33,15 @@ pub(crate) fn run<P: Platform>(context: &Context<P>) -> io::Result<Measurement> 
     let scoreboard =
         context.scoreboard(plan.schedule().map_err(io::Error::other)?, plan.stopwatches());
     let client_host = ClientHost::new(context.hardware());
-    let shared =
-        Arc::new(Shared { plan, database, scoreboard, images: Arc::default(), client_host });
-    let Shared { plan, database, scoreboard, images, .. } = &*shared;
+    let shared = Arc::new(Shared {
+        plan,
+        database,
+        scoreboard,
+        tallies: Arc::default(),
+        client_host,
+        sleeper: Sleeper::new(),
+    });
+    let Shared { plan, database, scoreboard, tallies, sleeper, .. } = &*shared;
     let run = Run { context, shared: &shared };
 
     let connections = run.connect();
@@ -50,16 +59,21 @@ pub(crate) fn run<P: Platform>(context: &Context<P>) -> io::Result<Measurement> 
         run.database.run_background_writer()
     });
     let ddl = plan.catalog.has_ddl().then(|| run.start_ddl(connections));
-    let waiting = backends.len() + drivers.len() + 1 + usize::from(ddl.is_some());
-    let mut observed = ServerObserved { plan, database, scoreboard, images, steady_state: None };
+    let (sessions, workers) = (run.start_background(), run.start_vacuum());
+    let others = 1 + usize::from(ddl.is_some()) + sessions.len() + workers.len();
+    let waiting = backends.len() + drivers.len() + others;
+    let mut observed = ServerObserved { plan, database, scoreboard, tallies, steady_state: None };
     let observation = observe(&mut observed, scoreboard, context.volumes(), waiting);
 
+    sleeper.end();
+    database.stop_vacuum();
     if let Some((stop, thread)) = ddl {
         stop.post();
         thread.join();
     }
     let mut latencies: Vec<_> = drivers.into_iter().map(Join::join).collect();
     let backends: Vec<_> = backends.into_iter().map(Join::join).collect();
+    let unmetered = Vec::from_iter(sessions.into_iter().chain(workers).map(Join::join));
     database.stop_background_writer();
     background_writer.join();
     database.stop_checkpointer();
@@ -67,6 +81,8 @@ pub(crate) fn run<P: Platform>(context: &Context<P>) -> io::Result<Measurement> 
     database.stop_wal_writer();
     wal_writer.join();
 
+    database.schema().load().map_err(io::Error::other)?;
+    unmetered.into_iter().for_each(|others| receipts.merge(others));
     let mut work = Vec::new();
     let mut memory = database.catalog_memory();
     memory.private = backends.iter().map(|backend| backend.catalog_bytes).collect();
@@ -82,6 +98,7 @@ pub(crate) fn run<P: Platform>(context: &Context<P>) -> io::Result<Measurement> 
     }
     if plan.verify == Verify::Replay {
         measurement.counters.insert("pages_verified".to_owned(), database.verify_replay()?);
+        contents::check(database, plan.lone_script())?;
     }
     Ok(measurement)
 }
@@ -91,7 +108,8 @@ struct Shared<P: Platform> {
     plan: Plan,
     database: Database<P>,
     scoreboard: Arc<Scoreboard<P>>,
-    images: Arc<ImageTally>,
+    tallies: Arc<Tallies>,
+    sleeper: Sleeper<P>,
     client_host: ClientHost,
 }
 
@@ -118,8 +136,10 @@ impl<P: Platform> Run<'_, P> {
     fn connect(&self) -> Vec<Arc<Connections<P>>> {
         let Shared { plan, scoreboard, .. } = &**self.shared;
         let (clients, jobs) = (plan.load.clients, plan.stopwatches());
-        let of_job =
-            |job| Connections::new((job..clients).step_by(jobs).len(), scoreboard.alarm(job));
+        let sessions = |job| {
+            (job..clients).step_by(jobs).map(|number| Session::new(plan, number, P::random()))
+        };
+        let of_job = |job| Connections::new(sessions(job).collect(), scoreboard.alarm(job));
         (0..jobs).map(of_job).map(Arc::new).collect()
     }
 
@@ -137,7 +157,8 @@ impl<P: Platform> Run<'_, P> {
                 number,
                 |_| (),
                 move |run, (), backend, meter| {
-                    serve(&run.plan, backend, &connections, number / jobs, meter).map(|()| None)
+                    serve((&run.plan, &run.sleeper), backend, &connections, number / jobs, meter)
+                        .map(|()| None)
                 },
             )
         };
@@ -146,7 +167,13 @@ impl<P: Platform> Run<'_, P> {
             self.spawn(plan.client_thread(job), move |run| {
                 let mut stopwatch = Stopwatch::new(Arc::clone(&run.scoreboard), job);
                 run.scoreboard.await_start();
-                drive(&run.plan, run.scoreboard.schedule(), &connections, &numbers, &mut stopwatch);
+                drive(
+                    &run.plan,
+                    run.scoreboard.schedule(),
+                    &connections,
+                    &numbers,
+                    &mut stopwatch,
+                )?;
                 Ok(stopwatch.finish())
             })
         };
@@ -160,7 +187,12 @@ impl<P: Platform> Run<'_, P> {
         let stopped = stop.clone();
         let thread = self.spawn(plan.server_thread("ddl", plan.load.clients + 3), move |run| {
             let jobs = connections.len();
-            let catch_up = |number: usize| connections[number % jobs].interrupt(number / jobs);
+            // A background session catches up with its next statement.
+            let catch_up = |number: usize| {
+                if number < run.plan.load.clients {
+                    connections[number % jobs].interrupt(number / jobs);
+                }
+            };
             run.scoreboard.await_start();
             run.database.run_ddl(&stopped, &catch_up);
             Ok(())
@@ -168,20 +200,52 @@ impl<P: Platform> Run<'_, P> {
         (stop, thread)
     }
 
+    fn start_background(&self) -> Vec<Handle<P, Receipts>> {
+        let plan = &self.shared.plan;
+        let start = |number| {
+            let slot = plan.load.clients + number;
+            let spec = plan.server_thread(&format!("background {number}"), slot + 3);
+            self.spawn(spec, move |run| {
+                let mut backend = Backend::unmetered(&run.database, slot)?;
+                run.scoreboard.await_start();
+                run_in_background((&run.plan, &run.sleeper), &mut backend, number)?;
+                Ok(backend.into_receipts())
+            })
+        };
+        (0..plan.program.background.len()).map(start).collect()
+    }
+
+    /// Pinned workers share the processor of the background writer, which is seldom busy.
+    fn start_vacuum(&self) -> Vec<Handle<P, Receipts>> {
+        let plan = &self.shared.plan;
+        let start = |worker| {
+            self.spawn(
+                plan.server_thread(&format!("autovacuum {worker}"), plan.load.clients + 2),
+                move |run| {
+                    run.scoreboard.await_start();
+                    run.database.run_vacuum_worker(worker)
+                },
+            )
+        };
+        (0..plan.database().vacuum_workers()).map(start).collect()
+    }
+
     fn start_alone(&self, number: usize) -> Handle<P, Served> {
         self.start_backend(number, record_body::<P>, move |run, body, backend, meter| {
             let mut stopwatch = Stopwatch::new(Arc::clone(&run.scoreboard), number);
-            let mut executor =
-                run.plan.script.has_tables().then(|| Executor::new(&run.plan, P::random()));
+            let (plan, host) = (&run.plan, (&run.client_host, number));
+            let mut session = Session::new(plan, number, P::random());
             run_alone(run.scoreboard.schedule(), number, &mut stopwatch, || {
-                match &mut executor {
-                    Some(executor) => {
-                        serve_remotely(&run.plan, (&run.client_host, number), backend, executor)?
-                    }
-                    None => append(&run.plan, backend, &body)?,
-                }
-                meter.end_transaction(backend);
-                Ok(())
+                let has_succeeded = if plan.script.has_statements() {
+                    session.begin_any(plan);
+                    let await_message =
+                        |time, it: &Session| await_remote_message::<P>(plan, host, time, it);
+                    run_script((plan, &run.sleeper), backend, &mut session, await_message)?
+                } else {
+                    append(plan, backend, &body).map(|()| true)?
+                };
+                meter.end_transaction(backend, has_succeeded);
+                Ok(has_succeeded)
             })?;
             Ok(Some(stopwatch.finish()))
         })
@@ -205,7 +269,7 @@ impl<P: Platform> Run<'_, P> {
             let mut backend = Backend::new(&run.database, number)?;
             let prepared = prepare(&run.plan);
             run.scoreboard.await_start();
-            let mut meter = BackendMeter::new(&run.scoreboard, &run.images, number);
+            let mut meter = BackendMeter::new(&run.scoreboard, &run.tallies, number);
             let latencies = body(run, prepared, &mut backend, &mut meter)?;
             Ok(Served {
                 work: meter.finish(&mut backend),

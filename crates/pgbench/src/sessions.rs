@@ -1,18 +1,40 @@
 //! The two ends of pgbench: a thread that drives some clients, and the backend that serves one.
 
-use std::collections::VecDeque;
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
 use std::io;
 
 use flushlab_engine::{Backend, events};
-use flushlab_platform::Platform;
+use flushlab_platform::{Nanos, Platform};
 use flushlab_workload::meters::{Start, Stopwatch};
 use flushlab_workload::{Arrivals, Schedule};
 
 use crate::client_host::ClientHost;
 use crate::connection::Connections;
+use crate::execute::{Session, Sleeper, Step};
 use crate::measure::BackendMeter;
 use crate::plan::Plan;
-use crate::script::Executor;
+
+/// One of pgbench's threads.
+struct Driver<'d, P: Platform> {
+    plan: &'d Plan,
+    connections: &'d Connections<P>,
+    stopwatch: &'d mut Stopwatch<P>,
+    clients: Vec<Client>,
+    connected: usize,
+    arrivals: Option<Arrivals>,
+    /// Free clients, in the order in which their transactions are due.
+    scheduled: VecDeque<(Nanos, usize)>,
+    /// Those in a `\sleep`, with its end.
+    sleeping: BinaryHeap<Reverse<(Nanos, usize)>>,
+}
+
+struct Client {
+    /// When its present transaction started.
+    started: Option<Start>,
+    /// How many more transactions it is to have measured.
+    quota: u64,
+}
 
 /// Sends each client's next statement as soon as its reply comes, and starts its next transaction
 /// when that is due, until the run is over. Client `n` of this thread is client `numbers[n]` of the run.
@@ -22,100 +44,133 @@ pub(crate) fn drive<P: Platform>(
     connections: &Connections<P>,
     numbers: &[usize],
     stopwatch: &mut Stopwatch<P>,
-) {
-    let statements = plan.statements.len();
-    let client =
-        |&number| Client { statements_left: 0, started: None, quota: schedule.quota(number) };
-    let mut clients: Vec<_> = numbers.iter().map(client).collect();
-    let (mut connected, mut ready) = (clients.len(), (0..clients.len()).collect::<Vec<_>>());
-    let mut arrivals = Arrivals::new::<P>(schedule, clients.len());
-    // Free clients, in the order in which their transactions are due.
-    let mut scheduled = VecDeque::new();
-    let send = |client: &mut Client, index| {
-        P::compute(plan.costs.of_client(statements - client.statements_left));
-        client.statements_left -= 1;
-        connections.send(index);
+) -> io::Result<()> {
+    let client = |&number| Client { started: None, quota: schedule.quota(number) };
+    let mut driver = Driver {
+        plan,
+        connections,
+        stopwatch,
+        clients: numbers.iter().map(client).collect(),
+        connected: numbers.len(),
+        arrivals: Arrivals::new::<P>(schedule, numbers.len()),
+        scheduled: VecDeque::new(),
+        sleeping: BinaryHeap::new(),
     };
+    let mut ready = Vec::from_iter(0..numbers.len());
     loop {
-        for index in ready.drain(..) {
-            let client = &mut clients[index];
-            if client.statements_left > 0 {
-                send(client, index);
-            } else if !stopwatch.lap(client.started, &mut client.quota) {
-                connections.close(index);
-                connected -= 1;
-            } else if let Some(arrivals) = &mut arrivals {
-                scheduled.push_back((arrivals.next_due::<P>(), index));
-            } else {
-                client.start(Start::now::<P>(), statements);
-                send(client, index);
-            }
+        ready.drain(..).try_for_each(|index| driver.advance(index))?;
+        let deadline = driver.resume_those_due()?;
+        if driver.connected == 0 {
+            return Ok(());
         }
-        while let Some(&(due, index)) = scheduled.front() {
-            let now = P::now();
-            if stopwatch.is_over() {
-                connections.close(index);
-                connected -= 1;
-            } else if due <= now {
-                clients[index].start(Start { due, lag: now - due }, statements);
-                send(&mut clients[index], index);
-            } else {
-                break;
-            }
-            scheduled.pop_front();
-        }
-        if connected == 0 {
-            return;
-        }
-        connections.poll(scheduled.front().map(|&(due, _)| due), &mut ready);
+        connections.poll(deadline, &mut ready);
     }
 }
 
-struct Client {
-    statements_left: usize,
-    /// When its present transaction started.
-    started: Option<Start>,
-    /// How many more transactions it is to have measured.
-    quota: u64,
-}
+impl<P: Platform> Driver<'_, P> {
+    /// Takes a client on until it has to wait.
+    #[inline]
+    fn advance(&mut self, index: usize) -> io::Result<()> {
+        loop {
+            let (client, mut session) = (&mut self.clients[index], self.connections.session(index));
+            let step = match client.started {
+                Some(_) => session.advance::<P>(self.plan)?,
+                None => Step::End { has_succeeded: false },
+            };
+            match step {
+                Step::Send(computing) => {
+                    drop(session);
+                    P::compute(computing);
+                    self.connections.send(index);
+                }
+                Step::Sleep(time) => self.sleeping.push(Reverse((P::now() + time, index))),
+                Step::End { has_succeeded } => {
+                    let started = client.started.take();
+                    if started.is_some() && session.is_silent() {
+                        P::compute(self.plan.costs.client_per_statement);
+                    }
+                    if !self.stopwatch.lap(started.filter(|_| has_succeeded), &mut client.quota) {
+                        drop(session);
+                        self.disconnect(index);
+                    } else if let Some(arrivals) = &mut self.arrivals {
+                        self.scheduled.push_back((arrivals.next_due::<P>(), index));
+                    } else {
+                        client.started = Some(Start::now::<P>());
+                        session.begin_any(self.plan);
+                        continue;
+                    }
+                }
+            }
+            return Ok(());
+        }
+    }
 
-impl Client {
-    fn start(&mut self, start: Start, statements: usize) {
-        self.started = Some(start);
-        self.statements_left = statements;
+    /// Returns when the next client is due. Once the run is over, no client sleeps or starts anew.
+    #[inline]
+    fn resume_those_due(&mut self) -> io::Result<Option<Nanos>> {
+        loop {
+            let sleeper = self.sleeping.peek().map(|&Reverse(first)| first);
+            let next = self.scheduled.front().copied().into_iter().chain(sleeper).min();
+            let Some((due, index)) = next else { return Ok(None) };
+            let (now, is_over) = (P::now(), self.stopwatch.is_over());
+            if due > now && !is_over {
+                return Ok(Some(due));
+            }
+            if next == sleeper {
+                self.sleeping.pop();
+            } else {
+                self.scheduled.pop_front();
+                if is_over {
+                    self.disconnect(index);
+                    continue;
+                }
+                self.clients[index].started = Some(Start { due, lag: now - due });
+                self.connections.session(index).begin_any(self.plan);
+            }
+            self.advance(index)?;
+        }
+    }
+
+    fn disconnect(&mut self, index: usize) {
+        self.connections.close(index);
+        self.connected -= 1;
     }
 }
 
 /// Answers the statements of client `index` until it disconnects.
 pub(crate) fn serve<P: Platform>(
-    plan: &Plan,
+    (plan, sleeper): (&Plan, &Sleeper<P>),
     backend: &mut Backend<'_, P>,
     connections: &Connections<P>,
     index: usize,
     meter: &mut BackendMeter<P>,
 ) -> io::Result<()> {
-    let mut executor = Executor::new(plan, P::random());
-    loop {
-        executor.draw();
-        for position in 0..plan.statements.len() {
-            if !connections.receive(index, || backend.catalog.accept_invalidations()) {
-                return Ok(());
-            }
-
-            executor.execute(backend, position)?;
-            connections.reply(index);
+    let mut is_unmetered = false;
+    while connections.receive(index, || backend.catalog.accept_invalidations()) {
+        let mut session = connections.session(index);
+        // An `\if` has skipped the last script's last statement.
+        if is_unmetered && session.is_silent() {
+            meter.end_transaction(backend, true);
         }
-        meter.end_transaction(backend);
+        session.serve(plan, backend, sleeper)?;
+        is_unmetered = !session.has_sent_all(plan);
+        let has_succeeded = !session.has_failed();
+        drop(session);
+        connections.reply(index);
+        if !is_unmetered {
+            meter.end_transaction(backend, has_succeeded);
+        }
     }
+    Ok(())
 }
 
 /// Runs and times the transactions of client `number` in its own backend, where no thread of pgbench
-/// is on this machine.
+/// is on this machine. `transaction` says whether it succeeded.
 pub(crate) fn run_alone<P: Platform>(
     schedule: &Schedule,
     number: usize,
     stopwatch: &mut Stopwatch<P>,
-    mut transaction: impl FnMut() -> io::Result<()>,
+    mut transaction: impl FnMut() -> io::Result<bool>,
 ) -> io::Result<()> {
     let mut quota = schedule.quota(number);
     let mut arrivals = Arrivals::new::<P>(schedule, 1);
@@ -125,26 +180,63 @@ pub(crate) fn run_alone<P: Platform>(
         if started.is_none() {
             break;
         }
-        transaction()?;
+        if !transaction()? {
+            started = None;
+        }
     }
     Ok(())
 }
 
-/// One transaction of a client on another host. The backend sleeps while the client computes, and
-/// while the messages travel.
-pub(crate) fn serve_remotely<P: Platform>(
+/// Runs a script to its end in the backend, and says whether it succeeded. `await_message` passes the
+/// time for which the client computes before each message.
+pub(crate) fn run_script<P: Platform>(
+    (plan, sleeper): (&Plan, &Sleeper<P>),
+    backend: &mut Backend<'_, P>,
+    session: &mut Session,
+    mut await_message: impl FnMut(Nanos, &Session),
+) -> io::Result<bool> {
+    loop {
+        match session.advance::<P>(plan)? {
+            Step::Send(computing) => {
+                await_message(computing, session);
+                session.serve(plan, backend, sleeper)?;
+            }
+            Step::Sleep(time) => sleeper.sleep(events::CLIENT_READ, time),
+            Step::End { has_succeeded } => {
+                if session.is_silent() {
+                    await_message(plan.costs.client_per_statement, session);
+                }
+                return Ok(has_succeeded);
+            }
+        }
+    }
+}
+
+/// The backend sleeps while a client on another host computes, and while the messages travel.
+pub(crate) fn await_remote_message<P: Platform>(
     plan: &Plan,
     (host, client): (&ClientHost, usize),
+    computing: Nanos,
+    session: &Session,
+) {
+    let away = plan.network_time(session.is_silent()) + computing;
+    let queued = host.wait(client, P::now());
+    P::use_exact_timers(true);
+    P::waiting(events::CLIENT_READ, || P::sleep(away + queued));
+    P::use_exact_timers(false);
+}
+
+/// Repeats background script `number` until the run ends. Its client takes no processor of this machine.
+pub(crate) fn run_in_background<P: Platform>(
+    (plan, sleeper): (&Plan, &Sleeper<P>),
     backend: &mut Backend<'_, P>,
-    executor: &mut Executor<'_>,
+    number: usize,
 ) -> io::Result<()> {
-    executor.draw();
-    (0..plan.statements.len()).try_for_each(|position| {
-        let away = plan.network_time(position) + plan.costs.of_client(position);
-        let queued = host.wait(client, P::now());
-        P::use_exact_timers(true);
-        P::waiting(events::CLIENT_READ, || P::sleep(away + queued));
-        P::use_exact_timers(false);
-        executor.execute(backend, position)
-    })
+    let mut session = Session::new(plan, 0, P::random());
+    while !sleeper.is_over() {
+        session.begin(plan.program.scripts.len() + number);
+        let await_message = |computing, _: &Session| sleeper.sleep(events::CLIENT_READ, computing);
+        run_script((plan, sleeper), backend, &mut session, await_message)?;
+    }
+    Ok(())
 }

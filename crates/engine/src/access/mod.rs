@@ -1,9 +1,15 @@
-//! What statements do to tables: finding a row by its key, locking and updating it, and inserting.
+//! What statements do to tables: finding rows, locking and changing them, and inserting.
 
-mod btree;
-mod fetch;
+mod claim;
 mod insert;
 mod prune;
+mod range;
+mod scan;
+mod sequence;
 mod update;
 
+pub use claim::Waiting;
 pub(crate) use insert::InsertTarget;
+pub(crate) use prune::Pruning;
+pub use range::Scan;
+pub use scan::{Found, Visit};

@@ -1,81 +1,117 @@
-//! Freeing dead versions on a page, in passing.
+//! Freeing dead versions on a page, in passing or for vacuum.
 //!
-//! There is no vacuum. The line pointer of a chain that has died whole stays dead for good.
+//! The line pointer of a chain that has died whole stays dead until vacuum has removed its entries.
 
 use std::io;
+use std::sync::atomic::Ordering::Relaxed;
 
 use flushlab_clog::Xid;
 use flushlab_platform::{Platform, Work};
 
-use super::fetch::chain;
 use crate::backend::Backend;
 use crate::buffers::Pin;
-use crate::page::heap::XMAX_VOID;
+use crate::page::heap::{Author, XMAX_VOID};
 use crate::page::{PAGE_SIZE, Page, Pointer, Slot};
-use crate::redo::{Change, Edit, push_edit};
+use crate::redo::{Change, push_edit};
+use crate::schema::TableDescriptor;
+use crate::transaction::Fate;
+
+/// What one pruning has found. It is kept between them for its capacity.
+#[derive(Default)]
+pub(crate) struct Pruning {
+    roots: Vec<Slot>,
+    /// Heap-only versions whose maker may have aborted, and that no chain has led to yet.
+    doubtful: Vec<Slot>,
+    edits: Vec<u8>,
+    /// The versions that are freed without leaving a dead line pointer.
+    freed: i64,
+    /// The oldest xid whose end will leave more to free.
+    next_due: Option<Xid>,
+}
 
 impl<'a, P: Platform> Backend<'a, P> {
     /// Whether the page may have dead versions, and is short of room or of line pointers.
-    pub(super) fn is_worth_pruning(&mut self, page: &Page) -> bool {
+    #[inline]
+    pub(super) fn is_worth_pruning(&mut self, table: &TableDescriptor, page: &Page) -> bool {
         let Some(xid) = page.prune_xid() else { return false };
-        (page.is_marked_full() || page.free_space() < PAGE_SIZE / 10 || page.is_out_of_slots())
+        (page.is_marked_full() || page.heap_free_space() < table.reserved.max(PAGE_SIZE / 10))
             && self.is_behind_horizon(xid)
     }
 
-    /// Prunes the page, unless anybody else is using it: it is not worth waiting for.
-    pub(super) fn prune(&mut self, pin: &Pin<'a, P>) -> io::Result<()> {
-        let Some(mut page) = pin.try_cleanup() else { return Ok(()) };
+    /// Nobody else has the page pinned.
+    pub(crate) fn prune(
+        &mut self,
+        table: &TableDescriptor,
+        pin: &Pin<'a, P>,
+        page: &mut Page,
+    ) -> io::Result<()> {
         P::charge(Work::Cycles(self.costs().prune_cycles * u32::from(page.slot_count())));
-        let (mut edits, mut next_due) = (std::mem::take(&mut self.prune_edits), None);
-        edits.clear();
-        let mut roots = std::mem::take(&mut self.prune_roots);
-        page.unsettled_roots(&mut roots);
-        for &root in &roots {
-            self.prune_chain(pin, &page, root, &mut edits, &mut next_due)?;
+        let mut found =
+            Pruning { freed: 0, next_due: None, ..std::mem::take(&mut self.scratch.pruning) };
+        found.edits.clear();
+        page.unsettled(&mut found.roots, &mut found.doubtful);
+        for place in 0..found.roots.len() {
+            self.prune_chain(pin, page, found.roots[place], &mut found)?;
         }
-        let changes_hints = page.prune_xid() != next_due || page.is_marked_full();
-        page.set_prune_xid(next_due);
+        for &slot in &found.doubtful {
+            let version = page.version(slot).expect("it was listed as one");
+            if self.fate(pin, page, version)? == Fate::Aborted {
+                push_edit(&mut found.edits, slot, Pointer::Unused);
+                found.freed += 1;
+            }
+        }
+        let changes_hints = page.prune_xid() != found.next_due || page.is_marked_full();
+        page.set_prune_xid(found.next_due);
         page.mark_full(false);
-        if !edits.is_empty() {
+        if !found.edits.is_empty() {
             P::charge(Work::Copy(PAGE_SIZE / 2));
             self.counts.prunes += 1;
-            let change = Change::Prune { edits: &edits };
-            self.log.change(Xid::INVALID, &mut [Edit { pin, page: &mut page, change }])?;
+            self.database.maps.of(table).statistics.dead.fetch_sub(found.freed, Relaxed);
+            self.log.change_one(
+                Author::NOBODY,
+                pin,
+                page,
+                Change::Prune { edits: &found.edits },
+            )?;
         } else if changes_hints {
-            self.mark_dirty_for_hint(pin, &page)?;
+            self.mark_dirty_for_hint(pin, page)?;
         }
-        self.prune_edits = edits;
-        self.prune_roots = roots;
+        self.scratch.pruning = found;
         Ok(())
     }
 
-    /// Adds the edits that cut the dead start off one chain, and lowers `next_due` to the oldest
-    /// xid whose end will leave more to cut.
+    /// Adds the edits that cut the dead start off one chain.
     #[inline]
     fn prune_chain(
         &mut self,
         pin: &Pin<'a, P>,
         page: &Page,
         root: Slot,
-        edits: &mut Vec<u8>,
-        next_due: &mut Option<Xid>,
+        found: &mut Pruning,
     ) -> io::Result<()> {
-        let (mut first_alive, mut any_dead) = (None, false);
-        for version in chain(page, root) {
-            if self.is_dead(pin, page, version)? && first_alive.is_none() {
-                any_dead = true;
+        let (mut first_alive, mut dead) = (None, 0);
+        for version in page.chain(root) {
+            let fate = self.fate(pin, page, version)?;
+            if fate == Fate::Aborted && version.slot != root {
+                break;
+            }
+            found.doubtful.retain(|&slot| slot != version.slot);
+            if fate.is_removable() && first_alive.is_none() {
+                dead += 1;
                 if version.slot != root {
-                    push_edit(edits, version.slot, Pointer::Unused);
+                    push_edit(&mut found.edits, version.slot, Pointer::Unused);
                 }
                 continue;
             }
             first_alive = first_alive.or(Some(version.slot));
-            if !version.has_hint(XMAX_VOID) && !version.is_lock_only() {
-                *next_due = Some(next_due.map_or(version.xmax, |due| due.min(version.xmax)));
+            if fate != Fate::Live && !version.has_hint(XMAX_VOID) && !version.is_lock_only() {
+                found.next_due =
+                    Some(found.next_due.map_or(version.xmax, |due| due.min(version.xmax)));
             }
         }
-        if any_dead {
-            push_edit(edits, root, first_alive.map_or(Pointer::Dead, Pointer::Redirect));
+        if dead > 0 {
+            push_edit(&mut found.edits, root, first_alive.map_or(Pointer::Dead, Pointer::Redirect));
+            found.freed += dead - i64::from(first_alive.is_none());
         }
         Ok(())
     }

@@ -1,172 +1,152 @@
-//! Locking and updating a row, at READ COMMITTED.
+//! Updating and deleting a row.
 //!
-//! A row's lock is its `xmax`. Whoever finds it taken sleeps until that transaction ends, follows
-//! the row to its newest version, locks that, and works its change out again.
+//! An update that leaves every indexed column alone, and that fits on its page, is *heap-only*: the
+//! indexes reach it through the old version. Any other adds an entry to each index.
 
 use std::io;
 
-use flushlab_clog::Xid;
-use flushlab_platform::{Mark, Platform};
+use flushlab_platform::Platform;
 
-use super::fetch::Found;
+use super::Found;
+use super::claim::Claimed;
 use crate::backend::Backend;
 use crate::buffers::{Exclusive, Pin};
-use crate::page::heap::Row;
-use crate::page::index::Entry;
-use crate::page::{Page, Slot, Tid};
-use crate::redo::{Change, Edit};
-use crate::relation::{Relation, Table};
-use crate::transaction::{Holder, Mode, Tag};
-
-/// A row's newest version, on its locked page, with no other transaction's claim on it.
-struct Claimed<'a, P: Platform> {
-    /// Declared first, so that it is released before the pin.
-    page: Exclusive<'a, P>,
-    pin: Pin<'a, P>,
-    slot: Slot,
-    /// Whether this transaction has the row locked.
-    locked: bool,
-    /// Whether it is newer than the version that the snapshot saw.
-    followed: bool,
-}
+use crate::error::{Error, Result};
+use crate::page::heap::{Author, Shape};
+use crate::page::{Slot, Tid};
+use crate::redo::{Change, Edit, Kept};
+use crate::row::Row;
+use crate::schema::{IndexDescriptor, TableDescriptor};
 
 impl<'a, P: Platform> Backend<'a, P> {
-    /// `SELECT … FOR UPDATE`.
-    pub fn lock_row(&mut self, table: Table, key: u32) -> io::Result<()> {
-        let found = self.fetch(table, key)?;
-        // A lock that this transaction holds already needs no xid for the present sub-transaction.
-        if self.is_own(found.xmax) {
-            return Ok(());
-        }
-        let xid = self.xid()?;
-        let mut row = self.claim(found)?;
-        P::mark(Mark::RowLocked(Relation::Heap(table).file_name(), key));
-        self.lock_version(&mut row, xid)
-    }
-
-    /// `UPDATE … SET balance = balance + delta`.
-    pub fn add_to_balance(&mut self, table: Table, key: u32, delta: i32) -> io::Result<()> {
-        let found = self.fetch(table, key)?;
-        let xid = self.xid()?;
-        let mut old = self.claim(found)?;
-        P::mark(Mark::RowLocked(Relation::Heap(table).file_name(), key));
-        if old.followed {
-            // PostgreSQL locks the newest version, and lets go of the page while it rechecks it.
-            self.lock_version(&mut old, xid)?;
-            drop(old.page);
-            old.page = old.pin.exclusive();
-        }
-        let (before, column) = (old.page.row(old.slot), table.balance_column());
-        let mut after = before;
-        after.set_integer(column, before.integer(column).wrapping_add_signed(delta));
-
-        if let Some(new) = old.page.slot_for(&after) {
-            let (prefix, changed) = difference(before.bytes(), after.bytes());
-            let change = Change::HotUpdate { old: old.slot, new, prefix, changed };
-            self.counts.hot_updates += 1;
-            return self
-                .log
-                .change(xid, &mut [Edit { pin: &old.pin, page: &mut old.page, change }]);
-        }
-        // The row stays locked while its page is not, and room is found elsewhere.
-        self.lock_version(&mut old, xid)?;
-        old.page.mark_full(true);
-        // Pruning would have made room, had the page's last update not been so recent.
-        self.log.follows_collision = old.page.prune_xid().is_some();
-        drop(old.page);
-        let target = self.move_off_page(table, &old.pin, old.slot, &after, xid)?;
-        self.counts.off_page_updates += 1;
-        self.add_to_index(table, Entry { key, target }, old.pin.id().block, xid)?;
-        self.log.follows_collision = false;
-        Ok(())
-    }
-
-    /// Waits out other transactions, and follows their updates.
-    fn claim(
+    /// Replaces the row's newest version by what `revise` makes of it, and returns that. `revise` is
+    /// told whether the version is another than was found, and may then leave it.
+    #[inline]
+    pub fn update(
         &mut self,
-        Found { mut pin, mut slot, .. }: Found<'a, P>,
-    ) -> io::Result<Claimed<'a, P>> {
-        let (database, mut followed, mut turn) = (self.database, false, None);
-        loop {
-            let page = pin.exclusive();
-            let version = page.version(slot).expect("the snapshot keeps it from being pruned");
-            let holder = self.holder(&pin, &page, version)?;
-            if let Holder::Running(xid) = holder {
-                drop(page);
-                // Only the first in line waits for the holder. Those who follow a row queue no more.
-                if !followed && turn.is_none() {
-                    database
-                        .locks
-                        .acquire(*turn.insert(Tag::Version(pin.id(), slot)), Mode::Exclusive);
-                }
-                let half = database.config.cpu_per_row_wait / 2;
-                P::compute(half);
-                self.wait_for_transaction(xid)?;
-                P::compute(half);
-                self.counts.row_waits += 1;
-                continue;
-            }
-            if let Some(turn) = turn.take() {
-                database.locks.release(turn);
-            }
-            let Holder::Replaced(next) = holder else {
-                return Ok(Claimed {
-                    page,
-                    pin,
-                    slot,
-                    locked: matches!(holder, Holder::Own),
-                    followed,
-                });
+        found: &Found<'_, 'a, P>,
+        revise: impl FnOnce(&Row, bool) -> Result<Option<Row>>,
+    ) -> Result<Option<Row>> {
+        let (table, author) = (found.scan.table, self.author()?);
+        let Some(mut old) = self.claim_to_change(found, author)? else { return Ok(None) };
+        let newer = old.is_newer.then(|| old.page.row(old.slot));
+        let before = newer.as_ref().unwrap_or(found.row);
+        let Some(after) = revise(before, old.is_newer)? else { return Ok(None) };
+        let shape = table.shape_of(&after).map_err(Error::refused)?;
+        let keeps_key = |index: &IndexDescriptor| {
+            let is_same = |&column: &usize| {
+                table.format.datum(before, column) == table.format.datum(&after, column)
             };
-            drop(page);
-            if next.block != pin.id().block {
-                pin = self.pin(pin.id().relation.page(next.block))?;
+            index.definition.columns.iter().all(is_same)
+        };
+        self.tally(table).updated += 1;
+
+        let tid = if let Some(new) = old.page.slot_for(shape.width(after.bytes().len())) {
+            let (pin, is_hot) = (found.pin_of(&old.moved_to), table.indexes.iter().all(keeps_key));
+            let (kept, middle) = Kept::between(before.bytes(), after.bytes());
+            let change = Change::Update { old: old.slot, new, is_hot, shape, kept, middle };
+            self.clear_all_visible(table, pin, &old.page);
+            self.log.change_one(author, pin, &mut old.page, change)?;
+            if is_hot {
+                self.counts.hot_updates += 1;
+                return Ok(Some(after));
             }
-            slot = next.slot;
-            followed = true;
-        }
+            Tid { block: pin.id().block, slot: new }
+        } else {
+            // The row stays locked while its page is not, and room is found elsewhere.
+            self.lock_version(found, &mut old, author)?;
+            old.page.mark_full(true);
+            // Pruning would have made room, had the page's last update not been so recent.
+            self.log.follows_collision = old.page.prune_xid().is_some();
+            let Claimed { page, moved_to, slot, .. } = old;
+            drop(page);
+            self.counts.off_page_updates += 1;
+            let tid = self.move_off_page(
+                table,
+                (found.pin_of(&moved_to), slot),
+                (&after, shape),
+                author,
+            )?;
+            return self.index_version(table, (after, tid), before, author);
+        };
+        drop(old);
+        self.index_version(table, (after, tid), before, author)
     }
 
-    fn lock_version(&mut self, row: &mut Claimed<'a, P>, xid: Xid) -> io::Result<()> {
-        if std::mem::replace(&mut row.locked, true) {
-            return Ok(());
+    /// Deletes the row's newest version, and returns it. `is_wanted` tests it if it is another than
+    /// was found.
+    pub fn delete(
+        &mut self,
+        found: &Found<'_, 'a, P>,
+        is_wanted: impl FnOnce(&Row) -> Result<bool>,
+    ) -> Result<Option<Row>> {
+        let (table, author) = (found.scan.table, self.author()?);
+        let Some(mut old) = self.claim_to_change(found, author)? else { return Ok(None) };
+        let (pin, row) = (found.pin_of(&old.moved_to), old.page.row(old.slot));
+        if old.is_newer && !is_wanted(&row)? {
+            return Ok(None);
         }
-        let change = Change::Lock { slot: row.slot };
-        self.log.change(xid, &mut [Edit { pin: &row.pin, page: &mut row.page, change }])
+        self.tally(table).deleted += 1;
+        self.clear_all_visible(table, pin, &old.page);
+        self.log.change_one(author, pin, &mut old.page, Change::Delete { slot: old.slot })?;
+        Ok(Some(row))
+    }
+
+    #[inline(never)]
+    fn index_version(
+        &mut self,
+        table: &TableDescriptor,
+        (row, tid): (Row, Tid),
+        before: &Row,
+        author: Author,
+    ) -> Result<Option<Row>> {
+        let added = table.indexes.iter().try_for_each(|index| {
+            let is_same_key = index.key_of(table, before) == index.key_of(table, &row);
+            self.add_to_index((table, index), (&row, tid), is_same_key, author)
+        });
+        self.log.follows_collision = false;
+        added.map(|()| Some(row))
     }
 
     /// Puts the new version on another page, and returns its address.
+    #[inline(never)]
     fn move_off_page(
         &mut self,
-        table: Table,
-        old: &Pin<'a, P>,
-        slot: Slot,
-        row: &Row,
-        xid: Xid,
+        table: &TableDescriptor,
+        (old, slot): (&Pin<'a, P>, Slot),
+        (row, shape): (&Row, Shape),
+        author: Author,
     ) -> io::Result<Tid> {
-        let relation = Relation::Heap(table);
+        let room = table.room_for(shape, row);
         loop {
-            let new = self.target_page(relation)?;
-            if new.id() != old.id() {
-                let (mut old_page, mut new_page) = lock_both(old, &new);
-                if let Some(new_slot) = new_page.slot_for(row) {
-                    let next = Tid { block: new.id().block, slot: new_slot };
-                    let insert = Change::Insert {
-                        slot: new_slot,
-                        initialise: new_page.is_new(),
-                        columns: row.bytes(),
-                    };
-                    let edit = |pin, page, change| Edit::<P> { pin, page, change };
-                    let (new_page, old_page): (&mut Page, &mut Page) =
-                        (&mut new_page, &mut old_page);
-                    let mut edits = [
-                        edit(&new, new_page, insert),
-                        edit(old, old_page, Change::Supersede { slot, next }),
-                    ];
-                    return self.log.change(xid, &mut edits).map(|()| next);
-                }
+            let new = self.target_page(table, room)?;
+            if new.id() == old.id() {
+                self.leave_target(table, 0);
+                continue;
             }
-            self.abandon_target(relation);
+            let (mut old_page, mut new_page) = lock_both(old, &new);
+            let Some(new_slot) = new_page.slot_for(room) else {
+                let free = new_page.heap_free_space();
+                drop((old_page, new_page));
+                self.leave_target(table, free);
+                continue;
+            };
+            self.clear_all_visible(table, old, &old_page);
+            self.clear_all_visible(table, &new, &new_page);
+            let (next, initialise) =
+                (Tid { block: new.id().block, slot: new_slot }, new_page.is_new());
+            let insert = Change::Insert {
+                slot: new_slot,
+                initialise,
+                is_update: true,
+                shape,
+                columns: row.bytes(),
+            };
+            let mut edits = [
+                Edit { pin: &new, page: &mut new_page, change: insert },
+                Edit { pin: old, page: &mut old_page, change: Change::Supersede { slot, next } },
+            ];
+            return self.log.change(author, &mut edits).map(|()| next);
         }
     }
 }
@@ -181,15 +161,4 @@ fn lock_both<'a, P: Platform>(
     }
     let second = second.exclusive();
     (first.exclusive(), second)
-}
-
-/// Where two rows of one size start to differ, and the new bytes up to where they stop.
-fn difference<'r>(before: &[u8], after: &'r [u8]) -> (u16, &'r [u8]) {
-    let differs = |&index: &usize| before[index] != after[index];
-    let start = (0..after.len()).find(differs).unwrap_or(0);
-    // Most of an account is filler, which never changes.
-    let unchanged = before.rchunks_exact(8).zip(after.rchunks_exact(8)).take_while(|(a, b)| a == b);
-    let limit = after.len() - 8 * unchanged.count();
-    let end = (start..limit).rfind(differs).map_or(start, |last| last + 1);
-    (start as u16, &after[start..end])
 }

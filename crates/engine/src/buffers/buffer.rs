@@ -99,7 +99,7 @@ impl<P: Platform> Buffer<P> {
     }
 
     pub(super) fn page_id(&self) -> Option<PageId> {
-        PageId::unpack(self.page_id.load(Acquire))
+        Some(self.page_id.load(Acquire)).filter(|&packed| packed != NO_PAGE).map(PageId::unpack)
     }
 }
 

@@ -11,7 +11,7 @@ use flushlab_sync::{ExclusiveGuard, LwLock};
 
 use super::PARTITIONS;
 use crate::events;
-use crate::relation::{PageId, Relation, partition_of};
+use crate::relation::{PageId, partition_of};
 
 /// A block number has 32 bits, which are split over three levels. Each part is made on first use.
 type Level<T, const SIZE: usize> = [OnceLock<Box<T>>; SIZE];
@@ -35,10 +35,10 @@ pub(super) struct Entry<'a, P: Platform> {
 }
 
 impl<P: Platform> Mapping<P> {
-    pub(super) fn new(lookup_cycles: u32) -> Self {
+    pub(super) fn new(relations: usize, lookup_cycles: u32) -> Self {
         Self {
             locks: (0..PARTITIONS).map(|_| LwLock::new(events::BUFFER_MAPPING, ())).collect(),
-            relations: Relation::ALL.iter().map(|_| [const { OnceLock::new() }; _]).collect(),
+            relations: (0..relations).map(|_| [const { OnceLock::new() }; _]).collect(),
             lookup_cycles,
         }
     }

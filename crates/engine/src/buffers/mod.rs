@@ -1,6 +1,6 @@
 //! The buffer pool: a partitioned map from pages to buffers, and a clock sweep to free one.
 //!
-//! Omitted: ring buffers for scans, and a separate lock for I/O in progress
+//! Omitted: ring buffers for scans and for vacuum, and a separate lock for I/O in progress
 //! (a reader of a page that is being loaded waits on its content lock).
 
 mod buffer;
@@ -10,7 +10,6 @@ mod mapping;
 mod sync_queue;
 mod writeback;
 
-use std::collections::VecDeque;
 use std::io;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
@@ -21,7 +20,7 @@ pub(crate) use buffer::{Exclusive, Pin, Shared};
 pub(crate) use cleaner::{Cleaner, CleanerConfig};
 pub(crate) use files::Files;
 use flushlab_platform::{Atomic, Platform, Work};
-use flushlab_sync::{LwLock, SpinLock};
+use flushlab_sync::LwLock;
 use flushlab_wal::Session;
 use mapping::Mapping;
 use sync_queue::Writer;
@@ -45,8 +44,6 @@ pub(crate) struct Pool<P: Platform> {
     /// The writes that were made to free a buffer.
     pub evicted_dirty: AtomicU64,
     pub extended: AtomicU64,
-    /// For each relation: the empty pages that nobody has taken yet.
-    spares: [SpinLock<P, VecDeque<PageId>>; Relation::ALL.len()],
     demand: cleaner::Demand<P>,
     size: usize,
     lines_visited: u32,
@@ -71,14 +68,13 @@ impl<P: Platform> Pool<P> {
             cleaned: AtomicU64::new(0),
             evicted_dirty: AtomicU64::new(0),
             extended: AtomicU64::new(0),
-            spares: Relation::ALL.map(|_| SpinLock::new(VecDeque::new())),
             demand: cleaner::Demand::new(),
             size,
             lines_visited: config.costs.lines_visited,
             read_cycles: config.costs.read_cycles,
             shared_descriptor_line: config.buffers.shared_descriptor_line,
             chunks: (0..size.div_ceil(CHUNK)).map(|_| OnceLock::new()).collect(),
-            mapping: Mapping::new(config.costs.lookup_cycles),
+            mapping: Mapping::new(config.schema.files().len(), config.costs.lookup_cycles),
             hand: P::Atomic::new(0),
         }
     }
@@ -109,24 +105,6 @@ impl<P: Platform> Pool<P> {
         })
     }
 
-    /// Adds pages for other backends to take. The caller holds the relation's extension lock.
-    pub(crate) fn add_spares(
-        &self,
-        relation: Relation,
-        count: u32,
-        wal: &mut Session<P>,
-    ) -> io::Result<()> {
-        for _ in 0..count {
-            let id = self.extend(relation, wal)?.id();
-            self.spares[relation.number()].lock().push_back(id);
-        }
-        Ok(())
-    }
-
-    pub(crate) fn take_spare(&self, relation: Relation) -> Option<PageId> {
-        self.spares[relation.number()].lock().pop_front()
-    }
-
     /// Pins a page that recovery is about to overwrite whole, and says whether it was damaged on
     /// disk. Only with checksums is it read to find out.
     pub(crate) fn pin_to_overwrite(
@@ -154,7 +132,7 @@ impl<P: Platform> Pool<P> {
 
     /// Fills the pool from the files, small relations first, as far as they fit.
     pub(crate) fn prewarm(&self, wal: &mut Session<P>) -> io::Result<()> {
-        let mut relations = Relation::ALL;
+        let mut relations = Vec::from_iter(self.files.schema.files().map(|(relation, _)| relation));
         relations.sort_by_key(|&relation| self.files.blocks(relation));
         let pages = relations
             .into_iter()
@@ -162,11 +140,18 @@ impl<P: Platform> Pool<P> {
         pages.take(self.size).try_for_each(|id| self.pin(id, wal).map(drop))
     }
 
-    /// The pages that are dirty now, in file order.
+    /// Whether a page is in the pool. Without a pin, that is only a guess.
+    pub(crate) fn holds(&self, id: PageId) -> bool {
+        self.mapping.glance(id).is_some()
+    }
+
+    /// The logged pages that are dirty now, in file order. A crash resets the others, so nothing is
+    /// gained by writing them.
     pub(crate) fn dirty_pages(&self) -> Vec<PageId> {
         let buffers = self.chunks.iter().filter_map(OnceLock::get).flatten();
         let mut pages: Vec<_> =
             buffers.filter(|buffer| buffer.is_dirty()).filter_map(Buffer::page_id).collect();
+        pages.retain(|id| self.files.schema.file(id.relation).is_logged);
         pages.sort_unstable();
         pages
     }
@@ -206,8 +191,8 @@ impl<P: Platform> Pool<P> {
         pin.set_page_id(Some(id));
         drop(entry);
         // Others are waiting for this page, and must not go on with the one that was here.
-        fill(&mut page)
-            .unwrap_or_else(|error| P::halt(&format!("{}: {error}", id.relation.file_name())));
+        let name = self.files.schema.file(id.relation).name;
+        fill(&mut page).unwrap_or_else(|error| P::halt(&format!("{name}: {error}")));
         drop(page);
         Ok(pin)
     }
@@ -261,13 +246,15 @@ impl<P: Platform> Pool<P> {
         }
         // The write-ahead rule: no change reaches the file before its record is durable. A hint may
         // raise the LSN meanwhile, and other hints then rely on that.
-
+        let is_logged = self.files.schema.file(pin.id().relation).is_logged;
         let mut bytes = [0; PAGE_SIZE];
         loop {
-            let lsn = page.lsn();
-            wal.flush(lsn)?;
+            let lsn = page.lsn_to_flush();
+            if is_logged {
+                wal.flush(lsn)?;
+            }
             page.read(0, &mut bytes);
-            if page.lsn() == lsn {
+            if page.lsn_to_flush() == lsn {
                 break;
             }
         }

@@ -3,11 +3,11 @@
 //! Any other process that writes a page appends a request under `CheckpointerCommLock`, and the
 //! checkpointer absorbs the queue from time to time. Its own writes bypass the queue.
 //!
-//! Omitted: files of 1 GiB. With one file for each relation, removing duplicates always makes room
-//! in a full queue, so no backend ever has to sync a file itself.
+//! Omitted: files of 1 GiB. With one file for each relation, removing duplicates is taken to make
+//! room in a full queue, so no backend ever has to sync a file itself.
 
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use flushlab_platform::{Platform, Semaphore, Work};
 use flushlab_sync::LwLock;
@@ -28,8 +28,8 @@ pub(crate) struct SyncQueue<P: Platform> {
     requests: LwLock<P, Vec<Relation>>,
     /// As many requests as the pool has buffers.
     capacity: usize,
-    /// The checkpointer's own record: a bit for each relation that it must sync.
-    absorbed: AtomicU32,
+    /// The checkpointer's own record: whether it must sync each relation.
+    absorbed: Box<[AtomicBool]>,
     count: AtomicU64,
     alarm: P::Semaphore,
     lookup_cycles: u32,
@@ -40,7 +40,7 @@ impl<P: Platform> SyncQueue<P> {
         Self {
             requests: LwLock::new(events::CHECKPOINTER_COMM, Vec::new()),
             capacity: config.buffers.size.0 as usize / PAGE_SIZE,
-            absorbed: AtomicU32::new(0),
+            absorbed: config.schema.files().map(|_| AtomicBool::new(false)).collect(),
             count: AtomicU64::new(0),
             alarm: P::Semaphore::new(),
             lookup_cycles: config.costs.lookup_cycles,
@@ -83,13 +83,13 @@ impl<P: Platform> SyncQueue<P> {
     }
 
     /// The relations that were written since the last call.
-    pub(super) fn take_all(&self) -> impl Iterator<Item = Relation> {
+    pub(super) fn take_all(&self) -> Vec<Relation> {
         self.absorb();
-        let absorbed = self.absorbed.swap(0, AcqRel);
-        Relation::ALL.into_iter().filter(move |relation| absorbed >> relation.number() & 1 == 1)
+        let all = (0..self.absorbed.len() as u32).map(Relation);
+        all.filter(|relation| self.absorbed[relation.number()].swap(false, AcqRel)).collect()
     }
 
     fn remember(&self, relation: Relation) {
-        self.absorbed.fetch_or(1 << relation.number(), AcqRel);
+        self.absorbed[relation.number()].swap(true, AcqRel);
     }
 }

@@ -15,7 +15,7 @@ use std::io;
 pub(crate) use config::keys;
 use config::{Start, Usage};
 pub(crate) use ddl::alter_tables;
-use flushlab_cache::{Cache, Catalog, Designs, Key, Options, TableId};
+use flushlab_cache::{Cache, Catalog, Designs, Key, Options, Shape, TableId};
 use flushlab_platform::{Nanos, Platform};
 use flushlab_settings::{Section, Settings};
 use lookups::CONNECTION_ROWS;
@@ -31,7 +31,9 @@ const REAL_HIT: Nanos = Nanos(30);
 
 /// What the clients' statements ask of the catalog.
 pub struct Statements {
-    /// Those on pgbench's tables.
+    /// The tables that they name. Each takes one id, from 0, and its partitions the next.
+    pub tables: Vec<Shape>,
+    /// Those on these tables.
     pub queries: Vec<Query>,
     /// Whether they also query the `workload.relations` further tables.
     pub touch_relations: bool,
@@ -58,7 +60,11 @@ impl CatalogConfig {
         let usage = Usage::read(settings);
         let touches_relations = statements.touch_relations;
         Self {
-            tables: Tables::new(&usage, touches_relations || usage.ddl_rate > 0.0),
+            tables: Tables::new(
+                statements.tables,
+                &usage,
+                touches_relations || usage.ddl_rate > 0.0,
+            ),
             cache: flushlab_cache::Config::read(settings),
             prewarm: Start::read(settings).prewarm,
             // A new connection has to prepare its statements again.
@@ -96,12 +102,16 @@ impl CatalogConfig {
     }
 
     /// Calls `lock` with each relation that a query opens. The planner opens all of a table's indexes,
-    /// and a prepared statement only the one that it scans.
+    /// and a prepared SELECT only the one that it scans.
     pub(crate) fn relations_of(&self, query: Query, mut lock: impl FnMut(RelationId)) {
         let indexes = self.tables.indexes_of(query.table);
-        let indexes = if self.is_prepared { indexes.min(1) } else { indexes };
+        let indexes = if self.is_prepared && matches!(query.verb, Verb::Select) {
+            indexes.min(1)
+        } else {
+            indexes
+        };
         query.parent.into_iter().for_each(|parent| lock(RelationId::table(parent)));
-        let siblings = query.parent.filter(|_| !self.usage.pruning);
+        let siblings = query.parent.filter(|_| self.touches_relations && !self.usage.pruning);
         let tables =
             siblings.map_or(query.table.0..query.table.0 + 1, |it| self.tables.children_of(it));
         for table in tables.map(TableId) {

@@ -4,32 +4,38 @@ use flushlab_cache::{Cache, Key, Session};
 use flushlab_platform::{Bytes, Nanos, Platform};
 
 use super::lookups::{self, CONNECTION_ROWS};
-use super::tables::PGBENCH_TABLES;
 use super::{CatalogConfig, Query, Verb};
 
 pub struct Reader<'a, P: Platform> {
     cache: &'a Cache<P>,
     config: &'a CatalogConfig,
     slot: usize,
-    /// Empty only while it reconnects.
+    /// Empty for a backend that runs no statements, and while it reconnects.
     session: Option<Session<'a, P>>,
     /// The present statement's look-ups, and how many of them have been made.
     keys: Vec<Key>,
     made: usize,
-    /// For each statement on pgbench's tables: the cache's generation when it last made its
+    /// For each statement on the scripts' own tables: the cache's generation when it last made its
     /// look-ups, and their number. Skipping them while that lasts keeps the simulator fast.
-    known_hits: [[Option<(u64, u64)>; Verb::COUNT]; PGBENCH_TABLES],
+    known_hits: Box<[[Option<(u64, u64)>; Verb::COUNT]]>,
 }
 
 impl<'a, P: Platform> Reader<'a, P> {
-    pub(crate) fn new(cache: &'a Cache<P>, config: &'a CatalogConfig, slot: usize) -> Self {
-        let (session, known_hits) = (Some(cache.connect(slot)), Default::default());
+    pub(crate) fn new(
+        cache: &'a Cache<P>,
+        config: &'a CatalogConfig,
+        slot: usize,
+        connects: bool,
+    ) -> Self {
+        let session = connects.then(|| cache.connect(slot));
+        let known_hits = (0..config.tables.first_further()).map(|_| Default::default()).collect();
         Self { cache, config, slot, session, keys: Vec::new(), made: 0, known_hits }
     }
 
     /// Starts as a new backend, which computes for `start` besides its look-ups.
     pub(crate) fn reconnect(&mut self, start: Nanos) {
-        (self.session, self.known_hits) = Default::default();
+        self.session = None;
+        self.known_hits.fill(Default::default());
         self.session = Some(self.cache.connect(self.slot));
         self.keys.extend(CONNECTION_ROWS.map(Key::built_in));
         self.compute(start, 1);

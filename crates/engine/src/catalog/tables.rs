@@ -1,4 +1,4 @@
-//! The catalog's tables: pgbench's four, and then `workload.relations` more.
+//! The catalog's tables: the scripts' own, and then `workload.relations` more.
 
 use std::ops::Range;
 
@@ -7,14 +7,13 @@ use flushlab_cache::{Catalog, Shape, TableId};
 use super::config::Usage;
 use super::{Query, Verb};
 
-/// The columns and indexes of accounts, tellers, branches and history, in the order of
-/// [`Table`](crate::relation::Table).
-const PGBENCH: [(u16, u16); 4] = [(4, 1), (4, 1), (3, 1), (6, 0)];
-pub(super) const PGBENCH_TABLES: usize = PGBENCH.len();
-
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Tables {
-    /// Not counting pgbench's, or parents.
+    /// Those that the scripts name. Each takes one id, and its partitions the next.
+    named: Vec<Shape>,
+    /// The indexes of each of those ids.
+    named_indexes: Vec<u16>,
+    /// The further tables, without their parents.
     pub(super) count: u32,
     pub(super) shape: Shape,
     pub(super) per_parent: u32,
@@ -23,9 +22,13 @@ pub(crate) struct Tables {
 }
 
 impl Tables {
-    pub(super) fn new(usage: &Usage, are_used: bool) -> Self {
+    pub(super) fn new(named: Vec<Shape>, usage: &Usage, has_further: bool) -> Self {
+        let of_ids =
+            |shape: &Shape| std::iter::repeat_n(shape.indexes, 1 + shape.partitions as usize);
         Self {
-            count: if are_used { usage.relations } else { 0 },
+            named_indexes: named.iter().flat_map(of_ids).collect(),
+            named,
+            count: if has_further { usage.relations } else { 0 },
             shape: Shape::new(usage.columns as u16, usage.indexes as u16),
             per_parent: usage.partitions,
             indexes: usage.indexes,
@@ -33,10 +36,15 @@ impl Tables {
         }
     }
 
+    /// The id of the first of the further tables.
+    pub(super) fn first_further(&self) -> u32 {
+        self.named_indexes.len() as u32
+    }
+
     pub(super) fn create(&self) -> Catalog {
         let mut catalog = Catalog::default();
-        for (columns, indexes) in PGBENCH {
-            catalog.create_table(Shape::new(columns, indexes));
+        for &shape in &self.named {
+            catalog.create_table(shape);
         }
         for first in (0..self.count).step_by(self.per_parent.max(1) as usize) {
             catalog.create_table(self.shape.partitioned(self.per_parent.min(self.count - first)));
@@ -45,18 +53,18 @@ impl Tables {
     }
 
     pub(super) fn indexes_of(&self, table: TableId) -> u32 {
-        PGBENCH.get(table.0 as usize).map_or(self.indexes, |&(_, indexes)| indexes.into())
+        self.named_indexes.get(table.0 as usize).map_or(self.indexes, |&indexes| indexes.into())
     }
 
     /// The ids of a parent's partitions, which follow its own.
     pub(super) fn children_of(&self, parent: TableId) -> Range<u32> {
-        let earlier = (parent.0 - PGBENCH_TABLES as u32) / (self.per_parent + 1) * self.per_parent;
+        let earlier = (parent.0 - self.first_further()) / (self.per_parent + 1) * self.per_parent;
         parent.0 + 1..parent.0 + 1 + self.per_parent.min(self.count - earlier)
     }
 
     /// A query of the `number`th of the further tables.
     pub(super) fn query(&self, number: u32) -> Query {
-        let first = PGBENCH_TABLES as u32;
+        let first = self.first_further();
         let (table, parent) = match number.checked_div(self.per_parent) {
             None => (first + number, None),
             Some(family) => {

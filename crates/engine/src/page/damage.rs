@@ -2,11 +2,12 @@
 
 use std::io;
 
-use super::heap::{MOST_SLOTS, VERSION_HEADER, WIDEST};
+use super::heap::{MOST_SLOTS, VERSION_HEADER};
 use super::{
     CHECKSUM, HEADER, LAYOUT_VERSION, PAGE_SIZE, Page, Pointer, SIZE_AND_VERSION, SPECIAL, index,
+    sequence,
 };
-use crate::relation::{PageId, Relation};
+use crate::relation::Kind;
 
 /// Puts the checksum into a page that is on its way to block `block`. In memory its place is zero.
 pub(crate) fn seal(bytes: &mut [u8], block: u32) {
@@ -49,39 +50,42 @@ impl Page {
             .ok_or_else(|| invalid(format!("block {block} has a damaged header")))
     }
 
-    /// Fails unless its items are of one size and fill their part of the page, as they always do.
+    /// Fails unless its items fill their part of the page without overlapping, as they always do.
     /// A page that passes can be read and pruned, though its rows may be stale.
-    pub(crate) fn check_items(&self, id: PageId) -> io::Result<()> {
-        if self.is_new() || self.items_tile(id.relation) {
+    pub(crate) fn check_items(&self, kind: Kind, name: &str, block: u32) -> io::Result<()> {
+        if self.is_new() || self.items_tile(kind) {
             return Ok(());
         }
-        let name = id.relation.file_name();
-        Err(invalid(format!("{name}: the line pointers of block {} are damaged", id.block)))
+        Err(invalid(format!("{name}: the line pointers of block {block} are damaged")))
     }
 
-    fn items_tile(&self, relation: Relation) -> bool {
-        let is_index = matches!(relation, Relation::Index(_));
-        let (sizes, end) = match is_index {
-            true => (index::ENTRY..=index::ENTRY, PAGE_SIZE - index::SPECIAL),
-            false => (VERSION_HEADER + 8..=VERSION_HEADER + WIDEST, PAGE_SIZE),
+    fn items_tile(&self, kind: Kind) -> bool {
+        let (end, most_slots) = match kind {
+            Kind::Heap => (PAGE_SIZE, MOST_SLOTS),
+            Kind::Index => (PAGE_SIZE - index::SPECIAL, u16::MAX),
+            Kind::Sequence => (PAGE_SIZE - sequence::SPECIAL, 0),
         };
-        let (mut taken, mut first_size, mut filled) = ([false; PAGE_SIZE / 8], None, 0);
-        let is_sound = |slot| match self.pointer(slot) {
-            Pointer::Item { at, size } => {
-                let width = size.next_multiple_of(8);
-                filled += width;
-                sizes.contains(&size)
-                    && size == *first_size.get_or_insert(size)
-                    && (self.hole().end..end).contains(&at)
-                    && (end - at).is_multiple_of(width)
-                    && !std::mem::replace(&mut taken[at / 8], true)
+        // For each word: where the item that starts there ends.
+        let (mut ends, mut items) = ([0_u16; PAGE_SIZE / 8], 0);
+        let mut note = |(at, size): (usize, usize)| {
+            let is_within = at.is_multiple_of(8) && size > 0 && at + size <= end;
+            if is_within {
+                ends[at / 8] = (at + size).next_multiple_of(8) as u16;
+                items += 1;
             }
-            Pointer::Redirect(target) => !is_index && self.slots().contains(&target),
-            Pointer::Unused | Pointer::Dead => !is_index,
+            is_within
         };
-        (is_index || self.slot_count() <= MOST_SLOTS)
-            && self.slots().all(is_sound)
-            && self.hole().end + filled == end
+        let is_sound = |slot| match (kind, self.pointer(slot)) {
+            (Kind::Index, _) => note(self.extent(slot)) && self.is_entry_sound(slot),
+            (_, Pointer::Item { at, size }) => size >= VERSION_HEADER && note((at, size)),
+            (_, Pointer::Redirect(target)) => self.slots().contains(&target),
+            (_, Pointer::Unused | Pointer::Dead) => true,
+        };
+        if self.slot_count() > most_slots || !self.slots().all(is_sound) {
+            return false;
+        }
+        let next = |at: usize, _| Some(usize::from(*ends.get(at / 8)?)).filter(|&next| next > at);
+        (0..items).try_fold(self.hole().end, next) == Some(end)
     }
 }
 

@@ -1,19 +1,18 @@
 //! Row versions on a heap page.
 //!
-//! A version is a 24-byte header and its columns. The header names the transactions that made and
-//! replaced it, points to its successor, and caches their outcomes as hint bits. All rows of a table
-//! have one size. Fields that the engine never reads are filled as PostgreSQL fills them, since
-//! images are compressed.
+//! A version is a header and its columns. The header names the transactions that made and replaced
+//! it, points to its successor, caches their outcomes as hint bits, and says which columns are null.
+//! Fields that the engine never reads are filled as PostgreSQL fills them, since images are compressed.
 
 use flushlab_clog::Xid;
 
 use super::shortcuts::Shortcuts;
-use super::{FLAGS, PAGE_SIZE, PRUNE_XID, Page, Pointer, Slot, Tid, UPPER};
-use crate::relation::{Relation, Table};
+use super::{FLAGS, PAGE_SIZE, PRUNE_XID, Page, Pointer, Slot, Tid};
+use crate::row::{Format, Place, Row};
 
+/// A header has room for eight bits of nulls, and otherwise takes another word.
 pub(crate) const VERSION_HEADER: usize = 24;
-/// The widest row's columns, in whole words.
-pub(super) const WIDEST: usize = 104;
+const LONG_HEADER: usize = 32;
 /// As many as the smallest conceivable rows would need.
 pub(crate) const MOST_SLOTS: Slot = 291;
 
@@ -25,9 +24,9 @@ const NEXT_BLOCK: usize = 12;
 const NEXT_SLOT: usize = 16;
 const CHAIN: usize = 18;
 const INFO: usize = 20;
-const HEADER_SIZE: usize = 22;
 
 // Bits of the chain field, which also counts the columns.
+const COLUMNS: u16 = 0x007f;
 const HOT_UPDATED: u16 = 0x4000;
 const HEAP_ONLY: u16 = 0x8000;
 
@@ -43,8 +42,11 @@ pub(crate) const XMAX_COMMITTED: u16 = 0x0400;
 pub(crate) const XMAX_VOID: u16 = 0x0800;
 const HINTS: u16 = XMIN_COMMITTED | XMIN_ABORTED | XMAX_COMMITTED | XMAX_VOID;
 
-/// A bit of the page's flags: an update found no room here. It is a hint too.
+// Bits of the page's flags.
+/// An update found no room here. It is a hint too.
 const PAGE_FULL: u16 = 0x0002;
+/// Every snapshot sees every version here.
+const ALL_VISIBLE: u16 = 0x0004;
 
 /// A version's header, as it was when read.
 #[derive(Clone, Copy, Debug)]
@@ -52,6 +54,8 @@ pub(crate) struct Version {
     pub slot: Slot,
     pub xmin: Xid,
     pub xmax: Xid,
+    /// Which of its transaction's writing statements made it, from 0.
+    pub command: u32,
     /// Its successor, or itself.
     pub next: Tid,
     chain: u16,
@@ -78,89 +82,66 @@ impl Version {
 
     /// Its successor in a chain on the same page.
     #[inline]
-    pub(crate) fn hot_successor(self) -> Option<Slot> {
+    fn hot_successor(self) -> Option<Slot> {
         (self.chain & HOT_UPDATED != 0 && !self.has_hint(XMAX_VOID)).then_some(self.next.slot)
+    }
+}
+
+/// Who makes a change. The command is never logged, since it matters only while the transaction runs.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Author {
+    pub xid: Xid,
+    pub command: u32,
+}
+
+impl Author {
+    /// For a change that belongs to no transaction.
+    pub(crate) const NOBODY: Self = Self::of(Xid::INVALID);
+
+    pub(crate) const fn of(xid: Xid) -> Self {
+        Self { xid, command: 0 }
     }
 }
 
 /// What made a version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Origin {
-    /// `pgbench -i`, which freezes its rows: both of xmin's hints are set.
+    /// The set-up, which freezes its rows: both of xmin's hints are set.
     Load,
     Insert,
     Update,
     HotUpdate,
 }
 
-/// The number of the statement that loads the accounts, in `pgbench -i`'s one transaction.
-const LOADING_COMMAND: u8 = 6;
-
-/// What all of a table's version headers have in common.
+/// What a version's header says of its columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Shape {
-    columns: u8,
-    /// A bit for each column that is not null, or 0 if none is. Only an account's filler is not.
-    not_null: u8,
-    /// How many writing statements of a TPC-B transaction come before this table's.
-    command: u8,
+    pub columns: u8,
+    pub nulls: u64,
+    pub has_text: bool,
 }
 
 impl Shape {
-    pub(crate) const ACCOUNT: Self = Self { columns: 4, not_null: 0, command: 0 };
-    const TELLER: Self = Self { columns: 4, not_null: 0b111, command: 1 };
-    pub(crate) const BRANCH: Self = Self { columns: 3, not_null: 0b11, command: 2 };
-    pub(crate) const HISTORY: Self = Self { columns: 6, not_null: 0b1_1111, command: 3 };
-
-    /// An index has that of its table.
     #[inline]
-    pub(crate) fn of(relation: Relation) -> Self {
-        match relation {
-            Relation::Heap(table) | Relation::Index(table) => match table {
-                Table::Accounts => Self::ACCOUNT,
-                Table::Tellers => Self::TELLER,
-                Table::Branches => Self::BRANCH,
-            },
-            Relation::History => Self::HISTORY,
-        }
+    pub(crate) fn of(format: &Format, row: &Row) -> Self {
+        Self { columns: format.columns() as u8, nulls: row.nulls, has_text: format.has_text(row) }
+    }
+
+    #[inline]
+    pub(crate) fn header_size(self) -> usize {
+        if self.nulls != 0 && self.columns > 8 { LONG_HEADER } else { VERSION_HEADER }
+    }
+
+    /// The room that a version with so many bytes of columns takes.
+    #[inline]
+    pub(crate) fn width(self, bytes: usize) -> usize {
+        (self.header_size() + bytes).next_multiple_of(8)
     }
 }
 
-/// A row's columns.
-#[derive(Clone, Copy)]
-pub(crate) struct Row {
-    bytes: [u8; WIDEST],
-    size: usize,
-}
-
-impl Row {
-    /// Four-byte columns, and then `rest`.
-    #[inline]
-    pub(crate) fn new(integers: &[u32], rest: &[u8]) -> Self {
-        let mut row = Self { bytes: [0; WIDEST], size: integers.len() * 4 + rest.len() };
-        (0..).zip(integers).for_each(|(column, &value)| row.set_integer(column, value));
-        row.bytes[integers.len() * 4..row.size].copy_from_slice(rest);
-        row
-    }
-
-    #[inline]
-    pub(crate) fn bytes(&self) -> &[u8] {
-        &self.bytes[..self.size]
-    }
-
-    pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
-        &mut self.bytes[..self.size]
-    }
-
-    #[inline]
-    pub(crate) fn integer(&self, column: usize) -> u32 {
-        u32::from_le_bytes(self.bytes.as_chunks().0[column])
-    }
-
-    #[inline]
-    pub(crate) fn set_integer(&mut self, column: usize, value: u32) {
-        self.bytes.as_chunks_mut().0[column] = value.to_le_bytes();
-    }
+#[inline]
+fn all_columns(count: u16) -> u64 {
+    u64::MAX.checked_shr(64 - u32::from(count.min(64))).unwrap_or(0)
 }
 
 impl Page {
@@ -173,16 +154,30 @@ impl Page {
             slot,
             xmin: Xid(xids as u32),
             xmax: Xid((xids >> 32) as u32),
+            command: self.u32(at + COMMAND),
             next: Tid { block: self.block(at + NEXT_BLOCK), slot: last as u16 },
             chain: (last >> 16) as u16,
             info: (last >> 32) as u16,
         })
     }
 
-    /// The first column of the version in `slot`.
+    /// The versions that an index entry for `root` leads to, oldest first.
     #[inline]
-    pub(crate) fn key(&self, slot: Slot) -> u32 {
-        self.u32(self.item(slot) + VERSION_HEADER)
+    pub(crate) fn chain(&self, root: Slot) -> impl Iterator<Item = Version> {
+        // Vacuum may have cut the slot off since the entry was read.
+        let version = |slot| self.slots().contains(&slot).then(|| self.version(slot)).flatten();
+        let mut next = match self.slots().contains(&root).then(|| self.pointer(root)) {
+            Some(Pointer::Redirect(target)) => version(target),
+            _ => version(root).filter(|first| !first.is_heap_only()),
+        };
+        // After an abort, the successor's slot may have gone to another row.
+        let successor =
+            move |old: Version| version(old.hot_successor()?).filter(|new| new.xmin == old.xmax);
+        std::iter::from_fn(move || {
+            let version = next?;
+            next = successor(version);
+            Some(version)
+        })
     }
 
     #[inline]
@@ -190,9 +185,32 @@ impl Page {
         let Pointer::Item { at, size } = self.pointer(slot) else {
             panic!("slot {slot} has no row")
         };
-        let mut row = Row { bytes: [0; WIDEST], size: size - VERSION_HEADER };
-        self.read(at + VERSION_HEADER, &mut row.bytes[..row.size.next_multiple_of(8)]);
+        let (header, nulls) = self.header_and_nulls(at);
+        let mut row = Row::zeroed(size.saturating_sub(header), nulls);
+        self.read(at + header, row.padded_mut());
         row
+    }
+
+    /// An integer column of the version in `slot`, unless a null moves or replaces it.
+    #[inline]
+    pub(crate) fn peek(&self, slot: Slot, place: Place) -> Option<i64> {
+        let at = self.item(slot);
+        let (header, nulls) = self.header_and_nulls(at);
+        (nulls & place.columns == 0).then(|| self.integer(at + header + place.at, place.width))
+    }
+
+    #[inline]
+    fn header_and_nulls(&self, at: usize) -> (usize, u64) {
+        let last = self.word(at + NEXT_SLOT);
+        let columns = (last >> 16) as u16 & COLUMNS;
+        match ((last >> 32) as u16 & HAS_NULL != 0, columns) {
+            (false, _) => (VERSION_HEADER, 0),
+            (true, ..=8) => (VERSION_HEADER, !(last >> 56) & all_columns(columns)),
+            (true, _) => {
+                let present = last >> 56 | self.word(at + VERSION_HEADER) << 8;
+                (LONG_HEADER, !present & all_columns(columns))
+            }
+        }
     }
 
     /// The cache misses of looking at every version in turn. Four of them are taken to overlap.
@@ -201,23 +219,29 @@ impl Page {
         ((PAGE_SIZE - self.hole().len()) / 64).min(self.slot_count().into()) as u32 / 4
     }
 
-    /// Where a new version of `row` would go, if it fits.
+    /// Where a new version would go, if the page has `room` bytes for it.
     #[inline]
-    pub(crate) fn slot_for(&self, row: &Row) -> Option<Slot> {
+    pub(crate) fn slot_for(&self, room: usize) -> Option<Slot> {
         if self.is_new() {
             return Some(1);
         }
-        if self.free_space() < (VERSION_HEADER + row.size).next_multiple_of(8) {
+        if self.free_space() < room {
             return None;
         }
         self.unused_slot().or(Some(self.slot_count() + 1).filter(|&slot| slot <= MOST_SLOTS))
     }
 
-    /// Whether it has no line pointer left, however much room. Narrow rows run into that first, since
-    /// each that was updated takes two.
+    /// The room for one more version. Narrow rows run out of line pointers first, since each that
+    /// was updated takes two.
     #[inline]
-    pub(crate) fn is_out_of_slots(&self) -> bool {
-        self.slot_count() >= MOST_SLOTS && self.unused_slot().is_none()
+    pub(crate) fn heap_free_space(&self) -> usize {
+        if self.is_new() {
+            super::HEAP_CAPACITY
+        } else if self.slot_count() >= MOST_SLOTS && self.unused_slot().is_none() {
+            0
+        } else {
+            self.free_space()
+        }
     }
 
     #[inline]
@@ -226,9 +250,11 @@ impl Page {
         slots.find(|&slot| self.pointer(slot) == Pointer::Unused)
     }
 
-    /// Lists the slots that start a chain, unless its first version is known to be alive. Most are.
-    pub(crate) fn unsettled_roots(&mut self, roots: &mut Vec<Slot>) {
+    /// Lists what pruning must look at: the slots that start a chain, unless its first version is
+    /// known to be alive, as most are; and the heap-only versions whose maker may have aborted.
+    pub(crate) fn unsettled(&mut self, roots: &mut Vec<Slot>, doubtful: &mut Vec<Slot>) {
         roots.clear();
+        doubtful.clear();
         // Few are left, but no branch could be predicted, so the first pass has none.
         roots.resize(usize::from(self.slot_count()) + 1, 0);
         let mut count = 0;
@@ -243,11 +269,15 @@ impl Page {
             let Some(version) = self.version(first) else { return false };
             let is_alive = version.has_hint(XMIN_COMMITTED) && version.has_hint(XMAX_VOID);
             self.shortcuts.set_alive(first, is_alive);
-            !is_alive && (first != root || !version.is_heap_only())
+            let is_root = first != root || !version.is_heap_only();
+            if !is_root && !version.has_hint(XMIN_COMMITTED) {
+                doubtful.push(root);
+            }
+            is_root && !is_alive
         });
     }
 
-    /// Notes that no transaction will read the page again.
+    /// Notes that nobody will read the page again.
     pub(crate) fn abandon(&mut self) {
         self.shortcuts.is_abandoned = true;
     }
@@ -256,49 +286,58 @@ impl Page {
         self.shortcuts.is_abandoned
     }
 
-    /// Adds a version at `tid`, made by `xid`.
+    /// Adds a version at `tid`.
     #[inline]
     pub(crate) fn add_version(
         &mut self,
         tid: Tid,
-        xid: Xid,
+        author: Author,
         row: &Row,
         shape: Shape,
         origin: Origin,
     ) {
-        let size = VERSION_HEADER + row.size;
+        let header = shape.header_size();
+        let size = header + row.bytes().len();
         let at = self.allocate(size);
         self.set_pointer(tid.slot, Pointer::Item { at, size });
         self.shortcuts.set_alive(tid.slot, false);
         let unused = self.unused_slot().unwrap_or(self.slots().end);
         self.shortcuts.note_used_before(unused);
+        self.mark_all_visible(false);
 
-        let (command, chain, info) = match origin {
-            Origin::Load => (LOADING_COMMAND, 0, XMIN_COMMITTED | XMIN_ABORTED),
-            Origin::Insert => (shape.command, 0, 0),
-            Origin::Update => (shape.command, 0, UPDATED),
-            Origin::HotUpdate => (shape.command, HEAP_ONLY, UPDATED),
+        let (chain, info) = match origin {
+            Origin::Load => (0, XMIN_COMMITTED | XMIN_ABORTED),
+            Origin::Insert => (0, 0),
+            Origin::Update => (0, UPDATED),
+            Origin::HotUpdate => (HEAP_ONLY, UPDATED),
         };
-        let info = info | XMAX_VOID | if shape.not_null != 0 { HAS_NULL } else { HAS_TEXT };
-        let mut header = [0; VERSION_HEADER];
-        let mut put = |at: usize, bytes: &[u8]| header[at..][..bytes.len()].copy_from_slice(bytes);
-        put(XMIN, &xid.0.to_le_bytes());
-        put(COMMAND, &[command]);
-        put(NEXT_BLOCK, &tid.block.rotate_left(16).to_le_bytes());
-        put(NEXT_SLOT, &tid.slot.to_le_bytes());
-        put(CHAIN, &(chain | u16::from(shape.columns)).to_le_bytes());
-        put(INFO, &info.to_le_bytes());
-        put(HEADER_SIZE, &[VERSION_HEADER as u8, shape.not_null]);
-        self.write(at, &header);
-        self.write(at + VERSION_HEADER, &row.bytes[..row.size.next_multiple_of(8)]);
+        let (has_null, present) = match shape.nulls {
+            0 => (0, 0),
+            nulls => (HAS_NULL, !nulls & all_columns(shape.columns.into())),
+        };
+        let info = info | XMAX_VOID | has_null | if shape.has_text { HAS_TEXT } else { 0 };
+        let words = [
+            u64::from(author.xid.0),
+            u64::from(author.command) | u64::from(tid.block.rotate_left(16)) << 32,
+            u64::from(tid.slot)
+                | u64::from(chain | u16::from(shape.columns)) << 16
+                | u64::from(info) << 32
+                | (header as u64) << 48
+                | present << 56,
+            present >> 8,
+        ];
+        self.write(at, &words.map(u64::to_le_bytes).as_flattened()[..header]);
+        self.write(at + header, row.padded());
     }
 
-    /// Marks a version as replaced by `xid` with the one at `next`.
+    /// Marks a version as replaced by `xid` with the one at `next`, or as deleted if that is itself.
     pub(crate) fn supersede(&mut self, slot: Slot, xid: Xid, next: Tid, hot: bool) {
         let at = self.set_xmax(slot, xid, 0);
-        self.set_next(at, next);
+        self.set_block(at + NEXT_BLOCK, next.block);
+        self.set_u16(at + NEXT_SLOT, next.slot);
         self.set_u16(at + CHAIN, self.u16(at + CHAIN) | if hot { HOT_UPDATED } else { 0 });
         self.set_prune_xid(Some(self.prune_xid().map_or(xid, |oldest| oldest.min(xid))));
+        self.mark_all_visible(false);
     }
 
     /// Marks a version as locked by `xid`.
@@ -316,11 +355,6 @@ impl Page {
         );
         self.set_u16(at + CHAIN, self.u16(at + CHAIN) & !HOT_UPDATED);
         at
-    }
-
-    fn set_next(&mut self, at: usize, next: Tid) {
-        self.set_block(at + NEXT_BLOCK, next.block);
-        self.set_u16(at + NEXT_SLOT, next.slot);
     }
 
     #[inline]
@@ -345,47 +379,34 @@ impl Page {
     }
 
     #[inline]
-    pub(crate) fn mark_full(&mut self, full: bool) {
-        self.set_u16(FLAGS, if full { PAGE_FULL } else { 0 });
+    pub(crate) fn mark_full(&mut self, is_full: bool) {
+        self.set_flag(PAGE_FULL, is_full);
     }
 
-    /// Repoints slots, and gives the room of the versions that they held back to the hole.
-    pub(crate) fn free_versions(&mut self, edits: impl Iterator<Item = (Slot, Pointer)>) {
-        let (mut gaps, mut count, mut width) = ([0u16; MOST_SLOTS as usize], 0, 0);
-        for (slot, pointer) in edits {
-            if let Pointer::Item { at, size } = self.pointer(slot) {
-                gaps[count] = at as u16;
-                width = size.next_multiple_of(8);
-                count += 1;
-            }
-            self.set_pointer(slot, pointer);
-        }
-        // All versions have one size, so those below the new edge fit the gaps above it.
-        let upper = self.hole().end + count * width;
-        let gaps = gaps[..count].iter().map(|&at| usize::from(at)).filter(|&at| at >= upper);
-        let mut slots = self.slots();
-        for gap in gaps {
-            let is_below = |slot| match self.pointer(slot) {
-                Pointer::Item { at, size } if at < upper => Some((slot, at, size)),
-                _ => None,
-            };
-            let (slot, at, size) = slots.find_map(is_below).expect("a version for each gap");
-            let mut bytes = [0; VERSION_HEADER + WIDEST];
-            self.read(at, &mut bytes[..width]);
-            self.write(gap, &bytes[..width]);
-            self.set_pointer(slot, Pointer::Item { at: gap, size });
-        }
-        self.set_u16(UPPER, upper as u16);
+    #[inline]
+    pub(crate) fn is_all_visible(&self) -> bool {
+        self.u16(FLAGS) & ALL_VISIBLE != 0
+    }
+
+    #[inline]
+    pub(crate) fn mark_all_visible(&mut self, is_all_visible: bool) {
+        self.set_flag(ALL_VISIBLE, is_all_visible);
+    }
+
+    #[inline]
+    fn set_flag(&mut self, flag: u16, is_set: bool) {
+        self.set_u16(FLAGS, self.u16(FLAGS) & !flag | if is_set { flag } else { 0 });
     }
 
     /// Clears all that changes without a log record, so that a replayed page can be compared.
     pub(crate) fn clear_hints(&mut self) {
-        self.shortcuts = Shortcuts::NONE;
+        self.shortcuts = Shortcuts::new();
         self.set_prune_xid(None);
         self.mark_full(false);
         for slot in self.slots() {
             if let Pointer::Item { at, .. } = self.pointer(slot) {
                 self.set_u16(at + INFO, self.u16(at + INFO) & !HINTS);
+                self.set_u32(at + COMMAND, 0);
             }
         }
     }

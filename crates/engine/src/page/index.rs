@@ -1,164 +1,214 @@
-//! Entries on a B-tree page.
+//! Reading and searching a B-tree page.
 //!
-//! An entry is 16 bytes: a target and a key. A leaf's targets are row versions, and an inner page's
-//! are the pages below it. Line pointers keep the keys' order. Each page knows its right neighbour
-//! and the key at which that one starts, so a search that arrives after a split just moves right.
+//! Line pointers keep the [entries](super::entry) in order. Each page knows its neighbours. Unless it
+//! is the last of its level, its first slot holds its *high key*, at which its right neighbour starts,
+//! so a search that arrives after a split just moves right. The root is always block 0.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
-use super::{HEADER, LOWER, PAGE_SIZE, POINTER, Page, Pointer, Slot, Tid, UPPER};
+use super::entry::{
+    COUNT, Entry, HAS_NULL, HEADER as ENTRY_HEADER, IS_INDIRECT, IS_POSTING, Position, TID_SIZE,
+};
+use super::{HEADER, PAGE_SIZE, POINTER, Page, Slot, Tid, pointer_place};
+use crate::row::Format;
 
-pub(super) const ENTRY: usize = 16;
+pub(crate) const ROOT: u32 = 0;
 pub(super) const SPECIAL: usize = 16;
-
-// Places in an entry.
-const BLOCK: usize = 0;
-const SLOT: usize = 4;
-const SIZE: usize = 6;
-const KEY: usize = 8;
+/// The room for entries and their line pointers.
+pub(crate) const CAPACITY: usize = PAGE_SIZE - HEADER - SPECIAL;
 
 // Places in the page's last bytes.
-const HIGH_KEY: usize = PAGE_SIZE - SPECIAL;
-const RIGHT: usize = HIGH_KEY + 4;
-const LEVEL: usize = HIGH_KEY + 8;
+pub(super) const LEFT: usize = PAGE_SIZE - SPECIAL;
+pub(super) const RIGHT: usize = LEFT + 4;
+pub(super) const LEVEL: usize = LEFT + 8;
+pub(super) const IS_DELETED: usize = LEFT + 12;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Entry {
-    pub key: u32,
-    pub target: Tid,
+/// The bit of a line pointer's upper half that makes an item's state "dead".
+pub(super) const DEAD_BIT: u16 = 1;
+
+/// A page's place in its tree. No page has the root for a neighbour, so that stands for none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Links {
+    /// Leaves have level 0.
+    pub level: u32,
+    pub left: u32,
+    pub right: u32,
+    /// Whether vacuum has taken it out of the tree. Searches that still arrive move right.
+    pub is_deleted: bool,
 }
 
-/// A page's right neighbour, and the first key that belongs there.
-#[derive(Clone, Copy)]
-pub(crate) struct Neighbour {
-    pub block: u32,
-    pub first_key: u32,
+/// The room that an entry of this size takes with its line pointer.
+pub(crate) fn room(size: usize) -> usize {
+    size + POINTER
 }
 
 impl Page {
-    /// Makes it an index page that holds `entries`, which are sorted. Leaves have level 0.
-    pub(crate) fn build_index(
-        &mut self,
-        level: u32,
-        right: Option<Neighbour>,
-        entries: impl Iterator<Item = Entry>,
-    ) {
-        self.initialise(SPECIAL);
-        self.set_u32(LEVEL, level);
-        if let Some(right) = right {
-            self.set_u32(HIGH_KEY, right.first_key);
-            self.set_u32(RIGHT, right.block);
+    #[inline]
+    pub(crate) fn links(&self) -> Links {
+        Links {
+            level: self.u32(LEVEL),
+            left: self.u32(LEFT),
+            right: self.u32(RIGHT),
+            is_deleted: self.u16(IS_DELETED) != 0,
         }
-        let (mut at, mut lower) = (HIGH_KEY, HEADER);
-        for entry in entries {
-            at -= ENTRY;
-            self.set_u32(lower, Pointer::Item { at, size: ENTRY }.bits());
-            self.write_entry(at, entry);
-            lower += POINTER;
-        }
-        self.set_u16(LOWER, lower as u16);
-        self.set_u16(UPPER, at as u16);
+    }
+
+    /// The slots of its entries, without that of its high key.
+    #[inline]
+    pub(crate) fn entry_slots(&self) -> Range<Slot> {
+        let end = self.slots().end;
+        (1 + Slot::from(self.u32(RIGHT) != ROOT)).min(end)..end
+    }
+
+    /// Where an entry starts, and its size. A dead one keeps both.
+    #[inline]
+    pub(super) fn extent(&self, slot: Slot) -> (usize, usize) {
+        let bits = self.u32(pointer_place(slot));
+        ((bits & 0x7fff) as usize, (bits >> 17) as usize)
     }
 
     #[inline]
-    pub(crate) fn is_leaf(&self) -> bool {
-        self.u32(LEVEL) == 0
+    pub(crate) fn is_entry_dead(&self, slot: Slot) -> bool {
+        self.u16(pointer_place(slot) + 2) & DEAD_BIT != 0
     }
 
-    /// Keys count from 1, so a high key of 0 marks the last page of its level.
-    #[inline]
-    pub(crate) fn right_neighbour(&self) -> Option<Neighbour> {
-        let first_key = self.u32(HIGH_KEY);
-        (first_key != 0).then(|| Neighbour { block: self.u32(RIGHT), first_key })
+    /// A hint, which is set under a shared lock.
+    pub(crate) fn mark_entry_dead(&self, slot: Slot) {
+        self.set_bits(pointer_place(slot) + 2, DEAD_BIT);
     }
 
-    #[inline]
+    /// `None` if it is damaged.
+    fn try_entry(&self, slot: Slot) -> Option<Entry> {
+        let (at, size) = self.extent(slot);
+        let mut bytes = smallvec::SmallVec::<[u8; 64]>::from_elem(0, size);
+        self.read(at, &mut bytes);
+        Some(Entry { is_dead: self.is_entry_dead(slot), ..Entry::decode(&mut &bytes[..])? })
+    }
+
+    pub(super) fn is_entry_sound(&self, slot: Slot) -> bool {
+        let (at, size) = self.extent(slot);
+        // Most have no flag beside their size, and need no decoding.
+        let is_plain = usize::from(self.u16(at + 6)) == size && size.is_multiple_of(8);
+        is_plain || self.try_entry(slot).is_some_and(|entry| entry.size() == size)
+    }
+
     pub(crate) fn entry(&self, slot: Slot) -> Entry {
-        let at = self.item(slot);
-        Entry {
-            key: self.u32(at + KEY),
-            target: Tid { block: self.block(at + BLOCK), slot: self.u16(at + SLOT) },
+        self.try_entry(slot).expect("the entry is sound")
+    }
+
+    pub(crate) fn entries(&self) -> Vec<Entry> {
+        self.entry_slots().map(|slot| self.entry(slot)).collect()
+    }
+
+    pub(crate) fn high_key(&self) -> Option<Entry> {
+        (self.entry_slots().start > 1).then(|| self.entry(1))
+    }
+
+    /// The page below that a pivot leads to.
+    #[inline]
+    pub(crate) fn child(&self, slot: Slot) -> u32 {
+        self.block(self.extent(slot).0)
+    }
+
+    /// The addresses of the versions that an entry leads to, in ascending order.
+    #[inline]
+    pub(crate) fn tids(&self, slot: Slot) -> impl DoubleEndedIterator<Item = Tid> + Clone {
+        let (first, count) = self.tid_list(slot);
+        (0..count).map(move |number| self.tid(first + number * TID_SIZE))
+    }
+
+    /// Where an entry's first address is, and how many it has.
+    #[inline]
+    pub(super) fn tid_list(&self, slot: Slot) -> (usize, usize) {
+        let (at, size) = self.extent(slot);
+        let header = self.word(at);
+        let count = (header >> 32) as u16;
+        match ((header >> 48) as u16 & IS_INDIRECT != 0, count & IS_POSTING != 0) {
+            (false, _) => (at, 1),
+            (true, true) => (at + self.block(at) as usize, (count & COUNT).into()),
+            (true, false) => (at + size - 8, (count & COUNT).into()),
         }
     }
 
-    /// The last slot whose key is at most `key`, or 0.
-    pub(crate) fn last_slot_up_to(&self, key: u32) -> Slot {
-        let (mut low, mut high) = (0, self.slot_count());
-        if high == 0 {
-            return 0;
+    #[inline]
+    pub(super) fn tid(&self, at: usize) -> Tid {
+        let block = u32::from(self.u16(at)) << 16 | u32::from(self.u16(at + 2));
+        Tid { block, slot: self.u16(at + 4) }
+    }
+
+    /// The first column of an entry's key, if that is an integer.
+    #[inline]
+    fn leading_integer(&self, slot: Slot, format: &Format) -> Option<i64> {
+        let (at, width) = (self.extent(slot).0, format.place(0)?.width);
+        (self.u16(at + 6) & HAS_NULL == 0).then(|| self.integer(at + ENTRY_HEADER, width))
+    }
+
+    /// How an entry compares with a position.
+    #[inline]
+    pub(crate) fn compare(&self, slot: Slot, position: &Position<'_>, format: &Format) -> Ordering {
+        let wanted = position.key.first().and_then(|value| value.as_integer());
+        let by_key = match self.leading_integer(slot, format).zip(wanted) {
+            Some((own, wanted)) if own != wanted || position.key.len() == 1 => own.cmp(&wanted),
+            _ => self.compare_columns(slot, position, format),
+        };
+        by_key.then_with(|| position.break_tie(self.tids(slot).next(), format))
+    }
+
+    #[inline(never)]
+    fn compare_columns(&self, slot: Slot, position: &Position<'_>, format: &Format) -> Ordering {
+        match position.key {
+            [] => Ordering::Equal,
+            key => format.compare(&self.entry(slot).key, key),
         }
-        // Keys are nearly evenly spaced, so steps that double from a guess miss the cache far less
-        // often than halving the whole page does.
-        let key_of = |slot| self.u32(self.item(slot) + KEY);
-        let first = key_of(1);
-        let end = self.right_neighbour().map_or_else(|| key_of(high) + 1, |right| right.first_key);
-        let along = u64::from(key.saturating_sub(first)) * u64::from(high);
-        let guess = (along / u64::from(end.saturating_sub(first).max(1))).min((high - 1).into());
-        let (mut probe, mut step) = (1 + guess as Slot, 1);
+    }
+
+    /// The neighbour to go on to, if a split or vacuum has moved the position off this page.
+    #[inline]
+    pub(crate) fn moved_right(&self, position: &Position<'_>, format: &Format) -> Option<u32> {
+        let Links { right, is_deleted, .. } = self.links();
+        let has_moved = right != ROOT && (is_deleted || self.compare(1, position, format).is_le());
+        has_moved.then_some(right)
+    }
+
+    /// The first slot whose entry lies beyond the position, or the one after the last.
+    pub(crate) fn first_beyond(&self, position: &Position<'_>, format: &Format) -> Slot {
+        let Range { start: mut low, end: mut high } = self.entry_slots();
+        // Keys are often evenly spaced, so steps that double from a guess miss the host's cache far
+        // less often than halving the whole page does.
+        let (mut probe, mut step) = self.guess(position, format).map_or((0, 1024), |at| (at, 1));
         while low < high {
-            if probe <= low || probe > high {
-                probe = high - (high - low) / 2;
+            if !(low..high).contains(&probe) {
+                probe = low + (high - low) / 2;
             }
-            (low, high, probe) = if key_of(probe) <= key {
-                (probe, high, probe.saturating_add(step))
+            if self.compare(probe, position, format).is_le() {
+                low = probe + 1;
+                probe = probe.saturating_add(step);
             } else {
-                (low, probe - 1, probe.saturating_sub(step))
-            };
+                high = probe;
+                probe = probe.saturating_sub(step);
+            }
             step = step.saturating_mul(2);
         }
         low
     }
 
-    /// The slots that hold `key`, oldest first.
     #[inline]
-    pub(crate) fn slots_of(&self, key: u32) -> Range<Slot> {
-        let last = self.last_slot_up_to(key);
-        let count = (1..=last).rev().take_while(|&slot| self.entry(slot).key == key).count();
-        last + 1 - count as Slot..last + 1
-    }
-
-    pub(crate) fn has_room_for_entry(&self) -> bool {
-        self.free_space() >= ENTRY
-    }
-
-    /// Puts `entry` in `slot`. To make way, the entries from there on move up; or, if an entry at or
-    /// before `slot` is `dropped`, those between move down, and its room is reused.
-    pub(crate) fn insert_entry(&mut self, slot: Slot, entry: Entry, dropped: Option<Slot>) {
-        let at = match dropped {
-            Some(dropped) => {
-                let freed = self.item(dropped);
-                (dropped..slot).for_each(|to| self.set_pointer(to, self.pointer(to + 1)));
-                freed
-            }
-            None => {
-                self.open_slot(slot);
-                self.allocate(ENTRY)
-            }
+    fn guess(&self, position: &Position<'_>, format: &Format) -> Option<Slot> {
+        let slots = Some(self.entry_slots()).filter(|slots| !slots.is_empty())?;
+        let wanted = position.key.first()?.as_integer()? as f64;
+        let first = self.leading_integer(slots.start, format)? as f64;
+        let end = match slots.start {
+            1 => self.leading_integer(slots.end - 1, format)? as f64 + 1.0,
+            _ => self.leading_integer(1, format)? as f64,
         };
-        self.set_pointer(slot, Pointer::Item { at, size: ENTRY });
-        self.write_entry(at, entry);
+        let along = (wanted - first) * slots.len() as f64 / (end - first);
+        Some(slots.start + (along as Slot).min(slots.len() as Slot - 1))
     }
 
+    /// The slot of the pivot that leads towards the position. The first takes all before the second.
     #[inline]
-    fn write_entry(&mut self, at: usize, entry: Entry) {
-        let mut bytes = [0; ENTRY];
-        bytes[BLOCK..][..4].copy_from_slice(&entry.target.block.rotate_left(16).to_le_bytes());
-        bytes[SLOT..][..2].copy_from_slice(&entry.target.slot.to_le_bytes());
-        bytes[SIZE] = ENTRY as u8;
-        bytes[KEY..][..4].copy_from_slice(&entry.key.to_le_bytes());
-        self.write(at, &bytes);
-    }
-
-    /// Moves the upper half of a leaf to `right`, which is block `right_block`. A key's entries stay together.
-    pub(crate) fn split_into(&mut self, right: &mut Self, right_block: u32) {
-        let entries: Vec<_> = self.slots().map(|slot| self.entry(slot)).collect();
-        let first_key = entries[entries.len() / 2].key;
-        let (stay, go) = entries.split_at(entries.partition_point(|entry| entry.key < first_key));
-        right.build_index(0, self.right_neighbour(), go.iter().copied());
-        self.build_index(
-            0,
-            Some(Neighbour { block: right_block, first_key }),
-            stay.iter().copied(),
-        );
+    pub(crate) fn downlink(&self, position: &Position<'_>, format: &Format) -> Slot {
+        (self.first_beyond(position, format) - 1).max(self.entry_slots().start)
     }
 }

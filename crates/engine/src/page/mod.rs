@@ -1,9 +1,13 @@
 //! The 8 KiB page, laid out as PostgreSQL's is: a header, line pointers growing up from it, and items
 //! growing down from the end.
 
+mod compaction;
 pub(crate) mod damage;
+pub(crate) mod entry;
 pub(crate) mod heap;
 pub(crate) mod index;
+pub(crate) mod index_edits;
+mod sequence;
 mod shortcuts;
 
 use std::ops::Range;
@@ -15,6 +19,8 @@ use shortcuts::Shortcuts;
 pub const PAGE_SIZE: usize = 8192;
 const HEADER: usize = 24;
 const POINTER: usize = 4;
+/// The room for items and their line pointers on a heap page.
+pub(crate) const HEAP_CAPACITY: usize = PAGE_SIZE - HEADER;
 const LAYOUT_VERSION: u16 = 1;
 
 // Places in the header. The LSN comes first.
@@ -38,7 +44,7 @@ pub(crate) struct Page {
 pub(crate) type Slot = u16;
 
 /// The address of a row version.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Tid {
     pub block: u32,
     pub slot: Slot,
@@ -75,7 +81,7 @@ impl Page {
     /// All zeros.
     #[inline]
     pub(crate) const fn new() -> Self {
-        Self { shortcuts: Shortcuts::NONE, words: [const { AtomicU64::new(0) }; _] }
+        Self { shortcuts: Shortcuts::new(), words: [const { AtomicU64::new(0) }; _] }
     }
 
     pub(crate) fn zeroed() -> Box<Self> {
@@ -86,9 +92,11 @@ impl Page {
         *self = Self::new();
     }
 
-    /// Makes it an empty page with `special` bytes reserved at its end.
+    /// Makes it an empty page with `special` bytes reserved at its end. It keeps its LSN.
     pub(crate) fn initialise(&mut self, special: usize) {
+        let lsn = self.lsn();
         self.clear();
+        self.set_lsn(lsn);
         self.set_u16(LOWER, HEADER as u16);
         self.set_u16(UPPER, (PAGE_SIZE - special) as u16);
         self.set_u16(SPECIAL, (PAGE_SIZE - special) as u16);
@@ -115,6 +123,17 @@ impl Page {
     /// The same under a shared lock, for a record of hints.
     pub(crate) fn raise_lsn(&self, lsn: Lsn) {
         self.words[0].fetch_max(lsn.0, Relaxed);
+    }
+
+    /// How far the log must be durable before the page is written.
+    #[inline]
+    pub(crate) fn lsn_to_flush(&self) -> Lsn {
+        self.lsn().max(Lsn(self.shortcuts.held_until.load(Relaxed)))
+    }
+
+    /// Keeps the page off the disk until the log is durable up to `lsn`, on which a hint relies.
+    pub(crate) fn hold_until(&self, lsn: Lsn) {
+        self.shortcuts.held_until.fetch_max(lsn.0, Relaxed);
     }
 
     /// The unused bytes between the line pointers and the items.
@@ -219,8 +238,14 @@ impl Page {
 
     /// Replaces the whole page.
     pub(crate) fn load(&mut self, bytes: &[u8; PAGE_SIZE]) {
-        self.shortcuts = Shortcuts::NONE;
+        self.shortcuts = Shortcuts::new();
         self.write(0, bytes);
+    }
+
+    pub(crate) fn copy_from(&mut self, other: &Self) {
+        self.shortcuts = Shortcuts::new();
+        let words = self.words.iter_mut().zip(&other.words);
+        words.for_each(|(own, other)| *own.get_mut() = other.load(Relaxed));
     }
 
     /// Copies whole words in, at a word boundary.
@@ -234,6 +259,13 @@ impl Page {
     #[inline]
     fn word(&self, at: usize) -> u64 {
         self.words[at / 8].load(Relaxed)
+    }
+
+    /// A signed integer of `width` bytes, at a multiple of that.
+    #[inline]
+    fn integer(&self, at: usize, width: usize) -> i64 {
+        let unused = 64 - 8 * width;
+        ((self.word(at) >> (at % 8 * 8) << unused) as i64) >> unused
     }
 
     #[inline]

@@ -1,5 +1,7 @@
-//! What is known of a heap page without reading its rows. It is kept in memory only, spares scans
-//! of the whole page, and changes no outcome.
+//! What is known of a page in memory only. Most of it spares scans of a whole heap page, and changes
+//! no outcome.
+
+use std::sync::atomic::AtomicU64;
 
 use super::Slot;
 
@@ -11,12 +13,21 @@ pub(super) struct Shortcuts {
     alive: [u64; WORDS],
     /// So many slots from the first are in use.
     used_slots: Slot,
-    /// Whether it is a full page of the history, to which its backend will not return.
+    /// Whether it is a full page of a table that nobody reads, to which nobody will return.
     pub is_abandoned: bool,
+    /// The end of the last record, of another page, on which a hint here relies.
+    pub held_until: AtomicU64,
 }
 
 impl Shortcuts {
-    pub(super) const NONE: Self = Self { alive: [0; WORDS], used_slots: 0, is_abandoned: false };
+    pub(super) const fn new() -> Self {
+        Self {
+            alive: [0; WORDS],
+            used_slots: 0,
+            is_abandoned: false,
+            held_until: AtomicU64::new(0),
+        }
+    }
 
     #[inline]
     pub(super) fn is_alive(&self, slot: Slot) -> bool {

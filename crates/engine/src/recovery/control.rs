@@ -9,7 +9,8 @@
 //! | 24 | 4 | the next xid at that time |
 //! | 28 | 12 | the three settings that must not change |
 //! | 40 | 4 | 1 if pages have checksums, or else 0 |
-//! | 44 | 4 | CRC-32C of all before |
+//! | 44 | 4 | a checksum of the relations' names and columns, which format 1 lacks |
+//! | 48 | 4 | CRC-32C of all before |
 
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
@@ -23,13 +24,13 @@ use crate::config::Config;
 use crate::events;
 use crate::page::PAGE_SIZE;
 use crate::redo::codec::{Decoder, Encode};
-use crate::relation::Table;
+use crate::schema::{Schema, pgbench};
 
 const NAME: &str = "control";
 const TEMPORARY: &str = "control.tmp";
 const MAGIC: &[u8] = b"FCTL";
-const VERSION: u32 = 1;
-const SIZE: usize = 48;
+const VERSION: u32 = 2;
+const SIZE: usize = 52;
 
 pub(crate) struct ControlFile {
     pub redo: Lsn,
@@ -75,8 +76,12 @@ impl ControlFile {
         P::waiting(events::CONTROL_FILE_WRITE, replace).map_err(blame)
     }
 
-    /// Refuses a damaged file, another format, and a database that `config` does not describe.
-    pub(super) fn read<P: Platform>(directory: &P::Directory, config: &Config) -> io::Result<Self> {
+    /// Also says whether it is in format 1. It refuses a damaged file, a newer format, and a database
+    /// that `config` does not describe.
+    pub(super) fn read<P: Platform>(
+        directory: &P::Directory,
+        config: &Config,
+    ) -> io::Result<(Self, bool)> {
         let mut bytes = [0; SIZE];
         let read = || directory.open(NAME, OpenOptions::default())?.read_at(0, &mut bytes);
         let size = P::waiting(events::CONTROL_FILE_READ, read).map_err(blame)?;
@@ -96,31 +101,35 @@ impl ControlFile {
         for (_, value) in fixed_settings(config) {
             bytes.u32(value);
         }
-        bytes.u32(self.has_checksums.into());
+        bytes.u32(self.has_checksums.into()).u32(config.schema.fingerprint());
         let checksum = crc32c(&bytes);
         bytes.u32(checksum);
         bytes
     }
 
     /// `None` if it is damaged.
-    fn decode(bytes: &[u8], config: &Config) -> Option<Result<Self, String>> {
+    fn decode(bytes: &[u8], config: &Config) -> Option<Result<(Self, bool), String>> {
         let mut input = Decoder(bytes.strip_prefix(MAGIC)?);
         // Another format may keep its checksum elsewhere.
         let version = input.u32()?;
-        if version != VERSION {
+        if !(1..=VERSION).contains(&version) {
             return Some(Err(format!(
-                "the database is in format {version}, and this flushlab reads only format {VERSION}"
+                "the database is in format {version}, and this flushlab reads only up to format {VERSION}"
             )));
         }
         let (redo, checkpoint_end) = (Lsn(input.u64()?), Lsn(input.u64()?));
         let (next_xid, mut stored) = (Xid(input.u32()?), Decoder(input.take(12)?));
         let control = Self { redo, checkpoint_end, next_xid, has_checksums: input.u32()? != 0 };
-        if input.u32()? != crc32c(&bytes[..SIZE - 4]) {
+        let fingerprint = if version == 1 { pgbench_fingerprint(config) } else { input.u32()? };
+        if crc32c(&bytes[..bytes.len() - input.0.len()]) != input.u32()? {
             return None;
         }
         let changed =
             fixed_settings(config).into_iter().find(|&(_, value)| stored.u32() != Some(value));
-        Some(changed.map_or(Ok(control), |(key, _)| {
+        let changed = changed.map(|(key, _)| key);
+        let changed =
+            changed.or((fingerprint != config.schema.fingerprint()).then_some("workload.setup"));
+        Some(changed.map_or(Ok((control, version == 1)), |key| {
             Err(format!("the database was made with another {key}"))
         }))
     }
@@ -129,10 +138,18 @@ impl ControlFile {
 /// The settings under which the files mean what they do. The log checks its own.
 fn fixed_settings(config: &Config) -> [(&'static str, u32); 3] {
     [
-        ("workload.scale", config.schema.rows(Table::Branches)),
-        ("workload.accounts", config.schema.rows(Table::Accounts)),
+        ("workload.scale", config.tables.scale),
+        (
+            "workload.accounts",
+            (u64::from(config.tables.account_count()) / config.shrink).max(1) as u32,
+        ),
         ("workload.logged", config.tables.logged.into()),
     ]
+}
+
+/// Format 1 had only pgbench's tables.
+fn pgbench_fingerprint(config: &Config) -> u32 {
+    Schema::plain(pgbench::tables(&config.tables)).fingerprint()
 }
 
 fn blame(error: io::Error) -> io::Error {

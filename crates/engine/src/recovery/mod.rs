@@ -6,6 +6,7 @@
 
 mod control;
 mod replay;
+mod upgrade;
 
 use std::io;
 
@@ -19,6 +20,8 @@ use crate::buffers::{Files, Pool};
 use crate::checkpointer;
 use crate::config::Config;
 use crate::database::{Database, Log};
+use crate::redo::{Dialect, VERSION_1};
+use crate::relation::Kind;
 use crate::strategies::Strategies;
 
 /// What one recovery did.
@@ -33,6 +36,14 @@ pub struct Recovery {
     pub repaired_pages: u64,
     /// Splits of index pages redone.
     pub index_splits: u64,
+    /// Leaves that vacuum took out of an index, likewise.
+    pub removed_leaves: u64,
+    /// Deletions of rows redone.
+    pub deletes: u64,
+    /// Pages on which vacuum freed line pointers, likewise.
+    pub vacuumed_pages: u64,
+    /// Records of aborts read.
+    pub aborts: u64,
     /// Commits put into the commit log.
     pub commits: u64,
     /// Pages added to the commit log.
@@ -41,29 +52,33 @@ pub struct Recovery {
 
 /// Opens what a crash left in two directories. Unlogged tables go back to how they were loaded.
 ///
-/// A damaged control file, a [damaged log](flushlab_wal::Damage), another format and another
-/// size of tables are refused before anything is changed.
+/// A damaged control file, a [damaged log](flushlab_wal::Damage), a newer format and other
+/// tables are refused before anything is changed.
 pub fn recover<P: Platform>(
     mut config: Config,
     strategies: &Strategies<P>,
     volumes: Volumes<P::Directory>,
 ) -> io::Result<(Database<P>, Recovery)> {
-    let control = ControlFile::read::<P>(&volumes.data, &config)?;
+    config.schema.load().map_err(io::Error::other)?;
+    let (control, is_format_1) = ControlFile::read::<P>(&volumes.data, &config)?;
     // As in PostgreSQL, a database keeps the choice that it was made with.
     config.buffers.checksums = control.has_checksums;
     check_log(&config, strategies, &volumes, &control)?;
     let log = Log::open(&config, strategies, &volumes)?;
-    // Nothing says which of an unlogged table's pages were written, so none can be trusted.
-    let files = if config.tables.logged { Files::open } else { Files::reset };
-    let pool = Pool::new(files(&volumes.data, &config)?, &config);
+    let is_obsolete = |relation| is_format_1 && config.schema.file(relation).kind == Kind::Index;
+    let pool = Pool::new(Files::open(&volumes.data, &config, is_obsolete)?, &config);
 
-    let replay = Replay::pages(&log.wal, &pool, &control)?;
+    let dialect = if is_format_1 { VERSION_1 } else { Dialect::CURRENT };
+    let replay = Replay::pages(&log.wal, &pool, &control, dialect, is_obsolete)?;
     log.transactions.skip_to(replay.next_xid);
     let clog =
         log.open_clog(&config, strategies, &volumes.data, replay.unwritten_xids(&control))?;
     let recovery = replay.statuses(&clog)?;
 
-    let database = Database::assemble(config, strategies, volumes.data, log, clog, pool)?;
+    let database = Database::assemble(config, strategies, volumes.data, (log, clog, pool), false)?;
+    if is_format_1 {
+        upgrade::rebuild_indexes(&database)?;
+    }
     checkpointer::at_once(&database)?;
     Ok((database, recovery))
 }

@@ -10,7 +10,7 @@ use flushlab_wal::{Record, Session, Wal};
 use super::{ControlFile, Recovery};
 use crate::buffers::Pool;
 use crate::page::PAGE_SIZE;
-use crate::redo::{Block, Logged};
+use crate::redo::{Block, Change, Dialect, Logged};
 use crate::relation::Relation;
 
 pub(super) struct Replay {
@@ -27,6 +27,8 @@ impl Replay {
         wal: &Wal<P>,
         pool: &Pool<P>,
         control: &ControlFile,
+        dialect: Dialect,
+        is_obsolete: impl Fn(Relation) -> bool,
     ) -> io::Result<Self> {
         let mut replay = Self {
             next_xid: control.next_xid,
@@ -38,18 +40,20 @@ impl Replay {
         while let Some(record) = reader.next_record()? {
             replay.counts.records += 1;
             replay.note(Xid(record.xid));
-            match Logged::decode(&record)? {
+            match Logged::decode(&record, dialect)? {
                 Logged::Pages(blocks) => {
-                    let is_split =
-                        blocks.len() == 2 && matches!(blocks[0].id.relation, Relation::Index(_));
-                    replay.counts.index_splits += u64::from(is_split);
-                    for block in blocks {
-                        replay.redo(pool, &mut session, &record, &block)?;
+                    replay.count(&blocks);
+                    for block in blocks.iter().filter(|block| !is_obsolete(block.id.relation)) {
+                        replay.redo(pool, &mut session, &record, block)?;
                     }
                 }
                 Logged::Commit { subxids } => {
                     subxids.iter().for_each(|&subxid| replay.note(subxid));
                     replay.commits.push((Xid(record.xid), subxids));
+                }
+                Logged::Abort { subxids } => {
+                    subxids.iter().for_each(|&subxid| replay.note(subxid));
+                    replay.counts.aborts += 1;
                 }
                 Logged::ClogPage { first } => {
                     replay.note(first);
@@ -82,6 +86,22 @@ impl Replay {
         Ok(Recovery { commits, clog_pages, ..self.counts })
     }
 
+    /// A page's image stands in for its change, so these fall a little short.
+    fn count(&mut self, blocks: &[Block<'_>]) {
+        let counts = &mut self.counts;
+        match blocks.iter().find_map(Block::change) {
+            Some(Change::IndexBuild { links, .. }) if links.is_deleted => {
+                counts.removed_leaves += 1
+            }
+            Some(Change::IndexBuild { .. } | Change::IndexTruncate { .. }) => {
+                counts.index_splits += 1
+            }
+            Some(Change::Delete { .. }) => counts.deletes += 1,
+            Some(Change::Vacuum { .. }) => counts.vacuumed_pages += 1,
+            _ => {}
+        }
+    }
+
     fn note(&mut self, xid: Xid) {
         self.next_xid = self.next_xid.max(Xid(xid.0.saturating_add(1)));
     }
@@ -93,7 +113,13 @@ impl Replay {
         record: &Record<'_>,
         block: &Block<'_>,
     ) -> io::Result<()> {
-        let id = block.id;
+        let (id, schema) = (block.id, &pool.files.schema);
+        let misfit = |name: &str| {
+            let at = record.span.start;
+            let cause = format!("{name}: the record at {at} does not fit block {}", id.block);
+            io::Error::new(io::ErrorKind::InvalidData, cause)
+        };
+        let file = schema.files().nth(id.relation.number()).ok_or_else(|| misfit("no file"))?.1;
         // A file's growth is durable only after a checkpoint.
         while pool.files.blocks(id.relation) <= id.block {
             pool.extend(id.relation, wal)?;
@@ -108,19 +134,20 @@ impl Replay {
             if page.lsn() >= record.span.end {
                 return Ok(());
             }
-            page.check_items(id)?;
+            // The flag of an all-visible page may meet a torn page, which a later image restores.
+            if block.sets_lsn() {
+                page.check_items(file.kind, file.name, id.block)?;
+            }
         }
         if block.is_image() {
             P::charge(Work::Copy(PAGE_SIZE));
             self.counts.images += 1;
         }
         self.counts.repaired_pages += u64::from(was_damaged);
-        block.redo(&mut page, Xid(record.xid)).ok_or_else(|| {
-            let (name, at) = (id.relation.file_name(), record.span.start);
-            let cause = format!("{name}: the record at {at} does not fit block {}", id.block);
-            io::Error::new(io::ErrorKind::InvalidData, cause)
-        })?;
-        page.set_lsn(record.span.end);
+        block.redo(&mut page, Xid(record.xid)).ok_or_else(|| misfit(file.name))?;
+        if block.sets_lsn() {
+            page.set_lsn(record.span.end);
+        }
         pin.mark_dirty();
         Ok(())
     }

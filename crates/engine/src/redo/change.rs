@@ -1,35 +1,38 @@
 //! The changes that a page can undergo. Doing one and redoing it run the same code.
-//!
-//! Each is encoded in as many bytes as PostgreSQL's record for it takes, so that the log has its
-//! volume. Where PostgreSQL logs a field that this engine doesn't need, zeros stand in.
-
-use flushlab_clog::Xid;
 
 use super::codec::{Decoder, Encode};
-use crate::page::heap::{Origin, Row, Shape};
-use crate::page::index::Entry;
+use crate::page::entry::Entry;
+use crate::page::heap::{Author, Origin, Shape};
+use crate::page::index::Links;
 use crate::page::{Page, Pointer, Slot, Tid};
-use crate::relation::PageId;
+use crate::row::Row;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Change<'a> {
-    /// Adds a version that an index points to, or a history row. The first on a page initialises it.
+    /// Adds a version that the indexes point to. The first on a page initialises it.
     Insert {
         slot: Slot,
         initialise: bool,
+        is_update: bool,
+        shape: Shape,
         columns: &'a [u8],
     },
-    /// Replaces a version by one on the same page, which differs in `changed`, from byte `prefix` on.
-    HotUpdate {
+    /// Replaces a version by one on the same page, which has `middle` between the bytes that it keeps.
+    Update {
         old: Slot,
         new: Slot,
-        prefix: u16,
-        changed: &'a [u8],
+        is_hot: bool,
+        shape: Shape,
+        kept: Kept,
+        middle: &'a [u8],
     },
     /// Replaces a version by one on another page.
     Supersede {
         slot: Slot,
         next: Tid,
+    },
+    Delete {
+        slot: Slot,
     },
     Lock {
         slot: Slot,
@@ -38,163 +41,212 @@ pub(crate) enum Change<'a> {
     Prune {
         edits: &'a [u8],
     },
+    /// Frees dead line pointers.
+    Vacuum {
+        slots: Numbers<'a>,
+    },
+    AllVisible,
+
     IndexInsert {
         slot: Slot,
-        entry: Entry,
-        dropped: Option<Slot>,
+        entry: &'a [u8],
+        splits_posting: bool,
     },
-    /// The caller has rewritten the page, so only an image can log it.
-    Rewritten,
+    /// Removes addresses from a leaf.
+    IndexDelete {
+        tids: Numbers<'a>,
+    },
+    /// Makes posting lists. Each run has its start and its end.
+    IndexMerge {
+        runs: Numbers<'a>,
+    },
+    /// The left half of a split.
+    IndexTruncate {
+        count: u16,
+        right: u32,
+        high_key: &'a [u8],
+    },
+    /// Writes a whole page from its encoded entries.
+    IndexBuild {
+        links: Links,
+        entries: &'a [u8],
+    },
+    SetLeft(u32),
+    SetRight(u32),
+    RemoveDownlink {
+        slot: Slot,
+    },
+
+    /// Sets a sequence's values before `limit` aside.
+    Sequence {
+        limit: i64,
+    },
     /// Only hints have changed. There is nothing to redo, but an image protects the page's checksum.
     Hinted,
 }
 
-const INSERT: u8 = 1;
-const HOT_UPDATE: u8 = 2;
-const SUPERSEDE: u8 = 3;
-const LOCK: u8 = 4;
-const PRUNE: u8 = 5;
-const INDEX_INSERT: u8 = 6;
+/// How many bytes a new version shares with the old one, at its start and at its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Kept {
+    pub prefix: u16,
+    pub suffix: u16,
+}
 
-// The zeros in each encoding.
-const INSERT_PADDING: usize = 7;
-const HOT_UPDATE_PADDING: usize = 17;
-const SUPERSEDE_PADDING: usize = 3;
-const LOCK_PADDING: usize = 6;
-const PRUNE_PADDING: usize = 8;
-const INDEX_INSERT_PADDING: usize = 4;
+impl Kept {
+    /// With the new bytes between the two. As in PostgreSQL, fewer than three are not worth a count.
+    #[inline]
+    pub(crate) fn between<'r>(old: &[u8], new: &'r [u8]) -> (Self, &'r [u8]) {
+        let worthwhile = |count| if count < 3 { 0 } else { count };
+        let prefix = worthwhile(old.iter().zip(new).take_while(|(a, b)| a == b).count());
+        let (old_rest, new_rest) = (&old[prefix..], &new[prefix..]);
+        // Most of a wide row is often unchanged, so whole words are compared first.
+        let words = old_rest.as_rchunks::<8>().1.iter().rev();
+        let words = words.zip(new_rest.as_rchunks::<8>().1.iter().rev());
+        let whole = 8 * words.take_while(|(a, b)| a == b).count();
+        let bytes = old_rest.iter().rev().skip(whole).zip(new_rest.iter().rev().skip(whole));
+        let suffix = worthwhile(whole + bytes.take_while(|(a, b)| a == b).count());
+        (Self { prefix: prefix as u16, suffix: suffix as u16 }, &new[prefix..new.len() - suffix])
+    }
 
-impl<'a> Change<'a> {
-    /// Makes the change to `page`, which is page `id`, on behalf of `xid`.
-    pub(crate) fn apply(self, page: &mut Page, id: PageId, xid: Xid) {
-        let (block, shape) = (id.block, Shape::of(id.relation));
+    fn size(self) -> usize {
+        usize::from(self.prefix) + usize::from(self.suffix)
+    }
+}
+
+/// Numbers of two bytes each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Numbers<'a>(pub &'a [u8]);
+
+impl Numbers<'_> {
+    pub(crate) fn encode(numbers: impl IntoIterator<Item = u16>) -> Vec<u8> {
+        numbers.into_iter().flat_map(u16::to_le_bytes).collect()
+    }
+
+    fn iter(self) -> impl Iterator<Item = u16> {
+        self.0.as_chunks().0.iter().map(|&bytes| u16::from_le_bytes(bytes))
+    }
+
+    fn ranges(self) -> impl DoubleEndedIterator<Item = std::ops::Range<usize>> {
+        let range = |&[a, b, c, d]: &[u8; 4]| {
+            u16::from_le_bytes([a, b]).into()..u16::from_le_bytes([c, d]).into()
+        };
+        self.0.as_chunks().0.iter().map(range)
+    }
+}
+
+impl Change<'_> {
+    /// Makes the change to `page`, which is block `block`.
+    #[inline]
+    pub(crate) fn apply(self, page: &mut Page, block: u32, author: Author) {
+        let (xid, tid) = (author.xid, |slot| Tid { block, slot });
         match self {
-            Self::Insert { slot, initialise, columns } => {
+            Self::Insert { slot, initialise, is_update, shape, columns } => {
                 if initialise {
                     page.initialise(0);
                 }
-                // Only the history is inserted into.
-                let origin = if shape == Shape::HISTORY { Origin::Insert } else { Origin::Update };
-                page.add_version(Tid { block, slot }, xid, &Row::new(&[], columns), shape, origin);
+                let origin = if is_update { Origin::Update } else { Origin::Insert };
+                let row = Row::from_bytes(columns, shape.nulls);
+                page.add_version(tid(slot), author, &row, shape, origin);
             }
-            Self::HotUpdate { old, new, prefix, changed } => {
-                let (mut row, new) = (page.row(old), Tid { block, slot: new });
-                row.bytes_mut()[prefix.into()..][..changed.len()].copy_from_slice(changed);
-                page.add_version(new, xid, &row, shape, Origin::HotUpdate);
-                page.supersede(old, xid, new, true);
+            Self::Update { old, new, is_hot, shape, kept, middle } => {
+                let origin = if is_hot { Origin::HotUpdate } else { Origin::Update };
+                let row = splice(page.row(old), kept, middle);
+                page.add_version(tid(new), author, &row, shape, origin);
+                page.supersede(old, xid, tid(new), is_hot);
             }
             Self::Supersede { slot, next } => page.supersede(slot, xid, next, false),
+            Self::Delete { slot } => page.supersede(slot, xid, tid(slot), false),
             Self::Lock { slot } => page.lock_version(slot, xid),
             Self::Prune { edits } => page.free_versions(read_edits(edits)),
-            Self::IndexInsert { slot, entry, dropped } => page.insert_entry(slot, entry, dropped),
-            Self::Rewritten | Self::Hinted => {}
+            _ => self.apply_rarer(page),
+        }
+    }
+
+    #[inline(never)]
+    fn apply_rarer(self, page: &mut Page) {
+        match self {
+            Self::Vacuum { slots } => page.free_pointers(slots.iter()),
+            Self::AllVisible => page.mark_all_visible(true),
+            Self::IndexInsert { slot, entry, splits_posting } => {
+                page.insert_entry(slot, entry);
+                if splits_posting {
+                    page.swap_into_posting(slot);
+                }
+            }
+            Self::IndexDelete { tids } => page.remove_tids(tids.iter()),
+            Self::IndexMerge { runs } => page.merge_entries(runs.ranges()),
+            Self::IndexTruncate { count, right, mut high_key } => {
+                let high_key = Entry::decode(&mut high_key).expect("it fits");
+                page.truncate_index(count.into(), right, &high_key);
+            }
+            Self::IndexBuild { links, mut entries } => {
+                let entries = Vec::from_iter(std::iter::from_fn(|| Entry::decode(&mut entries)));
+                page.build_index(links, &entries);
+            }
+            Self::SetLeft(left) => page.set_left(left),
+            Self::SetRight(right) => page.set_right(right),
+            Self::RemoveDownlink { slot } => page.remove_downlink(slot),
+            Self::Sequence { limit } => page.build_sequence(limit),
+            _ => {}
         }
     }
 
     /// Whether `page` could be the one that it was made to. A torn page often can't.
     pub(super) fn fits(self, page: &Page) -> bool {
-        let holds = |slot| page.slots().contains(&slot) && page.version(slot).is_some();
+        let has = |slot| page.slots().contains(&slot);
+        let holds = |slot| has(slot) && page.version(slot).is_some();
+        let entries = || page.entry_slots().len();
         match self {
-            Self::Insert { initialise: true, .. } | Self::Rewritten | Self::Hinted => true,
+            _ if !self.needs_old_page() => true,
+            Self::Hinted | Self::AllVisible => true,
             _ if page.is_new() => false,
-            Self::Insert { slot, columns, .. } => {
-                page.slot_for(&Row::new(&[], columns)) == Some(slot)
+            Self::Insert { slot, shape, columns, .. } => {
+                page.slot_for(shape.width(columns.len())) == Some(slot)
             }
-            Self::HotUpdate { old, new, .. } => {
-                holds(old) && page.slot_for(&page.row(old)) == Some(new)
+            Self::Update { old, new, shape, kept, middle, .. } => {
+                holds(old)
+                    && kept.size() <= page.row(old).bytes().len()
+                    && page.slot_for(shape.width(kept.size() + middle.len())) == Some(new)
             }
-            Self::Supersede { slot, .. } | Self::Lock { slot } => holds(slot),
-            Self::Prune { edits } => {
-                read_edits(edits).all(|(slot, _)| page.slots().contains(&slot))
+            Self::Supersede { slot, .. } | Self::Delete { slot } | Self::Lock { slot } => {
+                holds(slot)
             }
-            Self::IndexInsert { slot, dropped: Some(_), .. } => page.slots().contains(&slot),
-            Self::IndexInsert { slot, .. } => {
-                slot <= page.slot_count() + 1 && page.has_room_for_entry()
+            Self::Prune { edits } => read_edits(edits).all(|(slot, _)| has(slot)),
+            Self::Vacuum { slots } => {
+                slots.iter().all(|slot| has(slot) && page.pointer(slot) == Pointer::Dead)
             }
+            Self::IndexInsert { slot, entry, splits_posting } => {
+                (1 + Slot::from(splits_posting)..=page.slots().end).contains(&slot)
+                    && page.free_space() >= entry.len()
+            }
+            Self::IndexMerge { runs } => runs.ranges().all(|run| run.end <= entries()),
+            Self::IndexTruncate { count, mut high_key, .. } => {
+                usize::from(count) < entries() && Entry::decode(&mut high_key).is_some()
+            }
+            Self::RemoveDownlink { slot } => page.entry_slots().contains(&slot) && has(slot + 1),
+            _ => true,
         }
     }
 
     /// Whether redoing it needs the page as it was, which a torn write could have destroyed.
+    #[inline]
     pub(super) fn needs_old_page(self) -> bool {
-        !matches!(self, Self::Insert { initialise: true, .. })
+        !matches!(
+            self,
+            Self::Insert { initialise: true, .. } | Self::IndexBuild { .. } | Self::Sequence { .. }
+        )
     }
+}
 
-    /// The bytes that PostgreSQL logs for it even if the page's image is logged.
-    pub(super) fn size_beside_image(self) -> usize {
-        match self {
-            Self::HotUpdate { .. } | Self::Supersede { .. } => 16,
-            Self::Lock { .. } => 10,
-            Self::Prune { .. } => 8,
-            Self::Insert { .. } => 5,
-            Self::IndexInsert { .. } => 4,
-            Self::Rewritten | Self::Hinted => 0,
-        }
+#[inline]
+fn splice(mut old: Row, kept: Kept, middle: &[u8]) -> Row {
+    let (prefix, size) = (usize::from(kept.prefix), old.bytes().len());
+    if kept.size() + middle.len() == size {
+        old.padded_mut()[prefix..][..middle.len()].copy_from_slice(middle);
+        return old;
     }
-
-    pub(super) fn encode(self, out: &mut Vec<u8>) {
-        match self {
-            Self::Insert { slot, initialise, columns } => {
-                out.put(&[INSERT, initialise.into()]).u16(slot).zeros(INSERT_PADDING).put(columns)
-            }
-            Self::HotUpdate { old, new, prefix, changed } => out
-                .put(&[HOT_UPDATE, 0])
-                .u16(old)
-                .u16(new)
-                .u16(prefix)
-                .zeros(HOT_UPDATE_PADDING)
-                .put(changed),
-            Self::Supersede { slot, next } => out
-                .put(&[SUPERSEDE, 0])
-                .u16(slot)
-                .u32(next.block)
-                .u16(next.slot)
-                .zeros(SUPERSEDE_PADDING),
-            Self::Lock { slot } => out.put(&[LOCK, 0]).u16(slot).zeros(LOCK_PADDING),
-            Self::Prune { edits } => out.put(&[PRUNE, 0]).zeros(PRUNE_PADDING).put(edits),
-            Self::IndexInsert { slot, entry: Entry { key, target }, dropped } => {
-                out.put(&[INDEX_INSERT, 0]).u16(slot).u16(dropped.unwrap_or(0)).u32(key);
-                out.u32(target.block).u16(target.slot).zeros(INDEX_INSERT_PADDING)
-            }
-            Self::Hinted => out,
-            Self::Rewritten => unreachable!("a rewritten page is logged as an image"),
-        };
-    }
-
-    pub(super) fn decode(bytes: &'a [u8]) -> Option<Self> {
-        if bytes.is_empty() {
-            return Some(Self::Hinted);
-        }
-        let mut input = Decoder(bytes);
-        let (kind, flag) = (input.u8()?, input.u8()?);
-        Some(match kind {
-            INSERT => Self::Insert {
-                slot: input.u16()?,
-                initialise: flag != 0,
-                columns: input.rest_after(INSERT_PADDING)?,
-            },
-            HOT_UPDATE => Self::HotUpdate {
-                old: input.u16()?,
-                new: input.u16()?,
-                prefix: input.u16()?,
-                changed: input.rest_after(HOT_UPDATE_PADDING)?,
-            },
-            SUPERSEDE => Self::Supersede {
-                slot: input.u16()?,
-                next: Tid { block: input.u32()?, slot: input.u16()? },
-            },
-            LOCK => Self::Lock { slot: input.u16()? },
-            PRUNE => Self::Prune { edits: input.rest_after(PRUNE_PADDING)? },
-            INDEX_INSERT => Self::IndexInsert {
-                slot: input.u16()?,
-                dropped: Some(input.u16()?).filter(|&slot| slot != 0),
-                entry: Entry {
-                    key: input.u32()?,
-                    target: Tid { block: input.u32()?, slot: input.u16()? },
-                },
-            },
-            _ => return None,
-        })
-    }
+    let suffix = &old.bytes()[size - usize::from(kept.suffix)..];
+    Row::from_bytes(&[&old.bytes()[..prefix], middle, suffix].concat(), old.nulls)
 }
 
 // An edit is a slot with its new state in the top bits. A redirect's target follows it.

@@ -2,15 +2,9 @@
 
 mod block;
 mod change;
-
-use crate::buffers::Pin;
-use crate::config::{Config, Verify};
-use crate::database::Database;
-use crate::page::Page;
-use crate::relation::Relation;
-
 pub(crate) mod codec;
 mod compression;
+mod encoding;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod image;
@@ -18,11 +12,14 @@ mod read_back;
 mod record;
 mod replay;
 mod trial;
+mod version_1;
 
 use std::io;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
-pub(crate) use block::Block;
-pub(crate) use change::{Change, push_edit};
+pub(crate) use block::{Block, Dialect};
+pub(crate) use change::{Change, Kept, Numbers, push_edit};
 use codec::Encode;
 use flushlab_clog::Xid;
 use flushlab_platform::Platform;
@@ -34,6 +31,14 @@ pub use read_back::Receipts;
 pub(crate) use record::Logged;
 pub(crate) use replay::replay_and_compare;
 pub use trial::CompressionTrial;
+pub(crate) use version_1::VERSION_1;
+
+use crate::buffers::Pin;
+use crate::config::{Config, Verify};
+use crate::database::Database;
+use crate::page::Page;
+use crate::page::heap::Author;
+use crate::relation::Kind;
 
 // The kinds of record.
 const PAGES: u8 = 1;
@@ -41,6 +46,7 @@ const COMMIT: u8 = 2;
 const CHECKPOINT: u8 = 3;
 const CLOG_PAGE: u8 = 4;
 const OPAQUE: u8 = 5;
+const ABORT: u8 = 6;
 
 /// A change to a page that the caller has locked exclusively.
 pub(crate) struct Edit<'e, 'a, P: Platform> {
@@ -79,9 +85,8 @@ impl ImageCounts {
         self.heap.count + self.index.count
     }
 
-    fn add(&mut self, relation: Relation, bytes: usize) {
-        let is_index = matches!(relation, Relation::Index(_));
-        let tally = if is_index { &mut self.index } else { &mut self.heap };
+    fn add(&mut self, kind: Kind, bytes: usize) {
+        let tally = if kind == Kind::Index { &mut self.index } else { &mut self.heap };
         tally.count += 1;
         tally.bytes += bytes as u64;
     }
@@ -95,6 +100,10 @@ pub(crate) struct Logger<'a, P: Platform> {
     pub receipts: Receipts,
     /// Whether the present changes are needed only because two updates met on one page.
     pub follows_collision: bool,
+    /// Whether the present transaction has changed a logged relation.
+    pub has_logged: bool,
+    /// Where its images are counted too, if no meter reads them.
+    pub image_counter: Option<&'a AtomicU64>,
     config: &'a Config,
     body: Vec<u8>,
     imager: Imager,
@@ -107,24 +116,51 @@ impl<'a, P: Platform> Logger<'a, P> {
             images: ImageCounts::default(),
             receipts: Receipts::new(database.wal.config().segment_size),
             follows_collision: false,
+            has_logged: false,
+            image_counter: None,
             config: &database.config,
             body: Vec::new(),
             imager: Imager::new(database.config.images.compressor()),
         })
     }
 
-    /// Changes pages, and logs that in one record unless the tables are unlogged.
-    pub(crate) fn change(&mut self, xid: Xid, edits: &mut [Edit<'_, '_, P>]) -> io::Result<()> {
+    /// Changes pages of one relation, and logs that in one record unless it is unlogged.
+    pub(crate) fn change(&mut self, by: Author, edits: &mut [Edit<'_, '_, P>]) -> io::Result<()> {
         for edit in edits.iter_mut() {
-            edit.change.apply(edit.page, edit.pin.id(), xid);
+            edit.change.apply(edit.page, edit.pin.id().block, by);
             edit.pin.mark_dirty();
         }
-        if !self.config.tables.logged {
+        if !self.config.schema.file(edits[0].pin.id().relation).is_logged {
+            // The LSN then only tells a reader that the page has changed.
+            edits.iter_mut().for_each(|edit| edit.page.set_lsn(Lsn(edit.page.lsn().0 + 1)));
             return Ok(());
         }
         let changes = edits.iter().map(|edit| (edit.pin, &*edit.page, edit.change));
-        let end = self.log_pages(xid, changes)?;
+        let end = self.log_pages(by.xid, changes)?;
         edits.iter_mut().for_each(|edit| edit.page.set_lsn(end));
+        self.has_logged |= by.xid != Xid::INVALID;
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn change_one(
+        &mut self,
+        by: Author,
+        pin: &Pin<'_, P>,
+        page: &mut Page,
+        change: Change<'_>,
+    ) -> io::Result<()> {
+        self.change(by, &mut [Edit { pin, page, change }])
+    }
+
+    /// One bit can't be torn, so it needs an image only for a checksum's sake. Without the image the
+    /// page keeps its LSN, or else its next change would take the image as logged.
+    pub(crate) fn mark_all_visible(&mut self, pin: &Pin<'_, P>, page: &mut Page) -> io::Result<()> {
+        let (lsn, images) = (page.lsn(), self.images.count());
+        self.change_one(Author::NOBODY, pin, page, Change::AllVisible)?;
+        if self.images.count() == images {
+            page.set_lsn(lsn);
+        }
         Ok(())
     }
 
@@ -146,6 +182,9 @@ impl<'a, P: Platform> Logger<'a, P> {
             let redo = self.wal.redo();
             let images = self.assemble(changes.clone(), redo);
             if let Some(span) = self.wal.insert_if_redo(redo, PAGES, xid.0, &[&self.body])? {
+                if let Some(counter) = self.image_counter {
+                    counter.fetch_add(images.count() - self.images.count(), Relaxed);
+                }
                 self.images = images;
                 self.note(span, PAGES, xid);
                 return Ok(span.end);
@@ -155,7 +194,15 @@ impl<'a, P: Platform> Logger<'a, P> {
 
     /// Logs a commit, and returns the record's end.
     pub(crate) fn commit(&mut self, xid: Xid, subxids: &[Xid]) -> io::Result<Lsn> {
-        self.insert(COMMIT, xid, |body| {
+        self.outcome(COMMIT, xid, subxids)
+    }
+
+    pub(crate) fn abort(&mut self, xid: Xid, subxids: &[Xid]) -> io::Result<Lsn> {
+        self.outcome(ABORT, xid, subxids)
+    }
+
+    fn outcome(&mut self, kind: u8, xid: Xid, subxids: &[Xid]) -> io::Result<Lsn> {
+        self.insert(kind, xid, |body| {
             body.u16(subxids.len() as u16).u64(P::now().0);
             subxids.iter().fold(body, |body, subxid| body.u32(subxid.0));
         })
@@ -187,12 +234,14 @@ impl<'a, P: Platform> Logger<'a, P> {
         let (mut previous, mut counts) = (None, self.images);
         for (pin, page, change) in changes {
             let needs_image = self.config.images.full_page_writes && change.needs_old_page();
-            let imaged = change == Change::Rewritten || needs_image && self.is_due(pin, page, redo);
+            let needs_image =
+                needs_image && (change != Change::AllVisible || self.config.buffers.checksums);
+            let imaged = needs_image && self.is_due(pin, page, redo);
             let (id, mut image) = (pin.id(), None);
             if imaged {
                 let (taken, compressing) = self.imager.take(page);
                 compressing.into_iter().for_each(P::charge);
-                counts.add(id.relation, taken.stored.len());
+                counts.add(self.config.schema.file(id.relation).kind, taken.stored.len());
                 image = Some(taken);
             }
             block::encode(&mut self.body, id, previous, change, image);
@@ -214,7 +263,7 @@ impl<'a, P: Platform> Logger<'a, P> {
         }
         let seed = pin.id().packed() ^ (redo.0 ^ page.lsn().0.rotate_left(16)).rotate_left(32);
         let wins_lot = || Xoshiro256PlusPlus::seed_from_u64(seed).next_u64().is_multiple_of(shrink);
-        if !self.config.schema.is_shrunk(pin.id()) {
+        if !self.config.schema.file(pin.id().relation).is_shrunk {
             return is_first && wins_lot();
         }
         let is_due = pin.take_owed_image() || is_first;

@@ -9,7 +9,7 @@ use flushlab_wal::{Lsn, Span, Wal};
 use rustc_hash::FxBuildHasher;
 
 use super::PAGES;
-use super::block::Block;
+use super::block::{Block, Dialect};
 
 /// A digest of records. It is kept by segment, since old segments are recycled, and it doesn't
 /// depend on order, since each thread keeps its own.
@@ -45,7 +45,9 @@ impl Receipts {
         let (mut reader, mut read) = (wal.reader(None)?, Self::new(self.segment_size));
         while let Some(record) = reader.next_record()? {
             let are_sound = |blocks: Vec<Block<'_>>| blocks.iter().all(Block::is_restorable);
-            if record.kind == PAGES && !Block::decode_all(record.body).is_some_and(are_sound) {
+            if record.kind == PAGES
+                && !Block::decode_all(record.body, Dialect::CURRENT).is_some_and(are_sound)
+            {
                 let start = record.span.start;
                 return Err(io::Error::other(format!("the record at {start} is malformed")));
             }

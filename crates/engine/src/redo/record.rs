@@ -5,13 +5,17 @@ use std::io;
 use flushlab_clog::Xid;
 use flushlab_wal::Record;
 
-use super::block::Block;
+use super::block::{Block, Dialect};
 use super::codec::Decoder;
-use super::{CHECKPOINT, CLOG_PAGE, COMMIT, OPAQUE, PAGES};
+use super::{ABORT, CHECKPOINT, CLOG_PAGE, COMMIT, OPAQUE, PAGES};
 
 pub(crate) enum Logged<'a> {
     Pages(Vec<Block<'a>>),
     Commit {
+        subxids: Vec<Xid>,
+    },
+    /// Its transaction counts as aborted without it, but it may be the only record to name its xids.
+    Abort {
         subxids: Vec<Xid>,
     },
     ClogPage {
@@ -22,19 +26,18 @@ pub(crate) enum Logged<'a> {
 }
 
 impl<'a> Logged<'a> {
-    pub(crate) fn decode(record: &Record<'a>) -> io::Result<Self> {
-        Self::from_body(record.kind, record.body).ok_or_else(|| malformed(record))
+    pub(crate) fn decode(record: &Record<'a>, dialect: Dialect) -> io::Result<Self> {
+        Self::from_body(record.kind, record.body, dialect).ok_or_else(|| malformed(record))
     }
 
-    fn from_body(kind: u8, body: &'a [u8]) -> Option<Self> {
+    fn from_body(kind: u8, body: &'a [u8], dialect: Dialect) -> Option<Self> {
         let mut input = Decoder(body);
         Some(match kind {
-            PAGES => Self::Pages(Block::decode_all(body)?),
-            COMMIT => {
+            PAGES => Self::Pages(Block::decode_all(body, dialect)?),
+            COMMIT | ABORT => {
                 let (count, _time) = (input.u16()?, input.u64()?);
-                Self::Commit {
-                    subxids: (0..count).map(|_| input.u32().map(Xid)).collect::<Option<_>>()?,
-                }
+                let subxids = (0..count).map(|_| input.u32().map(Xid)).collect::<Option<_>>()?;
+                if kind == COMMIT { Self::Commit { subxids } } else { Self::Abort { subxids } }
             }
             CLOG_PAGE => Self::ClogPage { first: Xid(input.u32()?) },
             CHECKPOINT | OPAQUE => Self::Other,

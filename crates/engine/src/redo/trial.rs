@@ -5,8 +5,8 @@ use flushlab_platform::{Compressor, Work};
 use super::image::Imager;
 use crate::config::{Filler, Tables};
 use crate::page::Page;
-use crate::relation::{Relation, Table};
-use crate::schema::Schema;
+use crate::relation::Relation;
+use crate::schema::{Schema, pgbench};
 
 /// One compressor with one page. The machine's `hardware.cpu.*_cycles` come from timing these.
 pub struct CompressionTrial {
@@ -52,16 +52,21 @@ impl CompressionTrial {
 
 /// Pages from the middle of freshly loaded tables at scale 10.
 pub(super) fn sample_pages() -> [(&'static str, Box<Page>); 3] {
-    let sample = |name, relation: Relation, filler| {
-        let schema = Schema::new(&Tables { scale: 10, filler, ..Tables::default() }, false, 1);
+    let heap = |schema: &Schema| schema.table(0).relation;
+    let index = |schema: &Schema| schema.table(0).indexes[0].relation;
+    let sample = |name, relation: fn(&Schema) -> Relation, filler| {
+        let tables = pgbench::tables(&Tables { scale: 10, filler, ..Tables::default() });
+        let schema = Schema::plain(tables);
+        schema.load().expect("pgbench's rows suit its tables");
+        let relation = relation(&schema);
         let mut page = Page::zeroed();
         schema.generate(relation.page(schema.initial_pages(relation) / 2), &mut page);
         (name, page)
     };
     [
-        sample("heap page", Relation::Heap(Table::Accounts), Filler::Blank),
-        sample("index leaf", Relation::Index(Table::Accounts), Filler::Blank),
-        sample("random-hex heap page", Relation::Heap(Table::Accounts), Filler::RandomHex),
+        sample("heap page", heap, Filler::Blank),
+        sample("index leaf", index, Filler::Blank),
+        sample("random-hex heap page", heap, Filler::RandomHex),
     ]
 }
 
@@ -73,6 +78,6 @@ mod tests {
     #[test]
     fn every_host_compresses_alike() {
         let sizes: Vec<_> = CompressionTrial::all().iter_mut().map(|trial| trial.run().1).collect();
-        assert_eq!(sizes, [774, 3798, 6057, 851, 4179, 6239, 460, 2032, 3517]);
+        assert_eq!(sizes, [777, 3808, 6057, 853, 4174, 6241, 460, 2044, 3518]);
     }
 }

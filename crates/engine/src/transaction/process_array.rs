@@ -39,6 +39,9 @@ pub(crate) struct ProcessArray<P: Platform> {
     xmins: Option<Lines<P>>,
     /// How many backends have more sub-transactions than they advertise.
     overflowed: AtomicU32,
+    has_aborts: AtomicBool,
+    /// The slots that a scan is charged for. Autovacuum's are seldom in use.
+    sessions: u32,
     cached_subxids: usize,
     cycles_per_slot: u32,
     overlapping_misses: u32,
@@ -92,15 +95,10 @@ struct Slot {
     subxids: Box<[AtomicU32]>,
     /// Odd while it is between logging something and making the change that a checkpoint must write.
     delays: AtomicU64,
+    /// Whether its transaction has had more sub-transactions than it advertises.
+    is_overflowed: AtomicBool,
     /// Whether it is appending to the WAL without an xid.
     appending: AtomicBool,
-}
-
-impl Slot {
-    fn xids(&self) -> impl Iterator<Item = Xid> {
-        let all = std::iter::once(&self.xid).chain(&self.subxids);
-        all.map(|xid| Xid(xid.load(Acquire))).take_while(|&xid| xid != Xid::INVALID)
-    }
 }
 
 /// Which transactions had not ended at one moment. Each backend refills its own.
@@ -165,11 +163,13 @@ impl<P: Platform> ProcessArray<P> {
                 events::PROC_ARRAY,
                 Ended { latest: Xid(next_xid.0 - 1), running: Vec::new(), version: 1 },
             ),
-            leavers: group_clear.then(|| Group::new(backends, events::PROC_ARRAY_GROUP)),
-            slots: (0..backends).map(slot).collect(),
+            leavers: group_clear.then(|| Group::new(config.slots(), events::PROC_ARRAY_GROUP)),
+            slots: (0..config.slots()).map(slot).collect(),
             scanned: Lines::new((backends as u32).div_ceil(per_line)),
             xmins: dense_snapshots.then(|| Lines::new(backends as u32)),
             overflowed: AtomicU32::new(0),
+            has_aborts: AtomicBool::new(false),
+            sessions: backends as u32,
             cached_subxids,
             overlapping_misses: config.costs.overlapping_misses,
             cycles_per_slot: config.costs.snapshot_cycles,
@@ -193,7 +193,7 @@ impl<P: Platform> ProcessArray<P> {
         *next = Xid(xid.0 + 1);
         let slot = &self.slots[slot];
         depth.checked_sub(1).map_or(&slot.xid, |level| &slot.subxids[level]).store(xid.0, Release);
-        if depth == self.cached_subxids + 1 {
+        if depth > self.cached_subxids && !slot.is_overflowed.swap(true, Relaxed) {
             self.overflowed.fetch_add(1, Relaxed);
         }
         self.scanned.write();
@@ -300,6 +300,20 @@ impl<P: Platform> ProcessArray<P> {
         }
     }
 
+    /// Ends backend `slot`'s xids from the `first` on, which is not its top-level one.
+    pub(crate) fn leave_subtransactions(&self, slot: usize, first: usize) {
+        self.end_xids(&self.slots[slot], first, &mut self.ended.exclusive());
+    }
+
+    /// Comes before an aborted transaction leaves.
+    pub(crate) fn note_abort(&self) {
+        self.has_aborts.store(true, Release);
+    }
+
+    pub(crate) fn has_aborts(&self) -> bool {
+        self.has_aborts.load(Acquire)
+    }
+
     /// The number of transactions that have written. It takes no lock, so it is only an estimate.
     pub(crate) fn writing_count(&self) -> u32 {
         let writes = |slot: &&Slot| slot.xid.load(Relaxed) != 0 || slot.appending.load(Relaxed);
@@ -341,7 +355,20 @@ impl<P: Platform> ProcessArray<P> {
 
     fn clear(&self, slot: usize, ended: &mut Ended) {
         let slot = &self.slots[slot];
-        for xid in slot.xids() {
+        if slot.is_overflowed.load(Relaxed) {
+            slot.is_overflowed.store(false, Relaxed);
+            self.overflowed.fetch_sub(1, Relaxed);
+        }
+        self.end_xids(slot, 0, ended);
+    }
+
+    fn end_xids(&self, slot: &Slot, first: usize, ended: &mut Ended) {
+        for held in std::iter::once(&slot.xid).chain(&slot.subxids).skip(first) {
+            let xid = Xid(held.load(Acquire));
+            if xid == Xid::INVALID {
+                break;
+            }
+            held.store(0, Release);
             match ended.running.binary_search(&xid) {
                 Ok(place) => _ = ended.running.remove(place),
                 Err(_) => {
@@ -352,18 +379,11 @@ impl<P: Platform> ProcessArray<P> {
             }
         }
         ended.version += 1;
-        let depth = slot.xids().count() - 1;
-        if depth > self.cached_subxids {
-            self.overflowed.fetch_sub(1, Relaxed);
-        }
-        std::iter::once(&slot.xid)
-            .chain(&slot.subxids[..depth])
-            .for_each(|xid| xid.store(0, Release));
         self.scanned.write();
     }
 
     fn charge_scan(&self, snapshot: &mut Snapshot) {
         self.scanned.footprint.read(self.scanned.changed_since(&mut snapshot.changes_seen));
-        P::charge(Work::Cycles(self.slots.len() as u32 * self.cycles_per_slot));
+        P::charge(Work::Cycles(self.sessions * self.cycles_per_slot));
     }
 }

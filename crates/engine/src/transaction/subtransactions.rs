@@ -10,6 +10,7 @@ use flushlab_clog::Xid;
 use flushlab_platform::Platform;
 
 use crate::backend::Backend;
+use crate::error::Result;
 
 /// The bytes of PostgreSQL's assignment record, besides its header and its list of xids.
 const ASSIGNMENT_BODY: usize = 13;
@@ -23,11 +24,11 @@ impl<P: Platform> Backend<'_, P> {
     }
 
     /// Sleeps until the whole transaction that `xid` belongs to has ended.
-    pub(crate) fn wait_for_transaction(&mut self, xid: Xid) -> io::Result<()> {
+    pub(crate) fn wait_for_transaction(&mut self, xid: Xid) -> Result<()> {
         let database = self.database;
-        database.locks.wait_for(xid);
+        database.locks.wait_for(self.slot, xid)?;
         if database.transactions.is_running(xid, &mut self.snapshot) {
-            database.locks.wait_for(self.top_level(xid)?);
+            database.locks.wait_for(self.slot, self.top_level(xid)?)?;
         }
         Ok(())
     }

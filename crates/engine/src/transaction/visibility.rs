@@ -1,4 +1,4 @@
-//! What a row version's xids mean: to a snapshot, to an updater, and to pruning.
+//! What a row version's xids mean: to a snapshot, to an updater, to a unique index and to pruning.
 //!
 //! The first backend to meet a version after its writer has ended asks the commit log, and leaves
 //! the answer in the version as a hint bit. So hint bits decide how often the commit log is read.
@@ -12,16 +12,48 @@ use flushlab_wal::Lsn;
 use crate::backend::Backend;
 use crate::buffers::Pin;
 use crate::page::heap::{Version, XMAX_COMMITTED, XMAX_VOID, XMIN_ABORTED, XMIN_COMMITTED};
-use crate::page::{Page, Tid};
+use crate::page::{Page, Slot, Tid};
 
 /// What stands between an updater and a version.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Holder {
     Nobody,
     /// This transaction has locked it already.
     Own,
+    /// This transaction has replaced or deleted it already.
+    OwnChange,
     Running(Xid),
     /// A committed transaction replaced it with this version.
     Replaced(Tid),
+    Deleted,
+}
+
+/// What a version is to pruning and to vacuum.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fate {
+    Live,
+    /// The transaction that made it, or that is replacing it, is running.
+    Unsettled,
+    /// It was replaced, but some snapshot may still see it.
+    RecentlyDead,
+    Dead,
+    Aborted,
+}
+
+impl Fate {
+    pub(crate) fn is_removable(self) -> bool {
+        matches!(self, Self::Dead | Self::Aborted)
+    }
+}
+
+/// What a version is to a new row with the same unique key.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Rival {
+    Live,
+    Undecided(Xid),
+    /// It no longer counts, though some snapshot may still see it.
+    Gone,
+    Dead,
 }
 
 /// One of a version's two xids, with the hints for its outcomes.
@@ -59,6 +91,12 @@ impl<P: Platform> Backend<'_, P> {
         page: &Page,
         version: Version,
     ) -> io::Result<bool> {
+        let is_standing = version.has_hint(XMAX_VOID) || version.is_lock_only();
+        if self.is_own(version.xmin) {
+            // A statement does not see its own changes, or an update would find its rows again.
+            let is_earlier = version.command < self.transaction.command;
+            return Ok(is_earlier && (is_standing || !self.is_own(version.xmax)));
+        }
         let mut has_happened = |writer: Writer| {
             if self.is_own(writer.xid) {
                 return Ok(true);
@@ -68,11 +106,11 @@ impl<P: Platform> Backend<'_, P> {
                     && self.committed(pin, page, version, writer)?,
             )
         };
-        let is_standing = version.has_hint(XMAX_VOID) || version.is_lock_only();
         Ok(has_happened(Writer::maker(version))?
             && (is_standing || !has_happened(Writer::replacer(version))?))
     }
 
+    #[inline]
     pub(crate) fn holder(
         &mut self,
         pin: &Pin<'_, P>,
@@ -83,41 +121,99 @@ impl<P: Platform> Backend<'_, P> {
         Ok(if version.has_hint(XMAX_VOID) {
             Holder::Nobody
         } else if self.is_own(writer.xid) {
-            Holder::Own
+            if version.is_lock_only() { Holder::Own } else { Holder::OwnChange }
         } else if self.is_running(version, writer) {
             Holder::Running(writer.xid)
-        } else if self.committed(pin, page, version, writer)? && !version.is_lock_only() {
+        } else if !self.committed(pin, page, version, writer)? || version.is_lock_only() {
             // As in PostgreSQL, the commit log is asked even about a lock that has ended.
-            Holder::Replaced(version.next)
-        } else {
             Holder::Nobody
+        } else if version.next == (Tid { block: pin.id().block, slot: version.slot }) {
+            Holder::Deleted
+        } else {
+            Holder::Replaced(version.next)
         })
     }
 
-    /// Whether no snapshot can ever see the version again.
     #[inline]
-    pub(crate) fn is_dead(
+    pub(crate) fn fate(
         &mut self,
         pin: &Pin<'_, P>,
         page: &Page,
         version: Version,
-    ) -> io::Result<bool> {
+    ) -> io::Result<Fate> {
         let (maker, replacer) = (Writer::maker(version), Writer::replacer(version));
         if !version.has_hint(XMIN_COMMITTED) {
             if self.is_running(version, maker) {
-                return Ok(false);
+                return Ok(Fate::Unsettled);
             }
             if !self.committed(pin, page, version, maker)? {
-                return Ok(true);
+                return Ok(Fate::Aborted);
             }
         }
-        if version.has_hint(XMAX_VOID)
-            || version.is_lock_only()
-            || self.is_running(version, replacer)
-        {
-            return Ok(false);
+        Ok(if version.has_hint(XMAX_VOID) || version.is_lock_only() {
+            Fate::Live
+        } else if self.is_running(version, replacer) {
+            Fate::Unsettled
+        } else if !self.committed(pin, page, version, replacer)? {
+            Fate::Live
+        } else if self.is_behind_horizon(replacer.xid) {
+            Fate::Dead
+        } else {
+            Fate::RecentlyDead
+        })
+    }
+
+    pub(crate) fn rival(
+        &mut self,
+        pin: &Pin<'_, P>,
+        page: &Page,
+        version: Version,
+    ) -> io::Result<Rival> {
+        let is_replaced = !version.has_hint(XMAX_VOID) && !version.is_lock_only();
+        let is_own_maker = self.is_own(version.xmin);
+        Ok(match self.fate(pin, page, version)? {
+            Fate::Live => Rival::Live,
+            Fate::RecentlyDead => Rival::Gone,
+            Fate::Dead | Fate::Aborted => Rival::Dead,
+            Fate::Unsettled if is_replaced && self.is_own(version.xmax) => Rival::Gone,
+            Fate::Unsettled if is_own_maker => Rival::Live,
+            // Whichever of the two has ended meanwhile, the wait returns at once and the check is repeated.
+            Fate::Unsettled if self.is_running(version, Writer::maker(version)) || !is_replaced => {
+                Rival::Undecided(version.xmin)
+            }
+            Fate::Unsettled => Rival::Undecided(version.xmax),
+        })
+    }
+
+    /// Whether no snapshot can ever see a version of the chain that starts at `root`.
+    pub(crate) fn is_chain_dead(
+        &mut self,
+        pin: &Pin<'_, P>,
+        page: &Page,
+        root: Slot,
+    ) -> io::Result<bool> {
+        for version in page.chain(root) {
+            if !self.fate(pin, page, version)?.is_removable() {
+                return Ok(false);
+            }
         }
-        Ok(self.committed(pin, page, version, replacer)? && self.is_behind_horizon(replacer.xid))
+        Ok(true)
+    }
+
+    /// Whether its hints alone show that no snapshot can ever see the version.
+    pub(crate) fn is_hinted_dead(&mut self, version: Version) -> bool {
+        if !version.has_hint(XMIN_COMMITTED) {
+            return version.has_hint(XMIN_ABORTED);
+        }
+        version.has_hint(XMAX_COMMITTED)
+            && !version.is_lock_only()
+            && self.is_behind_horizon(version.xmax)
+    }
+
+    /// How far the log must be durable before an index may say that versions on this page are dead.
+    /// An asynchronous commit that they died of could otherwise be lost, and the hint survive.
+    pub(crate) fn relied_on(&self, page: &Page) -> Lsn {
+        if self.database.wal.config().synchronous_commit { Lsn::ZERO } else { page.lsn() }
     }
 
     #[inline]
@@ -151,11 +247,19 @@ impl<P: Platform> Backend<'_, P> {
         version: Version,
         writer: Writer,
     ) -> io::Result<bool> {
-        let xid =
-            self.database.config.schema.xid_to_look_up(pin.id(), writer.xid, self.snapshot.xmin);
-        let wal = &mut self.log.wal;
-        let committed = self.clog.status(xid, &mut |lsn| wal.flush(Lsn(lsn)))? == Status::Committed;
-        if !committed || self.may_hint_commit(page, xid)? {
+        let (schema, wal) = (&self.database.config.schema, &mut self.log.wal);
+        let file = schema.file(pin.id().relation);
+        let xid = match file.is_shrunk {
+            true => schema.wear().xid_to_look_up(writer.xid, self.snapshot.xmin),
+            false => writer.xid,
+        };
+        let mut status = self.clog.status(xid, &mut |lsn| wal.flush(Lsn(lsn)))?;
+        // While nothing has aborted, an older xid's status is also the writer's.
+        if xid != writer.xid && self.database.transactions.has_aborts() {
+            status = self.clog.status(writer.xid, &mut |lsn| wal.flush(Lsn(lsn)))?;
+        }
+        let committed = status == Status::Committed;
+        if !committed || !file.is_logged || self.may_hint_commit(page, xid)? {
             page.set_hint(version.slot, if committed { writer.committed } else { writer.aborted });
             self.mark_dirty_for_hint(pin, page)?;
         }
@@ -169,7 +273,9 @@ impl<P: Platform> Backend<'_, P> {
         if pin.is_dirty() {
             return Ok(());
         }
-        if !(database.config.buffers.checksums && database.config.tables.logged) {
+        if !(database.config.buffers.checksums
+            && database.config.schema.file(pin.id().relation).is_logged)
+        {
             pin.mark_dirty();
             return Ok(());
         }
@@ -187,9 +293,6 @@ impl<P: Platform> Backend<'_, P> {
     /// The hint must not reach the disk before the commit record, or a crash could leave half a
     /// transaction. It can't if the record is durable, or if the page's LSN holds the page back.
     fn may_hint_commit(&mut self, page: &Page, xid: Xid) -> io::Result<bool> {
-        if !self.database.config.tables.logged {
-            return Ok(true);
-        }
         let wal = &mut self.log.wal;
         let commit = self.clog.commit_lsn(xid, &mut |lsn| wal.flush(Lsn(lsn)))?.map(Lsn);
         Ok(commit.is_none_or(|commit| commit <= page.lsn() || wal.is_flushed(commit)))

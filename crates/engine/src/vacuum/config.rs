@@ -12,7 +12,7 @@ section! {
         /// Whether autovacuum runs.
         auto: bool = "on";
         /// The time from one worker's start to the next one's.
-        naptime: Nanos = "1min", within "10ms" to "1d", when is_on();
+        naptime: Nanos = "1min", within "1ms" to "1d", when is_on();
         /// The most workers at once. They share `vacuum.cost_limit`.
         max_workers: usize = "3", within "1" to "64", when is_on();
         /// A table is vacuumed once it has more dead rows than this and the scale factor's part together.
@@ -37,6 +37,12 @@ section! {
         cost_page_dirty: u32 = "20", within "0" to "10000", when is_throttled();
         /// Whether the indexes are left alone while under 2% of a table's pages have dead rows.
         index_bypass: bool = "on", when is_on();
+    }
+}
+
+impl VacuumConfig {
+    pub(crate) fn workers(&self) -> usize {
+        if self.auto { self.max_workers } else { 0 }
     }
 }
 

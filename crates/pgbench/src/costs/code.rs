@@ -7,7 +7,6 @@ use flushlab_workload::Hardware;
 use super::counts::Instructions;
 use super::misses::MissCurve;
 use crate::config::Protocol;
-use crate::script::Statement;
 
 const LINE_BYTES: f64 = 64.0;
 
@@ -28,21 +27,22 @@ pub(super) struct Code {
 }
 
 impl Code {
+    /// For a mean transaction of so many statements and instructions.
     pub(super) fn new(
-        statements: &[Statement],
+        (statements, instructions): (usize, u64),
         counts: &Instructions,
         catalog: &CatalogConfig,
         protocol: Protocol,
         hardware: &Hardware,
     ) -> Self {
-        let curve = MissCurve::new(statements.len(), protocol);
+        let curve = MissCurve::new(statements, protocol);
         let repeated =
-            counts.of_relations(catalog) * u64::from(statements.contains(&Statement::Touch));
+            counts.of_relations(catalog) * u64::from(catalog.touched_relations().is_some());
         let room =
             hardware.usable_l2.scaled(1.0 / (1.0 + repeated as f64 / counts.empty_scan as f64));
         Self {
-            statements: statements.len().max(1) as u64,
-            instructions: statements.iter().map(|&statement| counts.of(statement)).sum(),
+            statements: statements.max(1) as u64,
+            instructions,
             repeated,
             room,
             in_core: hardware.build_slowdown / (hardware.ipc * hardware.ghz),
@@ -62,6 +62,11 @@ impl Code {
     /// The time that indexes and partitions add.
     pub(super) fn repeats(&self) -> Nanos {
         Nanos(self.repeated).scaled(self.in_core + self.repeated_l2_misses)
+    }
+
+    /// The time of so many instructions that run again for each row, and so stay in the core's caches.
+    pub(super) fn loop_time(&self, instructions: u64) -> Nanos {
+        Nanos(instructions).scaled(self.in_core)
     }
 
     /// The time of so many of pgbench's instructions, whose code is small.

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use flushlab_engine::conditions::*;
 use flushlab_engine::version::{self, NEWEST, VERSIONS};
-use flushlab_settings::condition::{above, is};
+use flushlab_settings::condition::{above, is, is_not};
 use flushlab_settings::{
     Condition, GivesDefault, Key, KeyDefault, Presets, Provenance, Section, Value, section,
 };
@@ -28,26 +28,26 @@ section! {
         commit: u64 = Counted, within "1" to "1000000000", when writes_tables();
         /// The same for a SELECT by a primary key.
         select: u64 = Counted, within "1" to "1000000000",
-            when is("workload.script", ["tpcb-like", "simple-update", "select-only"]);
+            when is("workload.script", ["tpcb-like", "simple-update", "select-only", "custom"]);
         /// The same for a SELECT FOR UPDATE.
-        select_for_update: u64 = Counted, within "1" to "1000000000", when script("savepoints");
+        select_for_update: u64 = Counted, within "1" to "1000000000", when locks_and_nests();
         /// The same for an UPDATE by a primary key.
         update: u64 = Counted, within "1" to "1000000000", when writes_tables();
-        /// The same for an INSERT into the history.
+        /// The same for an INSERT of one row.
         insert: u64 = Counted, within "1" to "1000000000", when inserts_history();
         /// The same for a SAVEPOINT whose sub-transaction writes.
-        savepoint: u64 = Counted, within "1" to "1000000000", when script("savepoints");
+        savepoint: u64 = Counted, within "1" to "1000000000", when locks_and_nests();
         /// The same for a SELECT from an empty table.
         empty_scan: u64 = Counted, within "1" to "1000000000", when script("touch-relations");
-        /// What each index of that table adds.
+        /// What each index of that table adds, and each further index of one of your own.
         index: u64 = Counted, within "0" to "1000000000",
-            when script("touch-relations") & above("workload.indexes", "0");
+            when script("touch-relations") & above("workload.indexes", "0") | has_own_tables();
         /// What each partition adds that is scanned.
         partition: u64 = Counted, within "0" to "1000000000",
-            when scans_partitions() & is("workload.indexes", ["0"]);
+            when scans_partitions() & is("workload.indexes", ["0"]) | has_own_tables();
         /// What each partition adds that is searched through an index.
         indexed_partition: u64 = Counted, within "0" to "1000000000",
-            when scans_partitions() & above("workload.indexes", "0");
+            when scans_partitions() & above("workload.indexes", "0") | has_own_tables();
         /// pgbench's own instructions for one statement.
         client: u64 = Counted, within "0" to "1000000000",
             when is("workload.client_cpu_per_statement", ["auto"]);
@@ -67,12 +67,20 @@ section! {
 }
 
 fn inserts_history() -> Condition {
-    is("workload.script", ["tpcb-like", "simple-update"])
+    is("workload.script", ["tpcb-like", "simple-update", "custom"])
         | script("savepoints") & above("workload.savepoints", "2")
+}
+
+fn locks_and_nests() -> Condition {
+    is("workload.script", ["savepoints", "custom"])
 }
 
 fn scans_partitions() -> Condition {
     script("touch-relations") & above("workload.partitions", "0")
+}
+
+fn has_own_tables() -> Condition {
+    is_not("workload.setup", ["[]"])
 }
 
 fn is_automatic() -> Condition {

@@ -21,10 +21,14 @@ pub(crate) use summary::{metrics, summarise};
 
 use crate::plan::Plan;
 
-/// The page images logged so far, for the time series. Backends are dealt among its counts, so that
+/// What the backends have done so far, for the time series. They are dealt among the counts of images, so that
 /// few real threads write to one cache line.
 #[derive(Default)]
-pub(crate) struct ImageTally([Padded; 8]);
+pub(crate) struct Tallies {
+    images: [Padded; 8],
+    /// The transactions that a deadlock or a serialization failure has ended.
+    failed: AtomicU64,
+}
 
 #[derive(Default)]
 #[repr(align(128))]
@@ -33,7 +37,7 @@ struct Padded(AtomicU64);
 /// One backend's meter.
 pub(crate) struct BackendMeter<P: Platform> {
     meter: Meter<P, Counts>,
-    images: Arc<ImageTally>,
+    tallies: Arc<Tallies>,
     shard: usize,
     /// How many of the stage's page images are in the tally.
     images_told: u64,
@@ -42,16 +46,25 @@ pub(crate) struct BackendMeter<P: Platform> {
 impl<P: Platform> BackendMeter<P> {
     pub(crate) fn new(
         scoreboard: &Arc<Scoreboard<P>>,
-        images: &Arc<ImageTally>,
+        tallies: &Arc<Tallies>,
         number: usize,
     ) -> Self {
         let meter = Meter::new(Arc::clone(scoreboard));
-        Self { meter, images: Arc::clone(images), shard: number % images.0.len(), images_told: 0 }
+        Self {
+            meter,
+            tallies: Arc::clone(tallies),
+            shard: number % tallies.images.len(),
+            images_told: 0,
+        }
     }
 
-    pub(crate) fn end_transaction(&mut self, backend: &mut Backend<'_, P>) {
+    pub(crate) fn end_transaction(&mut self, backend: &mut Backend<'_, P>, has_succeeded: bool) {
+        if !has_succeeded {
+            self.tallies.failed.fetch_add(1, Relaxed);
+            return;
+        }
         if let new @ 1.. = backend.page_images() - self.images_told {
-            self.images.0[self.shard].0.fetch_add(new, Relaxed);
+            self.tallies.images[self.shard].0.fetch_add(new, Relaxed);
         }
         self.meter.end_transaction(|| backend.take_counts());
         self.images_told = backend.page_images();
@@ -67,15 +80,16 @@ pub(crate) struct ServerObserved<'a, P: Platform> {
     pub plan: &'a Plan,
     pub database: &'a Database<P>,
     pub scoreboard: &'a Scoreboard<P>,
-    pub images: &'a ImageTally,
+    pub tallies: &'a Tallies,
     pub steady_state: Option<SteadyState<'a>>,
 }
 
 impl<P: Platform> Observed for ServerObserved<'_, P> {
     fn counters(&self) -> BTreeMap<&'static str, u64> {
         let mut counters = self.database.counters();
-        counters
-            .insert("page_images", self.images.0.iter().map(|count| count.0.load(Relaxed)).sum());
+        let images: u64 = self.tallies.images.iter().map(|count| count.0.load(Relaxed)).sum();
+        counters.insert("page_images", images + counters["unmetered_page_images"]);
+        counters.insert("failed_transactions", self.tallies.failed.load(Relaxed));
         counters
     }
 

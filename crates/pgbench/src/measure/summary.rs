@@ -13,7 +13,8 @@ use super::warnings::warnings;
 use crate::plan::Plan;
 
 /// The counters that are also reported for each transaction, and under which name.
-const PER_TRANSACTION: [(&str, &str); 6] = [
+const PER_TRANSACTION: [(&str, &str); 7] = [
+    ("failed_transactions", "failed_per_txn"),
     ("wal_bytes", "wal_bytes_per_txn"),
     ("wal_records", "wal_records_per_txn"),
     ("wal_syncs", "wal_syncs_per_txn"),
@@ -21,7 +22,7 @@ const PER_TRANSACTION: [(&str, &str); 6] = [
     ("buffer_reads", "buffer_reads_per_txn"),
     ("catalog_lookups", "catalog_lookups_per_txn"),
 ];
-const OTHERS: [&str; 10] = [
+const OTHERS: [&str; 13] = [
     "bytes_per_heap_image",
     "bytes_per_index_image",
     "catalog_bytes_per_relation",
@@ -30,6 +31,9 @@ const OTHERS: [&str; 10] = [
     "catalog_miss_ratio",
     "clog_miss_ratio",
     "ddl_per_s",
+    "index_bytes",
+    "table_bytes",
+    "vacuums",
     "wal_records_verified",
     "wal_segments_created_per_txn",
 ];
@@ -53,8 +57,8 @@ pub(crate) fn summarise(
     let mut measurement = observation.measurement(plan.hardware.clock, latencies, &work)?;
     measurement.warnings.splice(..0, warnings(plan, &observation.whole()));
     add_totals(&mut measurement, plan, observation);
-    add_counts(&mut measurement, &work);
-    if plan.script.has_tables() {
+    add_counts(&mut measurement, &work, observation.total("unmetered_page_images").unwrap_or(0.0));
+    if plan.script.has_statements() {
         add_catalog_memory(&mut measurement, plan, memory);
     }
 
@@ -76,18 +80,28 @@ fn add_totals(measurement: &mut Measurement, plan: &Plan, observation: &Observat
     measurement.set_ratio("wal_segments_created_per_txn", created, total("transactions"));
     measurement.set_ratio("clog_miss_ratio", total("clog_read_misses"), total("clog_reads"));
     measurement.set_ratio("catalog_miss_ratio", total("catalog_misses"), total("catalog_lookups"));
+    // The counters hold what the measurement added to these sizes, and the metrics the sizes at its end.
+    for size in ["table_bytes", "index_bytes"].into_iter().filter(|_| plan.script.has_statements())
+    {
+        measurement
+            .metrics
+            .insert(size.to_owned(), observation.first.counters[size] as f64 + total(size));
+    }
+    if plan.profile.writes {
+        measurement.metrics.insert("vacuums".to_owned(), total("vacuums"));
+    }
     if plan.catalog.has_ddl() {
         measurement.set_ratio("ddl_per_s", total("catalog_alterations"), observation.seconds());
     }
 }
 
-fn add_counts(measurement: &mut Measurement, parts: &[(Work<Counts>, f64)]) {
+fn add_counts(measurement: &mut Measurement, parts: &[(Work<Counts>, f64)], other_images: f64) {
     let sum = |of: fn(&Work<Counts>) -> u64| -> f64 {
         parts.iter().map(|(work, weight)| weight * of(work) as f64).sum()
     };
     measurement.set_ratio(
         "fpi_per_txn",
-        sum(|work| work.counts.images.count()),
+        sum(|work| work.counts.images.count()) + other_images,
         sum(|work| work.transactions),
     );
     let heap = sum(|work| work.counts.images.heap.count);

@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
-use flushlab_engine::{Relation, Table, TableState};
+use flushlab_engine::TableState;
 use flushlab_settings::{Bytes, Nanos};
 use flushlab_workload::Clock;
 
 use super::Plan;
 use crate::config::Script;
-use crate::script::Statement;
 
 /// What `run.precision = "auto"` is for a shrunk run.
 const PRECISION: f64 = 0.01;
@@ -52,7 +51,10 @@ impl Plan {
     /// may grow for the whole run, which its throughput hardly shows.
     fn only_reads(&self) -> bool {
         let is_fresh = self.tables.table_state == TableState::Fresh;
-        self.script == Script::SelectOnly && is_fresh && !self.catalog.has_ddl()
+        self.script == Script::SelectOnly
+            && self.program.background.is_empty()
+            && is_fresh
+            && !self.catalog.has_ddl()
     }
 
     pub(crate) fn settling(&self) -> Settling {
@@ -99,9 +101,9 @@ impl Plan {
         self.has_processor_per_client() && self.evicts()
     }
 
-    /// After this many transactions, 98% of the accounts' pages have had their first visit.
+    /// After this many transactions, 98% of the large tables' pages have had their first visit.
     pub(crate) fn turnover(&self) -> u64 {
-        4 * u64::from(self.schema.initial_pages(Relation::Heap(Table::Accounts)))
+        4 * self.large_heap_pages()
     }
 
     /// Whether fresh pages shed their second row during these transactions, counted from the start.
@@ -109,8 +111,10 @@ impl Plan {
     /// Each row's first update leaves a line pointer behind, and about thirty of them fill the room
     /// that the first row to leave made. The moves log index pages, and never come again.
     pub(crate) fn is_aging_during(&self, transactions: Range<u64>) -> bool {
-        let pages = u64::from(self.schema.initial_pages(Relation::Heap(Table::Accounts)));
-        let updates = self.statements.contains(&Statement::Update(Table::Accounts));
+        let pages = self.large_heap_pages();
+        let updates = self
+            .updated_tables()
+            .any(|table| table.is_shrunk && table.definition.fill_factor == 100);
         let is_fresh = self.tables.table_state != TableState::Aged;
         updates && is_fresh && transactions.start < 65 * pages && transactions.end > 20 * pages
     }

@@ -1,6 +1,6 @@
 //! Rough guesses at the time and memory that a run will take of its host. They never enter a result.
 
-use flushlab_engine::{PAGE_SIZE, Verify};
+use flushlab_engine::{PAGE_SIZE, TableDescriptor, Verify};
 use flushlab_platform::{Bytes, Nanos};
 use flushlab_workload::Clock;
 
@@ -11,6 +11,9 @@ const PAGE: f64 = PAGE_SIZE as f64;
 /// The program itself, and each client's stacks and buffers.
 const FIXED_MEMORY: f64 = 64e6;
 const CLIENT_MEMORY: f64 = 128e3;
+/// What loading takes for a row that it has to pass over, and how many it passes in a second.
+const LOADED_ROW_MEMORY: u64 = 80;
+const LOADED_ROW_RATE: f64 = 2e6;
 /// The simulator's bookkeeping for a cached file, as a part of its size.
 const PAGE_CACHE_OVERHEAD: f64 = 0.015;
 
@@ -33,7 +36,7 @@ impl Plan {
     pub(crate) fn expected_wall_time(&self) -> Nanos {
         let seconds = match self.hardware.clock {
             Clock::Simulated => {
-                let statements = self.statements.len().max(1) as f64;
+                let statements = self.profile.statements.max(1.0);
                 let (alone, crowd) = SIMULATED_STATEMENT;
                 let statement = alone + crowd * (self.load.clients as f64).sqrt();
                 let reads =
@@ -49,7 +52,7 @@ impl Plan {
                     + self.expected_effort() / self.pace.transactions
             }
         };
-        Nanos::seconds(1).scaled(seconds)
+        Nanos::seconds(1).scaled(seconds + self.schema.rows_to_load() as f64 / LOADED_ROW_RATE)
     }
 
     /// Roughly the most of the host's memory that the run will hold.
@@ -97,8 +100,15 @@ impl Plan {
     /// The simulator holds the pool, every page that was written, and what it does not discard.
     fn expected_simulator_memory(&self) -> Bytes {
         let is_written = self.evicts() || self.pace.cycle.is_some();
-        let written = self.touched(1.0) * f64::from(self.script.writes_tables() && is_written);
-        let kept = if self.discards_writes() { 0.0 } else { self.history() + self.retained_log() };
+        let written = self.touched(1.0) * f64::from(self.profile.writes && is_written);
+        let is_read =
+            |table: &TableDescriptor| table.definition.rows.count > 0 || !table.indexes.is_empty();
+        let keeps_inserts =
+            self.script == Script::Custom && self.schema.tables().iter().any(is_read);
+        let kept = match self.discards_writes() {
+            true => self.inserted() * f64::from(keeps_inserts),
+            false => self.inserted() + self.retained_log(),
+        };
         let bookkeeping = self.schema.initial_bytes() as f64 * PAGE_CACHE_OVERHEAD;
         self.expected_real_memory() + Bytes((written + kept + bookkeeping) as u64)
     }
@@ -107,11 +117,12 @@ impl Plan {
     fn expected_real_memory(&self) -> Bytes {
         let pool = self.pool_used() * 1.05;
         let replayed =
-            if self.verify == Verify::Replay { self.touched(2.0) + self.history() } else { 0.0 };
+            if self.verify == Verify::Replay { self.touched(2.0) + self.inserted() } else { 0.0 };
         let per_client = CLIENT_MEMORY + self.appended_bytes();
         let ring = self.wal.buffers.unwrap_or_default();
         let catalog = self.catalog.expected_memory(self.load.clients, self.expected_effort());
         catalog
+            + Bytes(self.schema.rows_to_load() * LOADED_ROW_MEMORY)
             + ring
             + Bytes((FIXED_MEMORY + per_client * self.load.clients as f64 + pool + replayed) as u64)
     }
@@ -122,14 +133,14 @@ impl Plan {
         } else {
             self.touched(2.0)
         };
-        (tables + self.history()).min(self.pool_size().0 as f64)
+        (tables + self.inserted()).min(self.pool_size().0 as f64)
     }
 
     pub(super) fn expected_disk_space(&self) -> Bytes {
         let preallocated = self.checkpoint.min_wal_size.min(self.checkpoint.max_wal_size).0 as f64;
         Bytes(
             self.schema.initial_bytes()
-                + (self.history() + self.retained_log().max(preallocated)) as u64,
+                + (self.inserted() + self.retained_log().max(preallocated)) as u64,
         )
     }
 
@@ -138,8 +149,8 @@ impl Plan {
         (self.expected_effort() * pages * PAGE).min(self.schema.initial_bytes() as f64)
     }
 
-    fn history(&self) -> f64 {
-        if self.script.writes_tables() { self.expected_effort() * 52.0 } else { 0.0 }
+    fn inserted(&self) -> f64 {
+        self.expected_effort() * self.profile.added_bytes
     }
 
     fn appended_bytes(&self) -> f64 {

@@ -4,25 +4,28 @@ mod ending;
 mod estimate;
 mod pace;
 mod shrink;
+mod tables;
 mod wal;
 
 use std::fmt;
+use std::sync::Arc;
 
 pub(crate) use ending::{EarlyEnd, Settling};
 use flushlab_engine::{
-    Buffers, CatalogConfig, Checkpoint, Config, EngineCosts, Images, PAGE_SIZE, Relation, Schema,
-    Statements, Table, Tables, Verify,
+    BtreeConfig, Buffers, CatalogConfig, Checkpoint, Config, EngineCosts, Images, PAGE_SIZE,
+    Schema, Statements, Tables, Verify,
 };
 use flushlab_measure::{BACKEND, Prepared};
 use flushlab_platform::ThreadSpec;
+use flushlab_script::Program;
 use flushlab_settings::{Bytes, Nanos, Section, Setting, SettingError, Settings};
 use flushlab_workload::{Affinity, Clients, Clock, Hardware, Run, Schedule};
 pub(crate) use pace::Pace;
 
 use crate::append::Append;
+use crate::benchmark::{self, Profile};
 use crate::config::{Backends, Pgbench, Protocol, Script, ServerRun, Shrinking, Transport};
 use crate::costs::Costs;
-use crate::script::Statement;
 
 /// The server's threads besides the backends: the checkpointer and the two writers.
 const HELPERS: usize = 3;
@@ -31,16 +34,19 @@ const HELPERS: usize = 3;
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub(crate) script: Script,
-    pub(crate) statements: Vec<Statement>,
+    pub(crate) program: Arc<Program>,
+    pub(crate) profile: Profile,
+    /// The places of the tables that shrinking divides, or why the run can't be shrunk.
+    shrinkable: Result<Vec<usize>, String>,
     pub(crate) load: Clients,
     pub(crate) pgbench: Pgbench,
-    tables: Tables,
+    pub(crate) tables: Tables,
     pub(crate) record_size: Bytes,
     pub(crate) run: Run,
     pub(crate) shrinking: Shrinking,
     pub(crate) buffers: Buffers,
     pub(crate) checkpoint: Checkpoint,
-    pub(crate) schema: Schema,
+    pub(crate) schema: Arc<Schema>,
     pub(crate) catalog: CatalogConfig,
     pub(crate) costs: Costs,
     pub(crate) images: Images,
@@ -68,15 +74,28 @@ pub struct Plan {
 impl Plan {
     /// Checks the engine's keys against each other and against `hardware`, and resolves `run.shrink`.
     pub fn new(settings: &Settings, hardware: Hardware) -> Result<Self, SettingError> {
+        let plan = Self::with_any_tables(settings, hardware)?;
+        benchmark::check_table_state(&plan.program, settings).map(|()| plan)
+    }
+
+    /// The same without refusing a set-up beside accounts that are not fresh.
+    pub(crate) fn with_any_tables(
+        settings: &Settings,
+        hardware: Hardware,
+    ) -> Result<Self, SettingError> {
         let script =
             settings.get("workload.script").map_or(Some(Script::TpcbLike), Script::from_value);
         let script =
             script.ok_or_else(|| SettingError::new("workload.script", "it runs no server"))?;
         let (pgbench, tables) = (Pgbench::read(settings), Tables::read(settings));
         let (run, server) = (Run::read(settings), ServerRun::read(settings));
-        let statements = script.statements(pgbench.savepoints);
+        let program = benchmark::program(script, settings)?;
+        let statements =
+            program.scripts.iter().chain(&program.background).flat_map(|it| &it.statements);
+        let own = statements.filter(|_| script != Script::TouchRelations);
         let queries = Statements {
-            queries: statements.iter().filter_map(|statement| statement.query()).collect(),
+            tables: benchmark::catalog_shapes(&program),
+            queries: own.filter_map(|it| benchmark::query(&program, &it.operation)).collect(),
             touch_relations: script == Script::TouchRelations,
             are_prepared: pgbench.protocol == Protocol::Prepared,
         };
@@ -86,15 +105,19 @@ impl Plan {
         let segments = (checkpoint.max_wal_size.0 / wal.segment_size.0) as f64;
         let cycles = f64::from(checkpoint.cycles_kept) + checkpoint.completion_target;
         let catalog = CatalogConfig::new(settings, queries, is_real);
-        let schema = Schema::new(&tables, script == Script::Savepoints, 1);
-        let reads_tables = script.has_tables() && script != Script::TouchRelations;
+        let shrinkable = program.shrinkable_tables();
+        let wear = tables::wear(&program, script, &tables);
+        let schema = Arc::new(Schema::new(tables::definition(&program, settings, wear)));
+        let reads_tables = script.has_statements() && script != Script::TouchRelations;
         let buffered_tables =
             Bytes(schema.initial_bytes()).min(buffers.size) * u64::from(reads_tables);
         let mut full = Self {
+            profile: Profile::new(&program, &schema),
             schema,
-            costs: Costs::new(settings, &statements, &catalog, buffered_tables, &hardware),
+            costs: Costs::new(settings, &program, &catalog, buffered_tables, &hardware),
             catalog,
-            statements,
+            program: Arc::new(program),
+            shrinkable,
             segments_per_checkpoint: ((segments / cycles) as u64).max(1),
             checkpoint,
             images: Images::read(settings),
@@ -150,7 +173,7 @@ impl Plan {
         prepared
     }
 
-    /// Whether the bytes of the WAL and of the history need not be kept, since nothing reads them.
+    /// Whether the bytes of the WAL, and of tables that are only inserted into, need not be kept, since nothing reads them.
     pub(crate) fn discards_writes(&self) -> bool {
         self.hardware.clock == Clock::Simulated && self.verify == Verify::Off
     }
@@ -158,11 +181,11 @@ impl Plan {
     /// What the database is opened with.
     pub(crate) fn database(&self) -> Config {
         Config {
-            backends: self.load.clients,
+            backends: self.load.clients + self.program.background.len(),
             backends_are_threads: self.backends == Backends::Threads,
             tables: self.tables.clone(),
-            schema: self.schema,
-            balanced_tables: self.script.balanced_tables(),
+            schema: Arc::clone(&self.schema),
+            btree: BtreeConfig::read(&self.settings),
             catalog: self.catalog.clone(),
             buffers: self.buffers.clone(),
             full_pool_size: self.full_pool_size,
@@ -174,9 +197,10 @@ impl Plan {
             costs: EngineCosts::read(&self.settings),
             cpu_per_row_wait: self.costs.per_row_wait,
             connection: self.costs.connection,
-            most_subxids: self.pgbench.savepoints,
+            most_subxids: self.profile.most_subxids,
+            writes_tables: self.profile.writes,
             verify: self.verify,
-            discards_history: false,
+            discards_unread: false,
             shrink: self.shrink,
             settings: self.settings.clone(),
         }
@@ -193,7 +217,7 @@ impl Plan {
 
     /// The thread of client `number`'s backend.
     pub(crate) fn backend_thread(&self, number: usize) -> ThreadSpec {
-        let data = self.script.has_tables().then_some(self.costs.backend_data);
+        let data = self.script.has_statements().then_some(self.costs.backend_data);
         self.server_thread(&format!("{BACKEND} {number}"), number).working_set(data)
     }
 
@@ -240,13 +264,13 @@ impl Plan {
 
     /// Whether pgbench's threads run on this machine.
     pub(crate) fn has_client_threads(&self) -> bool {
-        self.script.has_tables() && self.pgbench.transport != Transport::Network
+        self.script.has_statements() && self.pgbench.transport != Transport::Network
     }
 
-    /// How long the messages for the statement at `position` are on the network. A new connection
+    /// How long the messages for a statement are on the network. A new connection
     /// takes two more round trips, for TCP's handshake and for PostgreSQL's.
-    pub(crate) fn network_time(&self, position: usize) -> Nanos {
-        let round_trips = if position == 0 && self.catalog.reconnects() { 3 } else { 1 };
+    pub(crate) fn network_time(&self, is_first: bool) -> Nanos {
+        let round_trips = if is_first && self.catalog.reconnects() { 3 } else { 1 };
         self.hardware.round_trip
             * round_trips
             * u64::from(self.pgbench.transport == Transport::Network)
@@ -254,7 +278,7 @@ impl Plan {
 
     /// The buffer pool's size, once shrunk.
     pub fn pool_size(&self) -> Bytes {
-        if self.script.has_tables() { self.buffers.size } else { Bytes::ZERO }
+        if self.script.has_statements() { self.buffers.size } else { Bytes::ZERO }
     }
 
     fn pool_pages(&self) -> usize {
@@ -270,7 +294,7 @@ impl Plan {
         self.memory_limit().map_or(Ok(()), |limit| self.catalog.check(limit.size, limit))?;
         let Self { load, checkpoint, .. } = self;
         let refuse = |key, cause: String| Err(SettingError::new(key, cause));
-        if self.script.has_tables() && self.buffers.size < self.smallest_pool() {
+        if self.script.has_statements() && self.buffers.size < self.smallest_pool() {
             let cause = format!(
                 "{} clients can pin {}, which is more than {}",
                 load.clients,
@@ -287,13 +311,14 @@ impl Plan {
             return refuse("checkpoint.max_wal_size", cause);
         }
         if self.pgbench.transport == Transport::Network
-            && self.script.has_tables()
+            && self.script.has_statements()
             && self.catalog.has_ddl()
         {
             let cause = "over the `network`, DDL can't wake an idle backend to catch up; use `tcp`";
             return refuse("workload.transport", cause.to_owned());
         }
-        if self.verify == Verify::Replay && !self.tables.logged {
+        if self.verify == Verify::Replay && self.program.tables.iter().any(|table| !table.is_logged)
+        {
             return refuse("run.verify", "unlogged tables can't be replayed; use `log`".to_owned());
         }
         Ok(())
@@ -304,23 +329,10 @@ impl Plan {
         Bytes((4 * self.load.clients as u64 + 8) * PAGE_SIZE as u64)
     }
 
-    /// The pages that shrinking leaves: the tellers, the branches, and each client's page of history.
-    fn unshrunk_pages(&self) -> u64 {
-        let relations = [Table::Tellers, Table::Branches]
-            .into_iter()
-            .flat_map(|table| [Relation::Heap(table), Relation::Index(table)]);
-        let pages = relations.map(|relation| u64::from(self.schema.initial_pages(relation)));
-        pages.sum::<u64>() + self.load.clients as u64
-    }
-
     /// Whether the tables outgrow the pool.
     fn evicts(&self) -> bool {
         let tables = Bytes(self.schema.initial_bytes()).scaled(1.1);
-        self.script.has_tables() && self.buffers.size < tables
-    }
-
-    fn updates_tellers(&self) -> bool {
-        self.statements.contains(&Statement::Update(Table::Tellers))
+        self.script.has_statements() && self.buffers.size < tables
     }
 
     fn memory_limit(&self) -> Option<MemoryLimit> {

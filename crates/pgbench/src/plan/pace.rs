@@ -1,7 +1,7 @@
 //! How fast a run goes: transactions, WAL and checkpoints. Before the run this is a rough guess,
 //! which sizes the run and never enters a result.
 
-use flushlab_engine::{Connection, PAGE_SIZE, Relation, Table, TableState};
+use flushlab_engine::{Connection, PAGE_SIZE, TableState};
 use flushlab_platform::{Bytes, Nanos};
 use flushlab_workload::meters::Reading;
 
@@ -77,8 +77,8 @@ impl Plan {
     pub(super) fn record_bytes(&self) -> f64 {
         match self.script {
             Script::WalAppend => self.record_size.0 as f64 + 24.0,
-            script if !script.writes_tables() => 0.0,
-            _ if self.tables.logged => RECORDS,
+            _ if !self.profile.writes => 0.0,
+            _ if self.has_logged_tables() => RECORDS.max(self.profile.record_bytes),
             _ => COMMIT_RECORD,
         }
     }
@@ -86,14 +86,16 @@ impl Plan {
     /// Transactions a second, if the WAL's volume is no limit.
     fn unhindered_rate(&self) -> f64 {
         let clients = self.load.clients as f64;
-        let statements = self.statements.len() as u64;
+        let statements = self.profile.statements.round() as u64;
         let flush = self.commit_wait().as_seconds();
-        let work =
-            (self.executor_time() + (ROUND_TRIP + self.network_time(1)) * statements).as_seconds();
+        let work = (self.executor_time()
+            + (ROUND_TRIP + self.network_time(false)) * statements
+            + self.profile.sleep)
+            .as_seconds();
         let by_clients = clients / (work + flush + self.read_time());
         let by_cores = self.rate_by_cores();
         // A branch is locked for the last three statements and the flush.
-        let branches = f64::from(self.schema.rows(Table::Branches));
+        let branches = f64::from(self.tables.scale);
         let locked = branches * clients / (branches + clients - 1.0);
         let is_tpcb = self.script == Script::TpcbLike;
         let by_branches = if is_tpcb { locked / (work * 3.0 / 7.0 + flush) } else { f64::MAX };
@@ -105,7 +107,7 @@ impl Plan {
 
     /// Transactions a second with all of the server's cores busy.
     pub(super) fn rate_by_cores(&self) -> f64 {
-        let statements = self.statements.len().max(1) as u64;
+        let statements = self.profile.statements.round().max(1.0) as u64;
         f64::from(self.server_cores()) / (self.executor_time() + OVERHEAD * statements).as_seconds()
     }
 
@@ -131,14 +133,15 @@ impl Plan {
 
     /// The WAL of so many transactions from the start of a cycle. Compression is ignored.
     fn log_of(&self, transactions: f64) -> f64 {
-        let visited = |relation| {
-            let pages = f64::from(self.schema.initial_pages(relation));
+        let visited = |pages: u64| {
+            let pages = pages.max(1) as f64;
             -pages * libm::expm1(-transactions / pages)
         };
         // A fresh page is full, so its first update moves the row and changes the index too.
         let is_fresh = self.tables.table_state != TableState::Aged;
-        let images = visited(Relation::Heap(Table::Accounts))
-            + visited(Relation::Index(Table::Accounts)) * f64::from(is_fresh);
+        let images = visited(self.large_heap_pages())
+            + visited(self.large_tables().map(|table| table.index_pages()).sum())
+                * f64::from(is_fresh);
         let has_images = self.logs_pages() && self.images.full_page_writes;
         transactions * self.record_bytes() + images * PAGE * f64::from(has_images)
     }

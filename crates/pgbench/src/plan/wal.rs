@@ -37,18 +37,23 @@ impl Plan {
 
     /// A reader logs too: when it prunes aged tables, and with checksums when it sets hint bits.
     pub(super) fn logs_pages(&self) -> bool {
-        let (script, Tables { table_state, logged, .. }) = (self.script, &self.tables);
+        let (script, Tables { table_state, .. }) = (self.script, &self.tables);
         let reader_logs = match table_state {
             TableState::Aged => true,
             TableState::Unhinted => self.buffers.checksums,
             _ => false,
         };
-        *logged && (script.writes_tables() || script == Script::SelectOnly && reader_logs)
+        let reads = matches!(script, Script::SelectOnly | Script::Custom);
+        self.has_logged_tables() && (self.profile.writes || reads && reader_logs)
+    }
+
+    pub(super) fn has_logged_tables(&self) -> bool {
+        self.program.tables.iter().any(|table| table.is_logged)
     }
 
     /// Whether the clients wait for the WAL to be written.
     pub(super) fn commits_wait(&self) -> bool {
-        let commits = self.script != Script::SelectOnly;
+        let commits = self.profile.writes || self.script == Script::WalAppend;
         commits && self.fills_segments() && self.wal.synchronous_commit
     }
 
@@ -58,6 +63,6 @@ impl Plan {
     }
 
     pub(super) fn syncs(&self) -> bool {
-        self.wal.fsync && (self.script.writes_tables() || self.fills_segments())
+        self.wal.fsync && (self.profile.writes || self.fills_segments())
     }
 }

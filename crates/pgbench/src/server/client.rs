@@ -2,17 +2,21 @@
 
 use std::io;
 
-use flushlab_engine::{Activity, Backend, Database, Table, Transfer};
+use flushlab_engine::{Activity, Backend, Database};
 use flushlab_platform::Platform;
 
-use crate::config::Script;
+use super::Transfer;
+use super::transfers::{Course, values};
+use crate::execute::{Session, Sleeper};
 use crate::plan::Plan;
-use crate::script::{Executor, Statement};
+use crate::sessions::run_script;
 
 /// One backend, which runs the statements of a measured run without their round trips.
 pub struct Client<'a, P: Platform> {
+    plan: &'a Plan,
     backend: Backend<'a, P>,
-    executor: Executor<'a>,
+    session: Session,
+    sleeper: Sleeper<P>,
     database: &'a Database<P>,
     number: usize,
 }
@@ -24,8 +28,10 @@ impl<'a, P: Platform> Client<'a, P> {
         number: usize,
     ) -> io::Result<Self> {
         Ok(Self {
+            plan,
             backend: Backend::new(database, number)?,
-            executor: Executor::new(plan, P::random()),
+            session: Session::new(plan, number, P::random()),
+            sleeper: Sleeper::new(),
             database,
             number,
         })
@@ -36,19 +42,22 @@ impl<'a, P: Platform> Client<'a, P> {
         self.number
     }
 
-    /// Returns once the commit is acknowledged. With `savepoints`, the teller and the history are
-    /// changed in sub-transactions. There is no rollback, so after an error the session must end.
-    pub fn transfer(&mut self, transfer: &Transfer, savepoints: bool) -> io::Result<()> {
-        self.executor.bind(transfer);
-        for (position, &statement) in Script::TpcbLike.usual_statements().iter().enumerate() {
-            if savepoints
-                && matches!(statement, Statement::Update(Table::Tellers) | Statement::InsertHistory)
-            {
-                self.backend.savepoint();
-            }
-            self.executor.execute(&mut self.backend, position)?;
-        }
-        Ok(())
+    /// Runs the plan's script at this place, and says whether it succeeded. A deadlock or a
+    /// serialization failure rolls it back. After an error the session must end.
+    pub fn run(&mut self, script: usize) -> io::Result<bool> {
+        self.session.begin(script);
+        self.finish()
+    }
+
+    /// Returns once the transfer's end is acknowledged. The plan is [`Plan::of_transfers`].
+    pub fn transfer(&mut self, transfer: &Transfer, course: Course) -> io::Result<()> {
+        self.session.begin(0);
+        self.session.bind(self.plan, &values(transfer, course), transfer.id as i64);
+        self.finish()?.then_some(()).ok_or_else(|| io::Error::other("a transfer met a deadlock"))
+    }
+
+    fn finish(&mut self) -> io::Result<bool> {
+        run_script((self.plan, &self.sleeper), &mut self.backend, &mut self.session, |_, _| {})
     }
 
     /// Takes a snapshot and keeps it until the next transfer, as a long query does. Old versions

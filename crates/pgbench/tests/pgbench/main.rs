@@ -13,11 +13,15 @@ mod open_loop;
 mod planning;
 mod precision;
 mod recovery;
+mod reference;
 mod replay;
+mod scripts;
 mod segments;
 mod series;
 mod stopping;
 mod transport;
+mod vacuum;
+mod version_1;
 mod versions;
 
 use std::path::Path;
@@ -28,7 +32,7 @@ use flushlab_measure::{Control, Measurement, Wait};
 use flushlab_native::{Native, NativeRun};
 use flushlab_pgbench::Plan;
 use flushlab_platform::Platform;
-use flushlab_settings::{SettingError, Settings};
+use flushlab_settings::{SettingError, Settings, TextFile, Value};
 use flushlab_sim::{Machine, Sim, Simulation};
 use flushlab_workload::{Clock, Hardware, Job, MmapFaults, Workloads};
 
@@ -85,6 +89,37 @@ fn simulate_on(simulation: Simulation, text: &str) -> Measurement {
 
 fn simulate(text: &str) -> Measurement {
     simulate_on(simulation(text), text)
+}
+
+/// The settings of `text` with these files, which are named by their places.
+fn with_files(text: &str, setup: &str, scripts: &[&str], background: &[&str]) -> Settings {
+    let mut settings = settings(&format!("workload.script=custom {text}"));
+    for (key, texts) in [("setup", &[setup][..]), ("files", scripts), ("background", background)] {
+        let file = |(place, &text): (usize, &&str)| TextFile {
+            name: format!("{place}.sql"),
+            weight: 1,
+            text: text.into(),
+        };
+        settings.insert(
+            format!("workload.{key}"),
+            Value::Files(texts.iter().enumerate().map(file).collect()),
+        );
+    }
+    settings
+}
+
+fn try_files(settings: &Settings) -> Result<Measurement, String> {
+    let workloads = workloads::<Sim>();
+    let workload = workloads.chosen(settings).unwrap();
+    let job =
+        workload.job(settings, hardware(settings), &Strategies::built_in(), &Control::default());
+    let outcome = Simulation::new(Machine::read(settings).unwrap()).run(|volumes| job.run(volumes));
+    outcome.result.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
+}
+
+fn simulate_files(text: &str, setup: &str, scripts: &[&str], background: &[&str]) -> Measurement {
+    try_files(&with_files(text, setup, scripts, background))
+        .unwrap_or_else(|error| panic!("{text}: {error}"))
 }
 
 fn scratch() -> &'static Path {

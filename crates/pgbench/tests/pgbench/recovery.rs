@@ -2,29 +2,36 @@
 
 use std::io;
 
-use flushlab_engine::{Contents, Recovery, Strategies, Transfer};
-use flushlab_pgbench::Server;
+use flushlab_engine::{Recovery, Strategies};
+use flushlab_pgbench::{Contents, Course, Plan, Server, Transfer};
 use flushlab_platform::{Directory, File, Nanos, OpenOptions, Semaphore, Source, Threads};
 use flushlab_sim::{Disks, Outcome, Sim, Simulation};
 
-use crate::{plan, simulation};
+use crate::{hardware, simulation};
 
 const TINY: &str = "run.shrink=1 workload.accounts=300 workload.protocol=prepared buffers.size=128KiB \
     wal.segment_size=64KiB checkpoint.min_wal_size=128KiB checkpoint.max_wal_size=16MiB";
 const TRANSFERS: u64 = 20;
 
+fn tiny_plan(settings: &str) -> Box<Plan> {
+    let settings = crate::settings(&format!("{TINY} {settings}"));
+    Box::new(Plan::of_transfers(&settings, hardware(&settings), false).unwrap())
+}
+
 /// What a power cut leaves after some transfers, all on the first page of accounts.
 fn crashed(settings: &str) -> Disks {
-    let plan = Box::new(plan(&format!("{TINY} {settings}")).unwrap());
+    let plan = tiny_plan(settings);
     let outcome = simulation("").run(|volumes| {
-        let server = Server::<Sim>::create(*plan, &Strategies::built_in(), volumes).unwrap();
+        let mut server = Server::<Sim>::create(*plan, &Strategies::built_in(), volumes).unwrap();
         let done = <Sim as Threads>::Semaphore::new();
         server.start(move |client| {
             for id in 0..TRANSFERS {
-                let mut transfer = Transfer::default();
-                (transfer.id, transfer.account, transfer.delta) = (id, id as u32 + 1, 7);
-                (transfer.teller, transfer.branch) = (1, 1);
-                client.transfer(&transfer, id % 2 == 0)?;
+                let transfer =
+                    Transfer { id, account: id as u32 + 1, teller: 1, branch: 1, delta: 7 };
+                client.transfer(
+                    &transfer,
+                    Course { has_savepoints: id % 2 == 0, ..Course::default() },
+                )?;
             }
             done.post();
             Ok(())
@@ -38,7 +45,7 @@ fn crashed(settings: &str) -> Disks {
 type Recovered = io::Result<(Recovery, Contents)>;
 
 fn recover_on(simulation: Simulation, disks: Disks, settings: &str) -> Outcome<Recovered> {
-    let plan = Box::new(plan(&format!("{TINY} {settings}")).unwrap());
+    let plan = tiny_plan(settings);
     simulation.disks(disks).run(|volumes| {
         let (server, recovery) = Server::<Sim>::recover(*plan, &Strategies::built_in(), volumes)?;
         Ok((recovery, server.contents()?))
@@ -129,7 +136,7 @@ fn refuses_what_it_cannot_trust() {
     let untouched_page = 2 * 8192;
     for (disks, settings, expected) in [
         (Disks::default(), "", "control: "),
-        (damaged(disks.clone(), "control", 4, &[2]), "", "control: the database is in format 2"),
+        (damaged(disks.clone(), "control", 4, &[3]), "", "control: the database is in format 3"),
         (damaged(disks.clone(), "control", 9, &[0xff]), "", "control: the file is damaged"),
         (
             damaged(disks.clone(), "accounts", untouched_page + 18, &[2]),

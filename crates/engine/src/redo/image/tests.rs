@@ -5,8 +5,9 @@ use rand::{Rng, RngExt, SeedableRng};
 
 use super::*;
 use crate::page::Tid;
-use crate::page::heap::{Origin, Row, Shape};
+use crate::page::heap::{Author, Origin, Shape};
 use crate::redo::trial::sample_pages;
+use crate::row::Row;
 
 fn encoded(page: &Page, compressor: Option<Compressor>) -> Vec<u8> {
     let mut out = Vec::new();
@@ -29,8 +30,10 @@ fn page_without_hole() -> Box<Page> {
     let mut page = Page::zeroed();
     page.initialise(PAGE_SIZE - 24 - 100 * 36);
     for slot in 1..=100 {
-        let (tid, row) = (Tid { block: 0, slot }, Row::new(&[slot.into(), 0], &[]));
-        page.add_version(tid, flushlab_clog::Xid::FIRST, &row, Shape::BRANCH, Origin::Insert);
+        let (tid, row) =
+            (Tid { block: 0, slot }, Row::from_bytes(&u64::from(slot).to_le_bytes(), 0));
+        let shape = Shape { columns: 2, nulls: 0, has_text: false };
+        page.add_version(tid, Author::of(flushlab_clog::Xid::FIRST), &row, shape, Origin::Insert);
     }
     assert!(page.hole().is_empty());
     page

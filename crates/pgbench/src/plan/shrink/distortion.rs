@@ -3,7 +3,6 @@
 //! Each estimate is a part of the result, such as 0.01 for one percent, and leans to the high side.
 //! They are made before the run at the pace that is expected, and again after it at the real one.
 
-use flushlab_engine::{Relation, Table};
 use flushlab_platform::Bytes;
 use flushlab_workload::PeriodicCommit;
 
@@ -84,9 +83,10 @@ fn of_length(plan: &Plan, pace: Pace) -> [Distortion; 3] {
     let measured = plan.measured_time(pace).as_seconds() * pace.transactions;
     let warmup = plan.run.warmup.as_seconds() * pace.transactions;
     let unsettled = |transactions: f64| (transactions - warmup).max(0.0) * excess / measured;
-    // Tellers start on full pages, and leave them one by one as they are updated.
-    let tellers = f64::from(plan.schema.rows(Table::Tellers)) * f64::from(plan.updates_tellers());
-    let start = UNSETTLED_PER_CLIENT * load.clients as f64 + tellers / 20.0;
+    // The rows of a small table start on full pages, and leave them one by one as they are updated.
+    let small = plan.updated_tables().filter(|table| !table.is_shrunk);
+    let moving = small.map(|table| table.definition.rows.count).max().unwrap_or(0) as f64;
+    let start = UNSETTLED_PER_CLIENT * load.clients as f64 + moving / 20.0;
     [
         Distortion {
             share: NOISE * (excess / measured).sqrt(),
@@ -115,15 +115,17 @@ fn of_placement(plan: &Plan, pace: Pace) -> Distortion {
 
 /// What is counted in whole pages.
 fn of_pages(plan: &Plan) -> [Distortion; 2] {
-    let excess = excess(plan.shrink as f64) * f64::from(plan.script.has_tables());
-    let accounts = f64::from(plan.schema.initial_pages(Relation::Heap(Table::Accounts)));
+    let excess = excess(plan.shrink as f64) * f64::from(plan.script.has_statements());
+    // A run that only inserts has no such pages to round.
+    let large =
+        Some(plan.large_heap_pages()).filter(|&pages| pages > 0).map_or(f64::MAX, |it| it as f64);
     let pool = plan.pool_pages() as f64;
-    // Those pages take the accounts' place in the pool, and a small pool evicts them too.
-    let crowding = plan.unshrunk_pages() as f64 * (1.0 / accounts).max(0.2 / pool);
+    // Those pages take the large tables' place in the pool, and a small pool evicts them too.
+    let crowding = plan.unshrunk_pages() as f64 * (1.0 / large).max(0.2 / pool);
     [
         Distortion {
-            share: 2.0 / accounts * excess * f64::from(plan.logs_pages()),
-            cause: "workload.scale leaves the accounts so few pages that rounding shows",
+            share: 2.0 / large * excess * f64::from(plan.logs_pages()),
+            cause: "the large tables are left with so few pages that rounding shows",
         },
         Distortion {
             share: crowding * excess * f64::from(plan.evicts()),
@@ -257,7 +259,7 @@ fn of_page_cache(plan: &Plan, pace: Pace, oversize: f64) -> Distortion {
         let memory = full / plan.shrink;
         // ZFS caches in only half of the memory.
         let cache = memory.saturating_sub(plan.buffers.size).min(memory / 2);
-        plan.script.has_tables() && tables + oversize > cache.0 as f64
+        plan.script.has_statements() && tables + oversize > cache.0 as f64
     });
     let reading = (oversize / tables).min(1.0) * plan.hardware.data_device.read.as_seconds();
     let latency = plan.load.clients as f64 / pace.transactions;

@@ -1,14 +1,14 @@
 //! Where a shrunk run stops making sense, and what the host can hold. These are refused outright.
 
-use flushlab_engine::{PAGE_SIZE, Table};
+use flushlab_engine::PAGE_SIZE;
 use flushlab_platform::{Bytes, Nanos};
 
 use super::segments;
 use crate::plan::Plan;
 
-/// With this many accounts for each client, about one transaction in a hundred meets another on its account.
-const ACCOUNTS_PER_CLIENT: u64 = 100;
-const FEWEST_ACCOUNTS: u64 = 1000;
+/// With this many rows for each client, about one transaction in a hundred meets another on its row.
+const ROWS_PER_CLIENT: u64 = 100;
+const FEWEST_ROWS: u64 = 1000;
 const TRANSACTIONS_PER_CLIENT: u64 = 100;
 /// Shorter cycles and runs are ruled by costs that are not divided, such as one sync.
 const SHORTEST_TIME: Nanos = Nanos::millis(100);
@@ -17,7 +17,7 @@ const WRITES_PER_CYCLE: u64 = 1000;
 
 /// The first limit that a shrunk plan passes.
 pub(super) fn breach(plan: &Plan) -> Option<String> {
-    let Plan { script, load, run, checkpoint, schema, hardware, .. } = plan;
+    let Plan { script, load, run, checkpoint, hardware, .. } = plan;
     if plan.shrink == 1 {
         return None;
     }
@@ -27,9 +27,10 @@ pub(super) fn breach(plan: &Plan) -> Option<String> {
         return Some(cause.clone());
     }
     let clients = load.clients as u64;
-    let accounts = u64::from(schema.rows(Table::Accounts));
-    let writers = if script.writes_tables() { clients } else { 0 };
-    let fewest_accounts = FEWEST_ACCOUNTS.max(writers * ACCOUNTS_PER_CLIENT);
+    let smallest =
+        plan.large_tables().map(|table| &table.definition).min_by_key(|it| it.rows.count);
+    let writers = if plan.profile.writes { clients } else { 0 };
+    let fewest_rows = FEWEST_ROWS.max(writers * ROWS_PER_CLIENT);
     let smallest_pool =
         Bytes(4 * plan.unshrunk_pages() * PAGE_SIZE as u64).max(plan.smallest_pool());
     let slowest_write = hardware.wal_device.durable_write.max(hardware.data_device.durable_write);
@@ -38,11 +39,15 @@ pub(super) fn breach(plan: &Plan) -> Option<String> {
     let whole_segments =
         plan.shrinking.segments_per_cycle.filter(|_| plan.fills_segments()).unwrap_or(0);
 
-    if script.has_tables() && accounts < fewest_accounts {
-        Some(format!(
-            "workload.scale would leave {accounts} accounts for {clients} clients, who need {fewest_accounts}"
-        ))
-    } else if script.has_tables() && plan.buffers.size < smallest_pool {
+    if let Err(cause) = &plan.shrinkable {
+        Some(format!("the tables can't be shrunk, since {cause}"))
+    } else if let Some(table) = smallest.filter(|table| table.rows.count < fewest_rows) {
+        let left = match (&table.name[..], table.rows.count) {
+            ("pgbench_accounts", rows) => format!("workload.scale would leave {rows} accounts"),
+            (name, rows) => format!("`{name}` would be left with {rows} rows"),
+        };
+        Some(format!("{left} for {clients} clients, who need {fewest_rows}"))
+    } else if script.has_statements() && plan.buffers.size < smallest_pool {
         Some(format!(
             "buffers.size would fall below {smallest_pool}, and be crowded by pages that are not shrunk"
         ))

@@ -1,6 +1,6 @@
 //! Choosing `run.shrink`.
 //!
-//! Dividing the accounts, the buffers, the WAL's limits and every interval alike keeps how often a
+//! Dividing the large tables, the buffers, the WAL's limits and every interval alike keeps how often a
 //! page is changed in one cycle, and so the share of transactions that log an image. What is not
 //! divided, such as the cost of one sync, weighs more in the shrunk run. `distortion` estimates by
 //! how much, and `limits` says where a shrunk run stops making sense at all.
@@ -9,13 +9,12 @@ mod distortion;
 mod limits;
 mod segments;
 
-use flushlab_engine::{Schema, Verify};
+use flushlab_engine::Verify;
 use flushlab_platform::{Bytes, Nanos};
 use flushlab_settings::{Section, SettingError, Value};
 use flushlab_workload::Clock;
 
 use super::{Pace, Plan};
-use crate::config::Script;
 
 /// Without a `run.memory_limit`, `auto` aims at this much. It is the same on every host, so that
 /// results are too.
@@ -94,8 +93,7 @@ impl Plan {
 
     /// This plan, which is at full scale, shrunk by `shrink`.
     fn shrunk(&self, shrink: u64) -> Self {
-        let schema = Schema::new(&self.tables, self.script == Script::Savepoints, shrink);
-        let mut plan = Self { shrink, schema, ..self.clone() };
+        let mut plan = Self { shrink, ..self.clone() };
         let Self { run, checkpoint, buffers, pace, .. } = &mut plan;
         for time in [&mut run.duration, &mut run.warmup, &mut checkpoint.timeout] {
             *time = *time / shrink;
@@ -106,11 +104,8 @@ impl Plan {
         }
         run.transactions = run.transactions.map(|count| count / shrink);
         pace.cycle = pace.cycle.map(|cycle: Nanos| cycle / shrink);
-        if !self.script.has_tables() {
-            plan.schema = Schema::minimal();
-        } else if shrink > 1 && self.would_miss_clog() {
-            plan.schema = plan.schema.with_full_scale_ages(shrink);
-        }
+        let (wear, is_too_young) = (*self.schema.wear(), shrink > 1 && self.would_miss_clog());
+        plan.shrink_tables(if is_too_young { wear.with_full_scale_ages(shrink) } else { wear });
         if shrink > 1 {
             plan.wal.segment_size = segments::size(&plan);
             plan.settings.insert("wal.segment_size", Value::Size(plan.wal.segment_size));
@@ -120,10 +115,10 @@ impl Plan {
         plan
     }
 
-    /// Whether the xids on the accounts' pages get old enough to have left the commit log's buffers.
+    /// Whether the xids on the large tables' pages get old enough to have left the commit log's buffers.
     fn would_miss_clog(&self) -> bool {
         let cached = flushlab_clog::Config::read(&self.settings).cached_xids(self.full_pool_size);
-        self.script.writes_tables() && self.schema.outgrows(cached)
+        self.profile.writes && self.schema.wear().outgrows(cached)
     }
 }
 
@@ -144,6 +139,11 @@ fn notes(plan: &Plan) -> Vec<String> {
             plan.expected_effort() / 1e6,
             (plan.expected_wall_time().as_seconds() / 30.0).ceil() * 30.0
         ));
+    }
+    if let (None, Err(cause)) = (plan.shrinking.shrink, &plan.shrinkable)
+        && plan.expected_transactions() > plan.run.budget as f64
+    {
+        notes.push(format!("The tables run whole, since {cause}."));
     }
     if plan.verify != Verify::Off {
         notes.push(
