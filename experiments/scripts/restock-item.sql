@@ -1,0 +1,2 @@
+\set id random(1, 20000)
+UPDATE items SET stock = stock + 1 WHERE id = :id;
