@@ -1,0 +1,2 @@
+\sleep :pause us
+SELECT 1;

@@ -1,0 +1,2 @@
+SELECT count(*) FROM pgbench_accounts;
+\sleep 1 ms
