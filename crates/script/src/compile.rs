@@ -1,10 +1,11 @@
 //! From a benchmark's files to its program.
 
+use std::collections::BTreeMap;
 use std::thread;
 
 use crate::catalog::Catalog;
 use crate::error::{Refusal, mistake, over_limit};
-use crate::limits::MOST_SCRIPTS;
+use crate::limits::{Budget, MOST_SCRIPTS};
 use crate::pgbench::{compile_script, split};
 use crate::sql::{Context, Substitution};
 use crate::variables::{Position, Variables};
@@ -81,12 +82,13 @@ fn compile_scripts(
     let mut passes = 0;
     loop {
         variables.start_pass();
-        let mut savepoints = Vec::new();
+        let savepoints = &mut BTreeMap::new();
+        let budget = &mut Budget::default();
         // An error may come from a wrong belief about a variable, so the pass goes on after one.
         let mut scripts = Vec::new();
         for (number, &(source, weight)) in files.iter().enumerate() {
             variables.position = start_of(number);
-            let context = Context { catalog, variables, substitution, savepoints: &mut savepoints };
+            let context = Context { catalog, variables, substitution, savepoints, budget };
             scripts.push(match compile_script(&items[number], context) {
                 Ok(script) => Ok(Script { name: source.name.into(), weight, ..script }),
                 Err(refusal) => Err(located(start_of(number), refusal)),

@@ -3,7 +3,7 @@
 //! A table can shrink if clients only ever pick its rows uniformly by key. Then a run with fewer rows
 //! and a narrower draw visits each page as often as a longer run would at full size.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 
 use flushlab_schema::{Fill, Table};
@@ -147,13 +147,11 @@ impl Program {
             return Err("has its key updated");
         }
         let keys = searches.into_iter().map(key_variable).collect::<Result<BTreeSet<_>, _>>()?;
-        for &variable in &keys {
-            if !self.is_drawn_from(variable, first, self.tables[table].rows.count) {
-                return Err(NOT_UNIFORM);
-            }
-            if self.searches().any(|it| it.relation != relation && self.feeds(variable, it)) {
-                return Err("shares the variable that holds its key with another table");
-            }
+        if !keys.iter().all(|&key| self.is_drawn_from(key, first, self.tables[table].rows.count)) {
+            return Err(NOT_UNIFORM);
+        }
+        if self.feed_another(relation, &keys) {
+            return Err("shares the variable that holds its key with another table");
         }
         if self.scripts.iter().any(|script| locks_two_rows(script, relation)) {
             return Err("has several rows locked by one script");
@@ -197,24 +195,23 @@ impl Program {
             && !captures.any(|capture| capture.variables.contains(&variable))
     }
 
-    /// Whether the search's keys depend on a variable, directly or through others. A narrower draw
-    /// would then crowd the clients into a part of that table too.
-    fn feeds(&self, variable: usize, search: &Search) -> bool {
-        let mut derived = BTreeSet::from([variable]);
-        let reads = |expr: &Expr, derived: &BTreeSet<usize>| {
-            expr.contains(&|it| matches!(it, Expr::Variable(number) if derived.contains(number)))
-        };
-        loop {
-            let known = derived.len();
-            for (target, value) in self.assignments() {
-                if reads(value, &derived) {
-                    derived.insert(target);
-                }
-            }
-            if derived.len() == known {
-                return search.keys().any(|key| reads(key, &derived));
+    /// Whether another relation's keys depend on these variables, directly or through others. A
+    /// narrower draw would then crowd the clients into a part of that relation too.
+    fn feed_another(&self, relation: usize, variables: &BTreeSet<usize>) -> bool {
+        let mut readers: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+        for (target, value) in self.assignments() {
+            for source in value.variables() {
+                readers.entry(source).or_default().push(target);
             }
         }
+        let mut derived = BTreeSet::new();
+        let mut pending = Vec::from_iter(variables.iter().copied());
+        while let Some(variable) = pending.pop() {
+            derived.insert(variable);
+            pending.extend(readers.remove(&variable).unwrap_or_default());
+        }
+        let keys = self.searches().filter(|it| it.relation != relation).flat_map(Search::keys);
+        keys.flat_map(Expr::variables).any(|variable| derived.contains(&variable))
     }
 }
 
@@ -260,7 +257,7 @@ fn locks_two_rows(script: &Script, relation: usize) -> bool {
 }
 
 impl Search {
-    pub(crate) fn keys(&self) -> impl Iterator<Item = &Expr> {
+    fn keys(&self) -> impl Iterator<Item = &Expr> {
         let bounds = [&self.lower, &self.upper].into_iter().filter_map(|bound| match bound {
             Bound::Included(key) | Bound::Excluded(key) => Some(key),
             Bound::Unbounded => None,

@@ -92,6 +92,13 @@ impl Expr {
         test(self) || self.operands().iter().any(|operand| operand.contains(test))
     }
 
+    pub(crate) fn variables(&self) -> Vec<usize> {
+        match *self {
+            Self::Variable(number) => vec![number],
+            _ => self.operands().iter().flat_map(Self::variables).collect(),
+        }
+    }
+
     /// The number of its nodes.
     pub(crate) fn size(&self) -> usize {
         1 + self.operands().iter().map(Self::size).sum::<usize>()

@@ -60,6 +60,8 @@ impl Function {
             Self::RandomFraction => Ok(Value::Float(random.random())),
             Self::Not => Ok(Value::Boolean(!boolean(first)?)),
             Self::Abs(domain) => match *first {
+                // pgbench does not check this overflow.
+                Value::Integer(i64::MIN) if domain == Domain::Pgbench => Ok(first.clone()),
                 Value::Integer(integer) => {
                     let fits = |&result: &i64| domain.holds(result) || !domain.holds(integer);
                     let result = integer.checked_abs().filter(fits);

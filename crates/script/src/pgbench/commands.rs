@@ -156,7 +156,7 @@ impl Builder<'_> {
                 check_name(name)?;
                 functions::number(expression::variable(name, self.variables())?)?
             }
-            None => Expr::integer(count.parse::<u32>().map_err(|_| usage())?.into()),
+            None => Expr::integer(count.parse::<i32>().map_err(|_| usage())?.into()),
         };
         self.push(Command::Sleep(Expr::call(Function::Microseconds(unit), [count])));
         Ok(())

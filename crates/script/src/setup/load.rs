@@ -9,7 +9,7 @@ use crate::error::{Result, mistake, over_limit, refuse_any};
 use crate::expr::{Kind, mix};
 use crate::limits::MOST_ROWS;
 use crate::sql::{InsertParts, Names, RowSource, row_source};
-use crate::{Cell, Expr};
+use crate::{Cell, Expr, Partitioning};
 
 impl Setup<'_> {
     pub(super) fn insert(&mut self, insert: &ast::Insert) -> Result<()> {
@@ -28,6 +28,7 @@ impl Setup<'_> {
         if numbers.count == 0 {
             return Ok(());
         }
+        let ranges = draft.partitioning()?.filter(Partitioning::is_by_range);
         for row in rows {
             let start = draft.row_count();
             if numbers.count > MOST_ROWS.saturating_sub(start) {
@@ -44,7 +45,9 @@ impl Setup<'_> {
                 });
             }
             let mut batch = Batch { start, count: numbers.count, fills };
-            draft.check_routes(&mut batch, &origin)?;
+            if let Some(ranges) = &ranges {
+                draft.check_routes(&mut batch, ranges.clone(), &origin)?;
+            }
             draft.batches.push(batch);
         }
         Ok(())

@@ -9,6 +9,9 @@ mod indexes;
 mod load;
 mod options;
 mod partitions;
+mod routing;
+
+use std::collections::BTreeMap;
 
 use flushlab_schema::Value;
 use sqlparser::ast;
@@ -17,6 +20,7 @@ use sqlparser::dialect::{Dialect, PostgreSqlDialect, Precedence};
 use crate::catalog::{Catalog, missing_table};
 use crate::error::{Result, excerpt, mistake, unsupported};
 use crate::expr::{Standalone, Typed};
+use crate::limits::Budget;
 use crate::pgbench::{Item, Sql, split};
 use crate::sql::{Context, Names, Reader, Substitution, transaction_control};
 use crate::variables::Variables;
@@ -44,7 +48,8 @@ pub(crate) fn run(sources: &Sources<'_>, mut variables: Variables) -> Result<Cat
             catalog: &Catalog::default(),
             variables: &mut variables,
             substitution: Substitution::Psql,
-            savepoints: &mut Vec::new(),
+            savepoints: &mut BTreeMap::new(),
+            budget: &mut Budget::default(),
         },
         drafts: sources.given_tables.iter().map(Draft::given).collect(),
         is_given_named: false,

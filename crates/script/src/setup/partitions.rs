@@ -1,19 +1,18 @@
-//! PARTITION BY and PARTITION OF, and which rows each partition starts with.
+//! PARTITION BY and PARTITION OF.
 
 use std::cmp::Ordering;
-use std::sync::Arc;
 
-use flushlab_schema::{Column, Fill, Function, Index, Rows, Table, VacuumOptions, Value};
+use flushlab_schema::{Column, Index, Rows, Table, VacuumOptions, Value};
 use sqlparser::parser::Parser;
 
 use super::draft::Draft;
-use super::fills::{Batch, require, skip};
 use super::options::table_options;
+use super::routing::split_rows;
 use super::{Setup, fixed_value};
 use crate::Partitioning;
 use crate::catalog::find_column;
 use crate::error::{Result, mistake, over_limit, unsupported};
-use crate::expr::{compare, variable_text};
+use crate::expr::compare;
 use crate::limits::MOST_TABLES;
 use crate::partitioning::{KeyRange, Scheme};
 use crate::sql::{Reader, assign};
@@ -212,25 +211,6 @@ impl Draft {
         }))
     }
 
-    /// Refuses a row that fits no partition, or leaves that to the function that computes its key.
-    pub(super) fn check_routes(&self, batch: &mut Batch, origin: &str) -> Result<()> {
-        let Some(partitioning) = self.partitioning()?.filter(Partitioning::is_by_range) else {
-            return Ok(());
-        };
-        let key = &mut batch.fills[partitioning.column];
-        let name = self.table.name.clone();
-        let homeless = move |key: &Value| {
-            format!("no partition of `{name}` takes the key {}", variable_text(key))
-        };
-        match runs(key, batch.count, &partitioning) {
-            Some(Ok(_)) => Ok(()),
-            Some(Err(key)) => Err(mistake(homeless(&key))),
-            None => require(key, origin, move |key| {
-                partitioning.route(key).map(drop).ok_or_else(|| homeless(key))
-            }),
-        }
-    }
-
     pub(super) fn partition_tables(&self, partitioning: &Partitioning) -> Vec<Table> {
         let rows = split_rows(&self.table.rows, partitioning, self.partitions.len());
         let table = |(partition, rows): (&Partition, Rows)| {
@@ -253,63 +233,4 @@ impl Draft {
         };
         self.partitions.iter().zip(rows).map(table).collect()
     }
-}
-
-/// Consecutive rows that go to one partition.
-struct Run {
-    partition: usize,
-    start: u64,
-    count: u64,
-}
-
-/// Where keys are monotonic, finds each partition's rows by bisection. The error is a key without one.
-fn runs(keys: &Fill, count: u64, partitioning: &Partitioning) -> Option<Result<Vec<Run>, Value>> {
-    match keys {
-        Fill::Constant(_) => {}
-        Fill::Steps { .. } if partitioning.is_by_range() => {}
-        _ => return None,
-    }
-    let key = |row| keys.value(row).unwrap_or_default();
-    let mut runs = Vec::new();
-    let mut start = 0;
-    while start < count {
-        let Some(partition) = partitioning.route(&key(start)) else { return Some(Err(key(start))) };
-        let mut inside = start;
-        let mut outside = count;
-        while outside - inside > 1 {
-            let middle = inside.midpoint(outside);
-            if partitioning.route(&key(middle)) == Some(partition) {
-                inside = middle;
-            } else {
-                outside = middle;
-            }
-        }
-        runs.push(Run { partition, start, count: outside - start });
-        start = outside;
-    }
-    Some(Ok(runs))
-}
-
-fn split_rows(all: &Rows, partitioning: &Partitioning, partitions: usize) -> Vec<Rows> {
-    let mut split = vec![Rows::default(); partitions];
-    let Some(keys) = all.fills.get(partitioning.column) else { return split };
-    if let Some(Ok(runs)) = runs(keys, all.count, partitioning) {
-        for Run { partition, start, count } in runs {
-            let fills = all.fills.iter().map(|fill| skip(fill, start)).collect();
-            split[partition] = Rows { count, fills, filter: None };
-        }
-        return split;
-    }
-    for (place, rows) in split.iter_mut().enumerate() {
-        let keys = keys.clone();
-        let partitioning = partitioning.clone();
-        // The first partition takes a row whose key fails, so that loading it reports the error.
-        let route =
-            move |row| keys.value(row).ok().and_then(|key| partitioning.route(&key)).unwrap_or(0);
-        *rows = Rows {
-            filter: Some(Function(Arc::new(move |row| route(row) == place))),
-            ..all.clone()
-        };
-    }
-    split
 }

@@ -144,8 +144,9 @@ impl Names<'_> {
 fn rounding(name: &str, argument: Typed) -> Result<Typed> {
     let kind = match argument.kind {
         kind if !kind.is_number() => Kind::Double,
-        kind if kind.is_integer() && name != "abs" => Kind::Double,
-        kind => kind,
+        kind if name == "abs" => kind,
+        Kind::Number | Kind::Numeric => Kind::Numeric,
+        _ => Kind::Double,
     };
     let function = match name {
         "abs" => Function::Abs(kind.domain()),

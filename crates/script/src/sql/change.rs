@@ -3,7 +3,7 @@
 use sqlparser::ast::{self, BinaryOperator};
 
 use super::clauses::{From, OTHER_DIALECT};
-use super::insert::{cell, column_named};
+use super::insert::column_named;
 use super::search::{Conjunct, Request, split_conjuncts};
 use super::{Compiled, Context, Names, select};
 use crate::catalog::Description;
@@ -49,7 +49,7 @@ pub(super) fn update(update: &ast::Update, context: &mut Context<'_>) -> Result<
             return Err(unsupported("an UPDATE of the partition column"));
         }
         let value = names.value_or_default(value, &table.columns[column])?;
-        match cell(value, &table.columns[column], &table.defaults[column])? {
+        match names.cell(value, &table.columns[column], &table.defaults[column])? {
             Cell::Value(value) => changes.push((column, value)),
             Cell::Next(_) => return Err(unsupported("an UPDATE that draws from a sequence")),
         }

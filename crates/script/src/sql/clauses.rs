@@ -228,7 +228,10 @@ impl Names<'_> {
         for item in items {
             match named_item(item)? {
                 Some((expr, name)) => outputs.push((self.scalar(expr)?, name)),
-                None => outputs.extend(self.all_columns(item)?),
+                None => {
+                    self.budget.spend(self.columns.len() * size_of::<(Typed, String)>())?;
+                    outputs.extend(self.all_columns(item)?);
+                }
             }
             if outputs.len() > MOST_OUTPUTS {
                 return Err(over_limit(MOST_OUTPUTS, "columns in a result"));

@@ -148,7 +148,7 @@ pub(crate) fn row_source(
             values[column] = value;
         }
         let cells = values.into_iter().zip(columns).zip(defaults);
-        cells.map(|((value, column), default)| cell(value, column, default)).collect()
+        cells.map(|((value, column), default)| names.cell(value, column, default)).collect()
     };
     Ok(RowSource { series, rows: given.into_iter().map(complete).collect::<Result<_>>()? })
 }
@@ -157,26 +157,35 @@ fn wrong_count(values: usize, columns: usize) -> Refusal {
     mistake(format_args!("the INSERT has {values} values for {columns} columns"))
 }
 
-/// No value means the column's default.
-pub(super) fn cell(value: Option<Typed>, column: &Column, default: &ColumnDefault) -> Result<Cell> {
-    match (value, &default.cell) {
-        (Some(_), _) if default.is_forced => {
-            Err(mistake(format_args!("the column `{}` is always generated", column.name)))
-        }
-        (Some(value), _) => assign(value, column).map(Cell::Value),
-        (None, &Cell::Next(sequence)) => Ok(Cell::Next(sequence)),
-        // The column may have become NOT NULL since its default was declared.
-        (None, Cell::Value(value)) => {
-            assign(Kind::from(column.kind).of(value.clone()), column).map(Cell::Value)
-        }
-    }
-}
-
 pub(super) fn column_named(columns: &[Column], name: &ast::ObjectName) -> Result<usize> {
     find_column(columns, &name_parts(name)?.join("."))
 }
 
 impl Names<'_> {
+    /// No value means the column's default.
+    pub(super) fn cell(
+        &mut self,
+        value: Option<Typed>,
+        column: &Column,
+        default: &ColumnDefault,
+    ) -> Result<Cell> {
+        let value = match (value, &default.cell) {
+            (Some(_), _) if default.is_forced => {
+                return Err(mistake(format_args!(
+                    "the column `{}` is always generated",
+                    column.name
+                )));
+            }
+            (Some(value), _) => value,
+            (None, &Cell::Next(sequence)) => return Ok(Cell::Next(sequence)),
+            // It is assigned again, since the column may have become NOT NULL after its default was set.
+            (None, Cell::Value(value)) => Kind::from(column.kind).of(value.clone()),
+        };
+        let value = assign(value, column)?;
+        self.budget.spend_on_tree(&value)?;
+        Ok(Cell::Value(value))
+    }
+
     pub(super) fn value_or_default(
         &mut self,
         value: &ast::Expr,

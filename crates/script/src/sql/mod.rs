@@ -8,6 +8,7 @@ mod change;
 mod clauses;
 mod coerce;
 mod insert;
+mod literals;
 mod operators;
 mod reader;
 mod scalar;
@@ -15,6 +16,8 @@ mod search;
 mod select;
 mod substitute;
 mod types;
+
+use std::collections::BTreeMap;
 
 use sqlparser::ast;
 
@@ -29,6 +32,7 @@ use crate::Operation;
 use crate::catalog::Catalog;
 use crate::error::{Result, unsupported};
 use crate::expr::Kind;
+use crate::limits::Budget;
 use crate::pgbench::Sql;
 use crate::variables::Variables;
 
@@ -36,8 +40,9 @@ pub(crate) struct Context<'a> {
     pub(crate) catalog: &'a Catalog,
     pub(crate) variables: &'a mut Variables,
     pub(crate) substitution: Substitution,
-    /// The names of all scripts' savepoints.
-    pub(crate) savepoints: &'a mut Vec<String>,
+    /// The numbers of all scripts' savepoints.
+    pub(crate) savepoints: &'a mut BTreeMap<String, usize>,
+    pub(crate) budget: &'a mut Budget,
 }
 
 /// A column that a statement returns.
@@ -69,14 +74,11 @@ pub(crate) fn compile_statement(sql: Sql<'_>, context: &mut Context<'_>) -> Resu
 /// Reads the whole statement if it is one that controls transactions, and otherwise nothing.
 pub(crate) fn transaction_control(
     reader: &mut Reader,
-    savepoints: &mut Vec<String>,
+    savepoints: &mut BTreeMap<String, usize>,
 ) -> Result<Option<Operation>> {
     let mut savepoint = |reader: &mut Reader| -> Result<usize> {
-        let name = reader.name()?;
-        Ok(savepoints.iter().position(|known| *known == name).unwrap_or_else(|| {
-            savepoints.push(name);
-            savepoints.len() - 1
-        }))
+        let next = savepoints.len();
+        Ok(*savepoints.entry(reader.name()?).or_insert(next))
     };
     let operation = if opens_with(reader, "begin") || reader.accept("start transaction") {
         begin(reader)

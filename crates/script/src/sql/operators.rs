@@ -11,12 +11,10 @@ pub(super) fn binary(operator: &BinaryOperator, left: Typed, right: Typed) -> Re
     if let Some(comparison) = comparison(operator) {
         return compare(comparison, left, right).map(|expr| Kind::Boolean.of(expr));
     }
+    if let Some(operator) = arithmetic_operator(operator) {
+        return arithmetic(operator, left, right);
+    }
     match operator {
-        BinaryOperator::Plus => arithmetic(Operator::Add, left, right),
-        BinaryOperator::Minus => arithmetic(Operator::Subtract, left, right),
-        BinaryOperator::Multiply => arithmetic(Operator::Multiply, left, right),
-        BinaryOperator::Divide => arithmetic(Operator::Divide, left, right),
-        BinaryOperator::Modulo => arithmetic(Operator::Remainder, left, right),
         BinaryOperator::StringConcat => concatenate(left, right),
         BinaryOperator::And | BinaryOperator::Or => {
             let operands = [implicit(left, Kind::Boolean)?, implicit(right, Kind::Boolean)?];
@@ -24,6 +22,17 @@ pub(super) fn binary(operator: &BinaryOperator, left: Typed, right: Typed) -> Re
         }
         _ => Err(unsupported(format_args!("the operator `{operator}`"))),
     }
+}
+
+pub(super) fn arithmetic_operator(operator: &BinaryOperator) -> Option<Operator> {
+    Some(match operator {
+        BinaryOperator::Plus => Operator::Add,
+        BinaryOperator::Minus => Operator::Subtract,
+        BinaryOperator::Multiply => Operator::Multiply,
+        BinaryOperator::Divide => Operator::Divide,
+        BinaryOperator::Modulo => Operator::Remainder,
+        _ => return None,
+    })
 }
 
 pub(super) fn comparison(operator: &BinaryOperator) -> Option<Comparison> {

@@ -23,27 +23,35 @@ const LONGEST_NAME: usize = 63;
 
 pub(crate) struct Reader {
     parser: Parser<'static>,
+    /// In tokens.
+    length: usize,
     line: u32,
 }
 
 impl Reader {
     pub(crate) fn new(sql: Sql<'_>, context: &mut Context<'_>) -> Result<Self> {
         let text = substitute(sql.text, context)?;
+        context.budget.spend(text.len())?;
         let mut tokens = Tokenizer::new(&PostgreSqlDialect {}, &text)
             .tokenize_with_location()
             .map_err(|error| syntax_error(&error.to_string(), sql.line))?;
         tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
         check_shape(&tokens)?;
+        let length = tokens.len();
         let parser = Parser::new(&PostgreSqlDialect {})
             .with_recursion_limit(2 * DEEPEST_NESTING)
             .with_tokens_with_locations(tokens);
-        Ok(Self { parser, line: sql.line })
+        Ok(Self { parser, length, line: sql.line })
     }
 
     /// Whether these words and symbols, which spaces separate, come next.
     pub(crate) fn is_at(&self, phrase: &str) -> bool {
+        self.has_at(self.parser.index(), phrase)
+    }
+
+    fn has_at(&self, start: usize, phrase: &str) -> bool {
         phrase.split(' ').enumerate().all(|(place, wanted)| {
-            match &self.parser.peek_nth_token_ref(place).token {
+            match &self.parser.token_at(start + place).token {
                 Token::Word(word) => {
                     word.quote_style.is_none() && word.value.eq_ignore_ascii_case(wanted)
                 }
@@ -90,6 +98,12 @@ impl Reader {
     }
 
     pub(crate) fn statement(&mut self) -> Result<ast::Statement> {
+        // The parser does not know these, and would call them syntax errors.
+        for phrase in ["FOR NO KEY UPDATE", "FOR KEY SHARE", "BETWEEN SYMMETRIC"] {
+            if (0..self.length).any(|place| self.has_at(place, phrase)) {
+                return Err(unsupported(phrase));
+            }
+        }
         let statement = self.parse(Parser::parse_statement)?;
         if !self.is_finished() {
             let cause = format_args!("syntax error at {}", self.upcoming());

@@ -1,18 +1,18 @@
 //! Turns SQL's expressions into typed [`Expr`]s.
 
-use flushlab_schema::{Column, Value};
+use flushlab_schema::Column;
 use sqlparser::ast::{self, CastKind, UnaryOperator};
 
 use super::coerce::{self, Coercion, implicit, unify};
+use super::literals::number;
 use super::reader::{identifier, too_deep};
-use super::substitute::next_mention;
 use super::{Context, Substitution, operators, types};
 use crate::Expr;
 use crate::catalog::{Description, find_column};
 use crate::error::{Refusal, Result, excerpt, mistake, over_limit, unsupported};
-use crate::expr::{Cast, Comparison, Function, Kind, Operator, TextFunction, Typed};
-use crate::limits::{DEEPEST_NESTING, LONGEST_TEXT};
-use crate::variables::{Content, Variables};
+use crate::expr::{Cast, Comparison, Kind, Operator, Typed};
+use crate::limits::{Budget, DEEPEST_NESTING};
+use crate::variables::Variables;
 
 /// BETWEEN, IN and CASE repeat their operand. Nested, that would grow exponentially.
 const LARGEST_REPEATED: usize = 64;
@@ -21,6 +21,7 @@ const LARGEST_REPEATED: usize = 64;
 pub(crate) struct Names<'a> {
     pub(super) variables: &'a mut Variables,
     pub(super) substitution: Substitution,
+    pub(super) budget: &'a mut Budget,
     /// The table's name or alias.
     pub(super) table: String,
     pub(super) columns: &'a [Column],
@@ -35,6 +36,7 @@ impl<'a> Names<'a> {
         Self {
             variables: context.variables,
             substitution: context.substitution,
+            budget: context.budget,
             table: String::new(),
             columns: &[],
             series: None,
@@ -56,9 +58,10 @@ impl<'a> Names<'a> {
             return Err(too_deep());
         }
         self.depth += 1;
-        let typed = self.node(expr);
+        let typed = self.node(expr)?;
         self.depth -= 1;
-        typed
+        self.budget.spend_on_node(&typed.expr)?;
+        Ok(typed)
     }
 
     pub(super) fn condition(&mut self, expr: &ast::Expr) -> Result<Expr> {
@@ -68,12 +71,15 @@ impl<'a> Names<'a> {
     /// A value for a column. A parameter is sent as text, so it can go into a column of text.
     pub(super) fn scalar_for(&mut self, expr: &ast::Expr, column: Kind) -> Result<Typed> {
         let typed = self.scalar(expr)?;
-        let is_parameter = self.substitution == Substitution::Parameters
-            && matches!(expr, ast::Expr::Value(it) if matches!(it.value, ast::Value::Placeholder(_)));
-        if is_parameter && column.is_text() && typed.kind.is_number() {
+        if self.is_parameter(expr) && column.is_text() && typed.kind.is_number() {
             return Ok(Kind::Unknown.of(typed.expr.cast(Cast::PrintVariable)));
         }
         Ok(typed)
+    }
+
+    fn is_parameter(&self, expr: &ast::Expr) -> bool {
+        self.substitution == Substitution::Parameters
+            && matches!(expr, ast::Expr::Value(it) if matches!(it.value, ast::Value::Placeholder(_)))
     }
 
     fn node(&mut self, expr: &ast::Expr) -> Result<Typed> {
@@ -83,6 +89,16 @@ impl<'a> Names<'a> {
             ast::Expr::Identifier(name) => self.column(None, &identifier(name)?),
             ast::Expr::CompoundIdentifier(parts) if parts.len() == 2 => {
                 self.column(Some(&identifier(&parts[0])?), &identifier(&parts[1])?)
+            }
+            ast::Expr::UnaryOp { op: UnaryOperator::Minus, expr } if self.is_parameter(expr) => {
+                Err(untyped_parameter())
+            }
+            ast::Expr::BinaryOp { left, op, right }
+                if operators::arithmetic_operator(op).is_some()
+                    && self.is_parameter(left)
+                    && self.is_parameter(right) =>
+            {
+                Err(untyped_parameter())
             }
             ast::Expr::UnaryOp { op, expr } => self.unary(*op, expr),
             ast::Expr::BinaryOp { left, op, right } => {
@@ -171,6 +187,7 @@ impl<'a> Names<'a> {
         comparison: Comparison,
         right: &ast::Expr,
     ) -> Result<Expr> {
+        self.budget.spend_on_tree(&left.expr)?;
         operators::compare(comparison, left.clone(), self.scalar_for(right, left.kind)?)
     }
 
@@ -234,93 +251,10 @@ impl<'a> Names<'a> {
         let kind = self.columns[number].kind;
         Ok(Kind::from(kind).of(Expr::Column(number, kind)))
     }
-
-    fn literal(&mut self, value: &ast::Value) -> Result<Typed> {
-        match value {
-            ast::Value::Null => Ok(Typed::constant(Value::Null)),
-            ast::Value::Boolean(boolean) => Ok(Typed::constant(Value::Boolean(*boolean))),
-            ast::Value::Number(digits, false) => number(digits),
-            ast::Value::SingleQuotedString(text)
-            | ast::Value::EscapedStringLiteral(text)
-            | ast::Value::DollarQuotedString(ast::DollarQuotedString { value: text, tag: _ }) => {
-                self.string(text)
-            }
-            ast::Value::Placeholder(name) if name.starts_with('$') => self.variable(&name[1..]),
-            _ => Err(unsupported(format_args!("the literal {}", excerpt(value)))),
-        }
-    }
-
-    fn variable(&mut self, name: &str) -> Result<Typed> {
-        let Typed { expr, kind } = self.variables.read(name);
-        Ok(match kind {
-            Kind::Text | Kind::Timestamp if self.substitution == Substitution::Text => {
-                return Err(unsupported(format_args!("the {kind} in `:{name}` outside quotes")));
-            }
-            Kind::Text => Kind::Unknown.of(expr),
-            Kind::Double | Kind::Number => match expr.cast(Cast::Literal) {
-                Expr::Constant(value) => Typed::constant(value),
-                expr => Kind::Number.of(expr),
-            },
-            Kind::Mixed => return Err(mixed(name)),
-            _ => match expr {
-                Expr::Constant(value) => Typed::constant(value),
-                expr => kind.of(expr),
-            },
-        })
-    }
-
-    /// In the simple query mode, the variables that a string mentions are part of it.
-    fn string(&mut self, text: &str) -> Result<Typed> {
-        if text.len() > LONGEST_TEXT {
-            return Err(over_limit(LONGEST_TEXT, "bytes in a text"));
-        }
-        let mut parts = Vec::new();
-        let mut rest = text;
-        let mut fixed = String::new();
-        while self.substitution == Substitution::Text
-            && let Some((before, name, after)) = next_mention(rest)
-        {
-            fixed.push_str(before);
-            rest = after;
-            match self.variables.peek(name) {
-                Content::Varying(Kind::Timestamp) if text.len() == name.len() + 1 => {
-                    return Ok(self.variables.read(name));
-                }
-                Content::Varying(Kind::Timestamp) => {
-                    return Err(unsupported(format_args!(
-                        "the timestamp `:{name}` in a longer string"
-                    )));
-                }
-                Content::Varying(Kind::Mixed) => return Err(mixed(name)),
-                Content::Varying(_) => {
-                    parts.push(Expr::text(&std::mem::take(&mut fixed)));
-                    parts.push(self.variables.read(name).expr.cast(Cast::PrintVariable));
-                }
-                Content::Unset | Content::Constant(_) => fixed.extend([":", name]),
-            }
-        }
-        parts.push(Expr::text(&(fixed + rest)));
-        parts.retain(|part| !matches!(part, Expr::Constant(Value::Text(text)) if text.is_empty()));
-        let join = |operands| Expr::call(Function::Text(TextFunction::Concatenate), operands);
-        Ok(Kind::Unknown.of(Expr::balanced(parts, join).unwrap_or_else(|| Expr::text(""))))
-    }
 }
 
-fn mixed(name: &str) -> Refusal {
-    unsupported(format_args!("a variable like `{name}`, which holds values of different types"))
-}
-
-fn number(digits: &str) -> Result<Typed> {
-    let value = match digits.parse() {
-        Ok(integer) => Some(Value::Integer(integer)),
-        Err(_) if digits.contains(['.', 'e', 'E']) => {
-            digits.parse().ok().filter(|float: &f64| float.is_finite()).map(Value::Float)
-        }
-        Err(_) => None,
-    };
-    value
-        .map(Typed::constant)
-        .ok_or_else(|| unsupported(format_args!("the number {}", excerpt(digits))))
+fn untyped_parameter() -> Refusal {
+    mistake("the server can't infer a type from parameters alone; add a cast, as in `:x::int`")
 }
 
 fn cast(value: Typed, data_type: &ast::DataType) -> Result<Typed> {

@@ -28,6 +28,9 @@ pub(super) fn substitute(mut rest: &str, context: &mut Context<'_>) -> Result<St
             Lexeme::Quoted if context.substitution != Substitution::Psql => {
                 inside_quotes(&rest[..length], context, &mut output)?;
             }
+            Lexeme::Blank if context.substitution == Substitution::Parameters => {
+                inside_quotes(&rest[..length], context, &mut output)?;
+            }
             // `\:` stands for a colon, which psql then takes literally.
             Lexeme::Symbol('\\') if context.substitution == Substitution::Psql => {
                 output.push(':');
@@ -95,7 +98,7 @@ fn inside_quotes(mut rest: &str, context: &mut Context<'_>, output: &mut String)
     while let Some((before, name, after)) = next_mention(rest) {
         if context.substitution == Substitution::Parameters {
             return Err(mistake(format_args!(
-                "`:{name}` inside quotes works only in the simple query mode"
+                "`:{name}` inside quotes or a comment works only in the simple query mode"
             )));
         }
         output.push_str(before);
