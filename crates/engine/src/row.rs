@@ -245,7 +245,7 @@ fn read_integer(bytes: &[u8], width: usize) -> i64 {
 }
 
 #[inline]
-pub(crate) fn write_integer(bytes: &mut [u8], width: usize, integer: i64) {
+fn write_integer(bytes: &mut [u8], width: usize, integer: i64) {
     match width {
         4 => bytes[..4].copy_from_slice(&(integer as i32).to_le_bytes()),
         _ => bytes[..width].copy_from_slice(&integer.to_le_bytes()[..width]),

@@ -7,7 +7,7 @@ use flushlab_platform::{Atomic, Footprint, Platform};
 use flushlab_sync::{ExclusiveGuard, LwLock, SharedGuard};
 
 use crate::events;
-use crate::page::Page;
+use crate::page::{PAGE_SIZE, Page};
 use crate::relation::PageId;
 
 // The state: a count of pins, a usage count for the clock sweep, and a flag. It takes the upper half
@@ -70,6 +70,13 @@ impl<P: Platform> Buffer<P> {
         let start = std::ptr::from_ref(self).addr();
         (0..5).for_each(|line| P::prefetch(start + 64 * line));
         P::prefetch(start + size_of::<Self>() - 48);
+    }
+
+    /// Fetches the cache lines at these places in its page.
+    #[inline]
+    pub(super) fn prefetch_within(&self, places: [usize; 3]) {
+        let page = std::ptr::from_ref(self).addr() + size_of::<Self>() - PAGE_SIZE;
+        places.into_iter().for_each(|at| P::prefetch(page + at));
     }
 
     /// The clock hand passes: an idle buffer loses a use, and is taken once it has none.

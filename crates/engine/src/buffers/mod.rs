@@ -140,6 +140,14 @@ impl<P: Platform> Pool<P> {
         pages.take(self.size).try_for_each(|id| self.pin(id, wal).map(drop))
     }
 
+    /// Tells the simulator's host which bytes of a page are about to be read, if it is in the pool.
+    #[inline]
+    pub(crate) fn prefetch(&self, id: PageId, places: [usize; 3]) {
+        if let Some(index) = self.mapping.glance(id) {
+            self.buffer(index).prefetch_within(places);
+        }
+    }
+
     /// Whether a page is in the pool. Without a pin, that is only a guess.
     pub(crate) fn holds(&self, id: PageId) -> bool {
         self.mapping.glance(id).is_some()

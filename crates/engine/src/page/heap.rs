@@ -162,7 +162,7 @@ impl Page {
     }
 
     /// The versions that an index entry for `root` leads to, oldest first.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn chain(&self, root: Slot) -> impl Iterator<Item = Version> {
         // Vacuum may have cut the slot off since the entry was read.
         let version = |slot| self.slots().contains(&slot).then(|| self.version(slot)).flatten();
@@ -192,7 +192,7 @@ impl Page {
     }
 
     /// An integer column of the version in `slot`, unless a null moves or replaces it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn peek(&self, slot: Slot, place: Place) -> Option<i64> {
         let at = self.item(slot);
         let (header, nulls) = self.header_and_nulls(at);
@@ -328,6 +328,23 @@ impl Page {
         ];
         self.write(at, &words.map(u64::to_le_bytes).as_flattened()[..header]);
         self.write(at + header, row.padded());
+    }
+
+    /// Adds a copy of the last version, in the next slot, with these integers changed. The page must
+    /// be as it was loaded.
+    #[inline]
+    pub(crate) fn repeat_version(&mut self, integers: impl Iterator<Item = (Place, i64)>) {
+        let slot = self.slots().end;
+        let Pointer::Item { at: last, size } = self.pointer(slot - 1) else { unreachable!("it was loaded") };
+        let (at, header) = (self.allocate(size), self.header_and_nulls(last).0);
+        let (copy, original) = self.words[at / 8..].split_at_mut((last - at) / 8);
+        copy.iter_mut().zip(original).for_each(|(copy, original)| *copy.get_mut() = *original.get_mut());
+        self.set_pointer(slot, Pointer::Item { at, size });
+        self.set_u16(at + NEXT_SLOT, slot);
+        for (place, integer) in integers {
+            let mask = u64::MAX >> (64 - 8 * place.width);
+            self.set_field(at + header + place.at, mask, integer as u64 & mask);
+        }
     }
 
     /// Marks a version as replaced by `xid` with the one at `next`, or as deleted if that is itself.

@@ -145,7 +145,7 @@ impl Page {
     }
 
     /// How an entry compares with a position.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn compare(&self, slot: Slot, position: &Position<'_>, format: &Format) -> Ordering {
         let wanted = position.key.first().and_then(|value| value.as_integer());
         let by_key = match self.leading_integer(slot, format).zip(wanted) {
@@ -203,7 +203,10 @@ impl Page {
             _ => self.leading_integer(1, format)? as f64,
         };
         let along = (wanted - first) * slots.len() as f64 / (end - first);
-        Some(slots.start + (along as Slot).min(slots.len() as Slot - 1))
+        let slot = slots.start + (along as Slot).min(slots.len() as Slot - 1);
+        // On a page that is as it was built, this overlaps the entry's miss with its line pointer's.
+        std::hint::black_box(self.word(LEFT.saturating_sub(usize::from(slot) * 2 * ENTRY_HEADER)));
+        Some(slot)
     }
 
     /// The slot of the pivot that leads towards the position. The first takes all before the second.

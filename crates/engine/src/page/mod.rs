@@ -312,6 +312,14 @@ impl Page {
     }
 }
 
+/// Where a slot's line pointer is, and where its item starts and goes on if the page is as it was
+/// loaded, with items that take this much `room` each.
+#[inline]
+pub(crate) fn likely_places(slot: Slot, room: usize) -> [usize; 3] {
+    let item = PAGE_SIZE.saturating_sub(usize::from(slot) * (room - POINTER));
+    [pointer_place(slot), item, item + room - 2 * POINTER]
+}
+
 #[inline]
 fn pointer_place(slot: Slot) -> usize {
     HEADER + (usize::from(slot) - 1) * POINTER

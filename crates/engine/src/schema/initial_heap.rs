@@ -10,7 +10,7 @@ use super::TableDescriptor;
 use crate::page::heap::{Author, MOST_SLOTS, Origin, Shape};
 use crate::page::index::room;
 use crate::page::{HEAP_CAPACITY, Page, Slot, Tid};
-use crate::row::{Place, Row, write_integer};
+use crate::row::{Place, Row};
 
 /// How many rows a guess looks at, and how many are tried where no pass is needed.
 const GUESSED_FROM: u64 = 256;
@@ -132,30 +132,17 @@ impl InitialHeap {
         page: &mut Page,
     ) -> Result<(), String> {
         page.initialise(0);
-        let mut rows = self.rows_on(block);
-        let (tid, number) = rows.next().expect("no initial page is empty");
-        let mut present = row(table, number)?;
-        let mut shape = Shape::of(&table.format, &present);
-        page.add_version(tid, LOADER, &present, shape, Origin::Load);
-        let stepping = stepping_columns(table, &present);
-        for (tid, number) in rows {
-            match &stepping {
-                Some(columns) => {
-                    for &(Place { at, width, .. }, first, step, run) in columns {
-                        let steps = if run == 1 { number } else { number / run };
-                        write_integer(
-                            &mut present.padded_mut()[at..],
-                            width,
-                            first + step * steps as i64,
-                        );
-                    }
-                }
-                None => {
-                    present = row(table, number)?;
-                    shape = Shape::of(&table.format, &present);
-                }
+        let mut stepping = None::<Stepping>;
+        for (tid, number) in self.rows_on(block) {
+            if let Some(columns) = &stepping {
+                let steps = |run| if run == 1 { number } else { number / run };
+                let value = |&(place, first, step, run): &(Place, i64, i64, u64)| (place, first + step * steps(run) as i64);
+                page.repeat_version(columns.iter().map(value));
+                continue;
             }
-            page.add_version(tid, LOADER, &present, shape, Origin::Load);
+            let row = row(table, number)?;
+            page.add_version(tid, LOADER, &row, Shape::of(&table.format, &row), Origin::Load);
+            stepping = stepping_columns(table, &row);
         }
         page.mark_all_visible(true);
         Ok(())

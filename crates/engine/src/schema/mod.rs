@@ -19,6 +19,7 @@ pub(crate) use descriptor::RelationFile;
 pub use descriptor::{IndexDescriptor, TableDescriptor};
 use flushlab_clog::Xid;
 use flushlab_schema::{Sequence, Table};
+use flushlab_wal::Lsn;
 use initial_heap::InitialHeap;
 use initial_index::InitialIndex;
 
@@ -158,9 +159,9 @@ impl Schema {
 
     /// Fills `page` with its initial contents. Past the initial pages, those are zeros.
     pub(crate) fn generate(&self, id: PageId, page: &mut Page) {
-        page.clear();
+        page.set_lsn(Lsn::ZERO);
         match self.initial(id.relation) {
-            _ if id.block >= self.initial_pages(id.relation) => {}
+            _ if id.block >= self.initial_pages(id.relation) => page.clear(),
             Initial::Heap(heap) => {
                 let table = &self.tables[id.relation.number()];
                 match heap.generate(table, id.block, page) {

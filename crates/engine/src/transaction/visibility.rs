@@ -84,14 +84,30 @@ impl Writer {
 /// In all of these the caller holds the page's content lock, in either mode.
 impl<P: Platform> Backend<'_, P> {
     /// Whether the version is the row's current one in the backend's snapshot.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn sees(
         &mut self,
         pin: &Pin<'_, P>,
         page: &Page,
         version: Version,
     ) -> io::Result<bool> {
-        let is_standing = version.has_hint(XMAX_VOID) || version.is_lock_only();
+        // For most versions the hints decide. Whether one is alive can't be predicted, so that takes no branch.
+        let is_settled = |xid, hint| version.has_hint(hint) & (xid < self.snapshot.xmin);
+        let is_standing = version.has_hint(XMAX_VOID) | version.is_lock_only();
+        if is_settled(version.xmin, XMIN_COMMITTED) & (is_standing | is_settled(version.xmax, XMAX_COMMITTED)) {
+            return Ok(is_standing);
+        }
+        self.sees_unsettled(pin, page, version, is_standing)
+    }
+
+    #[inline(never)]
+    fn sees_unsettled(
+        &mut self,
+        pin: &Pin<'_, P>,
+        page: &Page,
+        version: Version,
+        is_standing: bool,
+    ) -> io::Result<bool> {
         if self.is_own(version.xmin) {
             // A statement does not see its own changes, or an update would find its rows again.
             let is_earlier = version.command < self.transaction.command;
