@@ -10,6 +10,6 @@ SELECT abalance FROM pgbench_accounts WHERE aid = 1;
 \if :holds = 2
 SELECT txid_current();
 \endif
-\sleep 4 s
+\sleep 8 s
 COMMIT;
 \sleep 3600 s

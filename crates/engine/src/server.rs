@@ -103,7 +103,8 @@ impl<P: Platform> Database<P> {
             ("table_bytes", self.bytes_of(|table| vec![table.relation])),
             (
                 "index_bytes",
-                self.bytes_of(|table| table.indexes.iter().map(|it| it.relation).collect()),
+                self.bytes_of(|table| table.indexes.iter().map(|it| it.relation).collect())
+                    + self.metapage_bytes(),
             ),
             ("vacuums", self.vacuum.finished.load(Relaxed)),
             ("vacuum_pages", self.vacuum.pages.load(Relaxed)),
@@ -142,6 +143,12 @@ impl<P: Platform> Database<P> {
             pages.sum::<u64>() * if is_divided { self.config.shrink } else { 1 }
         };
         self.config.schema.tables().iter().map(of_table).sum::<u64>() * PAGE_SIZE as u64
+    }
+
+    /// PostgreSQL starts each index with a page that names its root. Sizes count it, to be comparable.
+    fn metapage_bytes(&self) -> u64 {
+        let indexes = self.config.schema.tables().iter().map(|table| table.indexes.len());
+        (indexes.sum::<usize>() * PAGE_SIZE) as u64
     }
 
     pub fn schema(&self) -> &Schema {

@@ -15,8 +15,8 @@ use crate::backend::Backend;
 use crate::btree::{Cursor, Match};
 use crate::buffers::{Pin, Shared};
 use crate::error::Result;
-use crate::page::{Slot, likely_places};
 use crate::page::entry::Key;
+use crate::page::{Slot, likely_places};
 use crate::row::{Datum, Row};
 use crate::schema::IndexDescriptor;
 
@@ -111,7 +111,9 @@ impl<'a, P: Platform> Backend<'a, P> {
         let (pin, page) = match last.take().filter(|pin| pin.id() == id) {
             Some(pin) => (last.insert(pin), None),
             None => {
-                self.database.pool.prefetch(id, likely_places(found.tid.slot, scan.table.row_bytes));
+                self.database
+                    .pool
+                    .prefetch(id, likely_places(found.tid.slot, scan.table.row_bytes));
                 let pin = last.insert(self.pin(id)?);
                 let page = self.lock_to_read(scan, pin)?;
                 (pin, Some(page))

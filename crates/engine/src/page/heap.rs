@@ -335,10 +335,14 @@ impl Page {
     #[inline]
     pub(crate) fn repeat_version(&mut self, integers: impl Iterator<Item = (Place, i64)>) {
         let slot = self.slots().end;
-        let Pointer::Item { at: last, size } = self.pointer(slot - 1) else { unreachable!("it was loaded") };
+        let Pointer::Item { at: last, size } = self.pointer(slot - 1) else {
+            unreachable!("it was loaded")
+        };
         let (at, header) = (self.allocate(size), self.header_and_nulls(last).0);
         let (copy, original) = self.words[at / 8..].split_at_mut((last - at) / 8);
-        copy.iter_mut().zip(original).for_each(|(copy, original)| *copy.get_mut() = *original.get_mut());
+        copy.iter_mut()
+            .zip(original)
+            .for_each(|(copy, original)| *copy.get_mut() = *original.get_mut());
         self.set_pointer(slot, Pointer::Item { at, size });
         self.set_u16(at + NEXT_SLOT, slot);
         for (place, integer) in integers {

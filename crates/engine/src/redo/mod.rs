@@ -204,7 +204,9 @@ impl<'a, P: Platform> Logger<'a, P> {
     fn outcome(&mut self, kind: u8, xid: Xid, subxids: &[Xid]) -> io::Result<Lsn> {
         self.insert(kind, xid, |body| {
             body.u16(subxids.len() as u16).u64(P::now().0);
-            subxids.iter().fold(body, |body, subxid| body.u32(subxid.0));
+            let body = subxids.iter().fold(body, |body, subxid| body.u32(subxid.0));
+            // PostgreSQL has flags and a count only where there is a list.
+            body.zeros(if subxids.is_empty() { 0 } else { 8 });
         })
     }
 

@@ -136,7 +136,9 @@ impl InitialHeap {
         for (tid, number) in self.rows_on(block) {
             if let Some(columns) = &stepping {
                 let steps = |run| if run == 1 { number } else { number / run };
-                let value = |&(place, first, step, run): &(Place, i64, i64, u64)| (place, first + step * steps(run) as i64);
+                let value = |&(place, first, step, run): &(Place, i64, i64, u64)| {
+                    (place, first + step * steps(run) as i64)
+                };
                 page.repeat_version(columns.iter().map(value));
                 continue;
             }

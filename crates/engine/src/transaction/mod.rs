@@ -179,6 +179,7 @@ impl<P: Platform> Backend<'_, P> {
     /// Nothing is undone: the commit log says that the transaction's versions never were.
     pub fn rollback(&mut self) -> io::Result<()> {
         if !self.transaction.xids.is_empty() {
+            self.abort_savepoints(0)?;
             self.record_abort(0)?;
         }
         self.end_transaction(false);
@@ -229,7 +230,6 @@ impl<P: Platform> Backend<'_, P> {
         if let Some(&xid) = self.transaction.xids.first() {
             database.transactions.leave(self.slot);
             P::mark(Mark::RowsReleased);
-            self.close_savepoints(0);
             database.locks.release(Tag::Transaction(xid));
             self.report_tallies(0, has_committed);
             self.log.has_logged = false;

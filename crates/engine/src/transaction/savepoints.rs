@@ -48,11 +48,8 @@ impl<P: Platform> Backend<'_, P> {
         let Savepoint { first_xid, tallies, kept_locks, .. } = self.transaction.savepoints[level];
         if let Some(first) = first_xid {
             self.restore_locks(kept_locks, self.transaction.xids[first])?;
-            self.record_abort(first)?;
-            self.database.transactions.leave_subtransactions(self.slot, first);
         }
-        self.close_savepoints(level);
-        self.transaction.xids.truncate(first_xid.unwrap_or(usize::MAX));
+        self.abort_savepoints(level)?;
         self.report_tallies(tallies, false);
         self.savepoint(name);
         Ok(())
@@ -71,6 +68,20 @@ impl<P: Platform> Backend<'_, P> {
         for place in transaction.savepoints.drain(level..).rev().filter_map(|it| it.first_xid) {
             self.database.locks.release(Tag::Transaction(transaction.xids[place]));
         }
+    }
+
+    /// Aborts the sub-transactions from this level on. As in PostgreSQL, each that is open logs a record.
+    pub(super) fn abort_savepoints(&mut self, level: usize) -> io::Result<()> {
+        for level in (level..self.transaction.savepoints.len()).rev() {
+            let first_xid = self.transaction.savepoints[level].first_xid;
+            if let Some(first) = first_xid {
+                self.record_abort(first)?;
+                self.database.transactions.leave_subtransactions(self.slot, first);
+            }
+            self.close_savepoints(level);
+            self.transaction.xids.truncate(first_xid.unwrap_or(usize::MAX));
+        }
+        Ok(())
     }
 
     fn level_of(&self, name: usize) -> Result<usize> {

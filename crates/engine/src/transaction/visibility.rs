@@ -94,7 +94,9 @@ impl<P: Platform> Backend<'_, P> {
         // For most versions the hints decide. Whether one is alive can't be predicted, so that takes no branch.
         let is_settled = |xid, hint| version.has_hint(hint) & (xid < self.snapshot.xmin);
         let is_standing = version.has_hint(XMAX_VOID) | version.is_lock_only();
-        if is_settled(version.xmin, XMIN_COMMITTED) & (is_standing | is_settled(version.xmax, XMAX_COMMITTED)) {
+        if is_settled(version.xmin, XMIN_COMMITTED)
+            & (is_standing | is_settled(version.xmax, XMAX_COMMITTED))
+        {
             return Ok(is_standing);
         }
         self.sees_unsettled(pin, page, version, is_standing)

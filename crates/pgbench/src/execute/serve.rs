@@ -78,6 +78,12 @@ impl Session {
                 break;
             }
         }
+        if is_in_pipeline && !self.has_failed {
+            return Err(io::Error::other(format!(
+                "{}: the script ended inside a pipeline",
+                script.name
+            )));
+        }
         Ok(())
     }
 

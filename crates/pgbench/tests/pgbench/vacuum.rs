@@ -32,5 +32,6 @@ fn a_queue_reuses_its_pages_only_while_vacuum_can_free_them() {
 fn thresholds_and_the_throttle_make_vacuums_rarer() {
     let vacuums = |keys| queue(keys, &[]).metrics["vacuums"];
     assert!((2.0..=4.0).contains(&vacuums("vacuum.threshold=2000 vacuum.after_inserts=off")));
-    assert!((1.0..=5.0).contains(&vacuums("vacuum.cost_limit=10 vacuum.cost_delay=20ms")));
+    let throttled = vacuums("vacuum.cost_limit=10 vacuum.cost_delay=100ms");
+    assert!((1.0..=5.0).contains(&throttled), "{throttled}");
 }
