@@ -19,6 +19,7 @@ mod points;
 mod recognition;
 mod run;
 mod setup;
+mod source;
 mod table;
 mod text;
 

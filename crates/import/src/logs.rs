@@ -7,7 +7,8 @@ use flushlab_measure::{InputError, Measurement};
 use flushlab_settings::Nanos;
 use serde_json::{Value as Json, json};
 
-use super::run::{Run, Source};
+use super::run::Run;
+use super::source::Source;
 use super::{Context, Input};
 use crate::lines::Lines;
 use crate::pgbench::{Aggregate, Progress, Summary, Timeline, Transaction, TransactionLog};

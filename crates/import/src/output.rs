@@ -3,17 +3,20 @@
 use std::fmt;
 
 use flushlab_measure::{RecordedPoint, ShortPaths, Status};
-use serde::{Serialize, Serializer};
-use serde_json::value::to_raw_value;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
 use super::Import;
 use super::points::Origin;
-use super::run::{Run, places};
+use super::run::Run;
+use super::source::places;
 
 /// The version of `import.json`.
 const FORMAT: u64 = 1;
+/// With more runs, `import.json` leaves tables' rows to `runs.csv`, which has the same figures.
+const MOST_LISTED_ROWS: usize = 10_000;
 /// A longer list of a point's lines would hide the table.
 const LONGEST_CELL: usize = 200;
 /// The metrics that the terminal shows if they are known, with their decimals.
@@ -25,17 +28,32 @@ const SHOWN: [(&str, usize); 5] = [
     ("wal_bytes_per_txn", 0),
 ];
 
+#[derive(Serialize)]
+struct Document {
+    #[serde(flatten)]
+    head: Json,
+    points: Vec<Box<RawValue>>,
+    runs: Vec<Box<RawValue>>,
+}
+
 impl Import {
     /// The text of `import.json`: each run with everything that its files said, and the hardware.
     pub fn to_json(&self) -> String {
-        #[derive(Serialize)]
-        struct Document<'a> {
-            #[serde(flatten)]
-            head: Json,
-            #[serde(serialize_with = "Import::serialize_points")]
-            points: &'a Import,
-            #[serde(serialize_with = "Import::serialize_runs")]
-            runs: &'a Import,
+        let points = || self.record.points.iter().zip(&self.origins);
+        let listed = points().map(|(point, origins)| {
+            let sources = sources(origins);
+            self.compact(
+                json!({ "variant": point.variant, "case": point.case, "sources": sources }),
+            )
+        });
+        let lists_rows = self.origins.iter().map(Vec::len).sum::<usize>() <= MOST_LISTED_ROWS;
+        let mut runs = Vec::new();
+        for (index, (point, origins)) in points().enumerate() {
+            let repeats = point.runs.iter().zip(origins);
+            let repeats = repeats.filter(|(_, origin)| lists_rows || origin.details().is_some());
+            runs.extend(
+                repeats.map(|(run, origin)| self.compact(self.run_json(index, run, origin))),
+            );
         }
         let mut head = json!({
             "format": FORMAT,
@@ -45,56 +63,40 @@ impl Import {
             "machine": self.hardware.processors.as_ref().map(|processors| processors.to_json()),
         });
         tidy(&mut head, &self.paths);
-        flushlab_measure::pretty(&Document { head, points: self, runs: self })
+        flushlab_measure::pretty(&Document { head, points: listed.collect(), runs })
     }
 
-    fn serialize_points<S: Serializer>(import: &&Self, to: S) -> Result<S::Ok, S::Error> {
-        let points = import.record.points.iter().zip(&import.origins);
-        import.serialize_lines(to, points.map(|(point, origins)| {
-            json!({ "variant": point.variant, "case": point.case, "sources": sources(origins) })
-        }))
+    fn run_json(&self, point_index: usize, run: &flushlab_measure::Run, origin: &Origin) -> Json {
+        let point = &self.record.points[point_index];
+        let mut files =
+            Vec::from_iter(origin.sources().iter().map(|own| own.path.to_string_lossy()));
+        files.dedup();
+        let settings = self.record.settings.iter().chain(&point.settings);
+        let mut json = origin.details().cloned().unwrap_or_else(|| json!({}));
+        json["point"] = json!(point_index);
+        json["files"] = json!(files);
+        json["sources"] = json!(places(origin.sources()));
+        json["variant"] = json!(point.variant);
+        json["settings"] = settings.map(|(key, value)| (key, setting(value))).collect();
+        json["aborted"] = json!(run.result.is_err());
+        json["metrics"] = json!(run.result.as_ref().ok().map(|run| &run.metrics));
+        json
     }
 
-    fn serialize_runs<S: Serializer>(import: &&Self, to: S) -> Result<S::Ok, S::Error> {
-        let points = import.record.points.iter().zip(&import.origins).enumerate();
-        import.serialize_lines(
-            to,
-            points.flat_map(|(index, (point, origins))| {
-                point.runs.iter().zip(origins).map(move |(run, origin)| {
-                    let mut json = origin.details.as_deref().cloned().unwrap_or_else(|| json!({}));
-                    let mut files =
-                        Vec::from_iter(origin.sources.iter().map(|s| s.path.to_string_lossy()));
-                    files.dedup();
-                    let settings = import.record.settings.iter().chain(&point.settings);
-                    json["point"] = json!(index);
-                    json["files"] = json!(files);
-                    json["sources"] = json!(places(&origin.sources));
-                    json["variant"] = json!(point.variant);
-                    json["settings"] = settings.map(|(key, value)| (key, setting(value))).collect();
-                    json["aborted"] = json!(run.result.is_err());
-                    json["metrics"] = json!(run.result.as_ref().ok().map(|run| &run.metrics));
-                    json
-                })
-            }),
-        )
-    }
-
-    /// One item at a time, and each on one line, because a table may have 100,000 of them.
-    fn serialize_lines<S: Serializer>(
-        &self,
-        to: S,
-        items: impl Iterator<Item = Json>,
-    ) -> Result<S::Ok, S::Error> {
-        to.collect_seq(items.map(|mut item| {
-            tidy(&mut item, &self.paths);
-            to_raw_value(&item).expect("every map has text keys")
-        }))
+    /// As one line of text, which takes a tenth of the memory of its tree.
+    fn compact(&self, mut json: Json) -> Box<RawValue> {
+        tidy(&mut json, &self.paths);
+        to_raw_value(&json).expect("every map has text keys")
     }
 
     /// `import-HASH`, which differs whenever the results do.
     pub fn folder_name(&self) -> String {
-        let hash = Sha256::new().chain_update(self.record.to_json());
-        let hash = hash.chain_update(self.to_json());
+        let mut hash = Sha256::new().chain_update(&self.record.title).chain_update(self.to_json());
+        // One point at a time, since the text of all may be large.
+        for point in &self.record.points {
+            hash.update(serde_json::to_vec(point).expect("every map has text keys"));
+        }
+        hash.update(format!("{:?}", self.record.settings));
         let digits: String =
             hash.finalize()[..4].iter().map(|byte| format!("{byte:02x}")).collect();
         format!("import-{digits}")
@@ -169,7 +171,7 @@ fn top_wait(point: &RecordedPoint) -> Option<String> {
 }
 
 fn sources(origins: &[Origin]) -> Vec<String> {
-    places(origins.iter().flat_map(|origin| &origin.sources))
+    places(origins.iter().flat_map(Origin::sources))
 }
 
 fn setting(value: &flushlab_settings::Value) -> Json {

@@ -6,11 +6,12 @@ use flushlab_measure::{InputError, Record, RecordedPoint, RunResult};
 use serde_json::Value as Json;
 
 use super::naming::{self, Name};
-use super::run::{RATE, Run, Settings, Source};
+use super::run::{RATE, Run, Settings};
+use super::source::Source;
 use super::{Context, list, output};
 
-/// As many as an experiment may have.
-pub(super) const MOST_POINTS: usize = 20_000;
+/// With the limits on a table, this keeps an import under 200 MB of memory.
+pub(super) const MOST_POINTS: usize = 10_000;
 /// Two runs at one rate differ by less than this many standard deviations of a Poisson count.
 const RATE_DEVIATIONS: f64 = 7.0;
 /// Keys that are a column whenever a run has them. Others are only if they tell points apart.
@@ -35,10 +36,23 @@ pub(super) fn given_settings(context: &Context<'_>) -> Result<Settings, InputErr
 
 /// What a repeat was read from.
 #[derive(Debug)]
-pub(super) struct Origin {
-    pub sources: Vec<Source>,
-    /// All that a tool printed. A table's row has no more than its metrics.
-    pub details: Option<Box<Json>>,
+pub(super) enum Origin {
+    Row(Source),
+    /// A tool's output, and all that it said.
+    Output(Box<(Vec<Source>, Json)>),
+}
+
+impl Origin {
+    pub(super) fn sources(&self) -> &[Source] {
+        match self {
+            Self::Row(source) => std::slice::from_ref(source),
+            Self::Output(output) => &output.0,
+        }
+    }
+
+    pub(super) fn details(&self) -> Option<&Json> {
+        if let Self::Output(output) = self { Some(&output.1) } else { None }
+    }
 }
 
 /// The record, and the origin of each of its points' repeats.
@@ -70,20 +84,23 @@ pub(super) fn record(
         return Err(too_many(runs[first].place()));
     }
     record.axes = axes(&Vec::from_iter(firsts.iter().map(|&at| (&names[at], &runs[at].settings))));
-    let mut points = Vec::from_iter(firsts.iter().map(|_| Point::default()));
+    let mut points = Vec::from_iter(firsts.iter().map(|_| RecordedPoint::default()));
+    let mut origins = Vec::from_iter(firsts.iter().map(|_| Vec::new()));
     for ((run, name), position) in runs.into_iter().zip(names).zip(positions) {
-        points[position].add(run, name);
+        add_repeats(run, name, &mut points[position], &mut origins[position]);
     }
-    let mut origins = Vec::new();
-    for Point { name, mut settings, results, origins: own, blank } in points {
-        settings.retain(|key, _| record.axes.contains(key) || !record.settings.contains_key(key));
-        let mut point = RecordedPoint::new(&name.variant, results);
-        point.case = name.case;
-        point.settings = settings;
-        point.published_blank = blank;
-        record.push(point);
-        origins.push(own);
+    for point in &mut points {
+        let RecordedPoint { status, reason, runs, .. } =
+            RecordedPoint::of_runs(std::mem::take(&mut point.runs));
+        point.status = status;
+        point.reason = reason;
+        point.runs = runs;
+        point
+            .settings
+            .retain(|key, _| record.axes.contains(key) || !record.settings.contains_key(key));
     }
+    record.baseline = points.first().map(|point| point.variant.clone()).unwrap_or_default();
+    record.points = points;
     let mut seen = BTreeSet::new();
     context.warnings.retain(|warning| seen.insert(warning.clone()));
     record.notes = context.warnings;
@@ -95,35 +112,34 @@ pub(super) fn too_many(place: String) -> InputError {
         .with_help("import a part at a time")
 }
 
-#[derive(Default)]
-struct Point {
-    name: Name,
-    settings: Settings,
-    results: Vec<RunResult>,
-    origins: Vec<Origin>,
-    blank: Option<Vec<String>>,
-}
-
-impl Point {
-    fn add(&mut self, mut run: Run, name: Name) {
-        if run.rows.is_empty() {
-            self.results.push(run.measurement().map_err(Into::into));
-            let details = Some(Box::new(output::details(&run)));
-            self.origins.push(Origin { sources: run.sources, details });
-        } else {
-            self.results.reserve_exact(run.rows.len());
-            self.results.extend(run.rows.into_iter().map(|row| match &run.abort {
-                Some(sign) => Err(format!("aborted: {sign}").into()),
-                None => Ok(row),
-            }));
-            let origin = |source| Origin { sources: vec![source], details: None };
-            self.origins.reserve_exact(run.sources.len());
-            self.origins.extend(run.sources.into_iter().map(origin));
-        }
-        self.blank = self.blank.take().or(run.waits.take().and_then(|table| table.blank()));
-        self.settings = run.settings;
-        self.name = name;
-    }
+fn add_repeats(run: Run, name: Name, point: &mut RecordedPoint, origins: &mut Vec<Origin>) {
+    let results: Vec<RunResult> = if run.rows.is_empty() {
+        let details = output::details(&run);
+        let result = run.measurement().map_err(Into::into);
+        origins.push(Origin::Output(Box::new((run.sources, details))));
+        vec![result]
+    } else {
+        origins.reserve_exact(run.sources.len());
+        origins.extend(run.sources.into_iter().map(Origin::Row));
+        let result = |row| match &run.abort {
+            Some(sign) => Err(format!("aborted: {sign}").into()),
+            None => Ok(row),
+        };
+        run.rows.into_iter().map(result).collect()
+    };
+    let repeats = (point.runs.len() as u64 + 1..).zip(results);
+    // Most points have one run, and a vector's first growth makes room for four.
+    point.runs.reserve_exact(repeats.size_hint().0);
+    point.runs.extend(repeats.map(|(repeat, result)| flushlab_measure::Run {
+        repeat,
+        seed: 0,
+        result,
+    }));
+    point.published_blank =
+        point.published_blank.take().or(run.waits.and_then(|table| table.blank()));
+    point.settings = run.settings;
+    point.variant = name.variant;
+    point.case = name.case;
 }
 
 /// An excerpt that lacks the version's line is not told apart by that from the only version.

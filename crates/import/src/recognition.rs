@@ -70,6 +70,9 @@ impl Findings {
         let has_more = is_of_a_device || runs.is_some() || scan.has_setup();
         let is_of_hardware =
             self.read_processors(file, has_more, given, context)? || is_of_a_device;
+        // Rows of `pg_settings` and of lscpu look like headings too.
+        let may_be_other =
+            is_of_hardware || scan.has_parameters() && context.options.wide.is_none();
         let table = table::first_header(file, context);
         match (runs.filter(|runs| !runs.is_empty() || !scan.has_setup()), table) {
             (Some(runs), table) => {
@@ -83,7 +86,7 @@ impl Findings {
                 }
                 self.runs.extend(runs);
             }
-            (None, Some(table)) if table.is_known && !is_of_hardware || table.has_metric => {
+            (None, Some(table)) if table.has_metric || table.is_known && !may_be_other => {
                 self.runs.extend(table::read(file, input, &table, context)?);
             }
             (None, _) if scan.has_setup() => {

@@ -1,18 +1,17 @@
 //! One benchmark run, from whichever of its outputs are at hand.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
 
 use flushlab_measure::Measurement;
 use flushlab_settings::{Nanos, Value};
 
 use super::logs::Log;
 use super::naming::Marks;
+use super::source::{Source, places};
 use super::text::{WaitTable, WalStats};
-use super::{Context, Input, lines};
+use super::{Context, Input};
 use crate::pgbench::{Progress, Summary, known, steadiness};
 
 pub(super) type Settings = BTreeMap<String, Value>;
@@ -56,47 +55,6 @@ pub(super) struct Run {
     pub rows: Vec<Measurement>,
     /// What shows that it was aborted.
     pub abort: Option<String>,
-}
-
-/// Where figures stand.
-#[derive(Clone, Debug)]
-pub(super) struct Source {
-    pub path: Arc<Path>,
-    /// The indexes of the lines. There are none for a log, which counts as a whole.
-    pub lines: Range<usize>,
-}
-
-impl fmt::Display for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&places([self]).concat())
-    }
-}
-
-/// `FILE:LINES` for each file, in the order of their first sources.
-pub(super) fn places<'a>(sources: impl IntoIterator<Item = &'a Source>) -> Vec<String> {
-    let mut files: Vec<(&Path, Vec<Range<usize>>)> = Vec::new();
-    for Source { path, lines } in sources {
-        let at = files.iter().rposition(|(own, _)| *own == &**path).unwrap_or(files.len());
-        files.extend((at == files.len()).then(|| (&**path, Vec::new())));
-        files[at].1.extend((!lines.is_empty()).then(|| lines.clone()));
-    }
-    let place = |(path, mut ranges): (&Path, Vec<Range<usize>>)| {
-        let name = if path == Path::new("-") { "stdin".into() } else { path.to_string_lossy() };
-        ranges.sort_by_key(|range| range.start);
-        if ranges.is_empty() { name.into() } else { format!("{name}:{}", lines::ranges(ranges)) }
-    };
-    files.into_iter().map(place).collect()
-}
-
-impl Source {
-    pub(super) fn new(path: &Path) -> Self {
-        Self { path: path.into(), lines: 0..0 }
-    }
-
-    pub(super) fn cover(&mut self, lines: Range<usize>) {
-        let start = if self.lines.is_empty() { lines.start } else { self.lines.start };
-        self.lines = start..lines.end;
-    }
 }
 
 impl Run {

@@ -58,6 +58,10 @@ pub(super) fn plain(heading: &str) -> String {
 
 /// A count, with or without marks between its thousands.
 pub(super) fn count(cell: &str) -> Option<u64> {
+    // A spreadsheet may print it as `1.200E+03`.
+    if cell.contains("E+") {
+        return count(&cell.parse().ok().filter(|n: &f64| n.fract() == 0.0)?.to_string());
+    }
     let whole = [".0", ",0", ".00", ",00"].iter().find_map(|zeros| cell.strip_suffix(zeros));
     let mut groups = whole.unwrap_or(cell).split([',', '.', ' ', '\'', '’', '_']);
     let mut digits = groups.next()?.to_owned();

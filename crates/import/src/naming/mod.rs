@@ -78,6 +78,9 @@ pub(crate) fn names(runs: &mut [Run], context: &mut Context<'_>) -> Vec<Name> {
     }
     tell_apart_by_place(&mut candidates, runs);
     context.warnings.extend(advice(&remarks));
+    for group in groups(&candidates) {
+        context.warnings.extend(loop_warning(&runs[group[0]]));
+    }
     candidates.into_iter().map(|candidate| candidate.name).collect()
 }
 
@@ -243,8 +246,20 @@ fn advice(remarks: &BTreeSet<String>) -> Option<String> {
     let flags = starts.iter().map(|start| format!("--ignore-text={}", quote(start)));
     let remedy = match starts.len() {
         0 => return None,
-        ..=MOST_FLAGS => format!("add {}", Vec::from_iter(flags).join(" ")),
+        1..=MOST_FLAGS => format!("add {}", Vec::from_iter(flags).join(" ")),
         _ => "remove that text".to_owned(),
     };
     Some(format!("The text around some runs keeps them apart. If they are repeats, {remedy}"))
+}
+
+/// For repeats under a command whose shell variable may have changed between them.
+fn loop_warning(run: &Run) -> Option<String> {
+    let starts_a_name = |rest: &str| rest.starts_with(|c: char| c.is_alphabetic() || c == '{');
+    let has_variable = |remark: &&String| remark.split('$').skip(1).any(starts_a_name);
+    let remark = run.marks.remarks.iter().find(has_variable)?;
+    Some(format!(
+        "{}: runs are taken as repeats, although `{remark}` may have changed between them. If it \
+         did, put a heading above each.",
+        run.place()
+    ))
 }

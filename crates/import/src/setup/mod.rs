@@ -19,6 +19,8 @@ use flushlab_measure::InputError;
 use crate::pgbench::Command;
 use crate::{Input, Text, cells};
 
+/// A file that starts with this many other lines holds no set-up.
+const HEAD: usize = 1000;
 /// Ends a cycle of `include` directives.
 const MOST_INCLUDES: usize = 100;
 
@@ -99,7 +101,7 @@ impl Scan {
     pub(crate) fn new(file: &Text) -> Self {
         let mut scan = Self { is_conf: file.name.ends_with(".conf"), ..Self::default() };
         let mut index = 0;
-        while index < file.lines.len() {
+        while index < file.lines.len() && (scan.foreign.len() < HEAD || scan.has_setup()) {
             index = scan.read(file, index);
         }
         scan

@@ -3,7 +3,8 @@
 use flushlab_measure::InputError;
 use flushlab_settings::Value;
 
-use super::columns::{Column, Meaning, flag};
+use super::columns::{Column, flag};
+use super::meanings::Meaning;
 use super::rows::Reading;
 use super::{Row, Table};
 use crate::naming::CLIENTS;
@@ -60,8 +61,10 @@ impl Table<'_> {
         let mut firsts: Vec<(Option<&Row>, bool)> = vec![(None, false); self.columns.len()];
         for row in &self.grid.rows {
             for (cell, (blank, is_used)) in self.grid.cells(row).iter().zip(&mut firsts) {
-                *blank = blank.or(cell.is_empty().then_some(row));
-                *is_used |= !cell.is_empty();
+                // A dash or a ditto mark may stand for the cell above.
+                let is_blank = cell.chars().all(|c| "-–\"'″〃".contains(c));
+                *blank = blank.or(is_blank.then_some(row));
+                *is_used |= !is_blank;
             }
         }
         for (at, (column, (blank, is_used))) in self.columns.iter().zip(firsts).enumerate() {

@@ -3,26 +3,33 @@
 mod checks;
 mod columns;
 mod grid;
+mod header;
+mod meanings;
 mod rows;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use columns::{Column, Meaning};
-pub(super) use columns::{flag as column_flag, meaning_given};
+use columns::Column;
+pub(super) use columns::flag as column_flag;
 use flushlab_measure::{InputError, Measurement};
-use grid::{Grid, Header, Row};
-pub(super) use grid::{first_header, why_unread};
+use grid::{Grid, Row};
+use header::Header;
+pub(super) use header::{first_header, why_unread};
+use meanings::Meaning;
+pub(super) use meanings::meaning_given;
 use rows::Reading;
 
 use super::points::{self, MOST_POINTS};
-use super::run::{Run, Source};
+use super::run::Run;
+use super::source::Source;
 use super::{Context, Input, Text, cells};
 use crate::pgbench::{known, sample, steadiness};
 
-/// Keeps a table with many metrics or variants within the memory of one with the most rows.
-const MOST_FIGURES: usize = 500_000;
+/// With the limit on points, these keep an import under 200 MB of memory.
+const MOST_FIGURES: usize = 300_000;
 const MOST_REPEATS: usize = 100_000;
+const MOST_BYTES: usize = 8 << 20;
 
 struct Table<'a> {
     grid: Grid<'a>,
@@ -48,6 +55,10 @@ pub(super) fn read(
     first: &Header,
     context: &mut Context<'_>,
 ) -> Result<Vec<Run>, InputError> {
+    if file.lines.iter().map(String::len).sum::<usize>() > MOST_BYTES {
+        let cause = format!("the limit for a table is {} MiB", MOST_BYTES >> 20);
+        return Err(InputError::new(&file.name, cause).with_help("import a part at a time"));
+    }
     let mut runs = Runs {
         input,
         path: input.path.as_path().into(),

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use flushlab_measure::InputError;
 use flushlab_settings::{Key, Kind, Value};
 
-use super::columns::{self, Column, Meaning, Metric};
+use super::columns::{self, Column};
+use super::meanings::{Meaning, Metric};
 use super::{Row, Table};
 use crate::cells::{self, Factor};
 use crate::naming::{Heading, Marks};

@@ -76,6 +76,16 @@ pub(super) fn read(
     }
     let mut runs = reader.finished;
     runs.sort_by_key(|run| run.sources[0].lines.start);
+    if let [first, second, ..] = &runs[..]
+        && first.marks.labels.is_empty()
+        && !second.marks.labels.is_empty()
+        && reader.outline.has_new_label()
+    {
+        context.warnings.push(format!(
+            "{}: a label names the run below it. If yours stand below their runs, move them up.",
+            file.name
+        ));
+    }
     Ok((reader.is_pgbenchs || !runs.is_empty()).then_some(runs))
 }
 

@@ -250,13 +250,17 @@ fn fio(jobs: &[Json]) -> String {
 fn fio_jobs_that_shared_the_device() {
     let shared = "refused & the jobs are of one group, so they shared the device; add stonewall";
     file("fio-concurrent-a.json", shared);
-    let pair = |option: &str| {
-        let mut second = job("read", 1 << 20, json!({ option: "" }));
+    let pair = |second_start_ms: u64| {
+        let mut first = job("read", 4096, json!({}));
+        first["job_start"] = 0.into();
+        first["job_runtime"] = 1000.into();
+        let mut second = job("read", 1 << 20, json!({}));
         second["groupid"] = 1.into();
-        fio(&[job("read", 4096, json!({})), second])
+        second["job_start"] = second_start_ms.into();
+        fio(&[first, second])
     };
-    text(pair("new_group"), shared);
-    text(pair("stonewall"), "read_latency = 488.8us & read_bandwidth = 1000MiB");
+    text(pair(2), shared);
+    text(pair(1002), "read_latency = 488.8us & read_bandwidth = 1000MiB");
 }
 
 #[test]
@@ -341,6 +345,8 @@ fn runs_as_columns() {
         "clients,1,8\ntps,100,700\nlatency (ms),10,11.4\n",
         "[b c1: 100 at 10; b c8: 700 at 11.4]",
     );
+    let settings_first = "Results\n| | m1 | m2 |\n|-|-|-|\n| clients | 8 | 8 |\n| scale | 5 | 5 |\n| tps | 100 | 200 |\n";
+    text(settings_first, "[m1 c8: 100; m2 c8: 200]");
     text("\tRun 1\tRun 2\tavg\nTPS\t100\t110\t105\n", "[b: 100 110]");
 }
 

@@ -1,6 +1,6 @@
 //! Which runs are repeats, what the others are called, and where each came from.
 
-use super::{details, import, outcome, summary, try_import};
+use super::{details, import, outcome, summary, try_import, warnings};
 
 /// Each `@` becomes a summary, with a throughput of 1, 2, 3 and so on.
 fn with_runs(outline: &str) -> String {
@@ -94,4 +94,11 @@ fn each_point_names_its_files_and_lines() {
     assert_eq!(details(&import)["points"][0]["sources"][0], ".../run.txt:2-10,22-30");
     assert_eq!(details(&import)["runs"][2]["sources"][0], ".../run.txt:12-20");
     assert!(import.to_string().contains("run.txt:2-10,22-30"));
+}
+
+#[test]
+fn what_the_text_leaves_open_gets_a_warning() {
+    let looped = import(with_runs("for db in a b; do pgbench -c 8 $db; done\n@@"));
+    assert!(warnings(&looped).contains("`dbname $db` may have changed"));
+    assert!(warnings(&import(with_runs("@(old)\n@(new)\n"))).contains("move them up"));
 }

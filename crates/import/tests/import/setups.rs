@@ -101,6 +101,7 @@ fn every_layout_of_a_dump_reads_alike() {
          shared_buffers | 32768   | 8kB\n fsync          | off     |\n(2 rows)\n",
         "setting|unit|name\n16384|16kB|shared_buffers\noff||fsync\n(2 rows)\n",
         "name,setting,unit,short_desc\nshared_buffers,262144,kB,\"A, b\"\nfsync,off,,C\n",
+        "My server\n\nname,setting,unit\nshared_buffers,256,MB\nbgwriter_delay,200,ms\nfsync,off,\n",
         "shared_buffers|32768\nfsync|off\n",
         "-[ RECORD 1 ]---\nname    | shared_buffers\nsetting | 256\nunit    | MB\n\
          -[ RECORD 2 ]---\nname    | fsync\nsetting | off\nunit    |\n",

@@ -30,6 +30,8 @@ fn what_is_ambiguous_names_its_flag() {
     assert!(warnings(&import("clients,tps,watts\n8,100,60\n")).contains("--column watts="));
     assert!(refusal("clients,tps\n8,100\n16,fast\n").contains("run.txt:3"));
     assert!(refusal("wait_event_type,wait_event,count\nIO,,7\n").contains("has no event"));
+    let damaged = "wait_event_type,wait_event,count\nIO,WalSync,7\nLock,tuple,NaN\nIO,WalWrite,1\n";
+    assert!(refusal(damaged).contains("run.txt:3"));
 }
 
 #[test]
@@ -158,9 +160,9 @@ fn throughput_is_checked_against_clients_and_latency() {
 
 #[test]
 fn a_table_beyond_a_limit_is_refused() {
-    let rows = String::from_iter((0..20_001).map(|number| format!("v{number},1\n")));
+    let rows = String::from_iter((0..10_001).map(|number| format!("v{number},1\n")));
     assert!(
         refusal(format!("variant,tps\n{rows}"))
-            .contains("run.txt:20002: the limit is 20000 points")
+            .contains("run.txt:10002: the limit is 10000 points")
     );
 }

@@ -60,24 +60,18 @@ impl Csv<'_> {
         let metrics = self.metric_columns();
         let mut header = self.identity_header(&["status", "repeat", "seed"]);
         header.extend(metrics.iter().map(|metric| text(metric)).chain(words(&["reason"])));
-        let mut rows = Vec::new();
-        for point in &self.0.points {
-            for run in &point.runs {
-                let status = run.status();
-                let (repeat, seed) = (run.repeat.to_string(), run.seed.to_string());
-                let mut row = self.identity(point, &[status.name(), &repeat, &seed]);
-                let value = |metric: &str| run.result.as_ref().ok()?.metrics.get(metric).copied();
-                row.extend(metrics.iter().map(|metric| number(value(metric))));
-                row.push(
-                    run.result
-                        .as_ref()
-                        .err()
-                        .map(|error| text(&error.to_string()))
-                        .unwrap_or_default(),
-                );
-                rows.push(row);
-            }
-        }
+        let runs =
+            self.0.points.iter().flat_map(|point| point.runs.iter().map(move |run| (point, run)));
+        let rows = runs.map(|(point, run)| {
+            let (repeat, seed) = (run.repeat.to_string(), run.seed.to_string());
+            let mut row = self.identity(point, &[run.status().name(), &repeat, &seed]);
+            let value = |metric: &str| run.result.as_ref().ok()?.metrics.get(metric).copied();
+            row.extend(metrics.iter().map(|metric| number(value(metric))));
+            row.push(
+                run.result.as_ref().err().map(|error| text(&error.to_string())).unwrap_or_default(),
+            );
+            row
+        });
         table(header, rows)
     }
 

@@ -49,7 +49,7 @@ impl Job {
             throttles.map(|option| format!("{option}= limits the job, so it gives no {what}")),
         );
         let has_copies = !self.is_one("numjobs");
-        let is_cached = !self.is_on("direct") && !(self.writes() && self.syncs_at_all());
+        let is_cached = !(self.is_on("direct") || self.writes() && self.syncs_at_all());
         let general = [
             (has_copies, "its copies shared the device"),
             (

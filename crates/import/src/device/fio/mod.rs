@@ -30,7 +30,11 @@ struct Job {
     #[serde(default)]
     hostname: String,
     #[serde(default)]
-    groupid: u64,
+    groupid: f64,
+    /// In milliseconds, as the runtime is. Older versions lack it.
+    job_start: Option<f64>,
+    #[serde(default)]
+    job_runtime: f64,
     #[serde(default)]
     error: f64,
     #[serde(default, rename = "job options")]
@@ -143,12 +147,13 @@ fn with_direct(mut options: Options) -> Options {
 }
 
 impl Job {
-    /// Whether it runs beside the job before it. `new_group` only divides the report.
+    /// Whether it ran beside the job before it. The report lists neither `stonewall` nor
+    /// `new_group`, so only the jobs' starts can show that two groups overlapped.
     fn starts_with(&self, earlier: &Self) -> bool {
-        let is_apart = self.groupid != earlier.groupid;
-        let waits = ["stonewall", "wait_for_previous"].iter().any(|option| self.is_on(option));
-        let is_later = is_apart && (waits || !self.is_on("new_group")) || self.is_on("wait_for");
-        self.hostname == earlier.hostname && !is_later
+        let is_in_its_group = self.groupid == earlier.groupid && !self.is_on("wait_for");
+        let halfway = earlier.job_start.map(|start| start + earlier.job_runtime / 2.0);
+        let overlaps = self.job_start.zip(halfway).is_some_and(|(start, halfway)| start < halfway);
+        self.hostname == earlier.hostname && (is_in_its_group || overlaps)
     }
 
     fn to_json(&self, file: &str) -> Json {

@@ -70,7 +70,7 @@ impl Header<'_> {
                 continue;
             } else if cells::is_filler(line) && !is_blank_sample {
                 continue;
-            } else if self.ends_before(&row) {
+            } else if self.ends_before(&row, tables.is_empty()) {
                 break;
             }
             end = after;
@@ -106,7 +106,12 @@ impl Header<'_> {
     }
 
     /// Whether a line is the next header, or text that happens to have the delimiter.
-    fn ends_before(&self, row: &[String]) -> bool {
+    fn ends_before(&self, row: &[String], is_first: bool) -> bool {
+        // A damaged row must be refused, and not end the table unnoticed.
+        let names_a_type = row.iter().any(|cell| is_type(cell.split(':').next().unwrap_or(cell)));
+        if row.len() == self.columns.len() && row != self.headings && (is_first || names_a_type) {
+            return false;
+        }
         let has_digits = row.iter().any(|cell| cell.contains(|c: char| c.is_ascii_digit()));
         let starts_with_name =
             matches!(self.columns[0], Column::Type | Column::Event | Column::Count);
@@ -228,7 +233,6 @@ fn counted_lines(file: &Text, start: usize) -> Result<Found, InputError> {
         let (first, rest) = line.split_at(line.find([' ', '\t', '|']).unwrap_or(line.len()));
         let words: Vec<_> =
             rest.split([' ', '\t', '|', ':', ',']).filter(|w| !w.is_empty()).collect();
-        let is_type = |word: &str| TYPES.split(' ').any(|kind| kind.eq_ignore_ascii_case(word));
         let names = match words[..] {
             [] if rest.contains('|') => Some(("", "")),
             [kind, name] if is_type(kind) => Some((kind, name)),
@@ -255,4 +259,8 @@ fn counted_lines(file: &Text, start: usize) -> Result<Found, InputError> {
     }
     table.lines = start..end;
     Ok((table.rows > 0).then(|| (vec![table], end)))
+}
+
+fn is_type(word: &str) -> bool {
+    TYPES.split(' ').any(|kind| kind.eq_ignore_ascii_case(word))
 }
