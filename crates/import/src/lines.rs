@@ -116,12 +116,15 @@ fn unreadable(name: &str, error: &io::Error) -> InputError {
     InputError::new(name, format!("cannot read it: {error}"))
 }
 
-/// Without a mail's quote marks or a terminal's colours, and with plain spaces.
+/// Without a mail's quote marks, a terminal's colours or an archive's entities, and with plain spaces.
 fn unquoted(bytes: Vec<u8>) -> String {
     let mut line = String::from_utf8(bytes)
         .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
     if !line.is_ascii() {
         line = line.replace(['\u{a0}', '\u{202f}'], " ").replace('\u{feff}', "");
+    }
+    if line.contains('&') {
+        line = line.replace("&nbsp;", " ").replace("&lt;", "<").replace("&gt;", ">");
     }
     while let Some(start) = line.find("\x1b[") {
         let end = line[start..].find(|c: char| c.is_ascii_alphabetic());

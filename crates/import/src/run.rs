@@ -129,13 +129,19 @@ impl Run {
     /// Once its parts are together: settles its settings, and says what is doubtful about it.
     pub(super) fn conclude(&mut self, given: &Settings, context: &mut Context<'_>) {
         // A command further up may have been another run's.
-        if self.summary.says_reconnects == Some(false) {
+        if self.summary.rules_out_reconnection() {
             self.settings.remove(RECONNECT);
         }
         if self.summary.transaction_type.is_some() && self.summary.lag_avg_ms.is_none() {
             self.settings.remove(RATE);
         }
-        self.settings.extend(settings_in(&self.summary));
+        for (key, value) in settings_in(&self.summary) {
+            // A heading's `100 clients` that pgbench contradicts is about something else.
+            let other =
+                self.settings.insert(key.clone(), value.clone()).filter(|own| *own != value);
+            let name = key.rsplit('.').next().unwrap_or(&key);
+            self.marks.remarks.extend(other.map(|other| format!("{name} {other}")));
+        }
         self.marks.facts.extend(self.summary.facts());
         self.abort = self.abort.take().or_else(|| self.shortfall());
         let mut doubts = Vec::new();

@@ -16,6 +16,8 @@ pub(crate) struct Layout {
     pub delimiter: char,
     /// Whether bars also stand at both ends, as in Markdown.
     is_framed: bool,
+    /// The count of headings, once it is known.
+    width: usize,
 }
 
 impl Layout {
@@ -23,13 +25,20 @@ impl Layout {
         let starts_with_bar = header.trim_start().starts_with(['|', '│']);
         // psql indents a first heading that is blank, and closes no line with a bar.
         let is_blank_heading = header.starts_with("  ") && !header.trim_end().ends_with(['|', '│']);
-        Self { delimiter, is_framed: delimiter == '|' && starts_with_bar && !is_blank_heading }
+        let is_framed = delimiter == '|' && starts_with_bar && !is_blank_heading;
+        Self { delimiter, is_framed, width: 0 }
+    }
+
+    pub(crate) fn with_width(self, width: usize) -> Self {
+        Self { width, ..self }
     }
 
     /// Whether a line has the delimiter at all.
     pub(crate) fn divides(delimiter: char, line: &str) -> bool {
         match delimiter {
             '|' => line.contains(['|', '│']),
+            ' ' | GAP if Self::divides('|', line) => false,
+            ' ' => true,
             GAP => line.trim().contains("  "),
             _ => line.contains(delimiter),
         }
@@ -74,9 +83,28 @@ impl Layout {
         is_open
     }
 
+    /// A label may have spaces inside if wider gaps, or a full row of figures, show where it ends.
+    fn words(self, line: &str) -> Vec<String> {
+        let mut cells = with_their_units(line.split_whitespace().map(without_emphasis));
+        if self.width < 2 || cells.len() <= self.width {
+            return cells;
+        }
+        let between_gaps = Self { delimiter: GAP, ..self }.split(line);
+        if between_gaps.len() == self.width {
+            return between_gaps;
+        }
+        let (label, figures) = cells.split_at(cells.len() + 1 - self.width);
+        let is_label = figures.len() > 1 && !label.iter().any(|word| is_figure(word));
+        if is_label && figures.iter().all(|cell| is_figure(cell)) {
+            let (count, label) = (label.len(), label.join(" "));
+            cells.splice(..count, [label]);
+        }
+        cells
+    }
+
     pub(crate) fn split(self, line: &str) -> Vec<String> {
         match self.delimiter {
-            ' ' => with_their_units(line.split_whitespace().map(without_emphasis)),
+            ' ' => self.words(line),
             GAP => {
                 let cells = line.split("  ").filter(|cell| !cell.trim().is_empty());
                 cells.map(without_emphasis).collect()

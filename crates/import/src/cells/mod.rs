@@ -4,7 +4,7 @@ mod layout;
 mod units;
 
 pub(crate) use layout::{DELIMITERS, Layout};
-pub(crate) use units::{Factor, is_figure, is_unit, quantity};
+pub(crate) use units::{Factor, is_figure, is_unit, quantity, without_unit};
 
 const TOTALS: &str = "total totals grand_total sum average mean";
 const STATISTICS: &str = "avg median stddev stdev std sd cv min max geomean";
@@ -32,6 +32,20 @@ pub(super) fn is_summary(label: &str) -> bool {
         |word| [TOTALS, STATISTICS, COMPARISONS].iter().any(|all| is_among(all, word));
     let name = plain(label);
     is_summary_word(&name) || name.split('_').all(is_summary_word)
+}
+
+/// Whether a column compares others, as `Speedup factor` and `patched/master` do.
+pub(super) fn is_comparison(heading: &str, headings: &[String]) -> bool {
+    let is_a_heading =
+        |part: &str| headings.iter().any(|own| plain(without_unit(own).0) == plain(part));
+    let relates =
+        |sign| heading.split_once(sign).is_some_and(|(a, b)| is_a_heading(a) && is_a_heading(b));
+    let name = plain(heading);
+    let ends = [name.split('_').next(), name.rsplit('_').next()];
+    let compares = |word| is_among(COMPARISONS, word) || word == "vs";
+    // `50% writes` is a name.
+    let is_named = ends.into_iter().flatten().any(compares) && !name.contains(char::is_numeric);
+    is_named || ["/", "-", " vs"].into_iter().any(relates)
 }
 
 /// Whether a heading is that of a time of day.

@@ -47,13 +47,29 @@ pub(crate) fn is_unit(text: &str) -> bool {
     ["tps", "_ms", ""].iter().any(|metric| Factor::of(text, metric).is_some())
 }
 
+/// The name and the unit of a heading such as `patched (ms)` or `master tps`.
+pub(crate) fn without_unit(heading: &str) -> (&str, &str) {
+    let is_bracketed = heading.ends_with([')', ']']);
+    let marks: &[char] = if is_bracketed { &['(', '['] } else { &[' ', '_'] };
+    // `plan k` and `delay 100 us` are names.
+    let has_unit = |(name, unit): &(&str, &str)| {
+        let is_known = ["tps", "_ms"].iter().any(|metric| Factor::of(unit, metric).is_some());
+        let is_of_a_figure = !is_bracketed && name.rsplit(marks).next().is_some_and(is_figure);
+        is_known && unit.len() > 1 && !name.trim().is_empty() && !is_of_a_figure
+    };
+    let parts = heading.rsplit_once(marks).filter(has_unit);
+    parts.map_or((heading, ""), |(name, unit)| (name.trim(), unit))
+}
+
 /// The number and the unit of `~2.5 ms`, `950 ± 12` or `1,210 (+5%)`.
 pub(crate) fn quantity(cell: &str) -> (&str, &str) {
     let is_comparison = |(_, note): &(&str, &str)| {
         note.contains(['%', '±', '+', 'x', '×']) && note.contains(|c: char| c.is_ascii_digit())
     };
     let cell = cell.split_once('(').filter(is_comparison).map_or(cell, |(figure, _)| figure);
-    let cell = cell.trim_start_matches(['~', '≈']).trim_end_matches(['*', '†', ' ']);
+    // Footnotes' marks, arrows and emoji.
+    let is_mark = |c: char| "* ".contains(c) || c >= '†' && !c.is_alphanumeric();
+    let cell = cell.trim_start_matches(['~', '≈']).trim_end_matches(is_mark);
     let (own, spread) = cell.split_once('±').or(cell.split_once("+/-")).unwrap_or((cell, ""));
     let (number, unit) = number_and_unit(own);
     (number, if unit.is_empty() { number_and_unit(spread).1 } else { unit })

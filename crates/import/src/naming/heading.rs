@@ -24,7 +24,8 @@ fn pattern(text: &str) -> Regex {
 /// What programs print around every run.
 static NOISE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^(?: password(?:\sfor\s.*)?: | notice:.* | pgbench:\s.* | (?:real|user|sys)\s+\d.*
+        r"^(?: (?:enter\s|\[sudo\]\s)?passwor[dt](?:\s(?:for|für)\s.*)?: | notice:.*
+          | pgbench:\s(?:error|fatal|warning|detail|hint|pghost):.* | (?:real|user|sys)\s+\d+[m.,]\d.*
           | dropping\sold\stables.* | creating\s(?:tables|\d+\spartitions|primary|foreign).*
           | generating\sdata.* | \d+\s(?:of\s\d+\s)?tuples\s.* | vacuum(?:ing)?\.\.\..*
           | set\sprimary\skey.* | done\sin\s\d.* | done\.? | end\. | checkpoint | vacuum | analyze
@@ -34,15 +35,16 @@ static NOISE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 /// A time of day with any date around it, seconds since 1970 or since booting, or a process's id.
+/// `80:20` is a ratio, and ten digits within a line may be a size.
 static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| {
     let day = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+";
     let month = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*";
     pattern(&format!(
         r"(?:{day})? (?: \d{{1,4}}[-/.]\d\d?[-/.]\d{{2,4}}[t\s_,]+ | {month}\s+\d\d?,?\s+(?:\d{{4}}\s+)?
-                       | \d\d?\s+{month}\s+\d{{4}},?\s+ )?
-          \d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? (?:\s?[ap]m\b)?
+                       | \d\d?\s+{month}\s+\d{{4}},?\s+ | \b )
+          (?: \d\d?:\d\d:\d\d(?:[.,]\d+)? (?:\s?[ap]m\b)? | \d\d?:\d\d\s?[ap]m\b | (?:[01]\d|2[0-3]):[0-5]\d\b )
           (?: z\b | \s?[-+]\d\d:?(?:\d\d)? | \s(?-i:UTC|[A-Z]{{1,3}}T)\b )? (?:\s(?:19|20)\d\d\b)?
-        | \b1\d{{9}}(?:\d{{3}})?(?:\.\d+)?\b | \[\s*\d+\.\d{{6}}\] | \b\[\d+\]"
+        | ^\[?1\d{{9}}(?:\d{{3}})?(?:\.\d+)?\b | \[\s*\d+\.\d{{6}}\] | \b\[\d+\]"
     ))
 });
 static RUN_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
@@ -62,6 +64,9 @@ static SETTING: LazyLock<Regex> = LazyLock::new(|| {
 });
 static PASSWORD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"\w*password\s*=\s*(?:'[^']*'|"[^"]*"|\S+) | :[^\s:/@]+@"#));
+/// Markdown's and HTML's emphasis and headings.
+static EMPHASIS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\*\* | ` | </?(?:b|i|em|strong|p|h\d|pre|code|details|summary)>"));
 /// `1)`, `2.` or `a)` before a heading.
 static NUMBERING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:\d\d?[.)]|[a-z]\))(?:\s+|$)"));
 /// A short name before `:` or `=`, and a value.
@@ -124,7 +129,8 @@ impl Heading {
         let body = line.trim_start_matches(['#', '=', '*', '-', '_', '~', '[', ' ']);
         let markup = line[..line.len() - body.len()].trim();
         let body = body.trim_end_matches(['#', '=', '*', '-', '_', '~', ']', ' ']);
-        let body = NUMBERING.replace(body, "");
+        let body = EMPHASIS.replace_all(body, "");
+        let body = NUMBERING.replace(body.trim(), "");
         let has_colon = body.ends_with(':');
         let is_short = body.split_whitespace().count() <= HEADING_WORDS;
         let mut settings = Settings::new();

@@ -33,6 +33,8 @@ pub(crate) struct Marks {
     pub labels: Vec<String>,
     /// A label that ends in a colon, which names the variant even if all runs share it.
     pub title: Option<String>,
+    /// A sentence that ends in a colon, which names the variant if only other runs have labels.
+    pub lead: Option<String>,
     /// Cells of columns without a known meaning, and what pgbench printed about the run.
     pub facts: Vec<String>,
     /// Commands and sentences.
@@ -62,6 +64,7 @@ pub(crate) fn names(runs: &mut [Run], context: &mut Context<'_>) -> Vec<Name> {
     drop_ignored(runs, &context.options.ignored_text);
     unify_spellings(runs, &mut context.warnings);
     demote_titles(runs);
+    promote_leads(runs);
     let shared = common(runs.iter().map(|run| &run.marks.labels));
     let places = paths::differences(runs);
     let candidates = runs.iter().zip(places).map(|(run, path)| Candidate::new(run, path, &shared));
@@ -89,6 +92,7 @@ impl Marks {
     pub(crate) fn extend(&mut self, other: Self) {
         self.variant = self.variant.take().or(other.variant);
         self.title = self.title.take().or(other.title);
+        self.lead = self.lead.take().or(other.lead);
         if self.case.is_empty() {
             self.case = other.case;
         }
@@ -125,8 +129,7 @@ impl<'a> Candidate<'a> {
     }
 
     fn extend_name(&mut self, mark: &str, names_variant: bool) {
-        let mut short: String = mark.chars().take(LONGEST_MARK).collect();
-        short.extend((short.len() < mark.len()).then_some('…'));
+        let short = shortened(mark);
         let Name { variant, case } = &mut self.name;
         match (names_variant, self.is_chosen) {
             (true, true) => *variant = format!("{variant} {short}"),
@@ -232,6 +235,22 @@ fn demote_titles(runs: &mut [Run]) {
             marks.remarks.splice(..0, titles);
         }
     }
+}
+
+fn promote_leads(runs: &mut [Run]) {
+    for file in runs.chunk_by_mut(|one, other| one.path() == other.path()) {
+        let has_labels = file.iter().any(|run| !run.marks.labels.is_empty());
+        for Run { marks, .. } in file.iter_mut().filter(|run| run.marks.labels.is_empty()) {
+            let lead = marks.lead.take().filter(|lead| has_labels && marks.remarks.contains(lead));
+            marks.labels.extend(lead.as_deref().map(shortened));
+        }
+    }
+}
+
+fn shortened(mark: &str) -> String {
+    let mut short: String = mark.chars().take(LONGEST_MARK).collect();
+    short.extend((short.len() < mark.len()).then_some('…'));
+    short
 }
 
 /// The flags that would make repeats of runs that only commands and sentences keep apart.

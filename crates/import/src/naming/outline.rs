@@ -134,7 +134,10 @@ impl Outline {
             let text = heading.text.clone();
             match heading.shape {
                 _ if text.is_empty() => {}
-                _ if !heading.is_label => marks.remarks.push(text),
+                _ if !heading.is_label => {
+                    marks.lead = marks.lead.take().or(heading.has_colon.then(|| text.clone()));
+                    marks.remarks.push(text);
+                }
                 // A heading names a run better than a field beside it does.
                 Shape::Field(_) if heading.settings.is_empty() => fields.push(text),
                 _ => {
@@ -144,6 +147,9 @@ impl Outline {
                 }
             }
         }
+        // `Host: small` is a better name than the `RAM: 8 GB` below it.
+        let is_amount = |value: &str| value.trim_start().starts_with(|c: char| c.is_ascii_digit());
+        fields.sort_by_key(|field| field.split([':', '=']).nth(1).is_some_and(is_amount));
         found.marks.labels.extend(fields);
         found
     }

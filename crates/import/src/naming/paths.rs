@@ -11,6 +11,8 @@ const ENDINGS: [&str; 16] = [
     "csv", "eml", "err", "log", "md", "out", "progress", "stderr", "stdout", "summary", "text",
     "tsv", "txt", "uniq_c", "waits", "waldump",
 ];
+/// The most parts of a path that go into a name when fewer would tell the runs apart.
+const MOST_FOLDERS: usize = 3;
 
 /// The path of a run's first file, without the endings that its other files may not share.
 pub(crate) fn stem(run: &Run) -> PathBuf {
@@ -52,7 +54,7 @@ pub(super) fn own_name(run: &Run) -> Option<String> {
     Some(name).filter(|name| !name.is_empty() && run.path() != Path::new("-"))
 }
 
-/// For each run, as much of its path as tells it from the others' paths.
+/// For each run, the part of its path between the start and the end that all paths share.
 pub(super) fn differences(runs: &[Run]) -> Vec<String> {
     if runs.iter().all(|run| run.path() == runs[0].path()) {
         return vec![String::new(); runs.len()];
@@ -71,7 +73,16 @@ pub(super) fn differences(runs: &[Run]) -> Vec<String> {
     };
     let skipped = (0..longest).take_while(|&skipped| count(skipped, 1) == 1).count();
     let kept = (0..=longest).find(|&kept| count(skipped, kept) == distinct.len());
-    paths.iter().map(|path| part(path, skipped, kept.unwrap_or(longest))).collect()
+    let kept = kept.unwrap_or(longest);
+    let starts = |at| BTreeSet::from_iter(distinct.iter().map(|path| path.get(at))).len();
+    let shared = (0..longest).take_while(|&at| starts(at) == 1).count();
+    // Of files that lie far apart, the folders say nothing, and may be private.
+    let is_near = shared > 0 && longest <= shared + skipped + MOST_FOLDERS;
+    let name = |path: &Vec<String>| match path.len().saturating_sub(shared + skipped) {
+        own @ 1.. if is_near => part(path, skipped, own),
+        _ => part(path, skipped, kept),
+    };
+    paths.iter().map(name).collect()
 }
 
 /// `head_c16_run2` is a repeat of `head`, if it had 16 clients.

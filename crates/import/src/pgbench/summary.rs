@@ -6,6 +6,9 @@ use serde::Serialize;
 
 use super::{figure, known};
 
+/// Units that somebody may have put in place of pgbench's milliseconds.
+const OTHER_UNITS: [&str; 5] = ["s", "sec", "us", "µs", "μs"];
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Summary {
     pub version: Option<String>,
@@ -137,6 +140,9 @@ impl Summary {
             }
             // A run in which nothing ended prints NaN here.
             "latency average" | "latency stddev" if lower.contains("nan") => Line::Taken,
+            "latency average" if lower.split(' ').any(|word| OTHER_UNITS.contains(&word)) => {
+                return Err(format!("{label}: `{value}` is not in ms, as pgbench prints it"));
+            }
             "latency average" => self.put(|s| &mut s.latency_avg_ms, number()?),
             "latency stddev" => self.put(|s| &mut s.latency_stddev_ms, number()?),
             "rate limit schedule lag" => {
@@ -230,6 +236,16 @@ impl Summary {
             self.latency_limit_ms.map(|limit| format!("latency limit {limit} ms")),
         ];
         facts.into_iter().flatten().chain(self.scripts.iter().map(script)).collect()
+    }
+
+    /// Before 14, the two throughputs show how long a transaction spent connecting.
+    pub(crate) fn rules_out_reconnection(&self) -> bool {
+        const LEAST_CONNECTION_S: f64 = 20e-6;
+        let figures = self.tps.zip(self.tps_including_connections).zip(self.clients);
+        let connecting =
+            figures.map(|((own, all), clients)| clients as f64 * (1.0 / all - 1.0 / own));
+        self.says_reconnects == Some(false)
+            || connecting.is_some_and(|time| time < LEAST_CONNECTION_S)
     }
 
     /// As 14 and later define it: with the time to reconnect, but without the first connections.

@@ -9,14 +9,22 @@ use super::classes;
 pub(super) const INCLUDES: [&str; 3] = ["include", "include_if_exists", "include_dir"];
 
 static SETTING: LazyLock<Regex> = LazyLock::new(|| {
-    let statement = r"(?:\w+=[#>]\s*)?(?:alter\s+system\s+)?set\s+";
+    let statement = r"(?:alter\s+system\s+)?set\s+";
     let pattern = format!(r"(?i)^(?:{statement})?([a-z_][\w.$]*)(\s*=|\s*:\s|\s+to\s|\s)\s*(.*)$");
     Regex::new(&pattern).expect("the pattern is valid")
 });
 
+static PROMPT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^\w+=[*!]?[#>](?:\s+|$)").expect("the pattern is valid"));
+
 /// The name that a line sets, and its value or what is wrong with that.
 pub(super) fn setting(line: &str) -> Option<(String, Result<String, String>)> {
-    let (_, [name, separator, rest]) = SETTING.captures(line.trim())?.extract();
+    let line = PROMPT.replace(line.trim(), "");
+    if let Some(name) = line.to_ascii_lowercase().strip_prefix("alter system reset ") {
+        let cause = "RESET cannot be followed; remove it and the statements that it undoes";
+        return Some((before_comment(name).to_owned(), Err(cause.to_owned())));
+    }
+    let (_, [name, separator, rest]) = SETTING.captures(&line)?.extract();
     let name = name.to_ascii_lowercase();
     // The `=` is optional, but without it any sentence would set an unknown parameter.
     let is_known = classes::of(&name).is_some() || INCLUDES.contains(&&name[..]);

@@ -48,7 +48,7 @@ struct Parameter {
     /// `FILE:LINE`.
     place: String,
     variant: Option<String>,
-    /// The server reads `postgresql.auto.conf` after all other files.
+    /// The server reads `postgresql.auto.conf`, which `ALTER SYSTEM` writes, after all other files.
     is_automatic: bool,
 }
 
@@ -77,7 +77,8 @@ pub(crate) struct Scan {
 impl Parameter {
     fn new(file: &Text, index: usize, name: &str, value: &str) -> Self {
         Self {
-            is_automatic: file.name.ends_with(".auto.conf"),
+            is_automatic: file.name.ends_with(".auto.conf")
+                || file.lines[index].to_ascii_lowercase().contains("alter system "),
             ..Self::at(file.place(index), name, value)
         }
     }
@@ -119,6 +120,9 @@ impl Scan {
         if is_comment || cells::is_filler(line) || dump::is_rule(line) {
             self.is_script |= line.starts_with("#!");
             self.is_conf |= is_comment && conf::is_disabled_setting(line);
+        } else if line.contains("tps = ") || line.ends_with(" n/a") {
+            // Output may follow a command on its line, and pg_test_fsync has a row `fsync n/a`.
+            self.foreign.push(index);
         } else if let Some((parameters, end)) = dump::read(file, index) {
             self.parameters.extend(parameters);
             return end;

@@ -6,7 +6,11 @@ use flushlab_settings::Kind;
 use super::grid::Grid;
 use super::meanings::{Meaning, Metric, by_heading, meaning_given, parse};
 use crate::Context;
-use crate::cells::{self, plain};
+use crate::cells::{self, Factor, plain};
+use crate::naming::without_run_number;
+
+/// Headings of settings that are no key, or may be one of several. They are never variants.
+const SETTINGS: &str = "threads workers cores cpus conns concurrency users sessions partitions rows size duration time";
 
 pub(super) struct Column<'a> {
     pub heading: String,
@@ -29,6 +33,10 @@ struct Contents {
     /// Those that start with a digit, as `8GB` and a date do.
     numeric: usize,
     comparisons: usize,
+    /// Those that are digits and nothing else.
+    wholes: usize,
+    /// Those that hold a word.
+    worded: usize,
     filled: usize,
     /// Whether they do anything but count up from 0 or 1.
     skips: bool,
@@ -56,6 +64,8 @@ fn contents(grid: &Grid<'_>) -> Vec<Contents> {
             );
             let number = cell.parse::<u64>().ok();
             let counts = number.is_some_and(|n| last.map_or(n <= 1, |last| n - 1.min(n) == last));
+            column.wholes += usize::from(number.is_some());
+            column.worded += usize::from(cell.matches(char::is_alphabetic).count() > 2);
             column.skips |= !counts;
             *last = number;
         }
@@ -80,7 +90,7 @@ pub(super) fn read<'a>(
         let given = meaning_given(&place, context).or(meaning_given(heading, context));
         let mut meaning = match given {
             Some(given) => parse(given, context)?,
-            None => by_contents(heading, contents, at == 0, context)?,
+            None => by_contents(grid, at, contents, context)?,
         };
         let unit = grid.units.get(at).filter(|unit| !cells::is_missing(unit));
         if let Some(unit) = unit.filter(|_| !given.is_some_and(|given| given.contains(':'))) {
@@ -114,36 +124,61 @@ pub(super) fn read<'a>(
     if !columns.iter().any(|column| matches!(column.meaning, Meaning::Metric(_))) {
         let cause =
             format!("no column is known to hold a metric, among: {}", grid.headings.join(", "));
-        let unknown =
-            Vec::from_iter(columns.iter().filter(|c| matches!(c.meaning, Meaning::Unknown)));
-        let help = match unknown[..] {
-            [] => "give the column of figures a heading such as tps".to_owned(),
-            [only] => format!("if it holds throughputs, add {}", flag(&only.handle, "tps")),
-            _ => "if the variants or runs are columns of throughputs, add --wide tps".to_owned(),
-        };
-        return Err(error(cause, help));
+        return Err(error(cause, help_without_metric(grid, &columns)));
     }
     Ok(columns)
 }
 
+fn help_without_metric(grid: &Grid<'_>, columns: &[Column<'_>]) -> String {
+    if grid.headings.iter().any(|heading| plain(heading).contains("wait_event")) {
+        return "wait events may be blank, so put bars, commas or tabs between the cells"
+            .to_owned();
+    }
+    let is_unknown = |column: &&Column<'_>| matches!(column.meaning, Meaning::Unknown);
+    let unknown = Vec::from_iter(columns.iter().filter(is_unknown));
+    let is_time =
+        |unit: &str| Factor::of(unit, "_ms").is_some() && Factor::of(unit, "tps").is_none();
+    let has_times = |column: &Column<'_>| {
+        let at = grid.headings.iter().position(|own| *own == column.heading).unwrap_or(0);
+        is_time(cells::without_unit(&column.heading).1)
+            || grid.rows.first().is_some_and(|row| is_time(cells::quantity(&grid.cells(row)[at]).1))
+    };
+    let (what, metric, thousands) = match unknown.iter().all(|column| has_times(column)) {
+        true => ("latencies", "latency_mean_ms", ""),
+        false => ("throughputs", "tps", ", or with tps:k for thousands"),
+    };
+    let help = match unknown[..] {
+        [] => "give the column of figures a heading such as tps".to_owned(),
+        [only] if !thousands.is_empty() || cells::without_unit(&only.heading).1.is_empty() => {
+            format!("if it holds {what}, add {}{thousands}", flag(&only.handle, metric))
+        }
+        _ => format!("if the variants or runs are columns of {what}, add --wide {metric}"),
+    };
+    // Any line of as many words as the rows have figures looks like their header.
+    match grid.layout.is_spaced() && unknown.len() == columns.len() {
+        true => format!(
+            "if this line is a title, the table has no header; add a line of headings. Otherwise, {help}"
+        ),
+        false => help,
+    }
+}
+
 /// For a heading that says nothing, the cells decide between a label and numbers.
 fn by_contents<'a>(
-    heading: &str,
+    grid: &Grid<'_>,
+    at: usize,
     contents: Contents,
-    is_first: bool,
     context: &Context<'a>,
 ) -> Result<Meaning<'a>, InputError> {
-    let Contents { figures, numeric, comparisons, filled, skips } = contents;
-    // `--wide tps` is not meant for `patched latency`.
-    let is_latency =
-        |name: &str| plain(name).split('_').any(|word| ["lat", "latency"].contains(&word));
-    let names_another = |metric: &str| is_latency(heading) && !is_latency(metric);
+    let Contents { figures, numeric, comparisons, wholes, worded, filled, skips } = contents;
+    let (heading, is_first) = (&grid.headings[at], at == 0);
     let is_blank = plain(heading).is_empty();
+    // pandas counts rows from 0, and R's CSV from 1. Other such numbers may name the rows.
+    let is_index = || grid.layout.delimiter == ',' || grid.cells(&grid.rows[0])[at] == "0";
     Ok(match (by_heading(heading, context), &context.options.wide) {
-        (Meaning::RunNumber, _) if numeric < filled => Meaning::Label,
+        (Meaning::RunNumber, _) if numeric < filled || worded > 0 => Meaning::Label,
         (Meaning::Unknown, _) if filled == 0 => Meaning::Ignored,
-        // The index that pandas and R write.
-        (Meaning::Unknown, _) if is_blank && !skips => Meaning::RunNumber,
+        (Meaning::Unknown, None) if is_blank && !skips && is_index() => Meaning::RunNumber,
         (Meaning::Unknown, _) if comparisons == filled => Meaning::Ignored,
         (Meaning::Unknown, _)
             if figures == 0 && (numeric < filled || is_first && !cells::is_time(heading)) =>
@@ -151,12 +186,47 @@ fn by_contents<'a>(
             Meaning::Label
         }
         (Meaning::Unknown, _) if is_first && figures < filled && numeric < filled => Meaning::Label,
-        (Meaning::Unknown, Some(_)) if cells::is_summary(heading) => Meaning::Ignored,
-        (Meaning::Unknown, Some(metric)) if !is_blank && figures > 0 && !names_another(metric) => {
-            parse(&format!("{metric}@{heading}"), context)?
+        (Meaning::Unknown, Some(metric)) if !is_blank && figures > 0 => {
+            let meaning = as_variant(heading, metric, grid, context)?;
+            let may_name_rows = is_first && wholes == filled && filled > 1;
+            if may_name_rows && matches!(meaning, Meaning::Metric(_)) && !is_a_run(heading) {
+                let cause = format!("the column `{heading}` may name the rows, or be a variant");
+                let [case, variant] =
+                    ["case", &format!("{metric}@{heading}")].map(|meaning| flag(heading, meaning));
+                let help = format!("add {case}, or with a key; for a variant, add {variant}");
+                return Err(grid.file.error(grid.header_index, cause).with_help(help));
+            }
+            meaning
         }
         (meaning, _) => meaning,
     })
+}
+
+fn is_a_run(heading: &str) -> bool {
+    without_run_number(heading) != heading
+}
+
+/// What `--wide` makes of a column of numbers, unless its heading says that it holds something else.
+fn as_variant<'a>(
+    heading: &str,
+    metric: &str,
+    grid: &Grid<'_>,
+    context: &Context<'a>,
+) -> Result<Meaning<'a>, InputError> {
+    let (name, unit) = cells::without_unit(heading);
+    if cells::is_summary(name) {
+        return Ok(Meaning::Ignored);
+    }
+    let is_latency =
+        |name: &str| plain(name).split('_').any(|word| ["lat", "latency"].contains(&word));
+    let mut meaning = parse(&format!("{metric}@{name}"), context)?;
+    // `--wide tps:k` outranks a heading's `tps`.
+    let is_given = metric.contains(':') && plain(unit) == "tps" && metric.starts_with("tps");
+    let is_other = is_latency(name) && !is_latency(metric)
+        || SETTINGS.split(' ').any(|setting| setting == plain(name))
+        || cells::is_comparison(name, &grid.headings)
+        || !unit.is_empty() && !is_given && meaning.set_unit(unit).is_none();
+    Ok(if is_other { Meaning::Unknown } else { meaning })
 }
 
 impl Column<'_> {

@@ -5,11 +5,12 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use flushlab_measure::InputError;
+use flushlab_settings::Kind;
 
 use super::header::{Header, MOST_COLUMNS, is_of_units, is_title};
 use super::meanings;
 use crate::cells::{self, Layout};
-use crate::naming::{Outline, Surroundings};
+use crate::naming::{Heading, Outline, Surroundings};
 use crate::{Context, Text};
 
 const MOST_ROWS: usize = 100_000;
@@ -63,12 +64,13 @@ pub(super) fn read<'a>(
         let next = || Header::at(file, start, context).filter(|next| next.follows(&grid, file));
         if row == grid.headings || grid.headings[0].is_empty() && row == grid.headings[1..] {
             continue;
+        } else if grid.is_its_units(&row, has_figure) {
+            grid.units = grid.fitted(row, start)?;
         } else if let Some(header) = (!has_figure).then(next).flatten() {
             index = header.end;
             grids.push(std::mem::replace(&mut grid, Grid::new(file, &header)));
-        } else if grid.is_its_units(&row, has_figure) {
-            grid.units = grid.fitted(row, start)?;
         } else if grid.is_text(&row, has_figure) {
+            context.warnings.extend(doubt_about_title(&row, file, start));
             match row
                 .iter()
                 .find(|cell| !cell.is_empty())
@@ -97,12 +99,22 @@ pub(super) fn read<'a>(
     Ok(grids.into_iter().map(|grid| grid.upright(context)).collect())
 }
 
+/// A row whose label has spaces inside looks like a title.
+fn doubt_about_title(row: &[String], file: &Text, index: usize) -> Option<String> {
+    row.last().filter(|cell| cells::is_figure(cell))?;
+    Heading::parse(&file.lines[index]).filter(|heading| heading.settings.is_empty())?;
+    let place = file.place(index);
+    Some(format!(
+        "{place}: this line is read as a title. If it is a row, put two spaces between its cells."
+    ))
+}
+
 impl<'a> Grid<'a> {
     fn new(file: &'a Text, header: &Header) -> Self {
         Self {
             file,
             header_index: header.index,
-            layout: header.layout,
+            layout: header.layout.with_width(header.cells.len()),
             headings: header.cells.clone(),
             units: Vec::new(),
             rows: Vec::new(),
@@ -182,12 +194,24 @@ impl<'a> Grid<'a> {
         self.file.error(self.heading_lines.get(column).copied().unwrap_or(row.lines.start), cause)
     }
 
-    /// The table with its runs as rows. They are columns if the rows' labels name the metrics.
+    /// Whether its runs were columns.
+    pub(super) fn is_turned(&self) -> bool {
+        !self.heading_lines.is_empty()
+    }
+
+    /// The table with its runs as rows. They are columns if the rows' labels name the metrics, or
+    /// if the header is a key and its values, as in `clients 1 8 32`.
     fn upright(self, context: &Context<'_>) -> Self {
         let is_metric = |cell: &String| meanings::is_metric(cell, context);
+        let labels = || self.rows.iter().map(|row| self.cells(row)[0].clone());
+        let lists_values = || {
+            matches!(meanings::by_heading(&self.headings[0], context), meanings::Meaning::Key(key) if *key.kind() == Kind::Count)
+                && self.headings[1..].iter().all(|heading| cells::is_figure(heading))
+                && !labels().any(|label| cells::is_figure(&label))
+        };
         let is_turned = !self.headings.iter().any(is_metric)
-            && self.rows.len() <= MOST_COLUMNS
-            && self.rows.iter().any(|row| is_metric(&self.cells(row)[0]));
+            && (1..=MOST_COLUMNS).contains(&self.rows.len())
+            && (labels().any(|label| is_metric(&label)) || lists_values());
         if !is_turned {
             return self;
         }

@@ -69,7 +69,7 @@ pub(crate) fn why_unread(file: &Text, context: &Context<'_>) -> Option<InputErro
 impl Header {
     pub(super) fn at(file: &Text, index: usize, context: &Context<'_>) -> Option<Self> {
         let line = Some(&file.lines[index]).filter(|line| may_be_a_row(line))?;
-        let is_used = |&delimiter: &char| Layout::divides(delimiter, line) || delimiter == ' ';
+        let is_used = |&delimiter: &char| Layout::divides(delimiter, line);
         let layouts = DELIMITERS.into_iter().filter(is_used).map(|own| Layout::new(own, line));
         let headers = layouts.filter_map(|layout| Self::in_layout(file, index, layout, context));
         headers.min_by_key(|header| !header.is_known)
@@ -77,6 +77,7 @@ impl Header {
 
     fn in_layout(file: &Text, index: usize, layout: Layout, context: &Context<'_>) -> Option<Self> {
         let (mut cells, end) = layout.row(&file.lines, index)?;
+        let layout = layout.with_width(cells.len());
         let mut below = (end..file.lines.len()).filter(|&at| !cells::is_filler(&file.lines[at]));
         let split = |at| {
             layout
@@ -85,18 +86,27 @@ impl Header {
         };
         let is_skipped = |row: &Vec<String>| is_of_units(row) || cells.len() > 1 && is_title(row);
         let row = below.by_ref().take(3).map(split).find(|row| !is_skipped(row))?;
-        // Row labels may stand under no heading.
-        let is_indented = file.lines[index].starts_with([' ', '\t']);
-        if layout.is_spaced() && is_indented && row.len() == cells.len() + 1 {
+        // Row labels may stand under no heading, and a paste may lose the tab before the first.
+        let has_label = row.first().is_some_and(|cell| !cells::is_figure(cell));
+        let is_indented = layout.is_spaced() && file.lines[index].starts_with([' ', '\t'])
+            || layout.delimiter == '\t'
+                && has_label
+                && row.last().is_some_and(|cell| !cell.is_empty());
+        if is_indented && row.len() == cells.len() + 1 {
             cells.insert(0, String::new());
         }
         let is_known = cells.iter().any(|heading| meanings::is_known(heading, context));
+        // gnuplot's data has its header in a comment.
+        if is_known && cells.len() == row.len() + 1 && cells[0] == "#" {
+            cells.remove(0);
+        }
         let has_metric = cells.iter().any(|heading| meanings::is_metric(heading, context));
         let has_figure = cells.iter().any(|heading| cells::is_figure(heading));
         let is_ruled =
-            file.lines.get(end).is_some_and(|line| line.contains("--") && cells::is_filler(line));
+            file.lines.get(end).is_some_and(|line| line.contains('-') && cells::is_filler(line));
         let is_header = match has_figure {
             // Numbers can be headings, as versions or counts of clients are, but not beside a metric.
+            true if cells::is_figure(&cells[0]) => false,
             true => !has_metric && (is_known || is_ruled || cells[0].is_empty()),
             false => is_known || cells.len() > 1,
         };

@@ -8,13 +8,14 @@ use crate::cells::{self, Factor, plain};
 use crate::naming::without_run_number;
 
 /// Headings that people use, and flushlab's names for them.
-const ALIASES: [(&str, &str); 9] = [
+const ALIASES: [(&str, &str); 10] = [
     ("clients client client_count connections num_clients number_of_clients", "workload.clients"),
     ("scale scale_factor scaling_factor", "workload.scale"),
     ("jobs number_of_threads", "workload.jobs"),
     ("protocol query_mode", "workload.protocol"),
     ("script", "workload.script"),
-    ("throughput transactions_per_second transactions_s", "tps"),
+    ("throughput transactions_per_second transactions_s transactions_sec txn_s", "tps"),
+    ("transactions_per_second_tps tps_transactions_per_second", "tps"),
     ("tps_without_initial_connection_time tps_excluding_connections_establishing", "tps"),
     ("build branch version", "variant"),
     ("seconds second elapsed_s", "time_s"),
@@ -153,7 +154,7 @@ pub(super) fn by_heading<'a>(heading: &str, context: &Context<'a>) -> Meaning<'a
 fn with_unit<'a>(name: &str, context: &Context<'a>) -> Option<Meaning<'a>> {
     let mut words: Vec<_> = name.split('_').collect();
     let Some(at) = words.iter().position(|word| ["lat", "latency"].contains(word)) else {
-        let (own, unit) = name.split_once('_')?;
+        let (own, unit) = name.split_once('_').or(name.contains("tps").then_some(("tps", name)))?;
         let factor = Factor::of(unit, "tps").filter(|_| ["tps", "throughput"].contains(&own))?;
         return context
             .metrics

@@ -89,8 +89,13 @@ impl Table<'_> {
     /// Totals, means and ratios are worked out from the runs, and are none themselves.
     fn drop_summaries(&mut self, warnings: &mut Vec<String>) {
         let mut rows = std::mem::take(&mut self.grid.rows);
+        let turned = rows.iter().filter(|_| self.grid.is_turned());
+        let names = Vec::from_iter(turned.map(|row| self.grid.cells(row)[0].clone()));
         let is_summary = |row: &mut Row| {
             let cells = self.grid.cells(row);
+            if self.grid.is_turned() && cells::is_comparison(&cells[0], &names) {
+                return true;
+            }
             cells.iter().zip(&self.columns).enumerate().any(|(at, (cell, column))| {
                 match column.meaning {
                     Meaning::Variant | Meaning::Case => at == 0 && cells::is_total(cell),

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::phrases::{Kind, Line};
+use crate::cells::is_figure;
 use crate::naming::{is_noise, tidy};
 
 /// Words that may differ between the lines of one run.
@@ -41,6 +42,8 @@ pub(super) struct Prefix(Vec<String>);
 
 impl Prefix {
     pub(super) fn new(text: &str) -> Self {
+        // The two sides of a diff are different runs.
+        let text = if text.trim() == "+" { "added" } else { text };
         if !text.contains(char::is_alphanumeric) || is_noise(text) {
             return Self::default();
         }
@@ -53,9 +56,10 @@ impl Prefix {
         Self(words.filter(is_word).map(str::to_owned).collect())
     }
 
-    /// What stays the same over a stream's lines, as a line's number does not.
+    /// What stays the same over a stream's lines, as a line's number or `1.5s` does not.
     pub(super) fn stream(&self) -> String {
-        let words = self.0.iter().filter(|word| word.contains(char::is_alphabetic));
+        let is_name = |word: &&String| word.contains(char::is_alphabetic) && !is_figure(word);
+        let words = self.0.iter().filter(is_name);
         Vec::from_iter(words.map(String::as_str)).join(" ")
     }
 

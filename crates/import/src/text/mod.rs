@@ -147,7 +147,14 @@ impl Reader<'_> {
             self.outline.read_text(&line.prefix);
             prefix = Prefix::default();
         }
-        self.switch_stream(prefix.stream());
+        // A stream starts with a run's first words, so this prefix only has an id of its line.
+        let summary = &self.open.run.summary;
+        let goes_on = summary.transaction_type.is_some()
+            && summary.tps.is_none()
+            && matches!(line.phrases[0].kind, Kind::Setting | Kind::Figure | Kind::Throughput);
+        if !goes_on || self.waiting.contains_key(&prefix.stream()) {
+            self.switch_stream(prefix.stream());
+        }
         for (at, phrase) in line.phrases.iter().enumerate() {
             match self.add_phrase(phrase) {
                 Ok(()) => {}

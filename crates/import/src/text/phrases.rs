@@ -2,6 +2,8 @@
 
 /// How far text that has lost its line ends is joined again.
 const MOST_JOINED: usize = 30;
+/// What HTML and syslog write for a line's end.
+const LINE_ENDS: [&str; 4] = ["<br>", "<br/>", "<br />", "#012"];
 /// What follows a throughput, in brackets.
 const QUALIFIERS: [&str; 3] = ["(without", "(including", "(excluding"];
 
@@ -107,7 +109,8 @@ impl Line {
         if !line.contains([':', '=', ' ']) {
             return None;
         }
-        let line = line.replace("**", "").replace('`', "").replace("<br>", " ");
+        let line = line.replace("**", "").replace('`', "");
+        let line = LINE_ENDS.iter().fold(line, |line, end| line.replace(end, " "));
         let line = Vec::from_iter(line.split_whitespace()).join(" ");
         let starts = starts(&line.to_ascii_lowercase());
         let prefix = line[..starts.first()?.0].to_owned();
@@ -143,7 +146,8 @@ impl Line {
 impl Phrase {
     fn new(kind: Kind, text: &str, is_item: bool) -> Self {
         // JSON and YAML hold the output as quoted strings, with `\n` for its line ends.
-        let text = text.split("\\n\"").next().unwrap_or(text);
+        let ends = ["\\n\"", "\",\"", "\"}"].into_iter().filter_map(|end| text.find(end));
+        let text = &text[..ends.min().unwrap_or(text.len())];
         let text = text.trim_end_matches([' ', '"', '\'', ',', ';', '|', '-']);
         let text = text.trim_end_matches("\\n").trim_end_matches("\\r");
         let end = if kind == Kind::Throughput { throughput_end(text) } else { text.len() };

@@ -36,12 +36,16 @@ struct Amounts {
 impl WalStats {
     /// The table whose header is at `start`, and the line after it.
     pub(super) fn read(file: &Text, start: usize) -> Result<Option<(Self, usize)>, InputError> {
-        let header = cells::plain(&file.lines[start]);
+        // A log's prefix is as wide before each row.
+        let before = file.lines[start].split_once("Type ").map_or("", |(before, _)| before);
+        let margin = if before.contains(char::is_alphanumeric) { before.len() } else { 0 };
+        let header = cells::plain(&file.lines[start][margin..]);
         if !(header.starts_with("type_n_") && header.contains("record_size")) {
             return Ok(None);
         }
         let mut types: Vec<Row> = Vec::new();
         for (index, line) in file.lines.iter().enumerate().skip(start + 1) {
+            let line = line.get(margin..).unwrap_or_default();
             if cells::is_filler(line) {
                 continue;
             }
@@ -64,8 +68,16 @@ impl WalStats {
     }
 
     pub(crate) fn doubt(&self) -> Option<String> {
-        let doubt = "pg_waldump counted no commit, so there are no figures per transaction";
-        (self.transactions == 0).then(|| doubt.to_owned())
+        let listed = self.types.iter().map(|row| row.amounts.records).fold(0, u64::saturating_add);
+        let doubt = match self.transactions {
+            0 => "pg_waldump counted no commit, so there are no figures per transaction",
+            _ if listed < self.total.records => {
+                "some of pg_waldump's rows are missing. If any of those are commits, the figures \
+                 per transaction are too high"
+            }
+            _ => return None,
+        };
+        Some(doubt.to_owned())
     }
 
     pub(crate) fn add_to(&self, measurement: &mut Measurement) {

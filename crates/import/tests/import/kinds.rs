@@ -369,3 +369,74 @@ fn throttled_runs() {
     file("rate-died.txt", "failed] & it lasted 0.2 of its 2 seconds");
     text(throttled(500).replace("60 s", "600 s"), "failed]");
 }
+
+#[test]
+fn summaries_from_web_pages_and_logs() {
+    for end in ["<br/>", "#012", "&nbsp;"] {
+        text(summary(100).replace('\n', end), "[b c8: 100]");
+    }
+    text(format!("$ pgbench -c 8 db {}", summary(100).replace('\n', " ")), "[b c8: 100]");
+    text(
+        summary(100).replace("initial connection time = 9.125 ms", "latency average = 80000 us"),
+        "refused & not in ms",
+    );
+}
+
+#[test]
+fn connect_does_not_hold_for_a_run_that_spent_no_time_connecting() {
+    let run = |with, without| {
+        format!(
+            "number of clients: 8\ntps = {with} (including connections establishing)\n\
+             tps = {without} (excluding connections establishing)\n"
+        )
+    };
+    let runs = format!("$ pgbench -C -c 8\n{}without it:\n{}", run(300, 600), run(3000, 3001));
+    text(runs, "c8: 300; without it c8: 3001]");
+}
+
+#[test]
+fn wait_events_of_unlike_runs_are_never_added_up() {
+    let table = |heading, one, other| {
+        format!(
+            "{heading},wait_event_type,wait_event,count\n{one},IO,WALSync,9\n{other},Lock,tuple,1\n"
+        )
+    };
+    text(table("scale", "10", "100"), "refused & --column scale=case");
+    text(table("datname", "old", "new"), "[old: WalSync=1; new: tuple=1]");
+    text(table("phase", "warm", ""), "refused & `phase` has no name in this row");
+    text(table("type", "ro", "rw"), "refused & mean the same & '#1=ignore'");
+    text(table("session_id", "7", "8"), "[b: WalSync=0.9 tuple=0.1]");
+    let wide = "wait_event,old,new\nIO:WALSync,9,1\nLock:tuple,1,9\n";
+    text(wide, "refused & add --column old=count --column new=ignore");
+    let one = |options: &mut ImportOptions| {
+        options.columns = vec!["old=count".into(), "new=ignore".into()]
+    };
+    text_with(wide, one, "[b: WalSync=0.9 tuple=0.1]");
+    text("wait_event_type wait_event count\nIO WALSync 9\n", "refused & put bars, commas or tabs");
+    text("wait_event | current_query\nLock:tuple | select a || b\n", "[b: tuple=1]");
+}
+
+#[test]
+fn waldump_in_a_log_or_an_excerpt() {
+    let whole = std::fs::read_to_string(fixture("kinds/waldump-two-commits-a.txt")).unwrap();
+    text(prefixed(&whole, |_| "db-1  | ".into()), "[b: 300 B]");
+    let excerpt = Vec::from_iter(whole.lines().filter(|line| !line.contains("140000"))).join("\n");
+    text(excerpt, "some of pg_waldump's rows are missing");
+}
+
+#[test]
+fn further_reports_of_devices() {
+    let reports = [4096, 1 << 20].map(|size| fio(&[job("read", size, json!({ "bs": size }))]));
+    text(reports.join("\n"), "read_latency = 488.8us & read_bandwidth = 1000MiB");
+    let mut submitted = job("write", 4096, json!({ "ioengine": "libaio", "fsync": "1" }));
+    submitted["sync"]["lat_ns"]["mean"] = 200.into();
+    text(fio(&[submitted]), "refused & only the submission of each sync");
+    text(
+        "write: io=1024KB, bw=4800KB/s, iops=1200, runt= 213msec\n",
+        "refused & fio's text output",
+    );
+    text(
+        test_fsync(&[("open_sync", 900)]) + "  fsync   n/a\n",
+        "refused & no figure for fdatasync",
+    );
+}

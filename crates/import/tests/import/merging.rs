@@ -102,3 +102,50 @@ fn what_the_text_leaves_open_gets_a_warning() {
     assert!(warnings(&looped).contains("`dbname $db` may have changed"));
     assert!(warnings(&import(with_runs("@(old)\n@(new)\n"))).contains("move them up"));
 }
+
+#[test]
+fn what_only_resembles_noise_or_a_time_is_a_name() {
+    for (one, other) in [
+        ("pgbench: master", "pgbench: patched"),
+        ("user 1", "user 2"),
+        ("mix 80:20", "mix 50:50"),
+        ("ratio 1:10", "ratio 1:50"),
+        ("max_wal_size=1073741824", "max_wal_size=1610612736"),
+    ] {
+        assert_eq!(names(&format!("{one}\n@{other}\n@")), format!("{one}: 1; {other}: 2"));
+    }
+    assert_eq!(names("Enter password:\n@@"), "run: 1 2");
+    assert_eq!(names("pool: 100 clients\n@pool: 200 clients\n@"), "clients 100: 1; clients 200: 2");
+}
+
+#[test]
+fn the_name_is_the_one_that_a_reader_would_take() {
+    for (outline, expected) in [
+        ("Host: a\nRAM: 1 GB\n@Host: b\nRAM: 8 GB\n@", "Host: a: 1; Host: b: 2"),
+        ("**Host**: a\n@**Host**: b\n@", "Host: a: 1; Host: b: 2"),
+        ("<details><summary>old</summary>\n@<details><summary>new</summary>\n@", "old: 1; new: 2"),
+        (
+            "This is what I get if I use no pooler:\n@pooled:\n@",
+            "This is what I get if I use no pooler: 1; pooled: 2",
+        ),
+    ] {
+        assert_eq!(names(outline), expected, "{outline}");
+    }
+    let files = [("head/monday.log", summary(1)), ("patch/friday.log", summary(2))];
+    let found = outcome(&try_import(&files, |_| ()).unwrap());
+    assert_eq!(found, "head/monday c8: 1; patch/friday c8: 2");
+}
+
+#[test]
+fn a_prefix_that_changes_with_each_line_divides_no_run() {
+    let forms: [fn(usize, &str) -> String; 3] = [
+        |at, line| format!("[{at}.500s] {line}\n"),
+        |at, line| format!("task-{at}a {line}\n"),
+        |at, line| format!("{{\"id\":\"x{at}\",\"msg\":\"{line}\"}}\n"),
+    ];
+    for form in forms {
+        let text = String::from_iter(summary(5).lines().enumerate().map(|(at, own)| form(at, own)));
+        assert_eq!(outcome(&import(&text)), "run c8: 5", "{text}");
+    }
+    assert_eq!(outcome(&import("-tps = 1.5\n+tps = 2.5\n")), "run: 1.5; added: 2.5");
+}

@@ -179,3 +179,12 @@ fn several_commands_are_cases_and_named_files_are_variants() {
     });
     assert_eq!(section(&named.unwrap(), "variants.'no \"sync\"'"), "wal.fsync=false");
 }
+
+#[test]
+fn a_psql_session_is_read_as_the_server_would() {
+    let session = "db=# select name, setting from pg_settings;\nname|setting\nfsync|off\n\ndb=#\n";
+    assert_eq!(base(session), "wal.fsync=false");
+    assert_eq!(base("db=# ALTER SYSTEM SET fsync = off;\nfsync = on\n"), "wal.fsync=false");
+    let undone = "ALTER SYSTEM SET fsync = off;\nALTER SYSTEM RESET fsync;\n";
+    assert!(refusal(undone).contains("run.txt:2: fsync: RESET cannot be followed"));
+}

@@ -166,3 +166,60 @@ fn a_table_beyond_a_limit_is_refused() {
             .contains("run.txt:10002: the limit is 10000 points")
     );
 }
+
+/// The points under `--wide`, or else the refusal's help.
+fn wide(text: &str, metric: &str, columns: &[&str]) -> String {
+    let result = try_import(&[("t.txt", text)], |options| {
+        options.wide = Some(metric.into());
+        options.columns = Vec::from_iter(columns.iter().map(|&flag| flag.into()));
+    });
+    result.map_or_else(|error| error.help().unwrap_or_default().to_owned(), |own| outcome(&own))
+}
+
+#[test]
+fn only_figures_of_the_metric_become_variants() {
+    let numbered = |heading| format!("{heading},old\n1,100\n2,300\n");
+    assert!(wide(&numbered("query"), "tps", &[]).contains("--column query=case"));
+    assert!(wide(&numbered(""), "tps", &[]).contains("'#1=case'"));
+    assert_eq!(wide(&numbered("query"), "tps", &["query=case"]), "old 1: 100; old 2: 300");
+    assert_eq!(wide(&numbered("new"), "tps", &["new=tps@new"]), "new: 1 2; old: 100 300");
+    for others in ["new/old", "Speedup factor", "threads", "new (ms)"] {
+        let table = format!("clients,old tps,new,{others}\n8,100,200,2\n");
+        assert_eq!(wide(&table, "tps", &[]), "old c8: 100; new c8: 200", "{others}");
+    }
+    assert_eq!(wide("clients,0 us,50 us\n8,1,2\n", "tps", &[]), "0 us c8: 1; 50 us c8: 2");
+    let micros = "clients,old (us),new (us)\n8,100,200\n";
+    assert!(refusal(micros).contains("--wide latency_mean_ms"));
+    assert_eq!(wide(micros, "latency_mean_ms", &[]), "old c8: at 0.1; new c8: at 0.2");
+}
+
+#[test]
+fn labels_and_values_may_stand_anywhere() {
+    for (text, expected) in [
+        ("  a  b\nro 1 2\nread write 3 4\n", "a ro: 1; b ro: 2; a read write: 3; b read write: 4"),
+        ("a\tb\nro\t1\t2\nrw\t3\t4\n", "a ro: 1; b ro: 2; a rw: 3; b rw: 4"),
+        ("   a  b\n1 client  1  2\n8 clients  3  4\n", "a c1: 1; b c1: 2; a c8: 3; b c8: 4"),
+        ("clients 1 8\na 1 3\nb 2 4\n", "a c1: 1; b c1: 2; a c8: 3; b c8: 4"),
+    ] {
+        assert_eq!(wide(text, "tps", &[]), expected, "{text}");
+    }
+    for (text, expected) in [
+        ("# clients tps\n8 100\n", "run c8: 100"),
+        ("clients,throughput,latency\n,tps,ms\n8,100,80\n", "run c8: 100 at 80"),
+        ("name  tps\nro  1\nrw at 10 rows  2\n", "ro: 1; rw at 10 rows: 2"),
+        ("clients,kTPS\n8,1.5\n", "run c8: 1500"),
+        ("clients|tps\n8|**100** 🚀\n", "run c8: 100"),
+        ("run,tps\n1 (cold),1\n2 (warm),2\n", "1 (cold): 1; 2 (warm): 2"),
+        ("|x|a|b|Gain factor|\n|-|-|-|-|\n|tps|1|2|2|\n", "a: 1; b: 2"),
+        (
+            "| x | a | b |\n|-|-|-|\n| tps (excluding connections establishing) | 1 | 2 |\n",
+            "a: 1; b: 2",
+        ),
+        ("  a  b\ntps  1  2\nlatency average  5 ms  6 ms\n", "a: 1 at 5; b: 2 at 6"),
+    ] {
+        assert_eq!(outcome(&import(text)), expected, "{text}");
+    }
+    assert!(refusal("| | tps |\n|-|-|\n| 1 | 100 |\n| 2 | 300 |\n").contains("'#1=case'"));
+    assert!(warnings(&import("name tps\nro 1\nread write 2\n")).contains("read as a title"));
+    assert!(refusal("My results\n1 100\n8 500\n").contains("the table has no header"));
+}

@@ -12,6 +12,8 @@ const THROTTLES: [&str; 5] = ["rate", "rate_iops", "thinktime", "latency_target"
 const BLOCKING_ENGINES: [&str; 5] = ["sync", "psync", "vsync", "pvsync", "pvsync2"];
 /// Requests a second times their latency count those in flight.
 const MOST_IN_FLIGHT: f64 = 1.5;
+/// A sync that an asynchronous engine reports as faster than this was not waited for.
+const SUBMISSION_NS: f64 = 2_000.0;
 
 impl Job {
     /// `is_shared` is whether other jobs ran at the same time.
@@ -74,7 +76,11 @@ impl Job {
 
     fn objections_to_latency(&self, is_cached: bool) -> Vec<&'static str> {
         let engine = self.option("ioengine").unwrap_or_else(|| "psync".to_owned());
-        let is_queued = !self.is_one("iodepth") && !BLOCKING_ENGINES.contains(&&engine[..]);
+        let is_blocking = BLOCKING_ENGINES.contains(&&engine[..]);
+        let is_queued = !self.is_one("iodepth") && !is_blocking;
+        let only_submits = !is_blocking
+            && !self.is_on("sync")
+            && self.sync_latency().is_some_and(|latency| latency.mean < SUBMISSION_NS);
         let in_flight = self.transfers().iops * self.transfers().lat_ns.mean / 1e9;
         let has_range_sync = self.is_on("sync_file_range");
         let is_unsynced = self.writes() && !self.syncs_at_all() && !is_cached && !has_range_sync;
@@ -85,6 +91,7 @@ impl Job {
         let objections = [
             (is_reduced, "gtod_reduce=1 turns latencies off"),
             (is_untimed, "it reports no latency, as with disable_lat=1 or before fio 3.5"),
+            (only_submits, "its engine timed only the submission of each sync"),
             (has_range_sync, "sync_file_range flushes no drive's cache"),
             (is_unsynced, "it never synced, so it times the drive's cache and no durable write"),
             (is_batched, "it does not sync after every write"),

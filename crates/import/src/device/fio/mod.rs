@@ -87,11 +87,14 @@ pub(super) fn read(file: &Text, device: &mut Device) -> Result<bool, InputError>
     }
     // fio prints its warnings before the JSON, and with --status-interval a report every so often.
     let text = file.lines[start..].join("\n");
-    let mut last = None;
+    let mut reports: Vec<Report> = Vec::new();
     for report in serde_json::Deserializer::from_str(&text).into_iter::<Report>() {
         match report {
-            Ok(report) => last = Some(report),
-            Err(error) if error.is_syntax() && last.is_some() => break,
+            Ok(report) => {
+                reports.pop_if(|last| last.names().eq(report.names()));
+                reports.push(report);
+            }
+            Err(error) if error.is_syntax() && !reports.is_empty() => break,
             Err(error) => {
                 let cause = error.to_string();
                 let cause = cause.split(" at line ").next().unwrap_or_default();
@@ -100,30 +103,40 @@ pub(super) fn read(file: &Text, device: &mut Device) -> Result<bool, InputError>
             }
         }
     }
-    let Some(Report { options, mut jobs }) = last else { return Ok(false) };
-    jobs.retain(|job| job.jobname != "All clients");
-    if jobs.is_empty() {
-        device.unusable.push(Unusable::new(format!("{} has no job", file.name), AS_JSON));
-    }
-    for job in &mut jobs {
-        let own = std::mem::take(&mut job.options);
-        job.options = with_direct(options.clone()).into_iter().chain(with_direct(own)).collect();
-    }
-    for (at, job) in jobs.iter().enumerate() {
-        let is_shared = jobs[..at].last().is_some_and(|last| job.starts_with(last))
-            || jobs.get(at + 1).is_some_and(|next| next.starts_with(job));
-        device.reports.push(job.to_json(&file.name));
-        job.describe(device, &format!("fio in {}, job {}", file.name, job.jobname), is_shared);
-    }
+    reports.into_iter().for_each(|report| report.describe(&file.name, device));
     Ok(true)
+}
+
+impl Report {
+    /// Equal in the reports of one run.
+    fn names(&self) -> impl Iterator<Item = (&String, &Options)> {
+        self.jobs.iter().map(|job| (&job.jobname, &job.options))
+    }
+
+    fn describe(self, file: &str, device: &mut Device) {
+        let Self { options, mut jobs } = self;
+        jobs.retain(|job| job.jobname != "All clients");
+        if jobs.is_empty() {
+            device.unusable.push(Unusable::new(format!("{file} has no job"), AS_JSON));
+        }
+        for job in &mut jobs {
+            let own = with_direct(std::mem::take(&mut job.options));
+            job.options = with_direct(options.clone()).into_iter().chain(own).collect();
+        }
+        for (at, job) in jobs.iter().enumerate() {
+            let is_shared = jobs[..at].last().is_some_and(|last| job.starts_with(last))
+                || jobs.get(at + 1).is_some_and(|next| next.starts_with(job));
+            device.reports.push(job.to_json(file));
+            job.describe(device, &format!("fio in {file}, job {}", job.jobname), is_shared);
+        }
+    }
 }
 
 /// These formats lack the job's options, which say what its figures mean.
 fn other_format(file: &Text) -> Option<&'static str> {
     file.lines.iter().find_map(|line| {
-        let is_text = line.contains("(groupid=")
-            || line.contains(": IOPS=")
-            || line.contains("Run status group");
+        let signs = ["(groupid=", ": IOPS=", ", runt=", "Run status group"];
+        let is_text = signs.iter().any(|sign| line.contains(sign));
         let is_terse = line.split(';').nth(1).is_some_and(|field| field.starts_with("fio-"))
             && line.matches(';').count() > 100;
         is_text.then_some("text").or(is_terse.then_some("terse"))

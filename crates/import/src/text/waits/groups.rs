@@ -4,10 +4,12 @@ use crate::naming::{Heading, Marks};
 use crate::{Context, cells, table};
 
 /// The columns of `pg_stat_activity` and its samplers that describe one sample of a run.
-const OF_A_SAMPLE: &str = "ignore pid leader_pid datid datname usesysid usename application_name \
-    client_addr client_hostname client_port backend_start xact_start query_start state_change state \
-    backend_xid backend_xmin query_id queryid backend_type ts now clock_timestamp sample_time \
-    description";
+const OF_A_SAMPLE: &str = "ignore pid leader_pid datid usesysid client_addr client_hostname \
+    client_port backend_start xact_start query_start state_change state backend_xid backend_xmin \
+    query_id queryid ts now clock_timestamp sample_time description id oid dbid userid backend_id \
+    session_id sample_id relid transactionid virtualxid rank row_number";
+/// Those that describe a sample too, but divide the runs if somebody has counted by them.
+const OF_A_SESSION: &str = "datname usename application_name backend_type";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Column {
@@ -22,6 +24,7 @@ pub(super) enum Column {
     RunNumber,
     /// Free text, which may hold the delimiter.
     Query,
+    Session,
     Ignored,
     Unknown,
 }
@@ -37,15 +40,21 @@ impl Column {
             "count" | "wait_count" | "samples" | "cnt" | "n" | "waitcount" => Self::Count,
             "pct" | "wait_pct" | "percent" | "percentage" | "waitpct" => Self::Percent,
             "share" | "fraction" => Self::Share,
-            "clients" | "workload_clients" => Self::Clients,
+            "clients" | "connections" | "workload_clients" => Self::Clients,
             "variant" => Self::Variant,
             "case" => Self::Case,
             "run" | "repeat" | "iteration" => Self::RunNumber,
-            "query" | "left" | "substr" | "substring" => Self::Query,
+            "query" | "current_query" | "query_text" | "sql" | "statement" => Self::Query,
+            "left" | "substr" | "substring" => Self::Query,
+            _ if OF_A_SESSION.split(' ').any(|known| known == name) => Self::Session,
             _ if OF_A_SAMPLE.split(' ').any(|known| known == name) => Self::Ignored,
             _ if cells::is_time(heading) => Self::Ignored,
             _ => Self::Unknown,
         }
+    }
+
+    pub(super) fn is_weight(self) -> bool {
+        matches!(self, Self::Count | Self::Percent | Self::Share)
     }
 }
 
@@ -63,8 +72,12 @@ pub(crate) struct Group {
 impl Group {
     pub(super) fn new(columns: &[Column], row: &[String]) -> Result<Self, String> {
         let mut group = Self::default();
+        let is_counted = columns.iter().any(|column| column.is_weight());
         for (at, (column, cell)) in columns.iter().zip(row).enumerate() {
             match column {
+                Column::Session if is_counted && !cell.is_empty() => {
+                    group.labels.push((at, cell.clone()));
+                }
                 Column::Clients => {
                     let count =
                         cells::count(cell).ok_or_else(|| format!("`{cell}` is not a count"))?;

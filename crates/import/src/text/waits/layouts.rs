@@ -50,7 +50,7 @@ pub(crate) fn read(
 
 impl Header<'_> {
     fn is_counted(&self) -> bool {
-        [Column::Count, Column::Percent, Column::Share].iter().any(|c| self.columns.contains(c))
+        self.columns.iter().any(|column| column.is_weight())
     }
 
     fn read_rows(&self, start: usize, warnings: &mut Vec<String>) -> Result<Found, InputError> {
@@ -83,6 +83,10 @@ impl Header<'_> {
                     .map_err(|cause| file.error(index, cause))?;
             }
         }
+        if !tables.is_empty() {
+            self.refuse_twins(start)?;
+            self.refuse_gaps(&tables)?;
+        }
         let differing = tables.iter().flat_map(|table| &table.group.labels);
         if let Some((at, _)) =
             differing.clone().find(|label| !tables[0].group.labels.contains(label))
@@ -95,6 +99,40 @@ impl Header<'_> {
             ));
         }
         Ok((!tables.is_empty()).then_some((tables, end)))
+    }
+
+    fn refuse_twins(&self, start: usize) -> Result<(), InputError> {
+        for (at, column) in self.columns.iter().enumerate() {
+            let is_single = column.is_weight() || matches!(column, Column::Type | Column::Event);
+            let twin = self.columns[..at].iter().position(|own| is_single && own == column);
+            let Some(twin) = twin else { continue };
+            let [one, other] = [twin, at].map(|at| &self.headings[at]);
+            let [first, second] =
+                [twin, at].map(|at| table::column_flag(&format!("#{}", at + 1), "ignore"));
+            let error =
+                self.file.error(start, format!("the columns `{one}` and `{other}` mean the same"));
+            let help = format!("add {first} or {second}, or with case for one that names the runs");
+            return Err(error.with_help(help));
+        }
+        Ok(())
+    }
+
+    /// A blank among names may stand for the name above it.
+    fn refuse_gaps(&self, tables: &[WaitTable]) -> Result<(), InputError> {
+        for at in (0..self.columns.len()).filter(|&at| self.columns[at] != Column::Session) {
+            let has = |table: &WaitTable| table.group.labels.iter().any(|(own, _)| *own == at);
+            if let Some(table) =
+                tables.iter().find(|own| !has(own)).filter(|_| tables.iter().any(has))
+            {
+                let cause = format!("the column `{}` has no name in this row", self.headings[at]);
+                let (case, ignore) = (self.flag(at, "case"), self.flag(at, "ignore"));
+                let help = format!(
+                    "fill it in every row and add {case}; if all rows are of one run, add {ignore}"
+                );
+                return Err(self.file.error(table.lines.start, cause).with_help(help));
+            }
+        }
+        Ok(())
     }
 
     /// psql ends a cell with `+` where its text goes on in the next line.
@@ -136,7 +174,7 @@ impl Header<'_> {
     }
 
     /// Unknown numbers may weigh the rows, or be a setting that tells two runs apart.
-    /// `firsts` has them for the first row of each event.
+    /// `firsts` has the table's first row, for whole numbers, and each event's, for the others.
     fn refuse_unknown(
         &self,
         row: &[String],
@@ -154,21 +192,31 @@ impl Header<'_> {
             true => !self.columns.contains(&Column::Count) && cells::count(&row[**at]).is_some(),
             false => cells::is_figure(&row[**at]),
         };
-        if let Some(&at) = unknown.iter().find(may_weigh) {
+        let mut weights = unknown.iter().filter(may_weigh);
+        if let Some(&at) = weights.next() {
             let cause = format!("the column `{}` may be the count of samples", self.headings[at]);
-            let help =
-                format!("add {}, or with percent, share, case or ignore", self.flag(at, "count"));
+            let others =
+                String::from_iter(weights.map(|&at| format!(" {}", self.flag(at, "ignore"))));
+            let count = self.flag(at, "count");
+            let help = match others.is_empty() {
+                true => format!("add {count}, or with percent, share, case or ignore"),
+                false => format!("one column of counts is read at a time; add {count}{others}"),
+            };
             return Err(self.file.error(index, cause).with_help(help));
         } else if unknown.is_empty() || !self.is_counted() {
             return Ok(());
         }
-        let is_weight = |at: &usize| {
-            matches!(self.columns[*at], Column::Count | Column::Percent | Column::Share)
+        let names = (0..row.len()).filter(|at| !is_unknown(at) && !self.columns[*at].is_weight());
+        let event = Vec::from_iter(names.map(|at| row[at].clone()));
+        let differs = |&&at: &&usize| {
+            let is_whole = |row: &[String]| row[at].bytes().all(|byte| byte.is_ascii_digit());
+            [Vec::new(), event.clone()].into_iter().any(|key| {
+                let is_of_the_event = !key.is_empty();
+                let first = firsts.entry(key).or_insert_with(|| row.to_vec());
+                first[at] != row[at] && (is_of_the_event || is_whole(first) && is_whole(row))
+            })
         };
-        let names = (0..row.len()).filter(|at| !is_unknown(at) && !is_weight(at));
-        let first =
-            firsts.entry(names.map(|at| row[at].clone()).collect()).or_insert_with(|| row.to_vec());
-        let Some(&at) = unknown.iter().find(|&&at| first[at] != row[at]) else { return Ok(()) };
+        let Some(&at) = unknown.iter().find(differs) else { return Ok(()) };
         let cause =
             format!("rows differ in the column `{}`, whose meaning is unknown", self.headings[at]);
         let [case, ignore] = ["case", "ignore"].map(|meaning| self.flag(at, meaning));
