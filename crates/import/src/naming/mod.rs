@@ -53,6 +53,8 @@ struct Candidate<'a> {
     /// Whether the user chose the variant's name, so that it must stay.
     is_chosen: bool,
     settings: &'a Settings,
+    /// Whether it is from a table, whose labels name it even if its settings differ too.
+    is_row: bool,
     kinds: [Vec<String>; 4],
 }
 
@@ -81,7 +83,7 @@ pub(crate) fn names(runs: &mut [Run], context: &mut Context<'_>) -> Vec<Name> {
     }
     tell_apart_by_place(&mut candidates, runs);
     context.warnings.extend(advice(&remarks));
-    for group in groups(&candidates) {
+    for group in groups(&candidates, REMARKS) {
         context.warnings.extend(loop_warning(&runs[group[0]]));
     }
     candidates.into_iter().map(|candidate| candidate.name).collect()
@@ -124,6 +126,7 @@ impl<'a> Candidate<'a> {
             name: Name { variant, case: marks.case.clone() },
             is_chosen,
             settings: &run.settings,
+            is_row: !run.rows.is_empty(),
             kinds: [labels, Vec::from_iter(path), marks.facts.clone(), marks.remarks.clone()],
         }
     }
@@ -141,9 +144,10 @@ impl<'a> Candidate<'a> {
 }
 
 /// The indexes of the runs that would be repeats of each other under their names so far.
-fn groups(candidates: &[Candidate<'_>]) -> Vec<Vec<usize>> {
+fn groups(candidates: &[Candidate<'_>], kind: usize) -> Vec<Vec<usize>> {
     let mut groups = BTreeMap::<_, Vec<usize>>::new();
-    for (index, Candidate { name, settings, .. }) in candidates.iter().enumerate() {
+    for (index, Candidate { name, settings, is_row, .. }) in candidates.iter().enumerate() {
+        let settings = (kind != LABELS || !is_row).then_some(settings);
         groups.entry((name, format!("{settings:?}"))).or_default().push(index);
     }
     groups.into_values().filter(|group| group.len() > 1).collect()
@@ -155,7 +159,7 @@ fn tell_apart(candidates: &mut [Candidate<'_>], kind: usize) -> BTreeSet<String>
     if candidates.iter().all(|candidate| candidate.kinds[kind].is_empty()) {
         return telling;
     }
-    for group in groups(candidates) {
+    for group in groups(candidates, kind) {
         let lists = || group.iter().map(|&index| &candidates[index].kinds[kind]);
         let shared = common(lists());
         telling.extend(lists().flatten().filter(|mark| !shared.contains(mark)).cloned());
@@ -173,7 +177,7 @@ fn tell_apart(candidates: &mut [Candidate<'_>], kind: usize) -> BTreeSet<String>
 
 /// The last resort, for marks that are too many or too long for a name, or differ only in order.
 fn tell_apart_by_place(candidates: &mut [Candidate<'_>], runs: &[Run]) {
-    for group in groups(candidates) {
+    for group in groups(candidates, REMARKS) {
         let mut firsts = BTreeMap::new();
         let first_alike = |&index: &usize| {
             let run = &runs[index];

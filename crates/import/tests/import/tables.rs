@@ -199,6 +199,7 @@ fn labels_and_values_may_stand_anywhere() {
         ("  a  b\nro 1 2\nread write 3 4\n", "a ro: 1; b ro: 2; a read write: 3; b read write: 4"),
         ("a\tb\nro\t1\t2\nrw\t3\t4\n", "a ro: 1; b ro: 2; a rw: 3; b rw: 4"),
         ("   a  b\n1 client  1  2\n8 clients  3  4\n", "a c1: 1; b c1: 2; a c8: 3; b c8: 4"),
+        ("query,clients,a\nro,8,1\nrw,2,3\n", "a ro c8: 1; a rw c2: 3"),
         ("clients 1 8\na 1 3\nb 2 4\n", "a c1: 1; b c1: 2; a c8: 3; b c8: 4"),
     ] {
         assert_eq!(wide(text, "tps", &[]), expected, "{text}");
