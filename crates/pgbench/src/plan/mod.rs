@@ -107,7 +107,8 @@ impl Plan {
         let catalog = CatalogConfig::new(settings, queries, is_real);
         let shrinkable = program.shrinkable_tables();
         let wear = tables::wear(&program, script, &tables);
-        let schema = Arc::new(Schema::new(tables::definition(&program, settings, wear)));
+        let schema =
+            Arc::new(Schema::new(tables::definition(&program, &shrinkable, settings, wear)));
         let reads_tables = script.has_statements() && script != Script::TouchRelations;
         let buffered_tables =
             Bytes(schema.initial_bytes()).min(buffers.size) * u64::from(reads_tables);

@@ -19,11 +19,17 @@ pub(super) fn wear(program: &Program, script: Script, tables: &Tables) -> Wear {
     Wear::new(tables, rows as u32, script == Script::Savepoints)
 }
 
-pub(super) fn definition(program: &Program, settings: &Settings, wear: Wear) -> Definition {
+/// `shrinkable` is of the program at full scale, where the tables' sizes say which are small.
+pub(super) fn definition(
+    program: &Program,
+    shrinkable: &Result<Vec<usize>, String>,
+    settings: &Settings,
+    wear: Wear,
+) -> Definition {
     Definition {
         tables: program.tables.clone(),
         sequences: program.sequences.clone(),
-        shrunk: program.shrinkable_tables().unwrap_or_default(),
+        shrunk: shrinkable.clone().unwrap_or_default(),
         unread: Vec::new(),
         deduplicates: BtreeConfig::read(settings).deduplication,
         wear,
@@ -39,7 +45,7 @@ impl Plan {
         let unread = self.profile.unread.clone();
         self.schema = Arc::new(Schema::new(Definition {
             unread,
-            ..definition(&self.program, &self.settings, wear)
+            ..definition(&self.program, &self.shrinkable, &self.settings, wear)
         }));
     }
 

@@ -51,3 +51,9 @@ fn settings_that_contradict_each_other_are_refused() {
     assert_refused("checkpoint.max_wal_size=16MiB", "checkpoint.max_wal_size", "two segments");
     assert_refused("workload.logged=off run.verify=replay", "run.verify", "unlogged");
 }
+
+#[test]
+fn tellers_stay_whole_however_small_the_accounts_become() {
+    let text = "workload.scale=1100 workload.clients=128 buffers.size=32GiB run.duration=1h run.shrink=512";
+    assert_eq!(plan(&format!("{text} checkpoint.max_wal_size=64GiB")).unwrap().shrink(), 512);
+}
