@@ -12,4 +12,4 @@ SELECT txid_current();
 \endif
 \sleep 8 s
 COMMIT;
-\sleep 3600 s
+\sleep 2000 s

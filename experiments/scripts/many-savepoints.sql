@@ -104,5 +104,5 @@ SAVEPOINT step; INSERT INTO journal VALUES (71);
 \if :savepoints >= 72
 SAVEPOINT step; INSERT INTO journal VALUES (72);
 \endif
-\sleep 3600 s
+\sleep 2000 s
 COMMIT;
