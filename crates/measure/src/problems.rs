@@ -61,6 +61,13 @@ pub enum Warning {
 }
 
 impl Warning {
+    /// That of a run in which some transactions failed.
+    pub fn of_failures() -> Self {
+        "Some transactions ended in a deadlock or a serialization failure. They count in neither \
+         throughput nor latency, and failed_per_txn says how many there were."
+            .into()
+    }
+
     /// What people read.
     pub fn text(&self) -> &str {
         match self {

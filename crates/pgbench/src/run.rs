@@ -14,10 +14,10 @@ use crate::client_host::ClientHost;
 use crate::connection::Connections;
 use crate::execute::{Session, Sleeper};
 use crate::measure::{BackendMeter, CheckpointLog, ServerObserved, Tallies, summarise};
-use crate::plan::Plan;
+use crate::plan::{HELPERS, Plan};
 use crate::server::contents;
 use crate::sessions::{
-    await_remote_message, drive, run_alone, run_in_background, run_script, serve,
+    await_remote_message, drive, drive_background, run_alone, run_script, serve, serve_background,
 };
 
 /// Carries out the run that the context's settings describe.
@@ -59,8 +59,8 @@ pub(crate) fn run<P: Platform>(context: &Context<P>) -> io::Result<Measurement> 
         run.database.run_background_writer()
     });
     let ddl = plan.catalog.has_ddl().then(|| run.start_ddl(connections));
-    let (sessions, workers) = (run.start_background(), run.start_vacuum());
-    let others = 1 + usize::from(ddl.is_some()) + sessions.len() + workers.len();
+    let ((sessions, their_drivers), workers) = (run.start_background(), run.start_vacuum());
+    let others = 1 + usize::from(ddl.is_some()) + 2 * sessions.len() + workers.len();
     let waiting = backends.len() + drivers.len() + others;
     let mut observed = ServerObserved { plan, database, scoreboard, tallies, steady_state: None };
     let observation = observe(&mut observed, scoreboard, context.volumes(), waiting);
@@ -73,6 +73,7 @@ pub(crate) fn run<P: Platform>(context: &Context<P>) -> io::Result<Measurement> 
     }
     let mut latencies: Vec<_> = drivers.into_iter().map(Join::join).collect();
     let backends: Vec<_> = backends.into_iter().map(Join::join).collect();
+    their_drivers.into_iter().for_each(Join::join);
     let unmetered = Vec::from_iter(sessions.into_iter().chain(workers).map(Join::join));
     database.stop_background_writer();
     background_writer.join();
@@ -200,19 +201,26 @@ impl<P: Platform> Run<'_, P> {
         (stop, thread)
     }
 
-    fn start_background(&self) -> Vec<Handle<P, Receipts>> {
+    /// Starts a backend and a thread of pgbench for each background script.
+    fn start_background(&self) -> (Vec<Handle<P, Receipts>>, Vec<Handle<P, ()>>) {
         let plan = &self.shared.plan;
         let start = |number| {
-            let slot = plan.load.clients + number;
-            let spec = plan.server_thread(&format!("background {number}"), slot + 3);
-            self.spawn(spec, move |run| {
+            let (slot, session) = (plan.load.clients + number, Session::new(plan, 0, P::random()));
+            let connection = Arc::new(Connections::new(vec![session], P::Semaphore::new()));
+            let (served, name) = (Arc::clone(&connection), format!("background {number}"));
+            let backend = self.spawn(plan.server_thread(&name, slot + HELPERS), move |run| {
                 let mut backend = Backend::unmetered(&run.database, slot)?;
                 run.scoreboard.await_start();
-                run_in_background((&run.plan, &run.sleeper), &mut backend, number)?;
+                serve_background((&run.plan, &run.sleeper), &mut backend, &served)?;
                 Ok(backend.into_receipts())
-            })
+            });
+            let driver = self.spawn(plan.client_thread(plan.stopwatches() + number), move |run| {
+                run.scoreboard.await_start();
+                drive_background((&run.plan, &run.sleeper), &connection, number)
+            });
+            (backend, driver)
         };
-        (0..plan.program.background.len()).map(start).collect()
+        (0..plan.program.background.len()).map(start).unzip()
     }
 
     /// Pinned workers share the processor of the background writer, which is seldom busy.

@@ -89,6 +89,9 @@ impl<P: Platform> Driver<'_, P> {
                     if started.is_some() && session.is_silent() {
                         P::compute(self.plan.costs.client_per_statement);
                     }
+                    if started.is_some() && !has_succeeded {
+                        self.stopwatch.count_failure(&mut client.quota);
+                    }
                     if !self.stopwatch.lap(started.filter(|_| has_succeeded), &mut client.quota) {
                         drop(session);
                         self.disconnect(index);
@@ -181,6 +184,7 @@ pub(crate) fn run_alone<P: Platform>(
             break;
         }
         if !transaction()? {
+            stopwatch.count_failure(&mut quota);
             started = None;
         }
     }
@@ -226,17 +230,46 @@ pub(crate) fn await_remote_message<P: Platform>(
     P::use_exact_timers(false);
 }
 
-/// Repeats background script `number` until the run ends. Its client takes no processor of this machine.
-pub(crate) fn run_in_background<P: Platform>(
+/// The thread of pgbench that repeats background script `number` until the run ends.
+pub(crate) fn drive_background<P: Platform>(
     (plan, sleeper): (&Plan, &Sleeper<P>),
-    backend: &mut Backend<'_, P>,
+    connection: &Connections<P>,
     number: usize,
 ) -> io::Result<()> {
-    let mut session = Session::new(plan, 0, P::random());
+    let (script, mut answered) = (plan.program.scripts.len() + number, Vec::new());
+    connection.session(0).begin(script);
     while !sleeper.is_over() {
-        session.begin(plan.program.scripts.len() + number);
-        let await_message = |computing, _: &Session| sleeper.sleep(events::CLIENT_READ, computing);
-        run_script((plan, sleeper), backend, &mut session, await_message)?;
+        let step = connection.session(0).advance::<P>(plan)?;
+        match step {
+            Step::Send(computing) => {
+                P::compute(computing);
+                connection.send(0);
+                while answered.pop().is_none() {
+                    connection.poll(None, &mut answered);
+                }
+            }
+            Step::Sleep(time) => sleeper.sleep(events::IDLE, time),
+            Step::End { .. } => {
+                if connection.session(0).is_silent() {
+                    P::compute(plan.costs.client_per_statement);
+                }
+                connection.session(0).begin(script);
+            }
+        }
     }
+    connection.close(0);
     Ok(())
+}
+
+/// Its backend. A transaction that is open when the run ends is rolled back.
+pub(crate) fn serve_background<P: Platform>(
+    (plan, sleeper): (&Plan, &Sleeper<P>),
+    backend: &mut Backend<'_, P>,
+    connection: &Connections<P>,
+) -> io::Result<()> {
+    while connection.receive(0, || backend.catalog.accept_invalidations()) {
+        connection.session(0).serve(plan, backend, sleeper)?;
+        connection.reply(0);
+    }
+    connection.session(0).abandon(backend)
 }

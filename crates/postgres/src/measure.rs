@@ -8,7 +8,7 @@ use std::process::Command;
 use std::time::{Duration, Instant, SystemTime};
 
 use flushlab_import::{Lines, Progress, Summary, Timeline, TransactionLog, known, steadiness};
-use flushlab_measure::{Checkpoint, Control, Measurement, Sample, Wait};
+use flushlab_measure::{Checkpoint, Control, Measurement, Sample, Wait, Warning};
 
 use super::background::Background;
 use super::benchmark::{Benchmark, Length};
@@ -202,6 +202,7 @@ fn add_figures(
         ("failed_per_txn", per_txn("failed_transactions").or(Some(0.0))),
         ("vacuums", counters.get("vacuums").map(|&count| count as f64)),
     ]));
+    warnings.extend((metrics["failed_per_txn"] > 0.0).then(Warning::of_failures));
     if counters.get("backend_cpu_ns").is_some_and(|&nanos| nanos < LEAST_CPU_NS) {
         metrics.remove("cpu_us_per_txn");
         warnings.push("A run is too short to tell its CPU time. Lengthen it.".into());

@@ -20,10 +20,17 @@ pub struct Rows {
 pub enum Fill {
     Constant(Value),
     /// The integer `first + step * (number / run)`.
-    Steps { first: i64, step: i64, run: u64 },
+    Steps {
+        first: i64,
+        step: i64,
+        run: u64,
+    },
     /// `length` is the number of bytes of every text, or 0 for a type of fixed width. It is `None`
     /// if the lengths may differ, or if a value may be null.
-    Computed { function: Function<Result<Value, String>>, length: Option<usize> },
+    Computed {
+        function: Function<Result<Value, String>>,
+        length: Option<usize>,
+    },
 }
 
 impl Fill {

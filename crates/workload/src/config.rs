@@ -37,7 +37,7 @@ section! {
         /// The same for a real run, as a time.
         real_time: Nanos = "2s", within "100ms" to "7d", when has_clients() & on(["native"]);
         /// The step of the time series, over which `tps_cv` is taken. `auto` is one second, or for a
-        /// shrunk run whatever 20 ms of it stand for, if that is longer. A run has at most 100,000 samples.
+        /// shrunk run whatever 20 ms of it stand for, if that is longer. The series ends after 100,000 samples.
         sample_interval: Option<Nanos> = "auto", within "1ms" to "1d", when has_clients();
         /// The sockets that the server may use, counted from 0. Empty means all.
         server_sockets: Vec<u64> = "[]";

@@ -6,7 +6,7 @@ use crate::config::{Clients, Run};
 
 /// Syncs and time slices are not shrunk, so shorter samples would vary with single ones.
 const SHORTEST_SAMPLE: Nanos = Nanos::millis(20);
-const MOST_SAMPLES: u64 = 100_000;
+pub(crate) const MOST_SAMPLES: u64 = 100_000;
 const LOWEST_RATE: f64 = 0.01;
 
 /// A run's timing, at the size at which it really runs.

@@ -53,6 +53,12 @@ pub(crate) fn summarise(
     latencies: Vec<ByStage<Latencies>>,
     work: Vec<ByStage<Work<Counts>>>,
 ) -> io::Result<Measurement> {
+    let counters = observation.whole().counters;
+    if let (0, failed @ 1..) = (counters["transactions"], counters["failed_transactions"]) {
+        let cause =
+            format!("all {failed} transactions ended in a deadlock or a serialization failure");
+        return Err(io::Error::other(cause));
+    }
     let work = observation.weighted(work);
     let mut measurement = observation.measurement(plan.hardware.clock, latencies, &work)?;
     measurement.warnings.splice(..0, warnings(plan, &observation.whole()));

@@ -30,5 +30,6 @@ pub(super) fn warnings(plan: &Plan, whole: &Reading) -> impl Iterator<Item = War
                 .to_owned(),
         );
     }
-    warnings.into_iter().map(Warning::Other)
+    let failures = (whole.counters["failed_transactions"] > 0).then(Warning::of_failures);
+    warnings.into_iter().map(Warning::Other).chain(failures)
 }

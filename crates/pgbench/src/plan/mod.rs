@@ -28,7 +28,7 @@ use crate::config::{Backends, Pgbench, Protocol, Script, ServerRun, Shrinking, T
 use crate::costs::Costs;
 
 /// The server's threads besides the backends: the checkpointer and the two writers.
-const HELPERS: usize = 3;
+pub(crate) const HELPERS: usize = 3;
 
 /// One run's checked settings, at the size at which it will really run.
 #[derive(Clone, Debug)]

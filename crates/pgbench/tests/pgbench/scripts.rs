@@ -59,6 +59,23 @@ fn a_deadlock_or_a_concurrent_change_fails_only_its_transaction() {
 }
 
 #[test]
+fn a_run_in_which_everything_fails_ends_and_says_so() {
+    let change = "UPDATE t SET n = n + 1 WHERE id = 7;\n";
+    let late =
+        format!("BEGIN ISOLATION LEVEL REPEATABLE READ;\n{READ}\\sleep 5 ms\n{change}COMMIT;");
+    let settings = with_files(&format!("{SHORT} run.transactions=20"), TABLE, &[&late], &[change]);
+    assert!(try_files(&settings).unwrap_err().contains("all 20 transactions ended in a deadlock"));
+}
+
+#[test]
+fn a_background_session_that_locks_a_row_hands_it_over() {
+    let holder = "BEGIN;\nSELECT n FROM t WHERE id = 1 FOR UPDATE;\nSELECT pg_sleep(1);\nCOMMIT;";
+    let keys = format!("{SHORT} run.transactions=20");
+    let report = simulate_files(&keys, TABLE, &["UPDATE t SET n = 1 WHERE id = 1;"], &[holder]);
+    assert!((900.0..4000.0).contains(&report.metrics["latency_max_ms"]), "{:?}", report.metrics);
+}
+
+#[test]
 fn a_lock_outlives_a_sub_transaction_that_changed_its_row() {
     // Each reads the row under the lock, and writes it back after a blunder and a pause.
     let script = "BEGIN;\nSELECT n AS seen FROM t WHERE id = 1 FOR UPDATE \\gset\nSAVEPOINT s;\n\

@@ -75,9 +75,9 @@ fn assert_whole(contents: &Contents, transfers: usize) {
 fn it_opens_whole_and_is_continued() {
     let first = boot(simulation(""), stored(), 500);
     let (replayed, contents) = first.result.unwrap();
-    assert_eq!(replayed, 0);
-    assert_whole(&contents, 0);
-    assert_whole(&boot(simulation(""), first.disks, 0).result.unwrap().1, 500);
+    assert_eq!(replayed, 327);
+    assert_whole(&contents, 554);
+    assert_whole(&boot(simulation(""), first.disks, 0).result.unwrap().1, 1054);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
+use crate::schedule::MOST_SAMPLES;
 use flushlab_engine::events;
 use flushlab_platform::{Bytes, Mark, Nanos, Platform, Semaphore, Volumes};
 
@@ -131,7 +132,9 @@ pub fn observe<P: Platform>(
         });
         let now = Reading::take(observed, scoreboard, volumes);
         if now.time >= next_sample {
-            samples.push((now.clone(), scoreboard.recent.cut_interval()));
+            let sample = (now.clone(), scoreboard.recent.cut_interval());
+            // A run of a fixed number of transactions may take far longer than was expected.
+            samples.extend(((samples.len() as u64) < MOST_SAMPLES).then_some(sample));
             next_sample = first.time + next_on_grid(now.time - first.time, interval);
         }
         scoreboard.control.report(progress(schedule, &now.since(&first)));

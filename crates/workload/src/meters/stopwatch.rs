@@ -86,6 +86,11 @@ impl<P: Platform> Stopwatch<P> {
         stage != Stage::Over && *quota > 0
     }
 
+    /// Takes a transaction that failed off its client's `quota`, as pgbench does. It is not timed.
+    pub fn count_failure(&mut self, quota: &mut u64) {
+        *quota -= u64::from(self.latencies.get(self.scoreboard.stage()).is_some());
+    }
+
     /// When the next transaction starts: at once in a closed loop, and else when it is due. `None`
     /// if the measurement ends first.
     pub fn await_arrival(&self, arrivals: Option<&mut Arrivals>) -> Option<Start> {
