@@ -98,7 +98,8 @@ pub(crate) fn has_several_sessions() -> Condition {
     has_several_clients() | is_not("workload.background", ["[]"])
 }
 
-pub(crate) fn has_savepoints() -> Condition {
+/// Transactions set savepoints, as those before a power cut also do.
+pub fn has_savepoints() -> Condition {
     is(SCRIPT, ["savepoints", "custom"]) | above("crash.power_cuts", "0")
 }
 

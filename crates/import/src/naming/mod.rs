@@ -179,9 +179,14 @@ fn tell_apart(candidates: &mut [Candidate<'_>], kind: usize) -> BTreeSet<String>
 fn tell_apart_by_place(candidates: &mut [Candidate<'_>], runs: &[Run]) {
     for group in groups(candidates, REMARKS) {
         let mut firsts = BTreeMap::new();
+        // Only their endings tell `out.log` from `out.txt`, and nothing says that they are repeats.
+        let files = BTreeSet::from_iter(group.iter().map(|&index| runs[index].path()));
+        let stems = BTreeSet::from_iter(group.iter().map(|&index| paths::stem(&runs[index])));
+        let endings_tell = stems.len() < files.len();
         let first_alike = |&index: &usize| {
             let run = &runs[index];
-            let path = run.named.is_none().then(|| paths::components(run));
+            let ending = run.path().extension().filter(|_| endings_tell && run.has_summary());
+            let path = run.named.is_none().then(|| (paths::components(run), ending));
             *firsts
                 .entry((&run.marks.labels, &run.marks.facts, &run.marks.remarks, path))
                 .or_insert(index)

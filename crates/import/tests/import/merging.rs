@@ -149,3 +149,13 @@ fn a_prefix_that_changes_with_each_line_divides_no_run() {
     }
     assert_eq!(outcome(&import("-tps = 1.5\n+tps = 2.5\n")), "run: 1.5; added: 2.5");
 }
+
+#[test]
+fn files_that_differ_only_in_their_endings_are_no_repeats() {
+    let points = |first, second| {
+        let import = try_import(&[(first, summary(1)), (second, summary(2))], |_| ()).unwrap();
+        import.record().points.len()
+    };
+    assert_eq!(points("out.log", "out.txt"), 2);
+    assert_eq!(points("out_run1.log", "out_run2.txt"), 1);
+}

@@ -30,13 +30,13 @@ section! {
         select: u64 = Counted, within "1" to "1000000000",
             when is("workload.script", ["tpcb-like", "simple-update", "select-only", "custom"]);
         /// The same for a SELECT FOR UPDATE.
-        select_for_update: u64 = Counted, within "1" to "1000000000", when locks_and_nests();
+        select_for_update: u64 = Counted, within "1" to "1000000000", when locks_rows();
         /// The same for an UPDATE by a primary key.
         update: u64 = Counted, within "1" to "1000000000", when writes_tables();
         /// The same for an INSERT of one row.
         insert: u64 = Counted, within "1" to "1000000000", when inserts_history();
         /// The same for a SAVEPOINT whose sub-transaction writes.
-        savepoint: u64 = Counted, within "1" to "1000000000", when locks_and_nests();
+        savepoint: u64 = Counted, within "1" to "1000000000", when has_savepoints();
         /// The same for a SELECT from an empty table.
         empty_scan: u64 = Counted, within "1" to "1000000000", when script("touch-relations");
         /// What each index of that table adds, and each further index of one of your own.
@@ -71,7 +71,7 @@ fn inserts_history() -> Condition {
         | script("savepoints") & above("workload.savepoints", "2")
 }
 
-fn locks_and_nests() -> Condition {
+fn locks_rows() -> Condition {
     is("workload.script", ["savepoints", "custom"])
 }
 

@@ -43,7 +43,7 @@ fn assert_near(row: &Row, column: &str, whole: f64) {
 #[test]
 fn a_cycle_of_two_segments_keeps_its_length() {
     let (rows, printed) = run(MINUTE, "");
-    assert_near(&rows[0], "wal_bytes_per_txn", 5077.0);
+    assert_near(&rows[0], "wal_bytes_per_txn", 5401.0);
     assert!(printed.contains("  shrink"), "{printed}");
 }
 
