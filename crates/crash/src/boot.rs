@@ -1,5 +1,7 @@
 //! What runs on the machine between two crashes, and what it tells the outside.
 
+#![expect(clippy::disallowed_types, reason = "no simulated thread yields while it holds the lock")]
+
 use std::collections::VecDeque;
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

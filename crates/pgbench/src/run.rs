@@ -130,7 +130,8 @@ struct Served {
 }
 
 type Handle<P, T> = <P as flushlab_platform::Threads>::Join<T>;
-type Clients<P> = (Vec<Handle<P, Served>>, Vec<Handle<P, ByStage<Latencies>>>);
+type Handles<P, T> = Vec<Handle<P, T>>;
+type Clients<P> = (Handles<P, Served>, Handles<P, ByStage<Latencies>>);
 
 impl<P: Platform> Run<'_, P> {
     /// The connections of each of pgbench's threads. Clients are dealt to the threads in turn.
@@ -202,7 +203,7 @@ impl<P: Platform> Run<'_, P> {
     }
 
     /// Starts a backend and a thread of pgbench for each background script.
-    fn start_background(&self) -> (Vec<Handle<P, Receipts>>, Vec<Handle<P, ()>>) {
+    fn start_background(&self) -> (Handles<P, Receipts>, Handles<P, ()>) {
         let plan = &self.shared.plan;
         let start = |number| {
             let (slot, session) = (plan.load.clients + number, Session::new(plan, 0, P::random()));
@@ -224,7 +225,7 @@ impl<P: Platform> Run<'_, P> {
     }
 
     /// Pinned workers share the processor of the background writer, which is seldom busy.
-    fn start_vacuum(&self) -> Vec<Handle<P, Receipts>> {
+    fn start_vacuum(&self) -> Handles<P, Receipts> {
         let plan = &self.shared.plan;
         let start = |worker| {
             self.spawn(

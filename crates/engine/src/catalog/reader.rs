@@ -15,10 +15,13 @@ pub struct Reader<'a, P: Platform> {
     /// The present statement's look-ups, and how many of them have been made.
     keys: Vec<Key>,
     made: usize,
-    /// For each statement on the scripts' own tables: the cache's generation when it last made its
-    /// look-ups, and their number. Skipping them while that lasts keeps the simulator fast.
-    known_hits: Box<[[Option<(u64, u64)>; Verb::COUNT]]>,
+    /// For each statement on the scripts' own tables. Skipping its look-ups while they must hit
+    /// keeps the simulator fast.
+    known_hits: Box<[[Option<KnownHits>; Verb::COUNT]]>,
 }
+
+/// The cache's generation when a statement last made its look-ups, and their number.
+type KnownHits = (u64, u64);
 
 impl<'a, P: Platform> Reader<'a, P> {
     pub(crate) fn new(

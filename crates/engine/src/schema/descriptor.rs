@@ -1,7 +1,6 @@
 //! What the engine works out once about each table and index.
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
 
 use flushlab_schema::{Fill, Index, LONGEST_KEY, LONGEST_ROW, Table};
 
@@ -161,7 +160,9 @@ pub(super) fn describe(definition: &Definition) -> (Vec<TableDescriptor>, Vec<Re
 }
 
 /// A trace's events have static names. Each name is leaked only once.
+#[expect(clippy::disallowed_types, reason = "no simulated thread yields while it holds this lock")]
 fn intern(name: &str) -> &'static str {
+    use std::sync::Mutex;
     static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
     let mut names = NAMES.lock().expect("nothing panics under it");
     let known = names.get(name).copied();

@@ -1,5 +1,7 @@
 //! Random scripts leave the rows that a simple model says, and so does recovery after them.
 
+#![expect(clippy::disallowed_types, reason = "no simulated thread yields while it holds the lock")]
+
 mod model;
 
 use std::sync::{Arc, Mutex};
