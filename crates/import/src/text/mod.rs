@@ -81,10 +81,9 @@ pub(super) fn read(
         && !second.marks.labels.is_empty()
         && reader.outline.has_new_label()
     {
-        context.warnings.push(format!(
-            "{}: a label names the run below it. If yours stand below their runs, move them up.",
-            file.name
-        ));
+        let cause = "this run has no label above it, and text follows the last run, so the labels \
+            may stand below their runs; put a label above each run";
+        return Err(file.error(first.sources[0].lines.start, cause));
     }
     Ok((reader.is_pgbenchs || !runs.is_empty()).then_some(runs))
 }

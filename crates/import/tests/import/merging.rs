@@ -1,6 +1,6 @@
 //! Which runs are repeats, what the others are called, and where each came from.
 
-use super::{details, import, outcome, summary, try_import, warnings};
+use super::{details, import, outcome, refusal, summary, try_import, warnings};
 
 /// Each `@` becomes a summary, with a throughput of 1, 2, 3 and so on.
 fn with_runs(outline: &str) -> String {
@@ -100,7 +100,13 @@ fn each_point_names_its_files_and_lines() {
 fn what_the_text_leaves_open_gets_a_warning() {
     let looped = import(with_runs("for db in a b; do pgbench -c 8 $db; done\n@@"));
     assert!(warnings(&looped).contains("`dbname $db` may have changed"));
-    assert!(warnings(&import(with_runs("@(old)\n@(new)\n"))).contains("move them up"));
+}
+
+#[test]
+fn labels_that_may_stand_below_their_runs_are_refused() {
+    let message = refusal(with_runs("@(old)\n@(new)\n"));
+    assert!(message.contains("run.txt:1") && message.contains("above each run"), "{message}");
+    assert_eq!(names("old:\n@new:\n@(new)\n"), "old: 1; new: 2");
 }
 
 #[test]
