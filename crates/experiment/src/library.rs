@@ -87,6 +87,19 @@ impl Library {
         self.with_twin(study, Locations::default())
     }
 
+    /// Reads an experiment from `inputs` and the bundled files alone, whatever it or a flag names.
+    pub fn sealed_study(
+        &self,
+        name: &str,
+        inputs: BTreeMap<String, String>,
+        options: &Options,
+    ) -> Result<Study, InputError> {
+        let files = Files::new(&self.bundled, inputs).sealed();
+        let study = Study::load(Request::new(name).with(options), files, &self.vocabulary)?;
+        study.idle.check(None)?;
+        Ok(study)
+    }
+
     /// The study that a request gives with these files. Its keys without effect are only noted.
     pub fn reload(
         &self,

@@ -12,6 +12,7 @@ use crate::evidence::Evidence;
 use crate::input::{Assignment, FileKind, Files, Machines, Vocabulary};
 use crate::limits;
 use crate::options::{Overrides, Request};
+use crate::points::scripts::overlap;
 use crate::points::{IdleReport, Points, drop_ablations, expand};
 use crate::sharing::Sharing;
 
@@ -53,15 +54,19 @@ pub struct Study {
 
 impl Study {
     pub(crate) fn load(
-        request: Request,
+        mut request: Request,
         mut files: Files<'_>,
         vocabulary: &Vocabulary,
     ) -> Result<Self, InputError> {
         let file = files.open(FileKind::Experiment, &request.experiment, &Place::Nowhere)?;
         let mut experiment = Experiment::read(&file, &mut files, vocabulary)?;
         let unused_fits = if request.unfitted { experiment.take_fitted() } else { Vec::new() };
+        request.quick |= experiment.flags.quick;
         let mut overrides = request.overrides(&experiment.names(vocabulary))?;
         files.fill(overrides.set.iter_mut().flat_map(|axis| &mut axis.values))?;
+        let mut inherited = experiment.flags.set.clone();
+        inherited.retain(|own| overrides.set.iter().all(|flag| !overlap(&own.key, &flag.key)));
+        overrides.set.splice(..0, inherited);
         let scripts = std::mem::take(&mut files.scripts);
         let mut machines = Machines::new(files, vocabulary);
         machines.unfitted = request.unfitted;

@@ -22,7 +22,7 @@ pub use profile::Profile;
 pub(crate) use published::Published;
 pub(crate) use selector::Selector;
 pub use selector::{Dimension, NO_ABLATION};
-pub(crate) use sweep::{Ablation, Axis, Group, Quick};
+pub(crate) use sweep::{Ablation, Axis, Flags, Group, Quick};
 
 use crate::input::{Assignment, Fields, Files, MACHINE, Node, Vocabulary};
 use crate::limits;
@@ -36,7 +36,9 @@ pub(crate) mod fields {
     pub(crate) use super::figure::{FIELDS as FIGURE, KINDS};
     pub(crate) use super::fit::FIELDS as FIT;
     pub(crate) use super::published::TABLE_FIELDS as TABLE;
-    pub(crate) use super::sweep::{ABLATION_FIELDS as ABLATION, QUICK_FIELDS as QUICK};
+    pub(crate) use super::sweep::{
+        ABLATION_FIELDS as ABLATION, FLAG_FIELDS as FLAGS, QUICK_FIELDS as QUICK,
+    };
 }
 
 pub(crate) const FIELDS: &[&str] = &[
@@ -55,6 +57,7 @@ pub(crate) const FIELDS: &[&str] = &[
     "exclude",
     "ablations",
     "quick",
+    "flags",
     "published",
     "fit",
     "claims",
@@ -82,6 +85,7 @@ pub struct Experiment {
     pub exclude: Vec<Selector>,
     pub ablations: Vec<Ablation>,
     pub quick: Quick,
+    pub flags: Flags,
     pub published: Vec<Published>,
     pub fits: Vec<Fit>,
     pub claims: Vec<Claim>,
@@ -173,6 +177,7 @@ impl Experiment {
             exclude: Vec::new(),
             ablations: Vec::new(),
             quick: Quick::default(),
+            flags: fields.read("flags", |node| Flags::read(node, vocabulary))?.unwrap_or_default(),
             published: Vec::new(),
             fits: Vec::new(),
             claims: Vec::new(),
@@ -183,9 +188,10 @@ impl Experiment {
     fn settings_mut(&mut self) -> impl Iterator<Item = &mut Arc<Assignment>> {
         let ablations = self.ablations.iter_mut().map(|ablation| &mut ablation.group);
         let groups = self.cases.iter_mut().chain(&mut self.variants).chain(ablations);
+        let axes = self.sweep.iter_mut().chain(&mut self.flags.set);
         (self.base.iter_mut())
             .chain(groups.flat_map(|group| &mut group.settings))
-            .chain(self.sweep.iter_mut().flat_map(|axis| &mut axis.values))
+            .chain(axes.flat_map(|axis| &mut axis.values))
             .chain(self.quick.settings.iter_mut().flatten())
     }
 

@@ -1,4 +1,4 @@
-//! The sections that make points: cases, the sweep, variants, exclusions, ablations and `[quick]`.
+//! The sections that make points: cases, the sweep, variants, exclusions, ablations, `[quick]` and `[flags]`.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -13,6 +13,7 @@ use crate::points::scripts::overlap;
 
 pub(crate) const ABLATION_FIELDS: &[&str] = &["label", "where", "set"];
 pub(crate) const QUICK_FIELDS: &[&str] = &["only", "set"];
+pub(crate) const FLAG_FIELDS: &[&str] = &["quick", "set"];
 
 /// Settings under a name: a variant, a case, or what an ablation changes.
 #[derive(Clone, Debug)]
@@ -43,6 +44,13 @@ pub struct Ablation {
 pub struct Quick {
     pub only: Option<(Selector, Place)>,
     pub settings: Option<Vec<Arc<Assignment>>>,
+}
+
+/// What the file says in place of `--quick` and `--set`.
+#[derive(Debug, Default)]
+pub struct Flags {
+    pub quick: bool,
+    pub set: Vec<Axis>,
 }
 
 impl Group {
@@ -147,6 +155,16 @@ impl Quick {
         Ok(Self {
             only: fields.read("only", |n| Ok((Selector::read(n, names)?, n.place.clone())))?,
             settings: fields.read("set", |node| names.vocabulary.assignments(node))?,
+        })
+    }
+}
+
+impl Flags {
+    pub(super) fn read(table: &Node, vocabulary: &Vocabulary) -> Result<Self, InputError> {
+        let fields = table.fields("[flags]", FLAG_FIELDS)?;
+        Ok(Self {
+            quick: fields.read("quick", Node::boolean)?.unwrap_or(false),
+            set: fields.read("set", |node| Axis::read_all(node, vocabulary))?.unwrap_or_default(),
         })
     }
 }

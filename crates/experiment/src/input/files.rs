@@ -14,6 +14,8 @@ pub(crate) struct Files<'a> {
     bundled: &'a BTreeMap<String, String>,
     /// Copies out of a `results.json`. They stand in for files that have since changed or gone.
     recorded: BTreeMap<String, String>,
+    /// Whether only those and the bundled files exist. The disk is then never asked.
+    is_sealed: bool,
     read: BTreeMap<String, Arc<InputFile>>,
     /// The names of those that are scripts or set-ups.
     pub scripts: BTreeSet<String>,
@@ -76,7 +78,17 @@ impl<'a> Files<'a> {
         bundled: &'a BTreeMap<String, String>,
         recorded: BTreeMap<String, String>,
     ) -> Self {
-        Self { bundled, recorded, read: BTreeMap::new(), scripts: BTreeSet::new() }
+        Self {
+            bundled,
+            recorded,
+            is_sealed: false,
+            read: BTreeMap::new(),
+            scripts: BTreeSet::new(),
+        }
+    }
+
+    pub(crate) fn sealed(self) -> Self {
+        Self { is_sealed: true, ..self }
     }
 
     /// The bundled names of one kind.
@@ -121,6 +133,7 @@ impl<'a> Files<'a> {
         place: &Place,
     ) -> Result<Arc<InputFile>, InputError> {
         let name = match place {
+            _ if reference.starts_with(BUNDLED) => reference.to_owned(),
             Place::Span(file, _) if file.name.starts_with(BUNDLED) => {
                 format!("{BUNDLED}{reference}")
             }
@@ -143,6 +156,11 @@ impl<'a> Files<'a> {
         let bundled = || self.bundled.get(name.strip_prefix(BUNDLED)?);
         let text = match self.recorded.get(&name).or_else(bundled) {
             Some(text) => plain_lines(text),
+            None if self.is_sealed => {
+                let cause = format!("the {noun} file {name} was not named on the command line");
+                let help = "name an experiment that uses it: flushlab serve FILE";
+                return Err(place.error(cause).with_help(help));
+            }
             None => convert(Path::new(&name))
                 .unwrap_or_else(|| read_text(Path::new(&name), limits::FILE_BYTES))
                 .map_err(|cause| {
@@ -163,8 +181,9 @@ impl<'a> Files<'a> {
         let name = path.to_string_lossy().into_owned();
         let is_path = reference.contains(['/', '\\'])
             || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
-        let has_results = kind == FileKind::Published && path.join("results.json").is_file();
-        if is_path || self.recorded.contains_key(&name) || path.is_file() || has_results {
+        let has_results = || kind == FileKind::Published && path.join("results.json").is_file();
+        let is_on_disk = !self.is_sealed && (path.is_file() || has_results());
+        if is_path || self.recorded.contains_key(&name) || is_on_disk {
             return Ok(name);
         }
         let holds =
