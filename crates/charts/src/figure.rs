@@ -83,6 +83,14 @@ impl Figure {
         crate::draw::draw(self)?.svg(&self.title)
     }
 
+    /// As [`Figure::svg`], with each value in a `data-tooltip` attribute, for a page to show.
+    ///
+    /// # Errors
+    /// [`ChartError::TooMany`] past one of the limits above.
+    pub fn svg_with_tooltips(&self) -> Result<String, ChartError> {
+        crate::draw::draw(self)?.svg_with_tooltips(&self.title)
+    }
+
     /// The figure as a PNG file, at twice the SVG's resolution, or at 300 dots an inch for a paper.
     ///
     /// # Errors
@@ -159,6 +167,11 @@ impl Panel {
     #[must_use]
     pub fn title(self, title: impl Into<String>) -> Self {
         Self { title: title.into(), ..self }
+    }
+
+    /// Whether the series of `other` can be drawn among its own. Stacks and cells would pile up.
+    pub fn can_hold(&self, other: &Self) -> bool {
+        self.kind == other.kind && !matches!(self.kind, Kind::StackedBars | Kind::HeatMap)
     }
 
     /// Sets the reference line.

@@ -22,6 +22,7 @@ mod data;
 mod draw;
 mod figure;
 mod html;
+mod machine;
 mod missing_font;
 mod report;
 mod series;
@@ -29,6 +30,7 @@ mod timeline;
 
 pub use data::csv_text_cell;
 pub use figure::{Axis, Figure, Kind, Medium, Panel, Scale};
+pub use machine::{Gauge, GaugeGroup, MachineMap};
 pub use missing_font::MissingFont;
 pub use report::{Claim, Link, Report, ReportFigure, Section, Table, Verdict};
 pub use series::{Point, Position, Series, Shade, Source, Span};

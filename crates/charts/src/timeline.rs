@@ -85,6 +85,11 @@ impl Timeline {
         crate::draw::timeline::draw(self)?.svg(&self.title)
     }
 
+    /// As [`Timeline::svg`], with each stretch's state and length in a `data-tooltip` attribute.
+    pub fn svg_with_tooltips(&self) -> Result<String, ChartError> {
+        crate::draw::timeline::draw(self)?.svg_with_tooltips(&self.title)
+    }
+
     /// The timeline as a PNG file.
     pub fn png(&self) -> Result<Vec<u8>, ChartError> {
         crate::draw::timeline::draw(self)?.png()

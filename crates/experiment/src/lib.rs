@@ -20,6 +20,7 @@ mod points;
 mod rerun;
 mod schema;
 mod sharing;
+mod standalone;
 mod study;
 
 pub use check::{Against, Check, Pairing, Term};

@@ -19,3 +19,6 @@ pub(crate) fn files() -> BTreeMap<String, String> {
     }
     files
 }
+pub(crate) fn reproductions() -> flushlab_report::Reproductions {
+    flushlab_report::Reproductions
+}

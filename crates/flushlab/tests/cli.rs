@@ -20,6 +20,8 @@ mod paths;
 mod reference;
 #[path = "cli/script_files.rs"]
 mod script_files;
+#[path = "cli/serve.rs"]
+mod serve;
 #[path = "cli/shrinking/mod.rs"]
 mod shrinking;
 #[path = "cli/slurm.rs"]

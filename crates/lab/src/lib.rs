@@ -22,7 +22,7 @@ pub use folder::{Folder, MACHINE_FILE, RESULTS, SIDES, VALIDATION_FILE};
 pub use plan::{Plan, SHRINK, SharedShrinks, pinned, settings_of};
 pub use pool::{Capacity, in_parallel};
 pub use results::Results;
-pub use runner::measure;
+pub use runner::{PlannedRun, measure};
 pub use shares::Shares;
 pub use slurm::{
     ArrayError, ArrayOptions, ArrayWatcher, Jobs, MOST_TASKS, Slurm, check_sbatch_argument,

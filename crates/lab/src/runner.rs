@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use flushlab_experiment::Study;
 use flushlab_measure::{Control, Run, RunError, RunResult, Source, Target, seed_of};
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::plan::Plan;
 use crate::pool::Capacity;
 use crate::results::Results;
+use crate::sweep::{Store, run_names};
 
 /// One run of one point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -18,6 +20,22 @@ pub(crate) struct Task {
     pub point: usize,
     /// Counted from 1.
     pub repeat: u64,
+}
+
+/// One simulated run, for a caller that schedules the runs itself.
+#[derive(Clone, Debug)]
+pub struct PlannedRun {
+    pub point: usize,
+    /// Counted from 1.
+    pub repeat: u64,
+    pub seed: u64,
+    pub settings: Arc<Settings>,
+    /// Roughly how long it takes on the host.
+    pub seconds: f64,
+    /// Roughly how many bytes it needs there.
+    pub memory: u64,
+    /// Equal for runs that give equal results. It is the run's name in the store, if there is one.
+    pub name: String,
 }
 
 /// Every run, repeat by repeat, so that a host's drift falls on all variants alike.
@@ -45,6 +63,20 @@ impl Plan {
             &|_, _| on_run(),
         );
         self.conclude(ended)
+    }
+
+    /// Every run of a simulated plan, repeat by repeat.
+    pub fn planned_runs(&self, store: Option<&Store>) -> Vec<PlannedRun> {
+        let tasks = self.tasks();
+        let names = run_names(self, &tasks, store);
+        let points = 0..self.prepared.len();
+        let settings = Vec::from_iter(points.map(|point| Arc::new(self.settings(point))));
+        let planned = |(task @ Task { point, repeat }, name)| {
+            let (seconds, memory) = self.cost(task);
+            let (seed, settings) = (seed_of(self.study.request.seed, repeat), &settings[point]);
+            PlannedRun { point, repeat, seed, settings: settings.clone(), seconds, memory, name }
+        };
+        tasks.into_iter().zip(names).map(planned).collect()
     }
 
     /// The runs that the target supports, in the order in which real ones are measured.

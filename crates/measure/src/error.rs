@@ -42,6 +42,16 @@ impl InputError {
         self.help.as_deref()
     }
 
+    /// Where the fault stands.
+    pub fn place(&self) -> &Place {
+        &self.place
+    }
+
+    /// What is wrong there.
+    pub fn cause(&self) -> &str {
+        &self.cause
+    }
+
     /// The name and text of the file at fault, and the bytes to point at.
     pub fn excerpt(&self) -> Option<(&str, &str, Range<usize>)> {
         let Place::Span(file, span) = &self.place else { return None };

@@ -16,6 +16,7 @@ mod tables;
 mod terminal;
 mod trace;
 mod validation;
+mod views;
 
 pub use accuracy::{folder_for_accuracy, save_fit, save_score};
 pub use files::{
@@ -27,3 +28,16 @@ pub use report::Report;
 pub use terminal::describe_plan;
 pub use trace::{Traced, View};
 pub use validation::{folder_for_validation, make_way_for_validation, save_input, save_validation};
+pub use views::{Against, CloseUp, Picture, PointName, Views};
+pub fn key_in_words(key: &str) -> String {
+    key.to_owned()
+}
+pub struct Reproductions;
+impl Reproductions {
+    pub fn file(&self, _: &flushlab_experiment::Library, _: &str) -> Option<Vec<u8>> {
+        None
+    }
+    pub fn files(&self, _: &flushlab_experiment::Library) -> Vec<(String, Vec<u8>)> {
+        vec![]
+    }
+}

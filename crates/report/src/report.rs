@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use flushlab_analysis::{Accuracy, Judgement, Verdict};
-use flushlab_lab::Results;
+use flushlab_lab::{Plan, Results};
 use flushlab_measure::Source;
 
 /// An experiment's results, judged. It prints as tables and verdicts for a terminal.
@@ -26,6 +26,10 @@ impl Report {
         let accuracy =
             metrics.iter().filter_map(|metric| Accuracy::new(metric, &results)).collect();
         Self { results, judgements, accuracy }
+    }
+
+    pub(crate) fn into_plan(self) -> Plan {
+        self.results.plan
     }
 
     /// The ids of the claims that failed without being declared known misses.

@@ -147,6 +147,26 @@ impl Key {
         &self.kind
     }
 
+    /// The values that it takes, in words.
+    pub fn takes(&self) -> String {
+        let mut words = match self.kind() {
+            Kind::Bool => "on or off".to_owned(),
+            Kind::Count => "a whole number".to_owned(),
+            Kind::Number => "a number".to_owned(),
+            Kind::Size => "a size".to_owned(),
+            Kind::Time => "a time".to_owned(),
+            Kind::List => "a list of whole numbers".to_owned(),
+            Kind::Files(rules) if rules.most == 1 => "a file".to_owned(),
+            Kind::Files(_) => "a list of files".to_owned(),
+            Kind::Variable => "a number or text".to_owned(),
+            Kind::Choice(choices) => choices.join(", "),
+            Kind::Text => "text".to_owned(),
+        };
+        words.extend(self.limits().map(|(low, high)| format!(" from {low} to {high}")));
+        words.extend(self.allows_auto().then_some(", or auto"));
+        words
+    }
+
     /// Whether it also takes `auto`.
     pub fn allows_auto(&self) -> bool {
         self.allows_auto

@@ -9,7 +9,7 @@ use flushlab_measure::{
 use flushlab_platform::{Nanos, WaitClass};
 use flushlab_settings::Settings;
 use flushlab_sim::Machine;
-use flushlab_sim::probe::{Findings, LockUse, Probe, Request, device_name};
+use flushlab_sim::probe::{Findings, LockUse, Probe, Request, Window, device_name};
 
 use crate::sim::SimTarget;
 
@@ -22,6 +22,32 @@ pub struct Probed(
     pub SimTarget,
 );
 
+impl Probed {
+    /// A trace's default window opens when each client has had about so many transactions.
+    pub const TRANSACTIONS_BEFORE_TRACE: u64 = 50;
+
+    /// A whole run, with all that the probe saw, and a trace of `window`.
+    pub fn watch(
+        &self,
+        run @ (settings, ..): (&Settings, u64, &Control),
+        window: Option<Window>,
+        findings: &mut Option<Findings>,
+    ) -> RunResult {
+        let mut probe = Probe::default();
+        probe.window = window;
+        let mut run = self.0.simulate(run, Some(probe), findings)?;
+        let machine = Machine::read(settings).map_err(|error| error.to_string())?;
+        if let Some(findings) = findings.as_ref().filter(|seen| seen.elapsed != Nanos::ZERO) {
+            let per_socket = machine.cores_per_socket() * machine.threads_per_core();
+            let seen = Seen(findings);
+            run.resources =
+                [seen.processors(per_socket), seen.threads(), seen.locks(&run), seen.devices()]
+                    .concat();
+        }
+        Ok(run)
+    }
+}
+
 impl Target for Probed {
     fn source(&self) -> Source {
         self.0.source()
@@ -32,18 +58,7 @@ impl Target for Probed {
     }
 
     fn run(&self, settings: &Settings, seed: u64, control: &Control) -> RunResult {
-        let mut findings = None;
-        let mut run =
-            self.0.simulate((settings, seed, control), Some(Probe::default()), &mut findings)?;
-        let machine = Machine::read(settings).map_err(|error| error.to_string())?;
-        if let Some(findings) = findings.filter(|findings| findings.elapsed != Nanos::ZERO) {
-            let per_socket = machine.cores_per_socket() * machine.threads_per_core();
-            let seen = Seen(&findings);
-            run.resources =
-                [seen.processors(per_socket), seen.threads(), seen.locks(&run), seen.devices()]
-                    .concat();
-        }
-        Ok(run)
+        self.watch((settings, seed, control), None, &mut None)
     }
 }
 
@@ -63,8 +78,9 @@ impl Seen<'_> {
         let server = sockets_of(BACKEND);
         let groups = [("Server's", server), ("pgbench's", sockets_of(DRIVER) & !server)];
         let resource = |(whose, mask): (&str, u32)| {
-            let sockets = self.0.sockets.iter().zip(0..).filter(|(_, n)| mask & 1 << n != 0);
-            let busy: f64 = sockets.map(|(&busy, _)| self.share(busy)).sum();
+            let cpus =
+                self.0.cpus.iter().zip(0..).filter(|(_, n)| mask & 1 << (n / per_socket) != 0);
+            let busy: f64 = cpus.map(|(&busy, _)| self.share(busy)).sum();
             let count = mask.count_ones() * per_socket;
             let name = format!("{whose} hardware threads");
             let mut resource =

@@ -59,6 +59,20 @@ impl Explanation {
         }))
     }
 
+    /// What holds a variant back, and how it differs from the first one, a sentence at a time.
+    pub fn sentences(&self, variant: &str) -> Vec<String> {
+        let accounts = self.accounts();
+        let own = accounts.iter().find(|account| account.variant == variant);
+        own.map(|own| own.sentences(&accounts)).unwrap_or_default()
+    }
+
+    /// Only those on how it differs.
+    pub fn differences(&self, variant: &str) -> Vec<String> {
+        let accounts = self.accounts();
+        let own = accounts.iter().find(|account| account.variant == variant);
+        own.map(|own| own.differences(&accounts)).unwrap_or_default()
+    }
+
     fn accounts(&self) -> Vec<Account<'_>> {
         let record = &self.focus.record;
         let first = record.points.iter().position(|point| point.status == Status::Ok);
@@ -97,6 +111,24 @@ impl Explanation {
     }
 }
 
+impl Account<'_> {
+    fn sentences(&self, all: &[Self]) -> Vec<String> {
+        let speed = self.tps.map(|tps| {
+            let latency =
+                self.latency_mean_ms.map(|ms| format!(", mean latency {} ms", readable(ms.mean)));
+            let (tps, latency) = (readable(tps.mean), latency.unwrap_or_default());
+            format!("{tps} tps{latency}; repeats: {}.", self.repeats)
+        });
+        speed.into_iter().chain(self.diagnosis.clone()).chain(self.differences(all)).collect()
+    }
+
+    fn differences(&self, all: &[Self]) -> Vec<String> {
+        let baseline = all.iter().find(|account| account.status == Status::Ok);
+        let both = baseline.zip(self.differences.as_ref());
+        both.map(|(baseline, own)| difference_sentences(baseline.variant, own)).unwrap_or_default()
+    }
+}
+
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (record, place, accounts) = (&self.focus.record, &self.focus.place, self.accounts());
@@ -107,15 +139,8 @@ impl fmt::Display for Explanation {
         write_resources(f, &ran, source)?;
         for account in &accounts {
             writeln!(f, "\n{}", account.variant)?;
-            if let Some(tps) = account.tps {
-                let latency = account
-                    .latency_mean_ms
-                    .map(|ms| format!(", mean latency {} ms", readable(ms.mean)));
-                let (tps, latency) = (readable(tps.mean), latency.unwrap_or_default());
-                writeln!(f, "  {tps} tps{latency}; repeats: {}.", account.repeats)?;
-            }
-            account.diagnosis.iter().try_for_each(|sentence| writeln!(f, "  {sentence}"))?;
-            account.differences.iter().try_for_each(|d| write_differences(f, ran[0].variant, d))?;
+            let sentences = account.sentences(&accounts);
+            sentences.iter().try_for_each(|sentence| writeln!(f, "  {sentence}"))?;
             write_gains(f, account)?;
         }
         let notes = self.notes();
@@ -179,15 +204,11 @@ fn write_resources(f: &mut Formatter<'_>, accounts: &[&Account<'_>], source: &st
     if names.is_empty() { Ok(()) } else { table(caption, columns).fmt(f) }
 }
 
-fn write_differences(
-    f: &mut Formatter<'_>,
-    baseline: &str,
-    differences: &Differences,
-) -> fmt::Result {
+fn difference_sentences(baseline: &str, differences: &Differences) -> Vec<String> {
     let Differences { settings, speed, time, work } = differences;
-    let mut line = |heading: &str, items: Vec<String>| match items.is_empty() {
-        true => Ok(()),
-        false => writeln!(f, "  {heading}: {}.", items.join("; ")),
+    let mut sentences = Vec::new();
+    let mut line = |heading: &str, items: Vec<String>| {
+        sentences.extend((!items.is_empty()).then(|| format!("{heading}: {}.", items.join("; "))));
     };
     let speed = speed.iter().map(|change| {
         let [size, interval] = change_cells(change);
@@ -198,16 +219,17 @@ fn write_differences(
         };
         format!("{} {size} ({interval}), so {}", change.metric, change.verdict)
     });
-    line(&format!("Against {baseline}"), speed.collect())?;
-    line("Settings", setting_changes(settings))?;
+    line(&format!("Against {baseline}"), speed.collect());
+    line("Settings", setting_changes(settings));
     let total: f64 = time.iter().map(|(_, us)| us).sum();
     let causes = time.iter().take(NAMED).filter(|(_, us)| us.abs() >= 0.05);
     let causes = causes.map(|(cause, us)| format!("{cause} {us:+.1}"));
-    line(&format!("Time for each transaction, {total:+.1} µs"), causes.collect())?;
+    line(&format!("Time for each transaction, {total:+.1} µs"), causes.collect());
     let work = work.iter().take(NAMED).map(|Change { metric, contrast, .. }| {
         format!("{metric} {} → {}", readable(contrast.means.0), readable(contrast.means.1))
     });
-    line("Work", work.collect())
+    line("Work", work.collect());
+    sentences
 }
 
 /// The keys that come with another device are counted, and not listed.

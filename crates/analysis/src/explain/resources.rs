@@ -28,9 +28,9 @@ fn describe(resource: &Resource) -> String {
     format!("{} ({verb} {}{})", resource.name, percent(resource.busy), waiting.unwrap_or_default())
 }
 
-/// The means over a point's repeats, the busiest first.
+/// The means over those of a point's repeats that were probed, the busiest first.
 pub(super) fn means(point: &RecordedPoint) -> Vec<Resource> {
-    let repeats = point.runs.len() as f64;
+    let repeats = point.measurements().filter(|run| !run.resources.is_empty()).count() as f64;
     let mut by_name = BTreeMap::<&str, Vec<&Resource>>::new();
     for resource in point.measurements().flat_map(|run| &run.resources) {
         by_name.entry(&resource.name).or_default().push(resource);

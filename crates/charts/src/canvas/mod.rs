@@ -31,13 +31,16 @@ pub(crate) struct Canvas {
     /// The PNG's resolution.
     pub(crate) dots_per_inch: f64,
     shapes: Vec<Shape>,
+    /// What to show where the pointer rests. A later one covers an earlier one.
+    tooltips: Vec<(Area, String)>,
 }
 
 pub(crate) const PIXELS_PER_INCH: f64 = 96.0;
 
 impl Default for Canvas {
     fn default() -> Self {
-        Self { size: (0, 0), zoom: 1.0, dots_per_inch: 2.0 * PIXELS_PER_INCH, shapes: Vec::new() }
+        let (shapes, tooltips) = Default::default();
+        Self { size: (0, 0), zoom: 1.0, dots_per_inch: 2.0 * PIXELS_PER_INCH, shapes, tooltips }
     }
 }
 
@@ -95,6 +98,11 @@ impl Area {
         }
     }
 
+    /// The square of `side` around `center`.
+    pub(crate) fn square((x, y): Pixel, side: f64) -> Self {
+        Self::bar(x, side, y - side / 2.0, y + side / 2.0)
+    }
+
     pub(crate) fn width(self) -> f64 {
         self.right - self.left
     }
@@ -144,6 +152,10 @@ impl Canvas {
 
     pub(crate) fn fill(&mut self, corners: Vec<Pixel>, color: impl Color) {
         self.shapes.push(Shape::Fill { corners, color: color.to_rgba() });
+    }
+
+    pub(crate) fn tooltip(&mut self, area: Area, text: String) {
+        self.tooltips.push((area, text));
     }
 
     pub(crate) fn stroke(&mut self, path: Vec<Pixel>, color: RGBColor, width: f64) {

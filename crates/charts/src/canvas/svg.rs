@@ -49,6 +49,23 @@ impl Canvas {
         ))
     }
 
+    /// The same for a web page: an invisible rectangle carries each tooltip, as `data-tooltip`.
+    pub(crate) fn svg_with_tooltips(&self, title: &str) -> Result<String, ChartError> {
+        let mut svg = self.svg(title)?;
+        let tooltips = self.tooltips.iter().map(|(area, text)| {
+            let (x, y) = on_grid((area.left, area.top));
+            let (width, height) = on_grid((area.width(), area.height()));
+            let text = HtmlEscape(&printable(text)).to_string().replace('\n', "&#10;");
+            format!(
+                "<rect x=\"{x}\" y=\"{y}\" width=\"{width}\" height=\"{height}\" opacity=\"0\" \
+                 data-tooltip=\"{text}\"/>\n"
+            )
+        });
+        let end = svg.rfind("</svg>").unwrap_or(svg.len());
+        svg.insert_str(end, &String::from_iter(tooltips));
+        Ok(svg)
+    }
+
     /// The same document for conversion, and the fonts that it names. Each run of a line is an
     /// element, in the place and the typeface in which it was measured.
     pub(super) fn typeset_svg<'a>(

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::frame::Plot;
 use super::style::{INK, Styles, VALUE, error_bar};
-use super::{numbers, x_axis};
+use super::{numbers, tooltips, x_axis};
 use crate::canvas::text::Font;
 use crate::canvas::{Anchor, Area, Canvas, Pixel};
 use crate::{Kind, Panel, Point, Series, Source};
@@ -36,9 +36,10 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Plot, styles: &Styles) {
     let placed = place(plot);
     for Placed { column: Column { lead: (series, point), .. }, x, width, .. } in &placed {
         if let Some(value) = point.value().filter(|_| series.source != Source::Published) {
-            styles
-                .look(Kind::Bars, series)
-                .bar(canvas, Area::bar(*x, *width, plot.y(0.0), plot.y(value)));
+            let area = Area::bar(*x, *width, plot.y(0.0), plot.y(value));
+            styles.look(Kind::Bars, series).bar(canvas, area);
+            let with_label = Area { top: area.top - VALUE.height(1), ..area };
+            canvas.tooltip(with_label, tooltips::text(plot.panel, series, point));
         }
     }
     for Placed { column, x, width, label, label_base, label_inside } in &placed {
@@ -48,6 +49,10 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Plot, styles: &Styles) {
             let Some(value) = point.value() else { continue };
             let (look, at) = (styles.look(Kind::Bars, series), (*x, plot.y(value)));
             look.backed_marker(canvas, at);
+            canvas.tooltip(
+                Area::square(at, 2.0 * MARKER_REACH),
+                tooltips::text(plot.panel, series, point),
+            );
             if point.disputed {
                 look.question_mark(canvas, at);
             }

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use plotters::style::RGBColor;
 
 use super::frame::{Plot, points};
-use super::numbers;
 use super::ruler::{Extent, Ruler};
 use super::style::{AXIS, LABEL, TICK, VALUE, font_on, rgb};
+use super::{numbers, tooltips};
 use crate::canvas::text::Font;
 use crate::canvas::{Anchor, Area, Canvas, Pixel};
 use crate::series::drawable;
@@ -82,6 +82,7 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Plot, ramp: &Ramp) {
             let shown = plot.panel.reference.filter(is_noise).unwrap_or(value);
             let color = ramp.color(ramp.ruler.fraction(shown));
             canvas.fill(cell.corners(), color);
+            canvas.tooltip(cell, tooltips::text(plot.panel, series, point));
             let text = numbers::brief(value) + if point.disputed { "?" } else { "" };
             if VALUE.width(&text) < cell.width() {
                 canvas.text(&text, cell.center(), font_on(color), Anchor::Middle);

@@ -4,6 +4,7 @@ use plotters::style::Color;
 
 use super::frame::Plot;
 use super::style::{BAND_OPACITY, Look, Styles, error_bar};
+use super::tooltips;
 use crate::canvas::{Area, Canvas, Pixel, distance};
 use crate::{Kind, Series, Source};
 
@@ -21,6 +22,7 @@ struct Placed {
 
 pub(super) fn draw(canvas: &mut Canvas, plot: &Plot, styles: &Styles) {
     let kind = plot.panel.kind;
+    tooltips::at_markers(canvas, plot);
     let placed = |series| (series, styles.look(kind, series), runs(plot, series));
     let all: Vec<(&Series, _, _)> = plot.panel.series.iter().map(placed).collect();
     let (published, own): (Vec<_>, Vec<_>) =

@@ -13,10 +13,12 @@ mod ruler;
 mod spans;
 mod stacks;
 mod style;
+mod tooltips;
 
-use crate::canvas::Canvas;
+use crate::canvas::{Canvas, PIXELS_PER_INCH};
 use crate::{ChartError, Figure, Medium};
 
+pub(crate) mod machine;
 pub(crate) mod timeline;
 mod x_axis;
 
@@ -43,4 +45,13 @@ pub(crate) fn draw(figure: &Figure) -> Result<Canvas, ChartError> {
         Medium::Column => media::paper(&page, 10.0 / 3.0),
         Medium::Slide => media::slide(&page),
     })
+}
+
+/// A drawing of one column, `inches` wide. Ticks come out at 7.5 points, as in other figures.
+fn on_paper(inches: f64, compose: impl FnOnce(f64) -> Canvas) -> Canvas {
+    let width = (inches * 72.0 * style::TICK.size / 7.5).floor();
+    let mut canvas = compose(width);
+    canvas.zoom = inches * PIXELS_PER_INCH / width;
+    canvas.dots_per_inch = 300.0;
+    canvas
 }

@@ -3,8 +3,8 @@
 use plotters::style::Color;
 
 use super::frame::{Plot, points};
-use super::numbers;
 use super::style::{AXIS, Styles, VALUE, error_bar};
+use super::{numbers, tooltips};
 use crate::canvas::{Anchor, Area, Canvas, Pixel, distance};
 use crate::{Kind, Panel, Point, Position};
 
@@ -37,6 +37,7 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Plot, styles: &Styles, (low, high
     }
     canvas.stroke([(low, low), (high, high)].into_iter().filter_map(at).collect(), AXIS, 1.1);
 
+    tooltips::at_markers(canvas, plot);
     let mut placed = Vec::new();
     for series in &plot.panel.series {
         let look = styles.look(Kind::Parity, series);

@@ -7,9 +7,9 @@ use plotters::style::WHITE;
 use super::bars::{self, Label};
 use super::frame::Plot;
 use super::style::{Styles, VALUE};
-use super::{numbers, x_axis};
+use super::{numbers, tooltips, x_axis};
 use crate::canvas::{Anchor, Area, Canvas};
-use crate::{Kind, Panel, Position, Series, Source};
+use crate::{Kind, Panel, Point, Position, Series, Source};
 
 struct Stack<'a> {
     position: &'a Position,
@@ -32,6 +32,8 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Plot, styles: &Styles) {
             let look = styles.look(Kind::StackedBars, series);
             let area = Area::bar(x, step * 0.92, plot.y(from), plot.y(from + value));
             look.bar(canvas, area);
+            let point = Point::new(stack.position.clone(), value);
+            canvas.tooltip(area, tooltips::text(plot.panel, series, &point));
             if area.height() > 2.0 && from > 0.0 {
                 canvas.stroke(
                     vec![(area.left, area.bottom), (area.right, area.bottom)],

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use plotters::style::{RGBColor, WHITE};
 
+use super::numbers;
 use super::ruler::{Extent, Ruler};
 use super::style::{AXIS, CAPTION, GRID, INK, LABEL, TICK, TITLE, VALUE, rgb};
 use crate::canvas::text::Font;
-use crate::canvas::{Anchor, Area, Canvas, PIXELS_PER_INCH, Pixel};
+use crate::canvas::{Anchor, Area, Canvas, Pixel};
 use crate::{ChartError, Lane, Medium, Scale, Timeline, Tone};
 
 const MARGIN: f64 = 18.0;
@@ -17,6 +18,8 @@ const BAR: f64 = 15.0;
 const GROUP_GAP: f64 = 8.0;
 /// Anything shorter is drawn this wide, or a fault would not show.
 const THINNEST: f64 = 0.4;
+/// No pointer could hit a thinner one.
+const THINNEST_WITH_TOOLTIP: f64 = 1.5;
 /// The usual waits of a commit keep their colours, so that timelines can be laid side by side. All
 /// are from Okabe and Ito's and Paul Tol's colour-blind-safe sets.
 const USUAL_WAITS: [(&str, u32); 8] = [
@@ -43,14 +46,7 @@ pub(crate) fn draw(timeline: &Timeline) -> Result<Canvas, ChartError> {
             limit,
         });
     }
-    let on_paper = |inches: f64| {
-        // Ticks come out at 7.5 points, as in other figures.
-        let width = (inches * 72.0 * TICK.size / 7.5).floor();
-        let mut canvas = compose(timeline, width, PITCH);
-        canvas.zoom = inches * PIXELS_PER_INCH / width;
-        canvas.dots_per_inch = 300.0;
-        canvas
-    };
+    let on_paper = |inches| super::on_paper(inches, |width| compose(timeline, width, PITCH));
     Ok(match timeline.medium {
         Medium::Screen => compose(timeline, 980.0, PITCH),
         Medium::Paper => on_paper(7.0),
@@ -140,6 +136,13 @@ fn draw_lane(
     }));
     for (stretch, area) in lane.stretches.iter().zip(&areas) {
         canvas.fill(area.corners(), palette.color(&stretch.state));
+        if area.width() >= THINNEST_WITH_TOOLTIP {
+            let length = numbers::brief(stretch.to - stretch.from);
+            // Work is painted as one stretch under the waits, so its length says nothing.
+            let length = (stretch.tone != Tone::Work).then(|| format!(": {length} µs"));
+            let text = format!("{}\n{}{}", lane.name, stretch.state, length.unwrap_or_default());
+            canvas.tooltip(*area, text);
+        }
         // Holds and requests follow each other closely, and would run together.
         if stretch.tone >= Tone::Held && area.width() > 3.0 {
             canvas.stroke(vec![(area.left, area.top), (area.left, area.bottom)], WHITE, 0.7);

@@ -67,6 +67,7 @@ pub(crate) const FIELDS: &[&str] = &[
 #[derive(Debug)]
 pub struct Experiment {
     pub name: String,
+    pub file: Arc<InputFile>,
     pub place: Place,
     pub title: String,
     pub question: String,
@@ -163,6 +164,7 @@ impl Experiment {
         let variants = Group::read_all(fields.get("variants"), "variant", "default", vocabulary)?;
         Ok(Self {
             name: file.stem(),
+            file: file.clone(),
             place: fields.place.clone(),
             title: fields.prose("title")?.unwrap_or_else(|| file.stem()),
             question: fields.prose("question")?.unwrap_or_default(),

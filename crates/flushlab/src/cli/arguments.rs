@@ -9,7 +9,7 @@ use flushlab_platform::PciAddress;
 /// Runs real WAL code on simulated and real machines, and holds the results to published ones.
 #[derive(Parser)]
 #[command(name = "flushlab", version)]
-#[command(after_help = "Start with `flushlab reproduce --quick`, then `flushlab reproduce`.")]
+#[command(after_help = "Start with `flushlab serve`, and open the address that it prints.")]
 pub(super) struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -21,6 +21,8 @@ pub(super) enum Command {
     Reproduce(Reproduce),
     /// Run one experiment, simulated or on this host
     Run(Run),
+    /// Explore lessons and experiments in a browser, or export the lessons as a static site
+    Serve(super::serve::Serve),
     /// Put the shards of a sweep together
     Merge(super::merge::Merge),
     /// Derive an experiment's fitted parameters afresh
@@ -185,7 +187,12 @@ pub(super) struct Common {
 
 impl Common {
     pub(super) fn jobs(&self) -> usize {
-        let available = || std::thread::available_parallelism().map_or(1, NonZero::get);
-        self.jobs.map_or_else(available, usize::from)
+        jobs(self.jobs)
     }
+}
+
+/// What `--jobs` comes to.
+pub(super) fn jobs(flag: Option<u16>) -> usize {
+    let available = || std::thread::available_parallelism().map_or(1, NonZero::get);
+    flag.map_or_else(available, usize::from)
 }

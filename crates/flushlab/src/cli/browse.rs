@@ -7,7 +7,7 @@ use std::path::Path;
 
 use flushlab_experiment::{Bundled, Library};
 use flushlab_measure::InputError;
-use flushlab_settings::{Condition, Key, Kind};
+use flushlab_settings::Condition;
 use serde_json::json;
 
 use super::Failure;
@@ -51,7 +51,7 @@ pub(super) fn keys(library: &Library, prefix: &str, json: bool) -> Result<(), Fa
             json!({
                 "key": name,
                 "default": default,
-                "takes": takes(key),
+                "takes": key.takes(),
                 "help": help,
                 "applies": key.condition().describe(),
             })
@@ -63,7 +63,7 @@ pub(super) fn keys(library: &Library, prefix: &str, json: bool) -> Result<(), Fa
         if *key.condition() != Condition::ALWAYS {
             text += &indented(&format!("Applies {}.", key.condition().describe()));
         }
-        format!("{} = {}  ({})\n{text}", key.name(), key.default(), takes(key))
+        format!("{} = {}  ({})\n{text}", key.name(), key.default(), key.takes())
     });
     print(entries.collect::<String>())
 }
@@ -111,26 +111,6 @@ fn write_new(path: &Path, text: &str) -> Result<(), Failure> {
     })?;
     say(format_args!("Wrote {}.", path.display()));
     Ok(())
-}
-
-/// The values that a key takes, in words.
-pub(super) fn takes(key: &Key) -> String {
-    let mut words = match key.kind() {
-        Kind::Bool => "on or off".to_owned(),
-        Kind::Count => "a whole number".to_owned(),
-        Kind::Number => "a number".to_owned(),
-        Kind::Size => "a size".to_owned(),
-        Kind::Time => "a time".to_owned(),
-        Kind::List => "a list of whole numbers".to_owned(),
-        Kind::Files(rules) if rules.most == 1 => "a file".to_owned(),
-        Kind::Files(_) => "a list of files".to_owned(),
-        Kind::Variable => "a number or text".to_owned(),
-        Kind::Choice(choices) => choices.join(", "),
-        _ => "text".to_owned(),
-    };
-    words.extend(key.limits().map(|(low, high)| format!(" from {low} to {high}")));
-    words.extend(key.allows_auto().then_some(", or auto"));
-    words
 }
 
 fn indented(paragraph: &str) -> String {

@@ -20,6 +20,7 @@ mod plot;
 mod reference;
 mod reproduce;
 mod run;
+mod serve;
 mod sweep;
 mod trace;
 mod validate;
@@ -44,6 +45,7 @@ pub fn main(registry: Registry) -> ExitCode {
     let outcome = match command {
         Command::Reproduce(arguments) => reproduce::reproduce(&library, &registry, &arguments),
         Command::Run(arguments) => run::run(&library, &registry, &arguments),
+        Command::Serve(arguments) => serve::serve(library, &registry, &arguments),
         Command::Merge(arguments) => merge::merge(&library, &arguments),
         Command::Fit(arguments) => fit::fit(&library, &registry, &arguments),
         Command::Accuracy(arguments) => accuracy::accuracy(&library, &registry, &arguments),

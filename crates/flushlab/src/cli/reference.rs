@@ -5,7 +5,6 @@ use clap_complete::Shell;
 use flushlab_experiment::{FileKind, Library};
 use flushlab_settings::Key;
 
-use super::browse::takes;
 use super::console::print;
 use super::{Failure, help};
 
@@ -71,7 +70,7 @@ pub(super) fn keys(library: &Library, prefix: Option<&str>) -> Result<(), Failur
             let default = Some(key.default().to_string()).filter(|text| !text.is_empty());
             let default = default.map(|text| format!("`{text}`")).unwrap_or_default();
             let (name, applies) = (format!("`{}`", key.name()), key.condition().describe());
-            let cells = [name, default, takes(key), key.help().to_owned(), applies];
+            let cells = [name, default, key.takes(), key.help().to_owned(), applies];
             format!("| {} |\n", cells.map(|cell| cell.replace('|', r"\|")).join(" | "))
         });
         let rows: String = rows.collect();

@@ -37,15 +37,7 @@ impl Resuming {
         scratch: Option<&Path>,
     ) -> Result<Store, Failure> {
         let default = || out.unwrap_or(Path::new("results")).join(STORE);
-        let scratch = path::absolute(scratch.unwrap_or(Path::new("."))).unwrap_or_default();
-        #[expect(clippy::disallowed_methods, reason = "only real runs are dated")]
-        let now = SystemTime::now();
-        let session = Session {
-            host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
-            scratch: scratch.display().to_string(),
-            time: humantime::format_rfc3339_seconds(now).to_string(),
-        };
-        Ok(Store::new(&self.store.clone().unwrap_or_else(default), &build()?, session))
+        open_store(&self.store.clone().unwrap_or_else(default), scratch)
     }
 
     pub(super) fn take_up(&self, sweep: &mut Sweep) {
@@ -108,6 +100,19 @@ impl Resuming {
         });
         Ok(())
     }
+}
+
+/// The store in `root`, for this build and this command.
+pub(super) fn open_store(root: &Path, scratch: Option<&Path>) -> Result<Store, Failure> {
+    let scratch = path::absolute(scratch.unwrap_or(Path::new("."))).unwrap_or_default();
+    #[expect(clippy::disallowed_methods, reason = "only real runs are dated")]
+    let now = SystemTime::now();
+    let session = Session {
+        host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+        scratch: scratch.display().to_string(),
+        time: humantime::format_rfc3339_seconds(now).to_string(),
+    };
+    Ok(Store::new(root, &build()?, session))
 }
 
 /// What `--dry-run` prints.

@@ -11,7 +11,7 @@ use flushlab_platform::Nanos;
 use flushlab_report::{Medium, MissingFont, Traced, View};
 use flushlab_settings::Value;
 use flushlab_sim::probe::{Extent, Probe, Window};
-use flushlab_targets::SimTarget;
+use flushlab_targets::{Probed, SimTarget};
 use serde_json::json;
 
 use super::console::{Progress, print, say};
@@ -20,9 +20,7 @@ use super::explain::Subject;
 use super::{Failure, interrupt};
 use crate::Registry;
 
-/// The default window opens when each client has had about so many transactions,
-const TRANSACTIONS_BEFORE: u64 = 50;
-/// and is open for so many more.
+/// The default window is open for about so many transactions of each client.
 const TRANSACTIONS_WITHIN: u64 = 20;
 /// How the names of one variant's files end. The first is the trace.
 const ENDINGS: [&str; 6] = ["trace.json", "svg", "png", "pdf", "csv", "caption.txt"];
@@ -95,7 +93,8 @@ pub(super) fn trace(
     let (mut files, mut told, mut failures) = (Vec::new(), Vec::new(), Vec::new());
     let mut missing_fonts = Vec::new();
     for (point, stem) in points.into_iter().zip(&stems) {
-        let mut traced = arguments.simulate(&target, &focus, point, TRANSACTIONS_BEFORE);
+        let mut traced =
+            arguments.simulate(&target, &focus, point, Probed::TRANSACTIONS_BEFORE_TRACE);
         if traced.is_err() && arguments.at.is_none() {
             // The run may be shorter than that.
             traced = arguments.simulate(&target, &focus, point, 0);

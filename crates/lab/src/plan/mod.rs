@@ -10,7 +10,7 @@ use flushlab_experiment::Study;
 use flushlab_measure::{
     ELIDED, FORMAT, InputError, Prepared, Refusal, Source, Target, VERSION, hex, plain, pretty,
 };
-use flushlab_settings::Settings;
+use flushlab_settings::{Settings, Value};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 pub(crate) use shrink::resolved;
@@ -68,6 +68,12 @@ impl Plan {
     /// What a point will be shrunk by, unless it is unsupported.
     pub(crate) fn shrink(&self, point: usize) -> Option<u64> {
         self.prepared[point].as_ref().ok().map(|how| how.shrink)
+    }
+
+    /// The `run.precision` that a point runs with.
+    pub(crate) fn precision(&self, point: usize) -> Option<Value> {
+        let setting = self.study.points.list[point].get(shrink::PRECISION)?;
+        Some(resolved(&self.study, &setting.key, &setting.value))
     }
 
     /// The settings that a point runs with.

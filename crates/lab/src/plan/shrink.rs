@@ -9,7 +9,7 @@ use flushlab_settings::{Settings, Value};
 use super::Study;
 
 pub const SHRINK: &str = "run.shrink";
-const PRECISION: &str = "run.precision";
+pub(super) const PRECISION: &str = "run.precision";
 /// Points that differ in these ask for different shrinks, so each value has its own.
 const AIMS: [&str; 2] = ["run.budget", "run.real_time"];
 /// Shrinking keeps means, but not these.

@@ -12,6 +12,7 @@ use std::io;
 use flushlab_measure::{Control, Run, Source, Target, Warning};
 pub use merge::merge;
 pub use shard::Shard;
+pub(crate) use store::run_names;
 pub use store::{Session, Store};
 
 use crate::plan::Plan;
@@ -42,7 +43,7 @@ impl Sweep {
             let own = shard.tasks(&plan);
             tasks.retain(|task| own.contains(task));
         }
-        let names = store.names(&plan, &tasks);
+        let names = run_names(&plan, &tasks, Some(&store));
         Self { tasks: tasks.into_iter().zip(names).collect(), plan, shard, store, ended: [].into() }
     }
 

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::plan::Plan;
-use crate::runner::Task;
+use crate::runner::{PlannedRun, Task};
 
 const HEADING: &str = "flushlab run, format 1";
 
@@ -79,24 +79,14 @@ impl Store {
         })
     }
 
-    /// A simulated run is named by its settings and seed, so any sweep may use it. A real one
-    /// belongs to one sweep on one host.
-    pub(super) fn names(&self, plan: &Plan, tasks: &[Task]) -> Vec<String> {
-        let is_real = plan.study.source() != Source::Sim;
-        let Session { host, scratch, .. } = &self.session;
-        let bench = is_real.then(|| (plan.study.identity(), &plan.host, host, scratch));
-        let context = format!("{:?}\n", (&self.build, bench));
-        let mut digests = vec![None; plan.study.points.list.len()];
-        let name = |task: &Task| {
-            let point = &plan.study.points.list[task.point];
-            let settings = *digests[task.point]
-                .get_or_insert_with(|| point.digest(&context, |key| key != REPEATS));
-            let run =
-                (seed_of(plan.study.request.seed, task.repeat), is_real.then_some(task.point));
-            let shrink = plan.shrink(task.point);
-            hex(&Sha256::digest(format!("{settings:?}{run:?}{shrink:?}"))[..16])
-        };
-        tasks.iter().map(name).collect()
+    /// What a simulated run gave, if it is here.
+    pub fn find(&self, run: &PlannedRun) -> Option<RunResult> {
+        Some(self.load(&run.name)?.result)
+    }
+
+    /// Saves what a simulated run gave.
+    pub fn keep(&self, run: &PlannedRun, result: RunResult) -> io::Result<()> {
+        self.save(&run.name, &Run { repeat: run.repeat, seed: run.seed, result }, false)
     }
 
     pub(super) fn list(&self) -> BTreeSet<String> {
@@ -149,6 +139,27 @@ impl Store {
     fn folder(&self) -> PathBuf {
         self.root.join(format!("build-{:.16}", self.build))
     }
+}
+
+/// A simulated run is named by its settings and seed, so any sweep may use it. A real one belongs to
+/// one sweep on one host.
+pub(crate) fn run_names(plan: &Plan, tasks: &[Task], store: Option<&Store>) -> Vec<String> {
+    let is_real = plan.study.source() != Source::Sim;
+    let place = store.map(|Store { session, .. }| (&session.host, &session.scratch));
+    let bench = is_real.then(|| (plan.study.identity(), &plan.host, place));
+    let context = format!("{:?}\n", (store.map(|store| &store.build), bench));
+    let mut digests = vec![None; plan.study.points.list.len()];
+    let name = |task: &Task| {
+        let settings = *digests[task.point].get_or_insert_with(|| {
+            // What `auto` comes to for these depends on the rest of the study.
+            let resolved = (plan.shrink(task.point), plan.precision(task.point));
+            let point = &plan.study.points.list[task.point];
+            point.digest(&format!("{context}{resolved:?}\n"), |key| key != REPEATS)
+        });
+        let run = (seed_of(plan.study.request.seed, task.repeat), is_real.then_some(task.point));
+        hex(&Sha256::digest(format!("{settings:?}{run:?}"))[..16])
+    };
+    tasks.iter().map(name).collect()
 }
 
 fn heading(name: &str, json: &str) -> String {

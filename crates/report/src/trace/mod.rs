@@ -5,7 +5,7 @@ mod timeline;
 
 use flushlab_analysis::Focus;
 use flushlab_charts::MissingFont;
-use flushlab_measure::RecordedPoint;
+use flushlab_measure::{Record, RecordedPoint};
 use flushlab_platform::{Nanos, WaitClass, WaitEvent};
 use flushlab_sim::probe::{Activity, Findings, Span, ThreadUse, Trace, Window};
 use serde_json::{Value as Json, json};
@@ -27,14 +27,21 @@ impl Traced {
     pub fn new(focus: &Focus, point: &RecordedPoint, findings: Findings) -> Option<Self> {
         let (record, place) = (focus.record(), focus.place());
         let at = if place.is_empty() { "" } else { " at " };
-        let fitted = Vec::from_iter(record.fits.iter().map(|fit| &fit.key[..])).join(", ");
-        let fitted = if fitted.is_empty() { fitted } else { format!(" Fitted: {fitted}.") };
+        let circumstances =
+            first_repeat(record, point, record.fits.len() + record.inherited_fits.len());
+        let title = format!("{}: {}{at}{place}", record.name, point.variant);
+        Self::titled(title, circumstances, point, findings)
+    }
+
+    pub(crate) fn titled(
+        title: String,
+        circumstances: String,
+        point: &RecordedPoint,
+        findings: Findings,
+    ) -> Option<Self> {
         Some(Self {
-            title: format!("{}: {}{at}{place}", record.name, point.variant),
-            circumstances: format!(
-                "Simulated on {}; first repeat of seed {}; flushlab {}.{fitted}",
-                point.machine, record.seed, record.version
-            ),
+            title,
+            circumstances,
             shrink: point.shrink.unwrap_or(1),
             threads: findings.threads,
             devices: findings.devices.len(),
@@ -95,6 +102,14 @@ impl Traced {
             |span: &&Span| span.activity == Activity::Transaction && span.to < self.trace.length;
         self.trace.spans.iter().filter(ends)
     }
+}
+
+/// Where a picture of a point's first repeat comes from. It depends on `fitted` constants.
+pub(crate) fn first_repeat(record: &Record, point: &RecordedPoint, fitted: usize) -> String {
+    format!(
+        "Simulated on {}; first repeat of seed {}; flushlab {}. Fitted constants: {fitted}.",
+        point.machine, record.seed, record.version
+    )
 }
 
 fn lock_name(event: WaitEvent) -> String {

@@ -31,7 +31,7 @@ struct Excerpt<'a> {
 }
 
 impl Traced {
-    pub(super) fn timeline(&self, view: View) -> Timeline {
+    pub(crate) fn timeline(&self, view: View) -> Timeline {
         let all = (0..self.threads.len()).filter(|&index| self.threads[index].role() == BACKEND);
         let (count, shown) = (all.clone().count(), Vec::from_iter(all.take(view.backends)));
         let commits = self.commits().filter(|span| shown.contains(&span.actor));

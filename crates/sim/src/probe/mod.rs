@@ -30,8 +30,8 @@ pub struct Findings {
     pub elapsed: Nanos,
     /// Every thread, in the order in which they were started.
     pub threads: Vec<ThreadUse>,
-    /// For each socket, the busy time of its hardware threads together.
-    pub sockets: Vec<Nanos>,
+    /// The busy time of each hardware thread, by its number, up to the last that ran anything.
+    pub cpus: Vec<Nanos>,
     /// The busiest lock of each name.
     pub locks: Vec<LockUse>,
     /// The data device, then the log's if it has its own: the demand on each of [`Request::LIMITS`].

@@ -67,7 +67,6 @@ impl Watcher {
     pub(crate) fn start(probe: &Probe, world: &World) {
         let mut scheduler = world.scheduler();
         let findings = Findings {
-            sockets: vec![Nanos::ZERO; scheduler.machine.sockets() as usize],
             devices: vec![Default::default(); world.storage.take_requests().len()],
             ..Findings::default()
         };
@@ -86,7 +85,7 @@ impl Watcher {
     pub(crate) fn ran(&mut self, task: TaskId, cpu: Cpu, from: Nanos, to: Nanos) {
         let (thread, socket, time) =
             (task.0 as usize, cpu.socket(), self.measured.overlap(from, to));
-        self.findings.sockets[socket as usize] += time;
+        *grown(&mut self.findings.cpus, cpu.number() as usize) += time;
         let used = self.used(thread);
         used.busy += time;
         used.sockets |= u32::from(time != Nanos::ZERO) << socket;

@@ -40,8 +40,8 @@ fn only_the_measurement_counts_and_the_busiest_lock_stands_for_its_name() {
     let (findings, _) = watch(Probe::default(), transactions);
     let ([lock], whole) = (&findings.locks[..], Nanos::millis(1)) else { panic!("{findings:?}") };
     assert_eq!((lock.peers, lock.held, lock.exclusive), (2, whole / 2, Nanos::micros(300)));
-    assert_eq!([findings.elapsed, findings.threads[0].busy, findings.sockets[0]], [whole; 3]);
-    assert_eq!((findings.sockets[1], findings.trace), (Nanos::ZERO, None));
+    assert_eq!([findings.elapsed, findings.threads[0].busy, findings.cpus[0]], [whole; 3]);
+    assert_eq!((findings.cpus.len(), findings.trace), (1, None));
 }
 
 #[test]

@@ -1,0 +1,45 @@
+//! An experiment file that gives a study's points without any flag.
+
+use flushlab_measure::{BUNDLED, InputError, InputFile, Place};
+use toml_edit::{Array, DocumentMut, table, value};
+
+use crate::options::flag_entry;
+use crate::study::Study;
+
+impl Study {
+    /// The experiment's text, with `--quick` and each `--set` written into its `[flags]`.
+    pub fn standalone_file(&self) -> Result<String, InputError> {
+        let InputFile { name, text } = &*self.experiment.file;
+        let mut text = text.clone();
+        if name.starts_with(BUNDLED) {
+            // The copy has no scripts beside it.
+            for script in self.scripts.iter().filter_map(|script| script.strip_prefix(BUNDLED)) {
+                text = text.replace(&format!("\"{script}"), &format!("\"{BUNDLED}{script}"));
+            }
+        }
+        let unfit = |error: toml_edit::TomlError| Place::named(name).error(error.message());
+        let mut document: DocumentMut = text.parse().map_err(unfit)?;
+        document.retain(|section, _| !section.eq_ignore_ascii_case("flags"));
+        let mut set = table();
+        for axis in &self.experiment.flags.set {
+            set[&axis.key] =
+                value(Array::from_iter(axis.values.iter().map(|one| one.value.to_string())));
+        }
+        for flag in &self.request.set {
+            let entry = flag_entry("--set", flag)?;
+            let values = entry.node.items().iter().map(|item| item.text());
+            set[&entry.name] = value(values.collect::<Result<Array, _>>()?);
+        }
+        let mut flags = table();
+        if self.request.quick {
+            flags["quick"] = value(true);
+        }
+        if !set.as_table().is_some_and(|set| set.is_empty()) {
+            flags["set"] = set;
+        }
+        if let Some(flags) = flags.into_table().ok().filter(|flags| !flags.is_empty()) {
+            document["flags"] = flags.into();
+        }
+        Ok(document.to_string())
+    }
+}
