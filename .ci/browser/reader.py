@@ -120,9 +120,10 @@ class Reader:
             self.page.locator(part).get_by_role("button", name=text, exact=True).click()
         return started.value.path().read_text(encoding="utf-8")
 
-    def look(self, name):
+    def look(self, name, is_whole_page=True):
         """Checks the layout, and saves a picture if those are wanted."""
         if folder := os.environ.get("SCREENSHOTS"):
-            self.page.evaluate("scrollTo(0, 0)")
-            self.page.screenshot(path=Path(folder) / f"{name}.png", full_page=True)
+            if is_whole_page:
+                self.page.evaluate("scrollTo(0, 0)")
+            self.page.screenshot(path=Path(folder) / f"{name}.png", full_page=is_whole_page)
         assert self.page.evaluate(LAYOUT_FAULTS) == [], name

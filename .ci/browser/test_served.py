@@ -48,6 +48,20 @@ def test_a_changed_control_gives_new_points_as_they_end(new_reader, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_the_controls_and_what_they_do_share_a_screen(new_reader, served):
+    reader = new_reader(served, viewport={"width": 1400, "height": 700})
+    reader.begin()
+    reader.then(reader.page.locator("#pin").click)
+    reader.change(DEVICE, "consumer-flash")
+    reader.page.locator(".workbench").evaluate(
+        "all => scrollBy(0, all.getBoundingClientRect().top - 12)"
+    )
+    for part in (f'[id="set.{DEVICE}"]', "#main-figure .drawing", "[data-name=machine] .drawing"):
+        expect(reader.page.locator(part)).to_be_in_viewport(ratio=0.9)
+    # The README has this picture.
+    reader.look("explorer", is_whole_page=False)
+
+
 def test_a_new_change_cancels_the_old_work(new_reader, served):
     reader = new_reader(served, **DESK)
     reader.open(LONG)

@@ -112,7 +112,7 @@ class Results {
   showCloseUp({ point, sentences, pictures, notes }) {
     this.pointChoice.selectedIndex = point;
     const figures = pictures.map((picture) => pictureElement(picture, this.files));
-    this.fill("closeUp", sentenceList(sentences), el("div", { class: "pictures" }, ...figures), ...paragraphs(notes, "quiet"));
+    this.fill("closeUp", sentenceList(sentences), ...figures, ...paragraphs(notes, "quiet"));
   }
 
   /**

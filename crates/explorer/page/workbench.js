@@ -27,7 +27,7 @@ class Workbench {
     this.file = el("details", { id: "file" }, el("summary", {}, "The experiment file"), this.editor, this.editorError, IS_SERVED && run);
     const reset = button("Start over", () => go({ set: {}, point: null, ...(currentState()?.kind !== "opened" && { text: null }) }), { id: "reset" });
     const quick = !lesson && el("p", {}, this.quick, el("label", { for: "quick" }, " Only its quick part"));
-    const panel = el("aside", { "aria-label": "Controls" }, quick, this.controls.element, el("p", { class: "row" }, this.pin, reset), this.pinnedNote);
+    const panel = el("aside", { "aria-label": "Controls" }, el("p", { class: "row" }, this.pin, reset), this.pinnedNote, quick, this.controls.element);
     const output = el("div", { class: "output" }, this.status, this.failure, this.results.element, this.file);
     this.element = el("div", { class: "workbench", tabindex: "-1" }, panel, output);
   }

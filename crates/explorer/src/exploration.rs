@@ -10,7 +10,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use flushlab_experiment::Study;
-use flushlab_lab::{Plan, PlannedRun};
+use flushlab_lab::PlannedRun;
 use flushlab_measure::{Control, InputError, Run, RunResult};
 use flushlab_report::Views;
 
@@ -63,6 +63,10 @@ impl<'a> Exploration<'a> {
 
     /// Says all that there is to say, unless it is cancelled first.
     pub(crate) fn answer(&self, Request { setup, pinned, point }: &Request) {
+        let pinned = pinned.clone().filter(|pinned| pinned != setup);
+        let both = pinned.map(|pinned| self.explorer.with_one_shrink([setup.clone(), pinned]));
+        let (setup, pinned) =
+            both.as_ref().map_or((setup, None), |[own, pinned]| (own, Some(pinned)));
         let own = self.sweep(setup).and_then(|sweep| {
             let named =
                 sweep.views.point_names().iter().position(|it| Some(&it.id) == point.as_ref());
@@ -73,7 +77,7 @@ impl<'a> Exploration<'a> {
             Ok(own) => own,
             Err(stop) => return self.refuse(stop, Some(setup)),
         };
-        if let Some(pinned) = pinned.as_ref().filter(|pinned| *pinned != setup) {
+        if let Some(pinned) = pinned {
             let study = self.explorer.study(pinned).map_err(Stop::from);
             match study.and_then(|study| self.run(study, false)) {
                 Ok(pinned) => {
@@ -161,9 +165,8 @@ impl<'a> Exploration<'a> {
 
     fn run(&self, study: Study, sends_drafts: bool) -> Result<Sweep, Stop> {
         let simulations = &self.explorer.simulations;
-        limits::check_count(study.points.list.iter().map(|point| point.repeats()).sum())?;
         let download = Download::of(&study)?;
-        let plan = Plan::new(study, &simulations.target)?;
+        let plan = self.explorer.plan(study)?;
         let planned = plan.planned_runs(simulations.store.as_ref());
         let saved = planned.iter().map(|run| Some(simulations.saved(run)?.result.clone()));
         let results = Vec::from_iter(saved);

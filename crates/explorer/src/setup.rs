@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use flushlab_experiment::{Options, Study};
+use flushlab_experiment::{Options, Point, Study};
+use flushlab_lab::{Plan, SHRINK};
 use flushlab_measure::{InputError, Place};
+use flushlab_settings::Value;
 use serde::Deserialize;
 
-use crate::Explorer;
+use crate::{Explorer, limits};
 
 /// What `--set` would be given, by key.
 pub(crate) type Changes = BTreeMap<String, String>;
@@ -59,6 +61,32 @@ impl Setup {
 }
 
 impl Explorer {
+    /// Compared points share one shrink. Where `auto` gives two set-ups different ones, both get the
+    /// lesser, which is faithful to both.
+    pub(crate) fn with_one_shrink(&self, mut setups: [Setup; 2]) -> [Setup; 2] {
+        if let [Some(one), Some(other)] = setups.each_ref().map(|setup| self.auto_shrink(setup))
+            && one != other
+        {
+            let more_shrunk = &mut setups[usize::from(one < other)];
+            more_shrunk.set.insert(SHRINK.to_owned(), one.min(other).to_string());
+        }
+        setups
+    }
+
+    /// What `auto` comes to, if all of a set-up's points have that and share the result.
+    fn auto_shrink(&self, setup: &Setup) -> Option<u64> {
+        let is_auto = |point: &Point| point.get(SHRINK).is_some_and(|it| it.value == Value::Auto);
+        let study = self.study(setup).ok().filter(|study| study.points.list.iter().all(is_auto))?;
+        let plan = self.plan(study).ok()?;
+        let mut shrinks = plan.prepared.iter().flatten().map(|how| how.shrink);
+        shrinks.next().filter(|&first| shrinks.all(|other| other == first))
+    }
+
+    pub(crate) fn plan(&self, study: Study) -> Result<Plan, InputError> {
+        limits::check_count(study.points.list.iter().map(Point::repeats).sum())?;
+        Plan::new(study, &self.simulations.target)
+    }
+
     /// Reads a set-up as `flushlab run` would, except that no value can name a file on the disk.
     pub(crate) fn study(&self, setup: &Setup) -> Result<Study, InputError> {
         let source = self.subjects.source(&self.library, setup)?;

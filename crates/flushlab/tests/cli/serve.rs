@@ -272,6 +272,23 @@ fn a_pinned_set_up_is_compared_point_for_point() {
 }
 
 #[test]
+fn compared_set_ups_share_one_shrink() {
+    let desk = Desk::new();
+    let served = Served::start(&desk, &["tiny.toml"]);
+    let sides = ["1min", "15s"].map(|duration| {
+        let set = json!({ "workload.scale": "256", "run.duration": duration, "run.repeats": "1", "run.budget": "2000" });
+        let flags = set.as_object().unwrap().iter().map(|(key, value)| format!(" --set {key}={}", text(value)));
+        let plan = desk.json(&format!("run tiny.toml --dry-run{}", String::from_iter(flags)));
+        (tiny(set), plan["points"][0]["shrink"].as_u64().unwrap())
+    });
+    assert!(sides[0].1 > sides[1].1, "{sides:?}");
+    let messages = served.ask(&json!({ "setup": sides[0].0, "pinned": sides[1].0 }));
+    let file = text(&messages.last("experiment")["download"]["text"]);
+    assert!(file.contains(&format!("\"run.shrink\" = [\"{}\"]", sides[1].1)), "{file}");
+    assert!(!messages.last("against").to_string().contains("were shrunk"));
+}
+
+#[test]
 fn points_come_one_by_one_and_saved_ones_need_no_run() {
     let desk = Desk::new();
     let served = Served::start(&desk, &["tiny.toml", "--store", "kept"]);

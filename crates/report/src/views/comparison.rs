@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use flushlab_analysis::Score;
-use flushlab_charts::{Figure, Series};
+use flushlab_charts::{Figure, Series, Source};
 use flushlab_measure::RecordedPoint;
 use serde::Serialize;
 
@@ -33,8 +33,8 @@ impl Views {
         let (name, mut figure, old) = self.figures().find_map(twins)?;
         let is_one_to_one = figure.panels.len() == 1 && old.panels.len() == 1;
         for mut panel in old.panels {
-            // A dashed line of the pinned set-up could not be told from one of its ablations.
-            panel.series.retain(|series| !series.dashed);
+            // Its ablations are dashed already, and its published points would pass for this set-up's.
+            panel.series.retain(|series| !series.dashed && series.source != Source::Published);
             let marked = |series: Series| Series {
                 label: format!("{}, pinned", series.label),
                 dashed: true,
