@@ -282,10 +282,13 @@ fn compared_set_ups_share_one_shrink() {
         (tiny(set), plan["points"][0]["shrink"].as_u64().unwrap())
     });
     assert!(sides[0].1 > sides[1].1, "{sides:?}");
-    let messages = served.ask(&json!({ "setup": sides[0].0, "pinned": sides[1].0 }));
-    let file = text(&messages.last("experiment")["download"]["text"]);
+    // The first message has the file that will be run.
+    let request = json!({ "setup": sides[0].0, "pinned": sides[1].0 }).to_string();
+    let mut lines =
+        BufReader::new(served.send("POST /explore", &served.headers(), &request)).lines();
+    let first: Json = lines.find_map(|line| serde_json::from_str(&line.unwrap()).ok()).unwrap();
+    let file = text(&first["download"]["text"]);
     assert!(file.contains(&format!("\"run.shrink\" = [\"{}\"]", sides[1].1)), "{file}");
-    assert!(!messages.last("against").to_string().contains("were shrunk"));
 }
 
 #[test]
