@@ -88,7 +88,7 @@ def experiment(lesson: LessonFile) -> list[Cell]:
     cells = [
         markdown(
             "## Run the experiment\n\n"
-            "This is an ordinary [experiment file](../docs/experiment-files.md). You can edit it "
+            "This is an experiment file, as `docs/experiment-files.md` describes. You can edit it "
             "and run the cell again. `results` is a data frame with every metric."
         ),
         code(f'experiment = r"""\n{lesson.experiment}"""\nresults = lesson.run(experiment)'),

@@ -66,11 +66,10 @@ class Lesson:
         if not self._has_predicted():
             return
         exercise = self._file.exercises[number - 1]
-        keys = ", ".join(f"`{key}`" for key in exercise.set)
-        _say(
-            f"{exercise.question.strip()}\n\n"
-            f"In the next cell, set {keys}. [The list of keys](../docs/keys.md) gives their values."
-        )
+        _say(f"{exercise.question.strip()}\n\nTry it in the next cell, with these keys:")
+        for key in exercise.set:
+            meaning, _, _conditions = flushlab(f"keys {key}").partition("Applies when")
+            print(meaning.rstrip())
 
     def attempt(self, experiment: str, changes: Mapping[str, object]) -> pd.DataFrame | None:
         """Simulates an experiment with some keys changed, as `--set` changes them."""
@@ -96,12 +95,12 @@ class Lesson:
         return self._prediction is not None
 
 
-def flushlab(arguments: str, status: int = 0) -> str:
+def flushlab(arguments: str, status: int = 0, folder: Path = _HERE) -> str:
     """Runs a command, which must end with `status`, and returns what it printed."""
     done = subprocess.run(
         ["flushlab", *shlex.split(arguments)],
         executable=_BINARY,
-        cwd=_HERE,
+        cwd=folder,
         capture_output=True,
         text=True,
         check=False,
@@ -139,11 +138,14 @@ def _run_and_show(name: str, experiment: str, changes: Mapping[str, object]) -> 
     results = run(name, experiment, set_flags(changes))
     fields = tomllib.loads(experiment)
 
-    # The experiment's first figure is its main one. flushlab may split a figure into NAME-VALUE.
+    # Show the experiment's figures in its order, or else all that flushlab draws by default. A
+    # figure with many dimensions is split into several files called NAME-VALUE.
     drawn = sorted(path.stem for path in (_HERE / name).glob("*.svg"))
-    prefixes = [entry.get("name", "") for entry in fields.get("figures", [])]
-    ordered = [stem for prefix in prefixes for stem in drawn if stem.startswith(prefix)]
-    for stem in dict.fromkeys(ordered + drawn):
+    prefixes = [entry.get("name", "") for entry in fields.get("figures", [{}])]
+    ordered = [
+        stem for prefix in [*prefixes, "wait-events"] for stem in drawn if stem.startswith(prefix)
+    ]
+    for stem in dict.fromkeys(ordered):
         _display(figure(name, stem))
 
     point_columns = results.columns[: list(results.columns).index("tps")]

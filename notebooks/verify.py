@@ -5,7 +5,6 @@ import dataclasses
 import itertools
 import json
 import os
-import shlex
 import subprocess
 import sys
 import tempfile
@@ -30,18 +29,13 @@ def main() -> None:
     lessons = [lesson_files.load(name) for name in arguments.names or lesson_files.names()]
 
     def verify(lesson: LessonFile) -> list[str]:
-        with tempfile.TemporaryDirectory(prefix="flushlab-verify-") as name:
-            folder = Path(name)
-            if arguments.seed is None:
-                found = list(notebook_problems(lesson, folder))
-            else:
-                simulate(lesson, folder, arguments.seed)
-                found = []
-            found += result_problems(lesson, folder)
-            found += control_problems(lesson, folder)
-            if lesson is lessons[0]:
-                found += guard_problems(lesson, folder)
-            return found
+        with tempfile.TemporaryDirectory(prefix="flushlab-verify-") as folder:
+            try:
+                return list(
+                    all_problems(lesson, Path(folder), arguments.seed, lesson is lessons[0])
+                )
+            except RuntimeError as error:
+                return [str(error)]
 
     failed = False
     with ThreadPoolExecutor(max_workers=2) as pool:
@@ -51,6 +45,19 @@ def main() -> None:
                 print(f"  {problem}")
                 failed = True
     sys.exit(1 if failed else 0)
+
+
+def all_problems(
+    lesson: LessonFile, folder: Path, seed: int | None, test_guards: bool
+) -> Iterator[str]:
+    if seed is None:
+        yield from notebook_problems(lesson, folder)
+    else:
+        simulate(lesson, folder, seed)
+    yield from result_problems(lesson, folder)
+    yield from control_problems(lesson, folder)
+    if test_guards:
+        yield from guard_problems(lesson, folder)
 
 
 def notebook_problems(lesson: LessonFile, folder: Path) -> Iterator[str]:
@@ -70,11 +77,9 @@ def notebook_problems(lesson: LessonFile, folder: Path) -> Iterator[str]:
 
 def simulate(lesson: LessonFile, folder: Path, seed: int) -> None:
     """Fills `folder` as the notebook does."""
-    file = folder / "lesson.toml"
-    file.write_text(lesson.experiment, encoding="utf-8")
+    (folder / "lesson.toml").write_text(lesson.experiment, encoding="utf-8")
     for name, changes, _ in runs(lesson):
-        command = ["run", str(file), "--out", str(folder / name), "--seed", str(seed)]
-        flushlab(f"{shlex.join(command)} {set_flags(changes)}")
+        flushlab(f"run lesson.toml --out {name} --seed {seed} {set_flags(changes)}", folder=folder)
 
 
 def result_problems(lesson: LessonFile, folder: Path) -> Iterator[str]:
@@ -99,9 +104,9 @@ def control_problems(lesson: LessonFile, folder: Path) -> Iterator[str]:
             yield f"the control {control.key} starts at {control.values[0]}, and not at {actual}"
 
     keys = [control.key for control in lesson.controls]
-    file = shlex.quote(str(folder / "lesson.toml"))
     for values in itertools.product(*(control.values for control in lesson.controls)):
-        flushlab(f"run {file} --dry-run {set_flags(dict(zip(keys, values, strict=True)))}")
+        flags = set_flags(dict(zip(keys, values, strict=True)))
+        flushlab(f"run lesson.toml --dry-run {flags}", folder=folder)
 
 
 def guard_problems(lesson: LessonFile, folder: Path) -> Iterator[str]:
