@@ -1,4 +1,4 @@
-//! Fills the report's template. The template escapes everything but the figures' SVG.
+//! Fills the reports' templates, which escape everything but the figures' SVG.
 
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 
@@ -17,25 +17,50 @@ const VERDICTS: [Verdict; 6] = [
     Verdict::Skipped,
 ];
 
-pub(crate) fn html(report: &Report) -> Result<String, ChartError> {
+/// The names' extension turns escaping on.
+const TEMPLATES: [(&str, &str); 4] = [
+    ("page.html", include_str!("../templates/page.html")),
+    ("parts.html", include_str!("../templates/parts.html")),
+    ("overview.html", include_str!("../templates/overview.html")),
+    ("experiment.html", include_str!("../templates/experiment.html")),
+];
+
+pub(crate) fn overview(report: &Report) -> Result<String, ChartError> {
+    let is_any_featured = report.sections.iter().any(|section| section.is_featured);
+    let sections = report.sections.iter().zip(1..).map(|(own, number)| {
+        let is_featured = own.is_featured || !is_any_featured;
+        Ok(context! { is_featured, ..section(number, own, usize::from(is_featured))? })
+    });
+    let contents = context! {
+        tally => tally(report.sections.iter().flat_map(|section| &section.claims)),
+        sections => sections.collect::<Result<Vec<_>, ChartError>>()?,
+    };
+    page("overview.html", &report.title, &report.subtitle, contents)
+}
+
+pub(crate) fn experiment(own: &Section, subtitle: &str) -> Result<String, ChartError> {
+    let contents = context! { section => section(1, own, own.figures.len())? };
+    page("experiment.html", title(own), subtitle, contents)
+}
+
+fn page(name: &str, title: &str, subtitle: &str, contents: Value) -> Result<String, ChartError> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    // The name's extension turns escaping on.
-    environment
-        .add_template("report.html", include_str!("../templates/report.html"))
-        .map_err(ChartError::render)?;
-    let sections = report.sections.iter().enumerate().map(|(index, each)| section(index + 1, each));
+    for (name, text) in TEMPLATES {
+        environment.add_template(name, text).map_err(ChartError::render)?;
+    }
     let page = context! {
-        title => printable(&report.title),
-        subtitle => printable(&report.subtitle),
+        title => printable(title),
+        subtitle => printable(subtitle),
         style => Value::from_safe_string(include_str!("../templates/report.css").to_owned()),
-        tally => tally(report.sections.iter().flat_map(|section| &section.claims)),
-        sections => sections.collect::<Result<Vec<_>, _>>()?,
+        ..contents
     };
-    environment
-        .get_template("report.html")
-        .and_then(|template| template.render(page))
-        .map_err(ChartError::render)
+    let template = environment.get_template(name);
+    template.and_then(|template| template.render(page)).map_err(ChartError::render)
+}
+
+fn title(section: &Section) -> &str {
+    if section.title.is_empty() { &section.name } else { &section.title }
 }
 
 /// How many claims got each verdict that any got.
@@ -45,23 +70,28 @@ fn tally<'a>(claims: impl Iterator<Item = &'a Claim> + Clone) -> Vec<Value> {
     list(given, |(kind, count)| context! { verdict => verdict(kind), count })
 }
 
-fn section(number: usize, section: &Section) -> Result<Value, ChartError> {
+/// It draws so many of the `figures`.
+fn section(number: usize, section: &Section, figures: usize) -> Result<Value, ChartError> {
     let slug: String =
         section.name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
     let is_missed = |claim: &&Claim| matches!(claim.verdict, Verdict::Fail | Verdict::Miss);
     Ok(context! {
         anchor => format!("{number}-{slug}"),
         name => printable(&section.name),
-        title => printable(if section.title.is_empty() { &section.name } else { &section.title }),
+        title => printable(title(section)),
         source => section.source.name(),
         question => printable(&section.question),
+        answer => printable(&section.answer),
+        no_answer => printable(&section.no_answer),
+        page => section.page.as_deref().map(href),
+        home => section.home.as_ref().map(link),
         credit => texts(&section.credit),
         notes => texts(&section.notes),
         warnings => texts(&section.warnings),
         claims => list(&section.claims, claim),
         tally => tally(section.claims.iter()),
         misses => list(section.claims.iter().filter(is_missed), claim),
-        figures => section.figures.iter().map(figure).collect::<Result<Vec<_>, _>>()?,
+        figures => section.figures.iter().take(figures).map(figure).collect::<Result<Vec<_>, _>>()?,
         tables => list(&section.tables, table),
         fitted => section.fitted.as_ref().map(table),
         assumptions => texts(&section.assumptions),
@@ -106,6 +136,7 @@ fn figure(ReportFigure { figure, files }: &ReportFigure) -> Result<Value, ChartE
         // Shrunk any further its text would be unreadable, so it scrolls instead.
         min_width => canvas.size.0 * 7 / 10,
         caption => printable(&figure.caption),
+        footnote => printable(&figure.footnote),
         files => list(files, link),
     })
 }
@@ -140,17 +171,20 @@ fn looks_like_a_number(cell: &str) -> bool {
         && cell.chars().filter(|c| c.is_alphabetic()).count() <= 8
 }
 
-/// Encodes all but plain characters, so that no path is read as a scheme, a host or a query.
 fn link(link: &Link) -> Value {
+    context! { label => printable(&link.label), href => href(&link.path) }
+}
+
+/// Encodes all but plain characters, so that no path is read as a scheme, a host or a query.
+fn href(path: &str) -> Value {
     let encode = |byte: u8| match byte {
         b'/' | b'-' | b'_' | b'.' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' => {
             char::from(byte).to_string()
         }
         _ => format!("%{byte:02X}"),
     };
-    let path: String = link.path.bytes().map(encode).collect();
-    let href = if path.starts_with('/') { format!(".{path}") } else { path };
-    context! { label => printable(&link.label), href => Value::from_safe_string(href) }
+    let path: String = path.bytes().map(encode).collect();
+    Value::from_safe_string(if path.starts_with('/') { format!(".{path}") } else { path })
 }
 
 fn texts(texts: &[String]) -> Vec<Value> {

@@ -2,7 +2,7 @@
 
 use crate::{ChartError, Figure, Source};
 
-/// One page about one experiment or several, under a scorecard of all their claims.
+/// One page about several experiments: each one's answer, and then a scorecard of all their claims.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Report {
     /// The page's heading.
@@ -21,7 +21,7 @@ impl Report {
 
     /// The report as one HTML page that needs no other file, no network and no scripts.
     pub fn html(&self) -> Result<String, ChartError> {
-        crate::html::html(self)
+        crate::html::overview(self)
     }
 }
 
@@ -36,15 +36,25 @@ pub struct Section {
     pub source: Source,
     /// What the experiment asks.
     pub question: String,
+    /// The finding, in a sentence.
+    pub answer: String,
+    /// Why these results do not give the experiment's answer.
+    pub no_answer: String,
+    /// Whether a [`Report`] shows its first figure. If none is featured, all are.
+    pub is_featured: bool,
+    /// The path from a [`Report`] to its own page.
+    pub page: Option<String>,
+    /// The way back from its own page.
+    pub home: Option<Link>,
     /// Whose published work it uses.
     pub credit: Vec<String>,
-    /// Paragraphs worth reading before the numbers.
+    /// Paragraphs on how the numbers were made.
     pub notes: Vec<String>,
     /// Doubts about the numbers, shown prominently.
     pub warnings: Vec<String>,
     /// The claims with their verdicts.
     pub claims: Vec<Claim>,
-    /// Drawn inline.
+    /// Drawn inline. The first one stands under the answer.
     pub figures: Vec<ReportFigure>,
     /// Shown after the figures.
     pub tables: Vec<Table>,
@@ -66,6 +76,11 @@ impl Section {
             title: title.into(),
             source,
             question: String::new(),
+            answer: String::new(),
+            no_answer: String::new(),
+            is_featured: false,
+            page: None,
+            home: None,
             credit: Vec::new(),
             notes: Vec::new(),
             warnings: Vec::new(),
@@ -77,6 +92,11 @@ impl Section {
             command: String::new(),
             files: Vec::new(),
         }
+    }
+
+    /// Its own page, which needs no other file, no network and no scripts.
+    pub fn html(&self, subtitle: &str) -> Result<String, ChartError> {
+        crate::html::experiment(self, subtitle)
     }
 }
 

@@ -25,8 +25,8 @@ mod study;
 pub use check::{Against, Check, Pairing, Term};
 pub use definition::corpus;
 pub use definition::{
-    Claim, Dimension, Experiment, FigureKind, FigureSpec, Fit, Measure, NO_ABLATION, Names,
-    Profile, Reference, Size, Summary, refuse_twins,
+    Answer, Claim, Dimension, Experiment, FigureKind, FigureSpec, Fit, Measure, NO_ABLATION, Names,
+    Profile, Quoted, Reference, Size, Summary, refuse_twins,
 };
 pub use evidence::FitGroup;
 pub use file_names::FileNames;

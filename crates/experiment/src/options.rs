@@ -26,7 +26,7 @@ pub struct Options {
 }
 
 /// An experiment and its flags, as `results.json` records them.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request {
     pub experiment: String,
     pub on: Source,

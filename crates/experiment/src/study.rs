@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flushlab_measure::{InputError, Place, Source, hex, pretty};
+use flushlab_measure::{BUNDLED, InputError, Place, Source, hex, pretty};
 use flushlab_settings::{Condition, Provenance, SettingError};
 use sha2::{Digest, Sha256};
 
@@ -138,6 +138,12 @@ impl Study {
     /// Where it is to run.
     pub fn source(&self) -> Source {
         self.request.on
+    }
+
+    /// Whether it is a bundled experiment, simulated without any flag.
+    pub fn is_as_bundled(&self) -> bool {
+        self.request == Request::new(self.name())
+            && self.inputs.contains_key(&format!("{BUNDLED}{}.toml", self.name()))
     }
 
     /// The experiment's own point for one that is simulated with its settings.

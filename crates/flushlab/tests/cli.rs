@@ -154,7 +154,7 @@ fn plot_redraws_a_run_exactly_and_takes_a_figure_from_flags() {
         |row: usize| desk.rows("run/results.csv")[row]["latency_p99_ms"].parse::<f64>().unwrap();
     let ratio: f64 = desk.rows("paper/it.csv")[0]["y"].parse().unwrap();
     assert!((ratio - p99(3) / p99(2)).abs() < 1e-6);
-    assert!(desk.read("paper/it.caption.txt").contains("hardware.cpu.server_efficiency = "));
+    assert!(desk.read("paper/it.caption.txt").contains("fitted constants"));
     assert!(desk.expect(2, "plot run --x workload.client").1.contains("`workload.clients`"));
     desk.expect(2, "plot run --from tiny.toml --kind bars");
 }

@@ -179,7 +179,8 @@ fn distinct(records: &[Record], columns: &[&str]) -> Vec<Vec<String>> {
 }
 
 /// A format is a unit after as many zeros as the number has decimals, such as `0` or `0.0%`.
-/// The units are `%`, `k` for thousands, `G` for billions, and `change` for a ratio's distance from 1.
+/// The units are `%`, `k` for thousands, `G` for billions, `change` for a ratio's distance from 1,
+/// and `change%` for a change that is in percent already.
 fn format_number(text: &str, format: &str) -> String {
     let number: f64 = text.parse().unwrap_or_else(|_| panic!("`{text}` is not a number"));
     let unit = format.trim_start_matches(['0', '.']);
@@ -190,6 +191,7 @@ fn format_number(text: &str, format: &str) -> String {
         "k" => format!("{:.decimals$}", number / 1e3),
         "G" => format!("{:.decimals$}", number / 1e9),
         "change" => format!("{:+.decimals$}%", (number - 1.0) * 100.0),
+        "change%" => format!("{number:+.decimals$}%"),
         _ => panic!("unknown format `{format}`"),
     }
 }

@@ -7,23 +7,29 @@
 #![allow(missing_docs, reason = "only flushlab's own crates use it")]
 
 mod accuracy;
+mod answer;
 mod figures;
 mod files;
 mod plot;
 mod report;
+mod reproductions;
+mod restore;
 mod section;
 mod tables;
 mod terminal;
 mod trace;
 mod validation;
+mod words;
 
 pub use accuracy::{folder_for_accuracy, save_fit, save_score};
 pub use files::{
     Saved, folder_for_index, folder_for_plan, folder_for_record, save, save_index, save_record,
 };
 pub use flushlab_charts::{Medium, MissingFont};
-pub use plot::{Plot, PlotError, PlotOptions};
+pub use plot::{Plot, PlotError, PlotOptions, holds_results};
 pub use report::Report;
+pub use reproductions::Reproductions;
 pub use terminal::describe_plan;
 pub use trace::{Traced, View};
 pub use validation::{folder_for_validation, make_way_for_validation, save_input, save_validation};
+pub use words::{key_in_words, value_in_words};

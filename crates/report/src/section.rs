@@ -6,25 +6,39 @@ use flushlab_measure::{Credit, Record, Source};
 use flushlab_settings::Provenance;
 
 use crate::report::{Report, drawn};
+use crate::words::Finding;
 
 impl Report {
-    /// Everything but the figures and the links. `record` is their own.
-    pub(crate) fn section(&self, record: &Record) -> Section {
+    /// What a report on several experiments says of this one, but for its figure.
+    pub(crate) fn summary(&self) -> Section {
         let (study, experiment) = (&self.plan.study, &self.plan.study.experiment);
         let mut section = Section::new(&experiment.name, &experiment.title, drawn(study.source()));
         section.question = experiment.question.clone();
+        match self.answer() {
+            Some(Ok(answer)) => section.answer = answer,
+            Some(Err(why)) => section.no_answer = why.to_owned(),
+            None => {}
+        }
+        section.is_featured = experiment.is_headline || experiment.main_figure.is_some();
         section.credit =
             experiment.published.iter().map(|table| table.credit.to_string()).collect();
+        section.warnings = [study.caveats(), self.failed_points(), self.warnings()].concat();
+        if !study.request.quick {
+            section.claims = self.findings().map(claim).collect();
+        }
+        section
+    }
+
+    /// Everything but the figures and the links. `record` is their own.
+    pub(crate) fn section(&self, record: &Record) -> Section {
+        let (study, experiment) = (&self.plan.study, &self.plan.study.experiment);
+        let mut section = self.summary();
         let remarks =
             self.credits().map(|credit| credit.note.clone()).filter(|note| !note.is_empty());
         section.notes = vec![record.circumstances(true)];
         section.notes.extend(Expectation::of(record).map(|it| it.sentences().join(" ")));
         section.notes.extend(remarks);
         section.notes.extend(self.plan.target_notes());
-        section.warnings = [study.caveats(), self.failed_points()].concat();
-        if !study.request.quick {
-            section.claims = self.judgements.iter().map(claim).collect();
-        }
         section.tables = self.result_tables().into_iter().map(for_page).collect();
         match study.source() {
             Source::Sim => {
@@ -36,6 +50,12 @@ impl Report {
         section.assumptions = experiment.assumptions.clone();
         section.command = study.request.relative_command();
         section
+    }
+
+    /// Which of the figures with these names opens the report.
+    pub(crate) fn main_figure<'a>(&self, mut names: impl Iterator<Item = &'a String>) -> usize {
+        let main = self.plan.study.experiment.main_figure.as_ref();
+        names.position(|name| Some(name) == main).unwrap_or(0)
     }
 
     /// Whose figures stand beside the results, if any do.
@@ -113,7 +133,7 @@ fn headings(words: &[&str]) -> Vec<String> {
     words.iter().map(|word| (*word).to_owned()).collect()
 }
 
-fn claim(judgement: &Judgement) -> charts::Claim {
+fn claim((judgement, finding): (&Judgement, Finding)) -> charts::Claim {
     let verdict = match judgement.verdict {
         Verdict::Pass => charts::Verdict::Pass,
         Verdict::Fail => charts::Verdict::Fail,
@@ -123,8 +143,8 @@ fn claim(judgement: &Judgement) -> charts::Claim {
         Verdict::NotObserved => charts::Verdict::NotObserved,
     };
     let mut claim = charts::Claim::new(&judgement.id, &judgement.text, verdict);
-    claim.value = judgement.found();
-    claim.bound = judgement.wanted();
+    claim.value = finding.found();
+    claim.bound = finding.wanted();
     claim.note = judgement.note.clone();
     claim
 }

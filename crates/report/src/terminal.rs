@@ -8,6 +8,7 @@ use flushlab_lab::Plan;
 
 use crate::report::Report;
 use crate::tables::{column, identity};
+use crate::words::counted;
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -27,6 +28,9 @@ impl fmt::Display for Report {
         }
         if self.judgements.is_empty() || self.plan.study.request.quick {
             return Ok(());
+        }
+        if let Some(Ok(answer)) = self.answer() {
+            writeln!(f, "\nAnswer\n  {answer}")?;
         }
         writeln!(f, "\nClaims")?;
         let width = self.judgements.iter().map(|c| c.verdict.name().len()).fold(7, usize::max);
@@ -61,8 +65,8 @@ pub fn describe_plan(plan: &Plan) -> String {
     ]);
     let caption = format!(
         "{}, {}, --on {}",
-        counted(rows.len() as u64, "point"),
-        counted(plan.runs(), "run"),
+        counted(rows.len(), "point"),
+        counted(plan.runs() as usize, "run"),
         plan.study.source().name()
     );
     format!("{}\n{}", heading(experiment), table(caption, columns))
@@ -71,8 +75,4 @@ pub fn describe_plan(plan: &Plan) -> String {
 /// The title of an experiment that has none is its name.
 fn heading(Experiment { name, title, .. }: &Experiment) -> String {
     if name == title { name.clone() } else { format!("{name}: {title}") }
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

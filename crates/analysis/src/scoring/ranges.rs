@@ -65,7 +65,7 @@ impl Range {
             parts.extend(numbers.iter().any(|&n| n < low).then(|| format!("below {low}")));
             parts.extend(numbers.iter().any(|&n| n > high).then(|| format!("above {high}")));
         }
-        (!parts.is_empty()).then(|| format!("{} ({})", self.name, parts.join(", ")))
+        (!parts.is_empty()).then(|| parts.join(", "))
     }
 
     /// `None` for the results of a release that did not have the keys.

@@ -11,6 +11,7 @@ use crate::{Figure, Kind, Point, Series, Source};
 
 const SWATCH_GAP: f64 = 6.0;
 const ENTRY_GAP: f64 = 18.0;
+const BLOCK_GAP: f64 = 22.0;
 
 struct Entry {
     text: String,
@@ -50,7 +51,17 @@ pub(super) fn draw(
     plain_key.extend(parity::key(&figure.panels).map(|text| Entry { text, swatch: None }));
     let top = heat_map::key(canvas, &figure.panels, (left, top), width);
     let blocks = [names(styles, false), plain_key, names(styles, true), stacked_key];
-    blocks.iter().fold(top, |top, entries| flow(canvas, entries, (left, top), width))
+    let (mut end, mut bottom) = ((left, top), top);
+    for block in blocks.iter().filter(|block| !block.is_empty()) {
+        // A block shares a row with the one before only if all of it fits there.
+        let length: f64 = block.iter().map(|entry| entry.lay_out(width).2 + ENTRY_GAP).sum();
+        let fits = end.0 > left && end.0 + BLOCK_GAP + length - ENTRY_GAP <= left + width;
+        let start = if fits { (end.0 + BLOCK_GAP, end.1) } else { (left, bottom) };
+        let below;
+        (end, below) = flow(canvas, block, start, (left, width));
+        bottom = bottom.max(below);
+    }
+    bottom
 }
 
 /// An entry for each label. One that lacks a source that others have says which it has.
@@ -127,13 +138,16 @@ fn key(figure: &Figure, styles: &Styles, stacked: bool) -> Vec<Entry> {
     entries
 }
 
-/// Sets entries in rows, like words in a paragraph.
-fn flow(canvas: &mut Canvas, entries: &[Entry], (left, mut top): Pixel, width: f64) -> f64 {
-    let (mut x, mut bottom) = (left, top);
+/// Sets entries in rows, like words in a paragraph. Returns where the next would go, and the bottom.
+fn flow(
+    canvas: &mut Canvas,
+    entries: &[Entry],
+    (mut x, mut top): Pixel,
+    (left, width): (f64, f64),
+) -> (Pixel, f64) {
+    let mut bottom = top;
     for entry in entries {
-        let indent = entry.swatch.as_ref().map_or(0.0, |swatch| swatch.width() + SWATCH_GAP);
-        let lines = LABEL.wrap(&entry.text, width - indent, 2);
-        let length = indent + LABEL.widest(&lines);
+        let (indent, lines, length) = entry.lay_out(width);
         if x > left && x + length > left + width {
             x = left;
             top = bottom;
@@ -145,7 +159,17 @@ fn flow(canvas: &mut Canvas, entries: &[Entry], (left, mut top): Pixel, width: f
             bottom.max(canvas.paragraph(&lines, (x + indent, top), LABEL, Anchor::Start) + 4.0);
         x += length + ENTRY_GAP;
     }
-    bottom
+    ((x, top), bottom)
+}
+
+impl Entry {
+    /// The room for its swatch, its lines of text, and its whole length.
+    fn lay_out(&self, width: f64) -> (f64, Vec<String>, f64) {
+        let indent = self.swatch.as_ref().map_or(0.0, |swatch| swatch.width() + SWATCH_GAP);
+        let lines = LABEL.wrap(&self.text, width - indent, 2);
+        let length = indent + LABEL.widest(&lines);
+        (indent, lines, length)
+    }
 }
 
 impl Swatch {

@@ -72,7 +72,11 @@ impl XAxis {
         let extent = Extent::of(values.iter().copied().chain(panel.x.reach.and_then(drawable)));
         // A lone value goes in the middle.
         let lone = values.len() == 1 && panel.x.scale == Scale::Linear && panel.x.reach.is_none();
-        let scale = if lone { Scale::Zoomed } else { panel.x.scale };
+        // From zero, the points would be crowded into the last third.
+        let is_far_out = panel.kind == Kind::Lines
+            && panel.x.scale == Scale::Linear
+            && extent.is_some_and(|Extent { low, high }| low > high * 2.0 / 3.0);
+        let scale = if lone || is_far_out { Scale::Zoomed } else { panel.x.scale };
         let with_ticks = |steps: usize, own: bool| {
             let mut ruler = Ruler::tight(extent, scale, steps);
             if own {

@@ -1,6 +1,6 @@
 //! `[[figures]]`: what to draw.
 
-use flushlab_measure::{InputError, Place, metrics};
+use flushlab_measure::{InputError, Place, metrics, same_name};
 
 use super::{Dimension, Names, Selector};
 use crate::input::{Fields, Node};
@@ -17,6 +17,7 @@ pub(crate) const FIELDS: &[&str] = &[
     "panels",
     "where",
     "relative_to",
+    "change",
     "x_label",
     "y_label",
     "log_x",
@@ -61,6 +62,8 @@ pub struct FigureSpec {
     pub panels: Option<Vec<Dimension>>,
     pub selector: Selector,
     pub relative_to: Option<Selector>,
+    /// Whether a ratio is drawn as its change in percent.
+    pub is_change: bool,
     pub x_label: Option<String>,
     pub y_label: Option<String>,
     pub log_x: bool,
@@ -126,6 +129,7 @@ impl FigureSpec {
             panels: None,
             selector: Selector::default(),
             relative_to: None,
+            is_change: false,
             x_label: None,
             y_label: None,
             log_x: false,
@@ -184,6 +188,13 @@ impl FigureSpec {
         if y.is_some() && x == y {
             return Err(fields.require("y")?.place.error("`x` and `y` must differ"));
         }
+        let relative_to = fields.read("relative_to", reference)?.or(baseline);
+        let is_change = fields.read("change", Node::boolean)?.unwrap_or(false);
+        let log_y = fields.read("log_y", Node::boolean)?.unwrap_or(is_latency);
+        if is_change && (relative_to.is_none() || log_y || kind == Some(FigureKind::HeatMap)) {
+            let cause = "`change` needs lines or bars with a `relative_to`, and without `log_y`";
+            return Err(fields.require("change")?.place.error(cause));
+        }
         Ok(Self {
             place: node.place.clone(),
             name: fields.read("name", name)?.unwrap_or_else(|| default_name(kind, &metrics)),
@@ -195,16 +206,25 @@ impl FigureSpec {
             x_metric: fields.read("x_metric", |node| names.vocabulary.metric(node))?,
             panels: fields.read("panels", |node| node.items().iter().map(dimension).collect())?,
             selector: fields.read("where", |n| Selector::read(n, names))?.unwrap_or_default(),
-            relative_to: fields.read("relative_to", reference)?.or(baseline),
+            relative_to,
+            is_change,
             x_label: fields.prose("x_label")?,
             y_label: fields.prose("y_label")?,
             log_x: fields.read("log_x", Node::boolean)?.unwrap_or(is_latency),
-            log_y: fields.read("log_y", Node::boolean)?.unwrap_or(is_latency),
+            log_y,
             zoom_y: fields.read("zoom_y", Node::boolean)?.unwrap_or(is_ratio),
             size: fields.read("size", Size::read)?.unwrap_or(Size::Screen),
             is_default: false,
         })
     }
+}
+
+/// The name of the one of `figures` that `node` means.
+pub(super) fn named(node: &Node, figures: &[FigureSpec]) -> Result<String, InputError> {
+    let (text, names) = (node.text()?, figures.iter().map(|figure| &figure.name));
+    let unknown = || node.place.error(format!("there is no figure `{text}`"));
+    let known = names.clone().find(|name| same_name(name, text));
+    known.cloned().ok_or_else(|| unknown().suggesting(text, names))
 }
 
 fn default_name(kind: Option<FigureKind>, metrics: &[String]) -> String {

@@ -1,5 +1,6 @@
 //! An experiment file, read and checked as far as it can be without expanding its points.
 
+mod answer;
 mod claim;
 pub mod corpus;
 mod figure;
@@ -13,6 +14,7 @@ pub(crate) mod unfitted;
 
 use std::sync::Arc;
 
+pub use answer::{Answer, Quoted};
 pub(crate) use claim::Rows;
 pub use claim::{Claim, Measure, Reference, Summary};
 pub use figure::{FigureKind, FigureSpec, Size};
@@ -44,6 +46,8 @@ pub(crate) mod fields {
 pub(crate) const FIELDS: &[&str] = &[
     "title",
     "question",
+    "answer",
+    "main_figure",
     "assumptions",
     "headline",
     "machine",
@@ -70,6 +74,9 @@ pub struct Experiment {
     pub place: Place,
     pub title: String,
     pub question: String,
+    pub answer: Option<Answer>,
+    /// The name of the figure that opens its report, if not simply the first.
+    pub main_figure: Option<String>,
     pub assumptions: Vec<String>,
     /// Whether `reproduce` runs it by default, and a report puts it first.
     pub is_headline: bool,
@@ -135,6 +142,9 @@ impl Experiment {
         experiment.figures = list(fields, "figures", |node| FigureSpec::read(node, &names))?;
         refuse_twins("claim", experiment.claims.iter().map(|c| (&c.id[..], &c.place)))?;
         refuse_twins("figure", experiment.figures.iter().map(|f| (&f.name[..], &f.place)))?;
+        experiment.answer = fields.read("answer", |node| Answer::read(node, &experiment.claims))?;
+        experiment.main_figure =
+            fields.read("main_figure", |node| figure::named(node, &experiment.figures))?;
         sweep::check(&experiment)?;
         files.fill(experiment.settings_mut())?;
         fit::check(&experiment)?;
@@ -166,6 +176,8 @@ impl Experiment {
             place: fields.place.clone(),
             title: fields.prose("title")?.unwrap_or_else(|| file.stem()),
             question: fields.prose("question")?.unwrap_or_default(),
+            answer: None,
+            main_figure: None,
             assumptions: list(fields, "assumptions", paragraph)?,
             is_headline: fields.read("headline", Node::boolean)?.unwrap_or(false),
             baseline: variants[0].name.clone(),

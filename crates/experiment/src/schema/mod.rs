@@ -102,6 +102,7 @@ fn experiment(definitions: &mut Definitions<'_>, vocabulary: &Vocabulary) -> Jso
         ("x_metric", metric.clone()),
         ("panels", several(text())),
         ("relative_to", json!({ "anyOf": [{ "const": "baseline" }, selector] })),
+        ("change", boolean()),
         ("log_x", boolean()),
         ("log_y", boolean()),
         ("zoom_y", boolean()),
@@ -111,6 +112,8 @@ fn experiment(definitions: &mut Definitions<'_>, vocabulary: &Vocabulary) -> Jso
     let named = |each: Json| json!({ "type": "object", "additionalProperties": each });
     let machine = vocabulary.find(MACHINE).expect("the vocabulary declares it");
     let top = [
+        ("answer", text()),
+        ("main_figure", text()),
         ("assumptions", several(text())),
         ("headline", boolean()),
         (MACHINE, definitions.leaf(machine, Form::Setting)),

@@ -13,7 +13,7 @@ const FIGURE: &str = "One figure, as in an experiment's [[figures]]";
 
 #[derive(Args)]
 pub(super) struct Plot {
-    /// Folders of results or results.json files to lay over each other, or a report's folder
+    /// Folders of results, or their results.json or record.json.zst, to lay over each other, or a report's folder
     #[arg(value_name = "RESULTS", required = true)]
     results: Vec<PathBuf>,
     /// Where to write (default: results/plot-HASH; results that are only redrawn stay in place)
@@ -68,6 +68,9 @@ struct Figure {
     /// Divide by the baseline, or by the point that differs only in this
     #[arg(long, value_name = "baseline|KEY=VALUE")]
     relative_to: Vec<String>,
+    /// Draw each ratio as its change in percent
+    #[arg(long)]
+    change: bool,
     /// The files' name
     #[arg(long, value_name = "NAME")]
     name: Option<String>,
@@ -137,6 +140,7 @@ impl Figure {
             ("title", &self.title),
             ("x_label", &self.x_label),
             ("y_label", &self.y_label),
+            ("change", &on(self.change)),
             ("log_x", &on(self.log_x)),
             ("log_y", &on(self.log_y)),
             ("zoom_y", &on(self.zoom_y)),

@@ -53,7 +53,7 @@ pub(super) fn reproduce(
         print(format_args!("[{}]\n", documents.join(",")))?;
     }
     let folders = fs::read_dir(&out).into_iter().flatten().flatten();
-    if folders.filter(|entry| entry.path().join("results.json").is_file()).count() > saved.len() {
+    if folders.filter(|entry| flushlab_report::holds_results(&entry.path())).count() > saved.len() {
         let command = format!("flushlab plot {}", argument(&out));
         say(format_args!("note: earlier experiments are there too; `{command}` reports on all"));
     }

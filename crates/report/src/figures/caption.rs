@@ -1,13 +1,13 @@
 //! What a figure says about its numbers: where they come from, what was fitted, and what was missed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use flushlab_analysis::{Expectation, Judgement, Score, Verdict};
-use flushlab_experiment::Assignment;
-use flushlab_measure::{Record, Source};
+use flushlab_analysis::{Expectation, Judgement, Score};
+use flushlab_measure::{RecordedPoint, Source};
 
 use super::dataset::{Dataset, Origin};
-use crate::report::Report;
+use super::fitted::Fitted;
+use crate::words::{Finding, counted, doubt, listed, noun, prose, value_in_words};
 
 /// How many settings an overlay's caption names among those in which its inputs differ.
 const NAMED_DIFFERENCES: usize = 8;
@@ -22,24 +22,17 @@ impl Dataset<'_> {
     ) -> Vec<String> {
         let mut lines: Vec<String> = Vec::new();
         for (origin, own) in self.involved(selected) {
-            let warnings = origin.results.map_or_else(
-                || origin.record.warnings_about(&own),
-                |results| results.warnings_about(&own),
-            );
-            let notes = match origin.results {
-                Some(results) => results.caption(&own),
-                None => record_caption(origin.record),
-            };
-            let circumstances = self.introduced(origin, origin.record.circumstances(has_means));
+            let introduced = |line| self.introduced(origin, line);
             let credits = origin.credits().filter(|_| has_published);
             let credits = credits.map(|credit| format!("Published: {credit}."));
-            let warnings = warnings.into_iter().map(|warning| self.introduced(origin, warning));
             // Runs of one experiment share their credits.
             let credits: Vec<_> = credits.filter(|credit| !lines.contains(credit)).collect();
-            let expected = origin.expectation(&own).map(|it| it.sentences().join(" "));
-            let expected = expected.map(|sentences| self.introduced(origin, sentences));
-            lines.extend(warnings.chain([circumstances]).chain(expected).chain(credits));
-            lines.extend(notes.into_iter().map(|note| self.introduced(origin, note)));
+            lines.push(introduced(origin.record.circumstances(has_means)));
+            lines.extend(credits);
+            let fitted = Fitted::of(origin, &own).sentence();
+            let expected = origin.expectation(&own).map(|expectation| expectation.summary());
+            let remarks = [origin.misses(), origin.doubts(&own), origin.notes()].concat();
+            lines.extend(fitted.into_iter().chain(expected).chain(remarks).map(introduced));
         }
         lines.extend(self.differences());
         lines
@@ -58,7 +51,7 @@ impl Dataset<'_> {
             let credits = origin.credits().filter(|_| has_published);
             parts.extend(credits.map(|credit| format!("Published: {}.", credit.author)));
             if let Some(results) = origin.results {
-                let fitted = results.fits_in_force().count() + results.inherited_fits(&own).len();
+                let fitted = Fitted::of(origin, &own).count();
                 let missed = results.misses().count();
                 parts.extend((fitted > 0).then(|| format!("Fitted constants: {fitted}.")));
                 parts.extend((missed > 0).then(|| format!("Missed claims: {missed}.")));
@@ -95,10 +88,10 @@ impl Dataset<'_> {
                 records().filter(|r| r.source == Source::Sim || !key.starts_with("hardware."));
             let values: Vec<_> = heeding.filter_map(|record| record.settings.get(key)).collect();
             if values.iter().any(|value| *value != values[0]) {
-                let values: Vec<_> = values.iter().map(ToString::to_string).collect();
+                let values: Vec<_> = values.into_iter().map(value_in_words).collect();
                 differing.push((
                     key.starts_with("hardware."),
-                    format!("{key} ({})", values.join(" against ")),
+                    format!("{} ({})", noun(key), values.join(" against ")),
                 ));
             }
         }
@@ -106,15 +99,60 @@ impl Dataset<'_> {
         let more = differing.len().saturating_sub(NAMED_DIFFERENCES);
         let mut named: Vec<_> =
             differing.into_iter().take(NAMED_DIFFERENCES).map(|(_, text)| text).collect();
-        named.extend((more > 0).then(|| format!("and {more} more keys")));
-        (!named.is_empty()).then(|| format!("The inputs differ in {}.", named.join(", ")))
+        named.extend((more > 0).then(|| counted(more, "more setting")));
+        (!named.is_empty()).then(|| format!("The inputs differ in {}.", listed(&named)))
     }
 }
 
 impl<'a> Origin<'a> {
     fn expectation(self, points: &[usize]) -> Option<Expectation<'static>> {
+        Score::bundled().expectation(self.record, self.points(points))
+    }
+
+    fn points(self, indexes: &[usize]) -> Vec<&'a RecordedPoint> {
         let all = Vec::from_iter(self.record.points.iter().chain(&self.record.ablations));
-        Score::bundled().expectation(self.record, points.iter().map(|&index| all[index]))
+        indexes.iter().map(|&index| all[index]).collect()
+    }
+
+    fn misses(self) -> Vec<String> {
+        let misses = self.results.into_iter().flat_map(|results| results.misses());
+        let line = |(claim, finding): (&Judgement, Finding)| {
+            let found = Some(finding.found()).filter(|found| !found.is_empty());
+            format!("Missed: {} (found {}).", claim.text, found.as_deref().unwrap_or("no figure"))
+        };
+        misses.map(line).collect()
+    }
+
+    /// The runs' warnings, each once. The report has their remedies, and names the points.
+    fn doubts(self, points: &[usize]) -> Vec<String> {
+        let mut doubted: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
+        for (nth, point) in self.points(points).into_iter().enumerate() {
+            for warning in point.measurements().flat_map(|run| &run.warnings) {
+                doubted.entry(warning.text()).or_default().insert(nth);
+            }
+        }
+        // Doubts that differ only in their cause, which follows a colon, share a line.
+        let mut lines: BTreeMap<String, (Vec<String>, BTreeSet<usize>)> = BTreeMap::new();
+        for (warning, own) in doubted {
+            let doubt = doubt(warning, self.record);
+            let doubt = doubt.trim_end_matches('.');
+            let (what, why) = doubt.split_once(": ").unzip();
+            let (causes, all) = lines.entry(what.unwrap_or(doubt).to_owned()).or_default();
+            causes.extend(why.map(str::to_owned));
+            all.extend(own);
+        }
+        let line = |(what, (causes, own)): (String, (Vec<String>, BTreeSet<usize>))| {
+            let colon = if causes.is_empty() { "" } else { ": " };
+            let all = counted(points.len(), "point");
+            format!("{what} ({} of {all}){colon}{}.", own.len(), causes.join("; "))
+        };
+        lines.into_iter().map(line).collect()
+    }
+
+    fn notes(self) -> Vec<String> {
+        let caveats = self.results.map(|results| results.plan.study.caveats());
+        let notes = caveats.as_ref().unwrap_or(&self.record.notes);
+        notes.iter().map(|note| prose(note, self.record)).collect()
     }
 
     fn credits(self) -> impl Iterator<Item = &'a flushlab_measure::Credit> {
@@ -122,42 +160,4 @@ impl<'a> Origin<'a> {
         let has_any = points.any(|point| !point.published.is_empty());
         self.record.published.iter().filter(move |_| has_any)
     }
-}
-
-impl Report {
-    fn caption(&self, points: &[usize]) -> Vec<String> {
-        let assigned = |a: &Assignment| format!("{} = {}", a.key, a.value);
-        let mut lines = Vec::new();
-        let fits: Vec<_> = self.fits_in_force().map(|fit| assigned(&fit.recorded)).collect();
-        if !fits.is_empty() {
-            let mut rows: Vec<_> = self.fits_in_force().map(|fit| fit.rows()).collect();
-            rows.dedup();
-            lines.push(format!("Fitted on {}: {}.", rows.join(" and "), fits.join(", ")));
-        }
-        lines.extend(other_fits(self.inherited_fits(points).into_iter().map(assigned).collect()));
-        let missed =
-            |claim: &Judgement| format!("Missed: {} (found {}).", claim.text, claim.found());
-        lines.extend(self.misses().map(missed));
-        lines.extend(self.plan.study.caveats());
-        lines
-    }
-
-    fn misses(&self) -> impl Iterator<Item = &Judgement> {
-        self.judgements
-            .iter()
-            .filter(|claim| matches!(claim.verdict, Verdict::Fail | Verdict::Miss))
-    }
-}
-
-fn other_fits(assigned: Vec<String>) -> Option<String> {
-    (!assigned.is_empty()).then(|| format!("Other fitted constants: {}.", assigned.join(", ")))
-}
-
-/// The caption of results that have no experiment.
-fn record_caption(record: &Record) -> Vec<String> {
-    let fits = record.fits.iter().filter(|_| record.source == Source::Sim);
-    let fits = fits.map(|fit| format!("Fitted on {}: {} = {}.", fit.rows, fit.key, fit.value));
-    let inherited = record.inherited_fits.iter().map(|fit| format!("{} = {}", fit.key, fit.value));
-    let inherited = other_fits(inherited.collect());
-    fits.chain(inherited).chain(record.notes.iter().cloned()).collect()
 }

@@ -10,6 +10,7 @@ use flushlab_measure::statistics::Estimate;
 use flushlab_measure::{PublishedFigure, Record, RecordedPoint, metrics};
 
 use crate::report::{Report, drawn};
+use crate::words::value_in_words;
 
 /// The key that tells the results of an overlay apart.
 pub(crate) const INPUT: &str = "input";
@@ -127,7 +128,7 @@ impl<'a> Dataset<'a> {
 
     /// What people read for a point's value. A name has one label, whichever origin it is from.
     pub(super) fn label(&self, index: usize, dimension: &Dimension) -> String {
-        let name = self.points.list[index].along(dimension).to_string();
+        let name = value_in_words(&self.points.list[index].along(dimension));
         let experiments = self.origins.iter().filter_map(|origin| origin.results);
         let mut labels = experiments.map(|own| own.plan.study.experiment.label(dimension, &name));
         labels.find(|label| *label != name).unwrap_or(&name).to_owned()

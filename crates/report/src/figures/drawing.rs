@@ -6,21 +6,20 @@ use flushlab_experiment::{
     Counterparts, Dimension, FigureKind, FigureSpec, MACHINE, Points, REPEATS, Size,
 };
 use flushlab_lab::Shares;
-use flushlab_measure::statistics::{Estimate, tidy};
+use flushlab_measure::statistics::tidy;
 use flushlab_measure::{Record, metrics};
 use flushlab_settings::Value;
 
 use super::dataset::{Dataset, Origin};
 use super::layout::Layout;
-use crate::figures::layouts;
 use crate::report::Report;
-use crate::tables::short_name;
+use crate::words::{key_in_words, listed, selection, setting};
 
 impl Report {
-    /// Each figure that has something to show, by name. `record` is their own.
-    pub(crate) fn figures(&self, record: &Record) -> Vec<(String, Figure)> {
+    /// Each of these figures that has something to show, by name. `record` is their own.
+    pub(crate) fn figures(&self, record: &Record, layouts: &[Layout]) -> Vec<(String, Figure)> {
         let origin = Origin { name: &record.name, record, results: Some(self) };
-        Dataset::new(&self.plan.study.points, vec![origin]).figures(&layouts(&self.plan.study))
+        Dataset::new(&self.plan.study.points, vec![origin]).figures(layouts)
     }
 }
 
@@ -75,9 +74,10 @@ impl Drawing<'_> {
         has_published: bool,
     ) -> Figure {
         let Layout { spec, selected, part, note, .. } = self.layout;
+        notes.splice(..0, self.constants());
         notes.extend(ratios_within_noise(&panels));
         notes.extend(note.clone());
-        notes.extend(self.constants());
+        let mut notes = Vec::from_iter((!notes.is_empty()).then(|| notes.join(" ")));
         let has_means = !matches!(spec.kind, Some(FigureKind::Latency | FigureKind::Series));
         notes.extend(self.dataset.caption(selected, has_published, has_means));
         let mut title =
@@ -100,14 +100,14 @@ impl Drawing<'_> {
     /// Swept and `--set` keys that have one value here, which no axis, legend or title tells.
     fn constants(&self) -> Option<String> {
         let Layout { selected, x, y, part, panels, .. } = self.layout;
-        let first = &self.points.list[*selected.first()?];
+        let first = *selected.first()?;
         let keys = self.points.axes.iter().filter(|key| ![MACHINE, REPEATS].contains(&&key[..]));
         let settings: Vec<_> = (keys.cloned().map(Dimension::Key))
             .filter(|key| x.iter().chain(y).chain(part).chain(panels).all(|shown| shown != key))
             .filter(|key| !self.points.vary(selected, key) && key.name() != super::INPUT)
-            .map(|key| format!("{} = {}", key.name(), first.along(&key)))
+            .map(|key| self.label(first, &[key]))
             .collect();
-        (!settings.is_empty()).then(|| format!("With {}.", settings.join(", ")))
+        (!settings.is_empty()).then(|| format!("With {}.", listed(&settings)))
     }
 
     /// The series that a point belongs to, with its label and its look.
@@ -125,12 +125,7 @@ impl Drawing<'_> {
 
     pub(super) fn x_axis(&self) -> Axis {
         let Layout { spec, x, selected, .. } = self.layout;
-        let name = match x {
-            Some(Dimension::Variant) => "Variant",
-            Some(Dimension::Case) => "Case",
-            _ => x.as_ref().map_or("", |dimension| short_name(self.points, dimension)),
-        };
-        let name = spec.x_metric.as_deref().map_or(name.to_owned(), metrics::label);
+        let name = spec.x_metric.as_deref().map_or_else(|| axis_name(x.as_ref()), metrics::label);
         let usual_label = self.along_same_x().find_map(|other| other.x_label.clone());
         let mut axis = Axis::new(spec.x_label.clone().or(usual_label).unwrap_or(name));
         let is_log = spec.log_x || spec.is_default && self.along_same_x().any(|other| other.log_x);
@@ -188,9 +183,12 @@ impl Drawing<'_> {
                     ([(dimension, values)], Some(&index)) if values.len() == 1 => {
                         self.label(index, std::slice::from_ref(dimension))
                     }
-                    _ => selector.to_string(),
+                    _ => selection(&selector.0, |_, name| name.to_owned()),
                 };
-                format!("{quantity} relative to {reference}")
+                match self.layout.spec.is_change {
+                    true => format!("{quantity}: change from {reference} (%)"),
+                    false => format!("{quantity} relative to {reference}"),
+                }
             }
         }
     }
@@ -210,20 +208,22 @@ impl Drawing<'_> {
             Some(None) => return point,
             reference => reference.flatten(),
         };
+        let is_change = self.layout.spec.is_change;
+        let shown = |value: f64| if is_change { tidy((value - 1.0) * 100.0) } else { value };
         if source == Source::Published {
             let figures = [Some(index), reference].into_iter().flatten();
             let figures: Option<Vec<_>> =
                 figures.map(|i| self.dataset.published(i, metric)).collect();
             let figures = figures.unwrap_or_default();
             let value = figures.iter().map(|figure| figure.value).reduce(|own, other| own / other);
-            point.y = value.filter(|y| y.is_finite()).map(tidy);
+            point.y = value.filter(|y| y.is_finite()).map(tidy).map(shown);
             point.disputed = figures.iter().any(|figure| figure.disputed.is_some());
         } else if let Some(estimate) = match reference {
             Some(other) => self.dataset.ratio(index, other, metric),
             None => self.dataset.estimate(index, metric),
         } {
-            point.y = Some(estimate.mean);
-            point.interval = estimate.ci95;
+            point.y = Some(shown(estimate.mean));
+            point.interval = estimate.ci95.map(|(low, high)| (shown(low), shown(high)));
         }
         point
     }
@@ -246,7 +246,7 @@ impl Drawing<'_> {
         let parts =
             shown.map(|dimension| match (dimension, self.dataset.label(index, dimension)) {
                 (Dimension::Key(_), value) if dimension.name() != super::INPUT => {
-                    format!("{} {value}", short_name(self.points, dimension))
+                    setting(dimension.name(), &value)
                 }
                 (_, label) => label,
             });
@@ -254,14 +254,20 @@ impl Drawing<'_> {
     }
 }
 
+/// What an axis along a dimension is called. The labels of cases say what they are.
+pub(super) fn axis_name(dimension: Option<&Dimension>) -> String {
+    let named = dimension.filter(|dimension| **dimension != Dimension::Case);
+    named.map(|dimension| key_in_words(dimension.name())).unwrap_or_default()
+}
+
 /// Says how many of the ratios that are drawn are no finding.
 fn ratios_within_noise(panels: &[Panel]) -> Option<String> {
-    let of_ratios = panels.iter().filter(|panel| panel.reference == Some(1.0));
-    let points = of_ratios.flat_map(|panel| &panel.series).flat_map(|series| &series.points);
-    let ratios = points.filter_map(|p| Some(Estimate { mean: p.y?, ci95: Some(p.interval?) }));
-    let (open, told): (Vec<_>, Vec<_>) = ratios.partition(Estimate::is_within_noise);
-    let (open, all) = (open.len(), open.len() + told.len());
-    (open > 0).then(|| {
-        format!("{open} of {all} ratios cannot be told from noise: their 95% intervals include 1.")
-    })
+    let points = panels.iter().flat_map(|panel| {
+        let points = panel.series.iter().flat_map(|series| &series.points);
+        points.filter_map(|point| Some((point.interval?, panel.reference?)))
+    });
+    let is_open =
+        |&((low, high), same): &((f64, f64), f64)| low < high && (low..=high).contains(&same);
+    let open = points.clone().filter(is_open).count();
+    (open > 0).then(|| format!("{open} of {} ratios cannot be told from noise.", points.count()))
 }

@@ -3,8 +3,7 @@
 use flushlab_charts::{Axis, Figure, Kind, Panel, Series};
 use flushlab_measure::metrics;
 
-use super::drawing::Drawing;
-use crate::tables::short_name;
+use super::drawing::{Drawing, axis_name};
 
 impl Drawing<'_> {
     pub(super) fn heat_map(&self) -> Option<Figure> {
@@ -33,8 +32,7 @@ impl Drawing<'_> {
         let value = Axis::new(self.value_label(std::slice::from_ref(metric))).scale(self.y_scale());
         let mut panel = Panel::new(Kind::HeatMap, self.x_axis(), value, rows)
             .title(self.label(members[0], &layout.panels));
-        let name = layout.y.as_ref().map_or("", |y| short_name(self.points, y));
-        panel.row_label = spec.y_label.clone().unwrap_or(name.to_owned());
+        panel.row_label = spec.y_label.clone().unwrap_or_else(|| axis_name(layout.y.as_ref()));
         let is_ratio = spec.relative_to.is_some() || metrics::ratio_of(metric).is_some();
         panel.reference = is_ratio.then_some(1.0);
         panel

@@ -38,10 +38,10 @@ impl Drawing<'_> {
         panels.iter().find(|panel| !panel.series.is_empty())?;
         let mut note = format!(
             "Each curve pools its repeats, and ends at the slowest {FEWEST_TRANSACTIONS} \
-             transactions. It crosses 50% at the median and 1% at the 99th percentile."
+             transactions."
         );
         if layout.selected.iter().any(|&index| self.dataset.point(index).shrink > Some(1)) {
-            note += " A shrunk run has as many stalls among fewer transactions, which lifts the far tail.";
+            note += " Shrinking lifts the far tail.";
         }
         Some(self.finish(panels, vec![note]))
     }

@@ -108,15 +108,13 @@ impl Drawing<'_> {
     }
 
     fn series_notes(&self, runs: &[&Measurement]) -> Vec<String> {
-        let mut note =
-            "Each line is the first repeat alone, with each interval drawn at its end. Where lines coincide, the last one shows.".to_owned();
+        let mut note = "Each line is the first repeat alone.".to_owned();
         if self.layout.selected.iter().any(|&i| self.dataset.point(i).shrink > Some(1)) {
-            note += " Times and sizes are at full scale; a single stall is not shrunk, and so fills \
-                     more of the axis than it would. Likewise the few dirty pages that are on their way out count \
-                     as many times over as the run is shrunk.";
+            note += " Times and sizes are at full scale, but shrinking exaggerates single stalls \
+                     and small amounts of dirty data.";
         }
         if runs.iter().any(|run| run.extrapolated) {
-            note += " An extrapolated line ends where its steady stretch stands for the rest of the run.";
+            note += " An extrapolated line ends with its steady stretch.";
         }
         vec![note]
     }
@@ -132,7 +130,7 @@ fn time_scaling(seconds: f64) -> Scaling {
 
 /// In powers of 1,024, as settings are.
 fn size_scaling(bytes: f64) -> Scaling {
-    let units = [(40, "TB"), (30, "GB"), (20, "MB"), (10, "kB")];
+    let units = [(40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")];
     let mut units = units.into_iter().map(|(bits, name)| ((1_u64 << bits) as f64, name));
     units.find(|(size, _)| bytes >= 2.0 * size).unwrap_or((1.0, "bytes"))
 }

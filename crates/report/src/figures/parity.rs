@@ -9,6 +9,7 @@ use flushlab_measure::statistics::{mean, percent};
 
 use super::drawing::Drawing;
 use crate::report::drawn;
+use crate::words::counted;
 
 /// The band around the diagonal.
 const TOLERANCE: f64 = 0.1;
@@ -127,11 +128,11 @@ fn errors(panels: &[Panel], metric: &str, truth: &str) -> Option<String> {
     };
     let errors: Vec<_> = series.flat_map(|series| &series.points).filter_map(error).collect();
     Some(format!(
-        "{}, simulated against {truth}: the error is {} on average and {} at worst (n = {}, \
-         leaving out any point that was fitted on or is disputed).",
+        "{}, simulated against {truth}: the error is {} on average and {} at worst over {}, \
+         none of them fitted on or disputed.",
         metrics::quantity(metric),
         percent(mean(&errors)?),
         percent(errors.iter().copied().fold(0.0, f64::max)),
-        errors.len(),
+        counted(errors.len(), "point"),
     ))
 }

@@ -1,6 +1,8 @@
 //! Which figures a study gets, and how those that would hold too much are split.
 
-use flushlab_experiment::{Dimension, FigureKind, FigureSpec, FileNames, Points, Study};
+use flushlab_experiment::{
+    Dimension, FigureKind, FigureSpec, FileNames, NO_ABLATION, Points, Study,
+};
 use flushlab_measure::metrics;
 
 use super::layout::Layout;
@@ -46,7 +48,8 @@ pub(crate) struct Planner<'a> {
 impl Planner<'_> {
     pub(crate) fn layouts(&self, specs: Vec<FigureSpec>) -> Vec<Layout> {
         let mut layouts = Vec::new();
-        for layout in specs.into_iter().map(|spec| Layout::new(self.points, spec)) {
+        let specs = specs.into_iter().filter(|spec| !self.lacks_ablations_of(spec));
+        for layout in specs.map(|spec| Layout::new(self.points, spec)) {
             match layout.spec.kind {
                 Some(FigureKind::Waits) => layouts.extend(self.split_waits(layout)),
                 Some(FigureKind::Series) => layouts.extend(self.split_series(layout)),
@@ -60,6 +63,15 @@ impl Planner<'_> {
         layouts
     }
 
+    /// A figure about an ablation that was not run would have a title that nothing in it bears out.
+    fn lacks_ablations_of(&self, spec: &FigureSpec) -> bool {
+        let conditions = spec.selector.0.iter().filter(|(on, _)| *on == Dimension::Ablation);
+        let mut named = conditions.flat_map(|(_, names)| names);
+        let is_ablated = |&index: &usize| self.points.list[index].ablation.is_some();
+        named.any(|name| name.as_text() != Some(NO_ABLATION))
+            && !self.points.select(&spec.selector).iter().any(is_ablated)
+    }
+
     /// A figure for each combination of what is neither x, a variant, an ablation nor a panel.
     fn split_waits(&self, mut whole: Layout) -> Vec<Layout> {
         let dimensions = [whole.series.clone(), std::mem::take(&mut whole.panels)].concat();
@@ -70,7 +82,7 @@ impl Planner<'_> {
                 || is_asked(d)
         });
         let mut layouts = Vec::new();
-        for mut layout in self.parts(whole, "waits.csv") {
+        for mut layout in self.parts(whole) {
             // Folding hides what only the simulator can tell, so that gets a figure too.
             if layout.selected.iter().any(|&index| (self.has_profile)(index)) {
                 layouts.push(Layout { is_folded: true, ..layout.clone() });
@@ -93,12 +105,9 @@ impl Planner<'_> {
         }
         whole.part = std::mem::take(&mut whole.panels);
         if !whole.spec.is_default {
-            return self.parts(whole, "series.csv");
+            return self.parts(whole);
         }
-        whole.note = Some(format!(
-            "This is the last of {} combinations; series.csv has all, and a `series` figure draws them.",
-            stacks.len()
-        ));
+        whole.note = Some(format!("This is the last of {} combinations.", stacks.len()));
         vec![Layout {
             selected: stacks.pop().unwrap_or_default(),
             needs_checkpoints: true,
@@ -106,15 +115,11 @@ impl Planner<'_> {
         }]
     }
 
-    /// A figure for each value of `whole.part`. `table` is where the rest are, if there are too many.
-    fn parts(&self, mut whole: Layout, table: &str) -> Vec<Layout> {
+    /// A figure for each value of `whole.part`.
+    fn parts(&self, mut whole: Layout) -> Vec<Layout> {
         let parts = self.points.split(&std::mem::take(&mut whole.selected), &whole.part);
-        whole.note = (parts.len() > PARTS).then(|| {
-            format!(
-                "Only the first {PARTS} of {} such figures are drawn; {table} has all.",
-                parts.len()
-            )
-        });
+        whole.note = (parts.len() > PARTS)
+            .then(|| format!("Only the first {PARTS} of {} such figures are drawn.", parts.len()));
         let part = |selected| {
             let mut layout = Layout { selected, ..whole.clone() };
             let first = &self.points.list[layout.selected[0]];

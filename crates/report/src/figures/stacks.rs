@@ -6,7 +6,7 @@ use flushlab_measure::waits::{self, BLANK, CPU, EventSet};
 
 use super::drawing::Drawing;
 use super::shades;
-use crate::tables::folding_note;
+use crate::words::listed;
 
 /// An event that stays below this share in a figure is part of `other`.
 const LEAST: f64 = 0.01;
@@ -33,9 +33,9 @@ impl Drawing<'_> {
         let layers = self.layers(stacks.iter().flatten().map(|stack| &stack.shares));
         let mut panels = vec![self.panel(&layout.selected, &layout.spec.metrics[..1])];
         panels.extend(stacks.iter().filter(|s| !s.is_empty()).map(|s| self.stacked(s, &layers)));
-        let mut notes: Vec<_> = blanks.into_iter().map(folding_note).collect();
+        let mut notes: Vec<_> = blanks.into_iter().map(blank_note).collect();
         if groups.iter().any(|group| group.len() > POSITIONS) {
-            notes.push(format!("Waits are drawn at {POSITIONS} positions; waits.csv has all."));
+            notes.push(format!("Waits are drawn at {POSITIONS} of the positions."));
         }
         Some(self.finish(panels, notes))
     }
@@ -80,6 +80,8 @@ impl Drawing<'_> {
         let top = layers.iter().position(|(_, shade)| *shade == Shade::Pale);
         layers.insert(top.unwrap_or(layers.len()), (None, Shade::Dark));
         let mut series = Vec::new();
+        // Blank is what the waits leave, and would dwarf them.
+        layers.retain(|(event, _)| !(self.layout.is_folded && event.is_some_and(|it| it == BLANK)));
         for (event, shade) in layers {
             // The run's own source comes first: it has every position, in order.
             for source in [Source::Simulated, Source::Measured, Source::Published] {
@@ -105,4 +107,12 @@ impl Drawing<'_> {
         Panel::new(Kind::StackedBars, x, Axis::new("Share of the backends' time (%)"), series)
             .title(title)
     }
+}
+
+fn blank_note(blank: &EventSet) -> String {
+    format!(
+        "Bars leave out {}, which the published server showed as a blank. Events have PostgreSQL 18's \
+         names.",
+        listed(&blank.0)
+    )
 }

@@ -56,7 +56,7 @@ impl Drawing<'_> {
             .title(self.label(members[0], &self.layout.panels));
         let is_ratio = metrics.iter().all(|metric| metrics::ratio_of(metric).is_some());
         if is_ratio || self.layout.spec.relative_to.is_some() {
-            panel.reference(1.0)
+            panel.reference(if self.layout.spec.is_change { 0.0 } else { 1.0 })
         } else {
             panel
         }

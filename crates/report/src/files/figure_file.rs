@@ -40,7 +40,7 @@ impl FigureFile {
     }
 
     /// What a report calls this file of the figure `name`, and what the folder does.
-    pub(super) fn link(self, name: &str) -> Link {
+    pub(crate) fn link(self, name: &str) -> Link {
         let (label, ending) = match self {
             Self::Svg => ("SVG", "svg"),
             Self::Png => ("PNG", "png"),

@@ -1,25 +1,28 @@
 //! Which files a run leaves.
 
+mod compact;
 mod csv;
 mod figure_file;
 mod json;
+mod pages;
 
 use std::io;
 use std::path::Path;
 
+pub(crate) use compact::{COMPACT, Compact, drawable};
 pub(crate) use figure_file::FigureFile;
-use flushlab_charts::{Link, ReportFigure, Section};
-use flushlab_experiment::FigureKind;
+use flushlab_charts::Section;
 use flushlab_lab::{Folder, Plan, RESULTS};
-use flushlab_measure::{InputError, Record, Source, VERSION};
+use flushlab_measure::{InputError, Record, Source};
+pub(crate) use pages::{Page, in_folder, overview};
 
 use self::csv::Csv;
-use crate::figures::layouts;
+use crate::figures::{Layout, Samples, layouts};
 use crate::report::Report;
 
-const INDEX: &str = "index.html";
-const TABLES: [&str; 6] =
-    [RESULTS, "results.csv", "runs.csv", "waits.csv", "series.csv", "claims.csv"];
+pub(crate) const INDEX: &str = "index.html";
+const TABLES: [&str; 6] = [RESULTS, "results.csv", "runs.csv", "waits.csv", SERIES, "claims.csv"];
+const SERIES: &str = "series.csv";
 const ABLATIONS: &str = "ablations.csv";
 /// Only `--unfitted` writes it, since there the errors are the result.
 const ERRORS: &str = "errors.csv";
@@ -33,6 +36,8 @@ pub struct Saved {
     folder: String,
     is_headline: bool,
 }
+
+pub(crate) type Files = Vec<(String, Vec<u8>)>;
 
 impl Saved {
     /// The runs' doubts about their figures, and the figures that could not be drawn.
@@ -61,6 +66,7 @@ pub fn folder_for_plan(path: &Path, plan: &Plan) -> Result<Folder, InputError> {
     let mut names: Vec<String> = TABLES.into_iter().chain([INDEX]).map(str::to_owned).collect();
     names.extend((!plan.study.experiment.ablations.is_empty()).then(|| ABLATIONS.to_owned()));
     names.extend(plan.study.request.unfitted.then(|| ERRORS.to_owned()));
+    names.extend(plan.study.is_as_bundled().then(|| COMPACT.to_owned()));
     for layout in layouts(plan.study.shareable()) {
         names.extend(FigureFile::ALL.map(|file| file.link(&layout.spec.name).path));
     }
@@ -69,7 +75,7 @@ pub fn folder_for_plan(path: &Path, plan: &Plan) -> Result<Folder, InputError> {
 
 /// Makes a folder ready for a report over experiments that are saved in `path/NAME`.
 pub fn folder_for_index(path: &Path) -> Result<Folder, InputError> {
-    if path.join(RESULTS).exists() {
+    if [RESULTS, COMPACT].iter().any(|name| path.join(name).exists()) {
         return Err(Folder::taken(path, "it holds one run's results"));
     }
     Folder::open(path, &[INDEX.to_owned()])
@@ -77,8 +83,9 @@ pub fn folder_for_index(path: &Path) -> Result<Folder, InputError> {
 
 /// Writes the results, their figures and their report.
 pub fn save(folder: &Folder, results: &Report) -> io::Result<Saved> {
-    let (files, saved) =
-        contents(results, &results.to_record(), results.to_json().into(), folder.path())?;
+    let (record, layouts) = (results.to_record(), layouts(&results.plan.study));
+    let json = Some(results.to_json().into());
+    let (files, saved) = contents(results, &record, &layouts, json, folder.path())?;
     folder.replace(&files)?;
     Ok(saved)
 }
@@ -88,10 +95,11 @@ pub(crate) fn redraw(
     folder: &Folder,
     results: &Report,
     record: &Record,
-    json: Vec<u8>,
+    layouts: &[Layout],
+    json: Option<Vec<u8>>,
     prune: bool,
 ) -> io::Result<Saved> {
-    let (files, saved) = contents(results, record, json, folder.path())?;
+    let (files, saved) = contents(results, record, layouts, json, folder.path())?;
     let is_of_figure = |name: &str| {
         let stem = name.split('.').next().unwrap_or(name);
         folder.path().join(FigureFile::Caption.link(stem).path).is_file()
@@ -125,19 +133,8 @@ pub fn save_record(
 
 /// Writes one report over experiments that were saved in folders of their names under this one.
 pub fn save_index(folder: &Folder, saved: &[Saved]) -> io::Result<()> {
-    let mut saved: Vec<_> = saved.iter().collect();
-    // One order, so that the report can be made again from the folders alone.
-    saved.sort_by_key(|saved| (!saved.is_headline, &saved.folder));
-    let section = |saved: &Saved| {
-        let mut section = saved.section.clone();
-        let of_figures = section.figures.iter_mut().flat_map(|figure| &mut figure.files);
-        for link in section.files.iter_mut().chain(of_figures) {
-            link.path = format!("{}/{}", saved.folder, link.path);
-        }
-        section
-    };
-    let sections = saved.into_iter().map(section).collect();
-    folder.update(&[page("Experiments reproduced with flushlab", sections)?], &|_| false)
+    let part = |saved: &Saved| (saved.is_headline, in_folder(saved.section.clone(), &saved.folder));
+    folder.update(&[(INDEX.to_owned(), overview(saved.iter().map(part).collect())?)], &|_| false)
 }
 
 /// Results of another source are no new round of the same measurement, so `--out` is likely a slip.
@@ -151,51 +148,40 @@ fn spare_measurements(path: &Path, new: Source) -> Result<(), InputError> {
     }
 }
 
-type Files = Vec<(String, Vec<u8>)>;
-
-/// Every file of a run. `record` and `json` are those of `results`.
+/// Every file of a run. `record` and `json` are those of `results`. Results that come from a compact
+/// record have no `json`, and too few samples for `series.csv`.
 fn contents(
     results: &Report,
     record: &Record,
-    json: Vec<u8>,
+    layouts: &[Layout],
+    json: Option<Vec<u8>>,
     folder: &Path,
 ) -> io::Result<(Files, Saved)> {
-    let tables = Csv(record).tables().into_iter().chain([results.claims_csv()]);
-    let ablations =
-        (!record.ablations.is_empty()).then(|| (ABLATIONS, Csv(record).points_csv(true).into()));
-    let tables = TABLES.into_iter().zip([json].into_iter().chain(tables.map(Vec::from)));
-    let mut files: Files =
-        tables.chain(ablations).map(|(name, text)| (name.into(), text)).collect();
-    let is_unfitted = results.plan.study.request.unfitted;
-    files.extend(is_unfitted.then(|| (ERRORS.to_owned(), results.errors_csv().into())));
-    let mut section = results.section(record);
-    section.files = files.iter().map(|(name, _)| Link::new(name, name)).collect();
-    let mut warnings = results.warnings();
-    for (name, figure) in results.figures(record) {
-        match FigureFile::render(&FigureFile::ALL, &name, &figure) {
-            Ok(rendered) => {
-                files.extend(rendered);
-                let links = FigureFile::ALL.map(|file| file.link(&name));
-                section.figures.push(ReportFigure::new(figure, links.into()));
-            }
-            Err(warning) => warnings.push(warning),
-        }
+    let study = &results.plan.study;
+    let figures = results.figures(record, layouts);
+    let has_series = json.is_some();
+    let mut files = Files::from_iter(json.map(|json| (RESULTS.to_owned(), json)));
+    if study.is_as_bundled() {
+        let is_drawn = |layout: &&Layout| figures.iter().any(|(name, _)| *name == layout.spec.name);
+        let wanted = layouts.iter().filter(|layout| !layout.spec.is_default || is_drawn(layout));
+        files.push((COMPACT.to_owned(), Compact::encode(study, record, &Samples::of(wanted))?));
     }
-    let drawn = section.figures.iter().map(|drawn| &drawn.figure);
-    warnings.extend(FigureFile::font_warning(&FigureFile::ALL, drawn));
-    let mut asked = results.plan.study.experiment.figures.iter();
-    if asked.any(|figure| figure.kind == Some(FigureKind::Series)) && record.lacks_series() {
-        warnings.push("No figure over time is drawn: the runs were too short for a sample. Shorten run.sample_interval.".to_owned());
-    }
-    section.warnings.extend(warnings.iter().cloned());
-    files.push(page(&section.title, vec![section.clone()])?);
-    files.extend(results.plan.study.sharing.locations.file_in(folder));
-    let (folder, is_headline) = (section.name.clone(), results.plan.study.experiment.is_headline);
+    files.extend(tables(results, record, has_series));
+    let mut page = Page::new(results, record, files, figures, &FigureFile::ALL);
+    page.files.push(page.html()?);
+    page.files.extend(study.sharing.locations.file_in(folder));
+    let Page { section, files, warnings } = page;
+    let (folder, is_headline) = (section.name.clone(), study.experiment.is_headline);
     Ok((files, Saved { section, warnings, folder, is_headline }))
 }
 
-fn page(title: &str, sections: Vec<Section>) -> io::Result<(String, Vec<u8>)> {
-    let mut report = flushlab_charts::Report::new(title, sections);
-    report.subtitle = format!("flushlab {VERSION}");
-    Ok((INDEX.to_owned(), report.html().map_err(io::Error::other)?.into()))
+/// The CSV files of a run.
+pub(crate) fn tables(results: &Report, record: &Record, with_series: bool) -> Files {
+    let texts = Csv(record).tables().into_iter().chain([results.claims_csv()]);
+    let mut tables = Vec::from_iter(TABLES.into_iter().skip(1).zip(texts));
+    tables.retain(|(name, _)| with_series || *name != SERIES);
+    tables
+        .extend((!record.ablations.is_empty()).then(|| (ABLATIONS, Csv(record).points_csv(true))));
+    tables.extend(results.plan.study.request.unfitted.then(|| (ERRORS, results.errors_csv())));
+    tables.into_iter().map(|(name, text)| (name.to_owned(), text.into())).collect()
 }

@@ -11,7 +11,7 @@ use flushlab_charts::Figure;
 use flushlab_experiment::Library;
 use flushlab_lab::{Folder, RESULTS};
 use flushlab_measure::{InputError, hex};
-use input::Input;
+use input::{Input, folder_of, results_in};
 use sha2::{Digest, Sha256};
 
 use crate::files::{FigureFile, folder_for_index, save_index};
@@ -103,7 +103,7 @@ impl Plot {
         for (folder, paths) in groups {
             let inputs = paths.iter().map(|path| Input::read(library, path, options.current));
             let mut inputs = inputs.collect::<Result<Vec<_>, _>>()?;
-            inputs.iter().for_each(|input| hash.update(&input.json));
+            inputs.iter().for_each(|input| hash.update(&input.bytes));
             notes.extend(inputs.iter().filter_map(|input| input.doubt.clone()));
             // A report without one of its experiments would pass for the whole.
             if let Some(doubt) = notes.first().filter(|_| is_report && is_plain) {
@@ -119,7 +119,10 @@ impl Plot {
                 }
                 _ => Job::Figures {
                     figures: request::figures(library, &inputs, options)?,
-                    inputs: inputs.iter().map(|input| Sha256::digest(&input.json).into()).collect(),
+                    inputs: inputs
+                        .iter()
+                        .map(|input| Sha256::digest(&input.bytes).into())
+                        .collect(),
                 },
             };
             jobs.push((folder, job));
@@ -203,17 +206,21 @@ impl Plot {
 /// Where results stay that are only redrawn, if flushlab wrote them there.
 fn home(path: &Path, jobs: &[(PathBuf, Job)]) -> Option<PathBuf> {
     let (folder, _) = jobs.iter().find(|(_, job)| matches!(job, Job::Redraw { .. }))?;
-    let home =
-        if path.is_dir() { path } else { path.parent().filter(|_| path.ends_with(RESULTS))? };
+    let home = if path.is_dir() { path } else { folder_of(path)? };
     let home = if home == Path::new("") { Path::new(".") } else { home };
     Folder::is_ours(&home.join(folder)).then(|| home.to_owned())
+}
+
+/// Whether a folder holds results that can be plotted.
+pub fn holds_results(folder: &Path) -> bool {
+    results_in(folder).is_some()
 }
 
 /// The folders with results inside one that has none of its own.
 fn experiments_in(path: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(path).into_iter().flatten().flatten();
-    let entries = entries.filter(|entry| entry.path().join(RESULTS).is_file());
+    let entries = entries.filter(|entry| holds_results(&entry.path()));
     let mut names: Vec<PathBuf> = entries.map(|entry| entry.file_name().into()).collect();
     names.sort();
-    if path.join(RESULTS).exists() { Vec::new() } else { names }
+    if holds_results(path) { Vec::new() } else { names }
 }

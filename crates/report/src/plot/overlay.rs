@@ -5,11 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use flushlab_experiment::{Assignment, Machine, Point, Points, Vocabulary};
-use flushlab_lab::RESULTS;
 use flushlab_measure::{InputError, Place, RecordedPoint, ShortPaths};
 use flushlab_settings::{Key, Kind, Value};
 
-use super::input::Input;
+use super::input::{Input, folder_of};
 use crate::figures::INPUT;
 
 /// The value of a key that a record says nothing of.
@@ -39,7 +38,7 @@ pub(super) fn names(inputs: &[Input], labels: &[String]) -> Result<Vec<String>, 
 }
 
 fn last_name(path: &Path) -> String {
-    let path = if path.ends_with(RESULTS) { path.parent().unwrap_or(path) } else { path };
+    let path = folder_of(path).unwrap_or(path);
     path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
 }
 

@@ -44,7 +44,13 @@ pub(super) fn figures(
         specs.iter_mut().for_each(|spec| spec.size = size);
     }
     let has_profile = &|index| dataset.profile(index).is_some();
-    let figures = dataset.figures(&Planner { points: &points, has_profile }.layouts(specs.clone()));
+    let mut layouts = Planner { points: &points, has_profile }.layouts(specs.clone());
+    let mut first_point = 0;
+    for input in inputs {
+        layouts = input.drawable(layouts, first_point)?;
+        first_point += input.point_count();
+    }
+    let figures = dataset.figures(&layouts);
     if figures.is_empty() {
         return Err(nothing_to_draw(&specs[0], first));
     }

@@ -6,7 +6,6 @@ use flushlab_analysis::{CANNOT_TELL, Column, Errors, Table, table};
 use flushlab_experiment::{Dimension, MACHINE, Points, REPEATS};
 use flushlab_measure::statistics::{Estimate, percent, readable, signed_percent};
 use flushlab_measure::{Status, metrics};
-pub(crate) use waits::folding_note;
 
 use crate::report::{Report, drawn};
 
@@ -167,7 +166,7 @@ pub(crate) fn identity(points: &Points, rows: &[usize]) -> Vec<Column> {
 }
 
 /// A key's last part, where that tells it from the other swept keys.
-pub(crate) fn short_name<'a>(points: &Points, dimension: &'a Dimension) -> &'a str {
+fn short_name<'a>(points: &Points, dimension: &'a Dimension) -> &'a str {
     let name = dimension.name();
     let last = name.rsplit('.').next().unwrap_or(name);
     let is_shared = points.axes.iter().any(|key| key != name && key.ends_with(&format!(".{last}")));

@@ -66,7 +66,7 @@ impl Report {
     }
 }
 
-pub(crate) fn folding_note(blank: &EventSet) -> String {
+fn folding_note(blank: &EventSet) -> String {
     format!(
         "The published server showed a blank for {}, so their simulated time is counted as blank \
          too. Events have PostgreSQL 18's names.",

@@ -184,7 +184,7 @@ fn simulated_tables_captions_and_pages_give_the_expected_error_and_measured_ones
         flushlab_report::save(&folder, &report).unwrap();
         let files = ["index.html", "tps.caption.txt"].map(|it| bench.read(&format!("{out}/{it}")));
         for text in files.into_iter().chain([report.to_string()]) {
-            assert_eq!(text.contains("Expected error for"), is_told, "{text}");
+            assert_eq!(text.contains("Expected error"), is_told, "{text}");
         }
     }
 }

@@ -1,7 +1,9 @@
 //! The harness from file to results, against a target whose answers can be worked out by hand.
 
 mod accuracy;
+mod answers;
 mod bad_input;
+mod captions;
 mod claims;
 mod comparisons;
 mod fits;

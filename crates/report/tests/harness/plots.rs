@@ -166,14 +166,36 @@ fn a_ratio_leaves_the_baseline_out_and_pairs_its_repeats() {
 }
 
 #[test]
+fn a_ratio_can_be_drawn_as_a_change_in_percent() {
+    let bench = Bench::new(TWO_PATHS);
+    record(&bench, "", "a");
+    let changes = drawn(&bench, "a", "kind=ratio metric=latency_mean_ms change=on", "y_axis y");
+    assert_eq!(changes, [10, 20, 50].map(|y| format!("Mean latency: change from fast (%)|{y}")));
+    assert!(plot(&bench, "a", "change=on", "b").unwrap_err().contains("`change` needs"));
+}
+
+#[test]
+fn a_figure_about_an_ablation_is_drawn_only_if_that_ran() {
+    let bench = Bench::new(&format!(
+        "{TWO_PATHS}[ablations.free]\nset = {{ hardware.cpu.fault = '0ns' }}\n\
+         [[figures]]\nname = 'cure'\nwhere = {{ ablation = ['none', 'free'] }}"
+    ));
+    for (flags, is_drawn) in [("", true), ("--only ablation=none", false)] {
+        save(&bench, "test.toml", flags, "out");
+        assert_eq!(bench.path("out/cure.svg").exists(), is_drawn);
+    }
+}
+
+#[test]
 fn a_heat_map_has_a_row_and_a_column_for_each_value() {
     let bench = Bench::new(TWO_PATHS);
     record(&bench, "--set hardware.cpu.fault=4us,1us", "a");
     let flags = "kind=heatmap metric=latency_mean_ms relative_to=baseline";
-    let cells = ["1us|10|1.1", "1us|20|1.2", "1us|50|1.5", "4us|10|1.4", "4us|20|1.8", "4us|50|3"];
+    let cells =
+        ["1 µs|10|1.1", "1 µs|20|1.2", "1 µs|50|1.5", "4 µs|10|1.4", "4 µs|20|1.8", "4 µs|50|3"];
     assert_eq!(drawn(&bench, "a", flags, "series x y"), cells);
     let turned = drawn(&bench, "a", &format!("{flags} y=workload.clients"), "panel series x y");
-    assert_eq!(turned[0], "slow|10|4us|1.4");
+    assert_eq!(turned[0], "slow|10|4 µs|1.4");
 }
 
 #[test]
@@ -188,7 +210,7 @@ fn an_overlay_tells_sources_and_inputs_apart_and_pairs_their_points() {
         drawn(&bench, "sim real", at_50, "series source y"),
         ["slow|simulated|333333.3333", "slow|published|250000", "slow|measured|200000"]
     );
-    assert!(bench.read("plots/it.caption.txt").contains("workload.cpu (100us against 200us)"));
+    assert!(bench.read("plots/it.caption.txt").contains("CPU (100 µs against 200 µs)"));
     assert_eq!(drawn(&bench, "sim dear", at_50, "series")[2], "slow, dear");
     assert_eq!(
         drawn(&bench, "sim real", &format!("{at_50} label=A label=B"), "series")[2],
@@ -226,7 +248,7 @@ fn imported_results_are_drawn_by_their_own_keys_and_metrics() {
 }
 
 #[test]
-fn a_caption_names_the_fitted_constants_of_the_machine() {
+fn a_caption_counts_the_fitted_constants_of_the_machine() {
     let bench = Bench::new("machine = 'box.toml'");
     bench.write("box.toml", "[cpu]\nfault = { value = '3us', fitted = 'in another study' }");
     for (flags, is_named) in
@@ -235,11 +257,7 @@ fn a_caption_names_the_fitted_constants_of_the_machine() {
         record(&bench, flags, "a");
         drawn(&bench, "a", "", "y");
         let caption = bench.read("plots/it.caption.txt");
-        assert_eq!(
-            caption.contains("fitted constants: hardware.cpu.fault = 3us"),
-            is_named,
-            "{caption}"
-        );
+        assert_eq!(caption.contains("Depends on 1 fitted constant,"), is_named, "{caption}");
     }
 }
 

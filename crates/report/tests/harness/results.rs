@@ -134,7 +134,7 @@ fn a_key_with_one_value_is_told_once() {
     flushlab_report::save(&folder, &results).unwrap();
     assert!(!results.to_string().contains("run.repeats"), "{results}");
     let caption = bench.read("out/tps_vs_baseline.caption.txt");
-    assert!(caption.contains("With hardware.cpu.fault = 2us."), "{caption}");
+    assert!(caption.contains("With CPU fault 2 µs."), "{caption}");
 }
 
 #[test]

@@ -49,11 +49,11 @@ fn save(experiment: &str) -> (Bench, Vec<String>) {
 fn a_few_points_are_drawn_over_time_in_fitting_units() {
     let (bench, warnings) = save(TWO_PATHS);
     let figure = bench.read("out/over-time.csv");
-    let line = "clients 10,slow,simulated,\"Time (min); run shrunk 4×, the rest extrapolated\"";
+    let line = "10 clients,slow,simulated,\"Time (min); run shrunk 4×, the rest extrapolated\"";
     for row in ["10,Throughput (tps),900", "1.5,start,", "5.5,end,"] {
         assert!(figure.contains(&format!("{line},{row}")), "{figure}");
     }
-    assert!(figure.contains(",10,Dirty data (GB),3,"));
+    assert!(figure.contains(",10,Dirty data (GiB),3,"));
     let table = bench.read("out/series.csv");
     assert!(
         table.contains(",120,3221225472,900,90,\n") && table.contains(",360,3221225472,900,,330\n")
@@ -62,7 +62,7 @@ fn a_few_points_are_drawn_over_time_in_fitting_units() {
     let warning =
         "Too few. (At workload.clients=50 variant=fast; workload.clients=50 variant=slow.)";
     assert_eq!(warnings, [warning]);
-    assert!(bench.read("out/over-time.caption.txt").contains(warning));
+    assert!(bench.read("out/over-time.caption.txt").contains("Too few (2 of 6 points)."));
     assert!(bench.read("out/index.html").contains("Too few."));
 }
 

@@ -199,9 +199,10 @@ fn published_profiles_stand_beside_folded_shares() {
     assert!(printed.contains("showed a blank for CPU, Kernel, IO, Client, IPC"), "{printed}");
     let (folded, unfolded) =
         (bench.read("out/wait-events.csv"), bench.read("out/wait-events-unfolded.csv"));
-    assert!(folded.contains("head,blank,published") && !folded.contains("IPC:"));
+    assert!(folded.contains("head,LWLock:XactSLRU,published"));
+    assert!(!folded.contains("IPC:") && !folded.contains(",blank,"));
     assert!(unfolded.contains("IPC:XactGroupUpdate") && !unfolded.contains("Mine"));
-    assert!(bench.read("out/tps-over-time.csv").contains("clients 192,head,simulated,Time (s)"));
+    assert!(bench.read("out/tps-over-time.csv").contains("192 clients,head,simulated,Time (s)"));
     assert!(bench.path("out/tps_cv.svg").exists());
 }
 
@@ -214,7 +215,7 @@ fn each_case_gets_a_figure_and_percentages_keep_their_remainder() {
     save(&bench, "");
     let figure = bench.read("out/wait-events-savepoints-300.csv");
     assert!(
-        figure.contains("other,published,clients,72,Share of the backends' time (%),0.5,"),
+        figure.contains("other,published,Clients,72,Share of the backends' time (%),0.5,"),
         "{figure}"
     );
     save(&bench, "--native --only case=other --only workload.clients=72");
