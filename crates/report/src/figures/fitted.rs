@@ -98,7 +98,8 @@ fn is_chosen_for(constant: &Assignment, experiment: &Experiment) -> bool {
     let is_in_its_file =
         file_of(&constant.place).is_some_and(|it| Some(it) == file_of(&experiment.place));
     let mut words = constant.note.split(|c: char| !c.is_alphanumeric() && c != '-');
-    is_in_its_file || words.any(|word| word == experiment.name)
+    // A name without a hyphen may be an ordinary word of the note.
+    is_in_its_file || experiment.name.contains('-') && words.any(|word| word == experiment.name)
 }
 
 fn file_of(place: &Place) -> Option<&str> {
