@@ -17,6 +17,7 @@ use serde::Serialize;
 
 use crate::figures::{Dataset, Origin, Planner, layouts};
 use crate::report::Report;
+use crate::words::{setting, value_in_words};
 
 /// How many of an experiment's own figures are offered.
 const MOST_FIGURES: usize = 16;
@@ -154,11 +155,11 @@ impl Views {
     fn label(&self, index: usize, dimensions: &[Dimension]) -> String {
         let (point, experiment) = (&self.points().list[index], &self.study().experiment);
         let words = dimensions.iter().filter_map(|dimension| {
-            let value = point.along(dimension).to_string();
+            let value = point.along(dimension);
             match dimension {
-                Dimension::Key(key) => Some(format!("{} {value}", crate::key_in_words(key))),
+                Dimension::Key(key) => Some(setting(key, &value_in_words(&value))),
                 Dimension::Ablation if point.ablation.is_none() => None,
-                _ => Some(experiment.label(dimension, &value).to_owned()),
+                _ => Some(experiment.label(dimension, &value.to_string()).to_owned()),
             }
         });
         let words = Vec::from_iter(words).join(", ");
