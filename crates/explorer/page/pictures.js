@@ -3,6 +3,9 @@
 /* global el, button, saveFile */
 /* exported pictureElement, tableElement */
 
+/** Pixels for each unit of a drawing. Any smaller, its text would be unreadable, so it scrolls instead. */
+const LEAST_SCALE = 0.07;
+
 /**
  * @param {Picture} picture
  * @param {[string, Download][]} files The experiment files that rerun it, each with its button's text.
@@ -21,8 +24,7 @@ function pictureElement(picture, files) {
     holder.querySelector("title")?.remove();
     const svg = holder.querySelector("svg");
     svg?.setAttribute("aria-label", picture.title);
-    // Shrunk any further its text would be unreadable, so it scrolls instead.
-    if (svg) svg.style.minWidth = `${0.8 * svg.width.baseVal.value}px`;
+    if (svg) svg.style.minWidth = `${LEAST_SCALE * svg.viewBox.baseVal.width}px`;
   }
   const figure = el("figure", { "data-name": picture.name }, el("h3", {}, picture.title), drawing);
   if (!picture.svg) return figure;

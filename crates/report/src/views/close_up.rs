@@ -2,7 +2,7 @@
 
 use flushlab_charts::{ChartError, Figure, Medium};
 use flushlab_experiment::{Dimension, FigureKind, FigureSpec};
-use flushlab_measure::RecordedPoint;
+use flushlab_measure::Place;
 use flushlab_sim::probe::Findings;
 use serde::Serialize;
 
@@ -55,14 +55,22 @@ impl Views {
 
     /// The point is explained against the baseline at its place.
     fn sentences(&self, index: usize) -> Vec<String> {
-        let named = |index: usize| RecordedPoint {
-            variant: self.label(index, &[Dimension::Variant, Dimension::Ablation]),
-            ..self.report.outcomes[index].clone()
+        let named = |index: usize| {
+            let mut point = self.report.outcomes[index].clone();
+            point.variant = self.label(index, &[Dimension::Variant, Dimension::Ablation]);
+            // A default that follows another key is no difference of its own.
+            point.settings.retain(|key, _| self.is_ever_set(key));
+            point
         };
         let baseline = self.report.baselines[index].filter(|&baseline| baseline != index);
         let points = Vec::from_iter(baseline.into_iter().chain([index]).map(named));
         let own = points[points.len() - 1].variant.clone();
         self.explanation(points).sentences(&own)
+    }
+
+    fn is_ever_set(&self, key: &str) -> bool {
+        let mut settings = self.points().list.iter().filter_map(|point| point.get(key));
+        settings.any(|setting| !matches!(setting.place, Place::Nowhere))
     }
 
     /// The waits of each variant, along the longest of the sweep's axes.
