@@ -15,6 +15,8 @@ const NAMES: &[(&str, &str)] = &[
     ("checkpoint.max_wal_size", "maximum WAL size"),
     ("checkpoint.min_wal_size", "minimum WAL size"),
     ("cost.build.slowdown", "slowdown of the build"),
+    ("crash.power_cuts", "power cuts"),
+    ("crash.torn", "torn writes"),
     ("engine.version", "PostgreSQL version"),
     ("hardware.cpu.all_core_ghz", "all-core clock rate (GHz)"),
     ("hardware.cpu.atomic", "cost of an atomic instruction"),
