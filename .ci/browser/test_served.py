@@ -194,6 +194,29 @@ def test_markup_in_a_title_stays_text(way, new_reader, tmp_path):
         expect(page.locator("img, b, body script")).to_have_count(0)
 
 
+def test_a_pin_outlasts_an_edit_on_the_disk(new_reader, tmp_path):
+    file = tmp_path / "own.toml"
+    file.write_text(OWN, encoding="utf-8")
+    with Server(tmp_path, file.name) as server:
+        reader = new_reader(server.address, **DESK)
+        reader.open("file=own")
+        reader.settle()
+        reader.then(reader.page.locator("#pin").click)
+        expect(reader.page.locator("#pinned")).to_contain_text("as written. Now change")
+        file.write_text(OWN.replace("[base]", "[base]\nwal.insert_locks = 2"), encoding="utf-8")
+        reader.change("run.repeats", "3")
+        expect(reader.page.locator("#against")).to_contain_text("wal.insert_locks 8 → 2")
+        assert "insert_locks" in reader.page.locator("#editor").input_value()
+
+
+def test_a_set_up_past_a_limit_can_be_taken_to_the_command_line(new_reader, served):
+    reader = new_reader(served, **DESK)
+    reader.begin()
+    reader.change(CLIENTS, ",".join(map(str, range(1, 300))), "refused")
+    expect(reader.page.locator(".control .error:visible")).to_contain_text("limit is 1000")
+    assert '"299"' in reader.download("#failure", "Download the experiment file")
+
+
 def test_every_view_downloads_and_its_file_reruns_it(new_reader, served, tmp_path):
     reader = new_reader(served, **DESK)
     reader.begin("lesson=group-commit&set.workload.clients=2,8&set.machine=epyc-2s")

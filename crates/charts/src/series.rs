@@ -71,7 +71,7 @@ impl Span {
 }
 
 /// The colour of a series. Stacked layers have a palette of their own.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Shade {
     /// One of [`Shade::COLORS`] colours, counted from 0. Further layers repeat them under a
     /// pattern, which keeps [`Shade::LAYERS`] apart.

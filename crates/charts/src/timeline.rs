@@ -1,6 +1,6 @@
 //! Lanes of what threads, locks and devices do over a short time.
 
-use crate::{ChartError, Medium, MissingFont, csv_text_cell};
+use crate::{ChartError, Medium, MissingFont, Shade, csv_text_cell};
 
 /// A figure with time across and a lane for each actor. All times are in microseconds.
 #[derive(Debug, Clone, PartialEq)]
@@ -50,10 +50,8 @@ pub enum Tone {
     Work,
     /// Able to, but without a processor.
     Ready,
-    /// With nothing to do.
-    Idle,
-    /// Held up. Each such state has a colour of its own, as far as they go.
-    Wait,
+    /// Waiting, in the colour that a stacked layer of this shade has.
+    Wait(Shade),
     /// A lock with one holder.
     Held,
     /// A lock with readers.

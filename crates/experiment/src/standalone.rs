@@ -1,5 +1,8 @@
 //! An experiment file that gives a study's points without any flag.
 
+use std::fs;
+use std::path::Path;
+
 use flushlab_measure::{BUNDLED, InputError, InputFile, Place};
 use toml_edit::{Array, DocumentMut, table, value};
 
@@ -27,8 +30,9 @@ impl Study {
         }
         for flag in &self.request.set {
             let entry = flag_entry("--set", flag)?;
-            let values = entry.node.items().iter().map(|item| item.text());
-            set[&entry.name] = value(values.collect::<Result<Array, _>>()?);
+            let values =
+                entry.node.items().iter().map(|item| Ok(self.seen_from_file(item.text()?)));
+            set[&entry.name] = value(values.collect::<Result<Array, InputError>>()?);
         }
         let mut flags = table();
         if self.request.quick {
@@ -41,5 +45,24 @@ impl Study {
             document["flags"] = flags.into();
         }
         Ok(document.to_string())
+    }
+
+    /// A flag's paths start from the current folder, and a file's from its own.
+    fn seen_from_file(&self, value: &str) -> String {
+        const AROUND_PATHS: [char; 4] = ['[', ']', ',', '@'];
+        let moved = |path: &str| {
+            self.inputs.get(path).filter(|_| !path.starts_with(BUNDLED))?;
+            let folder =
+                Path::new(&self.experiment.file.name).parent().filter(|it| *it != Path::new(""))?;
+            let moved =
+                pathdiff::diff_paths(fs::canonicalize(path).ok()?, fs::canonicalize(folder).ok()?)?;
+            // A bare name could be taken for a bundled name.
+            Some(Path::new(".").join(moved).to_str()?.to_owned())
+        };
+        let part = |part: &str| {
+            let path = part.trim_end_matches(AROUND_PATHS).trim();
+            moved(path).map_or(part.to_owned(), |moved| part.replacen(path, &moved, 1))
+        };
+        value.split_inclusive(AROUND_PATHS).map(part).collect()
     }
 }

@@ -1,7 +1,9 @@
 // The address holds the whole state after its `#`, so reloading, going back and sharing need nothing else.
 "use strict";
-/* exported currentState, startOf, addressOf, go, sameChanges, sameVariation */
+/* exported LONGEST_TEXT, currentState, startOf, addressOf, go, sameChanges, sameVariation */
 
+/** Of an experiment file in an address, whose length browsers limit. */
+const LONGEST_TEXT = 128 << 10;
 /** @type {Kind[]} */
 const KINDS = ["lesson", "experiment", "file", "opened"];
 

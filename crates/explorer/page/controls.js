@@ -26,6 +26,8 @@ class Controls {
     this.all = new Map();
     /** @type {string | null} */
     this.lastChanged = null;
+    /** @type {Record<string, string>} */
+    this.values = {};
     this.first = el("div");
     this.others = el("div");
     const more = [this.others, this.finder()];
@@ -35,16 +37,18 @@ class Controls {
   }
 
   /**
-   * @param {Offered[]} offered
+   * @param {Messages["experiment"]} experiment
    * @param {Changes} set
    */
-  offer(offered, set) {
+  offer({ controls: offered, values }, set) {
+    this.values = values;
     for (const [key, control] of this.all) {
       const isWanted = control.isAskedFor || offered.some((one) => one.key === key);
       if (!isWanted || (!IS_SERVED && !this.isOfLesson(key) && !Object.hasOwn(set, key))) {
         control.element.remove();
         this.all.delete(key);
       }
+      control.usual = this.presentValue(key);
     }
     for (const { key, usual } of offered) {
       if (IS_SERVED || this.isOfLesson(key) || Object.hasOwn(set, key)) this.control(key).usual = usual;
@@ -75,6 +79,11 @@ class Controls {
   }
 
   /** @param {string} key */
+  presentValue(key) {
+    return Object.hasOwn(this.values, key) ? [this.values[key]] : [];
+  }
+
+  /** @param {string} key */
   isOfLesson(key) {
     return this.lesson?.controls.some((control) => control.key === key) ?? false;
   }
@@ -85,6 +94,7 @@ class Controls {
     if (!control) {
       const suggested = this.lesson?.controls.find((own) => own.key === key)?.values ?? [];
       control = new Control(describeKey(key), suggested, (value) => this.change(key, value));
+      control.usual = this.presentValue(key);
       this.all.set(key, control);
       (this.isOfLesson(key) || !IS_SERVED ? this.first : this.others).append(control.element);
     }

@@ -1,10 +1,7 @@
 // The list of all that can be explored.
 "use strict";
-/* global el, startOf, addressOf, IS_SERVED, predictionOf */
+/* global el, LONGEST_TEXT, startOf, addressOf, IS_SERVED, predictionOf */
 /* exported homePage */
-
-/** An opened file is part of the address, and browsers limit that. */
-const LARGEST_FILE = 128 << 10;
 
 function homePage() {
   const lessons = CATALOG.lessons.map((lesson, nth) =>
@@ -48,8 +45,8 @@ function fileOpener() {
   input.addEventListener("change", () => {
     const file = input.files?.[0];
     if (!file) return;
-    if (file.size > LARGEST_FILE) {
-      error.textContent = `${file.name} is larger than ${LARGEST_FILE >> 10} KiB. Name it on the command line instead.`;
+    if (file.size > LONGEST_TEXT) {
+      error.textContent = `${file.name} is larger than ${LONGEST_TEXT >> 10} KiB. Name it on the command line instead.`;
       return;
     }
     // Unlike `file.text()`, this heeds a byte order mark.

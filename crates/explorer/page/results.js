@@ -13,8 +13,8 @@ class Results {
      */
     this.files = [];
     /**
-     * The figure that has the pinned set-up in it too, and that set-up's file.
-     * @type {{ picture: Picture, file: [string, Download] } | null}
+     * The figures that have the pinned set-up in them too, and that set-up's file.
+     * @type {{ pictures: Picture[], file: [string, Download] } | null}
      */
     this.overlay = null;
     this.figureChoice = el("select", { id: "figure" });
@@ -84,7 +84,7 @@ class Results {
   showFigure(name) {
     const picture = this.pictures.find((picture) => picture.name === name) ?? this.pictures.at(0);
     this.figureChoice.value = picture?.name ?? "";
-    const files = picture && picture === this.overlay?.picture ? [...this.files, this.overlay.file] : this.files;
+    const files = picture && this.overlay?.pictures.includes(picture) ? [...this.files, this.overlay.file] : this.files;
     this.fill("figure", picture ? pictureElement(picture, files) : el("p", {}, "No point gave a result to draw."));
   }
 
@@ -119,10 +119,9 @@ class Results {
    * @param {Messages["overlay"]} overlay
    * @param {State} state
    */
-  showOverlay({ picture, download }, state) {
-    if (!picture) return;
-    this.overlay = { picture, file: ["Pinned experiment file", { ...download, name: `pinned-${download.name}` }] };
-    this.pictures = this.pictures.map((plain) => (plain.name === picture.name ? picture : plain));
+  showOverlay({ pictures, download }, state) {
+    this.overlay = { pictures, file: ["Pinned experiment file", { ...download, name: `pinned-${download.name}` }] };
+    this.pictures = this.pictures.map((plain) => pictures.find(({ name }) => name === plain.name) ?? plain);
     this.showFigure(state.figure);
   }
 

@@ -26,7 +26,8 @@ async function* servedMessages(state, signal) {
   };
   /** @param {Variation} variation */
   const setup = ({ set, quick, text }) => ({ kind: state.kind, name: state.name, set, quick, text });
-  const body = JSON.stringify({ setup: setup(state), pinned: state.pinned && setup(state.pinned), point: state.point });
+  const { pinned, point, figure } = state;
+  const body = JSON.stringify({ setup: setup(state), pinned: pinned && setup(pinned), point, figure });
   const headers = { "Content-Type": "application/json" };
   const response = await fetch("explore", { method: "POST", headers, body, signal }).catch(gone);
   if (!response.ok || !response.body) throw new Error(`flushlab refused the request: ${await response.text()}`);
@@ -65,7 +66,7 @@ async function* exportedMessages(state) {
   if (number < 0) {
     yield* messages.filter((message) => message.type === "experiment");
     const help = "start over, or open this address under `flushlab serve`";
-    yield { type: "refusal", message: "this site does not hold that set-up", help, key: null, is_pinned: false };
+    yield { type: "refusal", message: "this site does not hold that set-up", help, key: null, fault: "changes" };
     return;
   }
   // An export compares only with the lesson's start.

@@ -93,8 +93,16 @@ interface Offered {
 }
 
 interface Messages {
-  experiment: { title: string; question: string; controls: Offered[]; text: string; download: Download | null };
-  refusal: { message: string; help: string | null; key: string | null; is_pinned: boolean };
+  experiment: {
+    title: string;
+    question: string;
+    controls: Offered[];
+    values: Record<string, string>;
+    text: string;
+    is_always_quick: boolean;
+    download: Download | null;
+  };
+  refusal: { message: string; help: string | null; key: string | null; fault: "file" | "changes" | "pinned" };
   progress: { done: number; saved: number; total: number; draft: Picture | null };
   results: {
     pictures: Picture[];
@@ -105,7 +113,7 @@ interface Messages {
     warnings: string[];
   };
   "close-up": { point: number; label: string; sentences: string[]; pictures: Picture[]; notes: string[] };
-  overlay: { picture: Picture | null; download: Download };
+  overlay: { pictures: Picture[]; download: Download };
   against: { pinned: string; sentences: string[]; expected_error: string[] };
   end: object;
 }

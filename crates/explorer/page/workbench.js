@@ -1,6 +1,6 @@
 // The controls beside the results. Each new state cancels the work for the one before.
 "use strict";
-/* global el, button, go, currentState, sameVariation, IS_SERVED, messagesFor, Controls, describeKey, Results */
+/* global el, button, saveFile, LONGEST_TEXT, go, currentState, sameVariation, IS_SERVED, messagesFor, Controls, describeKey, Results */
 /* exported Workbench */
 
 class Workbench {
@@ -15,6 +15,10 @@ class Workbench {
     this.work = new AbortController();
     /** What was asked for last, and whether all of the answer has come. */
     this.asked = { request: "", text: /** @type {string | null} */ (null), isAnswered: false };
+    /** @type {Messages["experiment"] | null} */
+    this.experiment = null;
+    /** The editor's text before the reader typed in it. */
+    this.loaded = "";
     this.status = el("p", { id: "status", role: "status" });
     this.failure = el("div", { id: "failure", role: "alert" });
     this.pinnedNote = el("p", { id: "pinned", class: "quiet" });
@@ -40,7 +44,7 @@ class Workbench {
     this.work = new AbortController();
     const isEdit = state.text !== this.asked.text;
     this.asked = { request, text: state.text, isAnswered: false };
-    if (isEdit && state.text !== null) this.editor.value = state.text;
+    if (isEdit) this.load(state.text ?? this.editor.value);
     this.controls.show(state.set);
     this.quick.checked = state.quick;
     this.showPin(state);
@@ -49,6 +53,12 @@ class Workbench {
     this.results.outdate(state.pinned !== null && !sameVariation(state, state.pinned));
     this.say("working", IS_SERVED ? "Starting…" : "Loading…");
     void this.follow(state, isEdit, this.work.signal);
+  }
+
+  /** @param {string} text */
+  load(text) {
+    this.editor.value = text;
+    this.loaded = this.editor.value;
   }
 
   close() {
@@ -67,15 +77,20 @@ class Workbench {
         if (signal.aborted) return;
         this.results.receive(message, state);
         if (message.type === "experiment") {
-          this.controls.offer(message.controls, state.set);
-          if (state.text === null && (isEdit || this.editor.value === "")) this.editor.value = message.text;
+          this.experiment = message;
+          this.controls.offer(message, state.set);
+          this.quick.disabled = message.is_always_quick;
+          this.quick.checked ||= message.is_always_quick;
+          this.showPin(state);
+          // The file may have changed on the disk. What the reader has typed is not lost for that.
+          if (state.text === null && this.editor.value === this.loaded) this.load(message.text);
           this.onExperiment?.(message);
         } else if (message.type === "progress") {
           const { done, saved, total } = message;
           summary = `${total} simulated point${total === 1 ? "" : "s"}${saved > 0 ? `, ${saved} of them saved already` : ""}.`;
           this.say("working", done < total ? `Simulating: ${done} of ${total} points…` : "Drawing…");
         } else if (message.type === "refusal") {
-          this.refuse(message, isEdit && state.text !== null);
+          this.refuse(message, state.text !== null && (isEdit || message.fault === "file"));
         } else if (message.type === "end") {
           this.results.dropOutdated();
           this.asked.isAnswered = true;
@@ -95,27 +110,33 @@ class Workbench {
 
   /**
    * @param {Messages["refusal"]} refusal
-   * @param {boolean} isEdit
+   * @param {boolean} isInEditor Whether the cause is in the edited text.
    */
-  refuse({ message, help, key, is_pinned }, isEdit) {
+  refuse({ message, help, key, fault }, isInEditor) {
     const text = help ? `${message}\nhelp: ${help}` : message;
-    if (is_pinned) {
+    if (fault === "pinned") {
       this.failure.replaceChildren(el("p", { class: "error" }, `The pinned set-up: ${text}`));
-    } else if (isEdit && key === null) {
+    } else if (isInEditor && key === null) {
       this.file.open = true;
       this.editorError.textContent = text;
-    } else if (!this.controls.blame(key, text)) {
+    } else if (fault === "file" || !this.controls.blame(key, text)) {
       this.failure.replaceChildren(el("p", { class: "error" }, text));
     }
+    // A set-up that is too large for the explorer can still be run on the command line.
+    const download = fault === "changes" && key === null && this.experiment?.download;
+    if (download) this.failure.append(button("Download the experiment file", () => saveFile(download)));
     this.results.dropOutdated();
-    this.say("refused", is_pinned ? "Nothing was compared." : "This set-up was refused.");
+    this.say("refused", fault === "pinned" ? "Nothing was compared." : "This set-up was refused.");
   }
 
   togglePin() {
     const state = currentState();
     if (!state) return;
     const { set, quick, text } = IS_SERVED ? state : { set: {}, quick: false, text: null };
-    go({ pinned: state.pinned ? null : { set, quick, text } });
+    // A copy lets the reader compare with what an editor saves later.
+    const written = state.kind === "file" ? this.experiment?.text : undefined;
+    const copy = written !== undefined && written.length <= LONGEST_TEXT ? written : null;
+    go({ pinned: state.pinned ? null : { set, quick, text: text ?? copy } });
   }
 
   /** @param {State} state */
@@ -126,8 +147,9 @@ class Workbench {
     if (!state.pinned) return;
     const changes = Object.entries(state.pinned.set).map(([key, value]) => `${describeKey(key).label} ${value}`);
     if (state.pinned.quick) changes.push("its quick part");
-    if (state.pinned.text !== state.text) changes.push("another version of the file");
-    const next = sameVariation(state, state.pinned) ? " Now change a control." : "";
+    const isSameFile = [state.text, state.text ?? this.experiment?.text].includes(state.pinned.text);
+    if (!isSameFile) changes.push("another version of the file");
+    const next = isSameFile && sameVariation(state, { ...state.pinned, text: state.text }) ? " Now change a control." : "";
     this.pinnedNote.textContent = `Pinned: ${changes.join(", ") || "the experiment as written"}.${next}`;
   }
 

@@ -1,6 +1,6 @@
 //! Which keys a set-up gets controls for, and what each key's control offers.
 
-use flushlab_experiment::{MACHINE, Points, Study};
+use flushlab_experiment::{MACHINE, Points, REPEATS, Study};
 use flushlab_measure::Source;
 use flushlab_report::key_in_words;
 use flushlab_settings::{Key, Kind};
@@ -14,7 +14,7 @@ const WAL_DEVICE: &str = "hardware.wal_device.model";
 const DATA_DEVICE: &str = "hardware.data_device.model";
 const PROCESSOR: &str = "hardware.cpu.model";
 /// Each gets a control wherever it has an effect.
-const USUAL: [&str; 11] = [
+const USUAL: [&str; 12] = [
     MACHINE,
     WAL_DEVICE,
     DATA_DEVICE,
@@ -26,6 +26,7 @@ const USUAL: [&str; 11] = [
     "wal.reservation",
     "clog.locking",
     "catalog.cache",
+    REPEATS,
 ];
 
 /// A key of the registry, as its control shows it.
@@ -75,7 +76,13 @@ impl Explorer {
             .collect();
         let control = |key: &str| {
             // A key that is left alone may follow one that is not, as a device follows the machine.
-            let points = if setup.set.contains_key(key) { &study.whole } else { &study.points };
+            let mut others = setup.clone();
+            let without = others.set.remove(key).map(|_| self.study(&others));
+            let points = match &without {
+                None => &study.points,
+                Some(Ok(without)) => &without.points,
+                Some(Err(_)) => &study.whole,
+            };
             let normal = points.list.iter().filter(|point| point.ablation.is_none());
             let values = normal.filter_map(|point| Some(point.get(key)?.value.to_string()));
             Control {

@@ -12,16 +12,18 @@ use std::time::{Duration, Instant};
 use flushlab_experiment::Study;
 use flushlab_lab::PlannedRun;
 use flushlab_measure::{Control, InputError, Run, RunResult};
-use flushlab_report::Views;
+use flushlab_report::{Picture, Views};
 
-use crate::messages::{Download, Message};
-use crate::setup::{Changes, Request, Setup};
+use crate::messages::{Download, Fault, Message};
+use crate::setup::{Request, Setup};
 use crate::{Explorer, limits};
 
 /// How often the limits are checked while runs are under way.
 const TICK: Duration = Duration::from_millis(100);
 /// After a draft, this many times the time that it took goes to the runs alone.
 const REST_AFTER_DRAFT: u32 = 4;
+
+type Draw<'a> = dyn Fn(&Views) -> Option<Picture> + 'a;
 
 /// One page's work.
 pub(crate) struct Exploration<'a> {
@@ -62,12 +64,12 @@ impl<'a> Exploration<'a> {
     }
 
     /// Says all that there is to say, unless it is cancelled first.
-    pub(crate) fn answer(&self, Request { setup, pinned, point }: &Request) {
-        let pinned = pinned.clone().filter(|pinned| pinned != setup);
+    pub(crate) fn answer(&self, Request { setup, pinned, point, figure }: &Request) {
+        let pinned = pinned.clone().filter(|pinned| !self.explorer.are_alike(setup, pinned));
         let both = pinned.map(|pinned| self.explorer.with_one_shrink([setup.clone(), pinned]));
         let (setup, pinned) =
             both.as_ref().map_or((setup, None), |[own, pinned]| (own, Some(pinned)));
-        let own = self.sweep(setup).and_then(|sweep| {
+        let own = self.sweep(setup, figure.as_deref()).and_then(|sweep| {
             let named =
                 sweep.views.point_names().iter().position(|it| Some(&it.id) == point.as_ref());
             let point = named.unwrap_or(sweep.views.usual_point());
@@ -79,7 +81,7 @@ impl<'a> Exploration<'a> {
         };
         if let Some(pinned) = pinned {
             let study = self.explorer.study(pinned).map_err(Stop::from);
-            match study.and_then(|study| self.run(study, false)) {
+            match study.and_then(|study| self.run(study, None)) {
                 Ok(pinned) => {
                     (self.send)(sweep.overlay(&pinned));
                     (self.send)(sweep.against(point, &pinned));
@@ -90,11 +92,11 @@ impl<'a> Exploration<'a> {
         (self.send)(Message::End);
     }
 
-    /// Runs a set-up, and tells of its experiment, its progress and its results.
-    pub(crate) fn sweep(&self, setup: &Setup) -> Result<Sweep, Stop> {
+    /// Runs a set-up, and tells of its experiment, its progress and its results. Drafts are of `figure`.
+    pub(crate) fn sweep(&self, setup: &Setup, figure: Option<&str>) -> Result<Sweep, Stop> {
         let study = self.explorer.study(setup).inspect_err(|_| self.introduce_unchanged(setup))?;
         self.introduce(setup, &study, Some(Download::of(&study)?));
-        let sweep = self.run(study, true)?;
+        let sweep = self.run(study, Some(&|views| views.draft(figure)))?;
         let views = &sweep.views;
         let (pictures, refusals) = views.pictures();
         (self.send)(Message::Results {
@@ -137,14 +139,20 @@ impl<'a> Exploration<'a> {
             title: study.experiment.title.clone(),
             question: study.experiment.question.clone(),
             controls: self.explorer.controls(setup, study),
+            values: study
+                .points
+                .shared()
+                .map(|it| (it.key.clone(), it.value.to_string()))
+                .collect(),
             text: study.experiment.file.text.clone(),
+            is_always_quick: study.experiment.flags.quick,
             download,
         });
     }
 
     /// A reader who opens the address of a refused set-up needs controls, to put it right.
     fn introduce_unchanged(&self, setup: &Setup) {
-        let unchanged = Setup { set: Changes::new(), quick: false, ..setup.clone() };
+        let unchanged = setup.unchanged();
         let unedited = || self.explorer.study(&Setup { text: None, ..unchanged.clone() });
         if let Ok(study) = self.explorer.study(&unchanged).or_else(|_| unedited()) {
             self.introduce(setup, &study, None);
@@ -154,16 +162,22 @@ impl<'a> Exploration<'a> {
     /// `setup` is the one at fault, unless that is the pinned one.
     fn refuse(&self, stop: Stop, setup: Option<&Setup>) {
         if let Stop::Refused(error) = stop {
+            let fault = match setup {
+                None => Fault::Pinned,
+                Some(setup) if self.explorer.study(&setup.unchanged()).is_err() => Fault::File,
+                Some(_) => Fault::Changes,
+            };
             (self.send)(Message::Refusal {
                 message: error.to_string(),
                 help: error.help().map(str::to_owned),
                 key: setup.and_then(|setup| setup.key_at_fault(&error)).cloned(),
-                is_pinned: setup.is_none(),
+                fault,
             });
         }
     }
 
-    fn run(&self, study: Study, sends_drafts: bool) -> Result<Sweep, Stop> {
+    /// Progress is told only if there is a way to `draw` it.
+    fn run(&self, study: Study, draw: Option<&Draw<'_>>) -> Result<Sweep, Stop> {
         let simulations = &self.explorer.simulations;
         let download = Download::of(&study)?;
         let plan = self.explorer.plan(study)?;
@@ -197,12 +211,12 @@ impl<'a> Exploration<'a> {
                 own.results[index] = Some(outcome.result.clone());
             }
             let (done, now, mut draft) = (own.points_done(), Instant::now(), None);
-            if sends_drafts && drawn < done && done < total && now >= next_draft {
+            if let Some(draw) = draw.filter(|_| drawn < done && done < total && now >= next_draft) {
                 own = own.redrawn();
-                (draft, drawn) = (own.views.draft(), done);
+                (draft, drawn) = (draw(&own.views), done);
                 next_draft = now + now.elapsed() * (1 + REST_AFTER_DRAFT);
             }
-            if sends_drafts && (told.replace(done) != Some(done) || draft.is_some()) {
+            if draw.is_some() && (told.replace(done) != Some(done) || draft.is_some()) {
                 (self.send)(Message::Progress { done, saved, total, draft });
             }
             sweep = Some(own);
@@ -235,8 +249,8 @@ impl<'a> Exploration<'a> {
 
 impl Sweep {
     pub(crate) fn overlay(&self, pinned: &Self) -> Message {
-        let picture = self.views.overlay(&pinned.views);
-        Message::Overlay { picture, download: pinned.download.clone() }
+        let pictures = self.views.overlays(&pinned.views);
+        Message::Overlay { pictures, download: pinned.download.clone() }
     }
 
     pub(crate) fn against(&self, point: usize, pinned: &Self) -> Message {

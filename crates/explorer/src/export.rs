@@ -90,7 +90,7 @@ impl<'a> Export<'a> {
         };
         for (number, set) in grid.iter().enumerate() {
             let exploration = Exploration::new(self.explorer, &control, &send);
-            let mut sweep = exploration.sweep(&Setup::of_lesson(name, set.clone()))?;
+            let mut sweep = exploration.sweep(&Setup::of_lesson(name, set.clone()), None)?;
             start.iter().for_each(|start| send(sweep.overlay(start)));
             save(number.to_string());
             for point in 0..sweep.views.study().points.list.len() {

@@ -1,5 +1,7 @@
 //! What the page is told, in the order in which it is. `page/types.d.ts` has the same shapes.
 
+use std::collections::BTreeMap;
+
 use flushlab_experiment::Study;
 use flushlab_measure::InputError;
 use flushlab_report::{Against, CloseUp, Picture, PointName};
@@ -15,8 +17,12 @@ pub(crate) enum Message {
         title: String,
         question: String,
         controls: Vec<Control>,
+        /// The keys that have one value at all points.
+        values: BTreeMap<String, String>,
         /// The experiment's file as it is written.
         text: String,
+        /// Whether that file asks for its quick part itself.
+        is_always_quick: bool,
         /// The file that gives this set-up's points, unless it was refused.
         download: Option<Download>,
     },
@@ -27,8 +33,7 @@ pub(crate) enum Message {
         help: Option<String>,
         /// The key whose value is at fault, if that is known.
         key: Option<String>,
-        /// Whether the fault is in the pinned set-up.
-        is_pinned: bool,
+        fault: Fault,
     },
     Progress {
         /// Points, of which `saved` needed no run.
@@ -53,14 +58,24 @@ pub(crate) enum Message {
         close_up: CloseUp,
     },
     Overlay {
-        /// The figure with the pinned set-up's series in it, if the two have a figure in common.
-        picture: Option<Picture>,
+        /// The figures that both have, with the pinned set-up's series in them.
+        pictures: Vec<Picture>,
         /// The pinned set-up's file.
         download: Download,
     },
     Against(Against),
     /// All has been said.
     End,
+}
+
+/// Where the cause of a refusal lies.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Fault {
+    /// In the experiment, whatever the controls say.
+    File,
+    Changes,
+    Pinned,
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -21,9 +21,11 @@ pub(crate) struct Request {
     pub pinned: Option<Setup>,
     /// The id of the point to look at closely.
     pub point: Option<String>,
+    /// The name of the figure that is being looked at.
+    pub figure: Option<String>,
 }
 
-#[derive(Clone, Debug, Deserialize, PartialEq, Eq)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Setup {
     pub kind: Kind,
@@ -53,6 +55,11 @@ impl Setup {
         Self { kind: Kind::Lesson, name: name.to_owned(), text: None, set, quick: false }
     }
 
+    /// The same file with no control used.
+    pub(crate) fn unchanged(&self) -> Self {
+        Self { set: Changes::new(), quick: false, ..self.clone() }
+    }
+
     /// The key whose control the error belongs beside.
     pub(crate) fn key_at_fault(&self, error: &InputError) -> Option<&String> {
         let Place::Named(flag) = error.place() else { return None };
@@ -61,6 +68,13 @@ impl Setup {
 }
 
 impl Explorer {
+    /// A pin holds a copy of the user's file, which is no difference while the file is the same.
+    pub(crate) fn are_alike(&self, one: &Setup, other: &Setup) -> bool {
+        let text =
+            |setup: &Setup| Some(self.study(&setup.unchanged()).ok()?.experiment.file.text.clone());
+        (&one.set, one.quick) == (&other.set, other.quick) && text(one) == text(other)
+    }
+
     /// Compared points share one shrink. Where `auto` gives two set-ups different ones, both get the
     /// lesser, which is faithful to both.
     pub(crate) fn with_one_shrink(&self, mut setups: [Setup; 2]) -> [Setup; 2] {

@@ -48,6 +48,19 @@ pub(super) const fn rgb(hex: u32) -> RGBColor {
     RGBColor((hex >> 16) as u8, (hex >> 8) as u8, hex as u8)
 }
 
+/// A layer's colour where there is no room for stripes. Each pattern is a paler tint instead.
+pub(super) fn plain_layer_color(shade: Shade) -> RGBColor {
+    let (index, pattern) = match shade {
+        Shade::Color(nth) => (nth % Shade::COLORS, nth % Shade::LAYERS / Shade::COLORS),
+        Shade::Pale => (Shade::COLORS, 0),
+        Shade::Dark => (Shade::COLORS + 1, 0),
+    };
+    let (RGBColor(red, green, blue), white) =
+        (rgb(LAYER_COLORS[index]), [0, 45, 25, 60, 35][pattern]);
+    let tint = |part: u8| part + (u32::from(u8::MAX - part) * white / 100) as u8;
+    RGBColor(tint(red), tint(green), tint(blue))
+}
+
 /// The distinct series of a figure, from which each one's look follows.
 pub(super) struct Styles<'a> {
     series: Vec<(Kind, &'a Series)>,

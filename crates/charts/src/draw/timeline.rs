@@ -1,15 +1,15 @@
 //! Lays a timeline out on a canvas: title, legend, lanes, the time axis, caption.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use plotters::style::{RGBColor, WHITE};
 
 use super::numbers;
 use super::ruler::{Extent, Ruler};
-use super::style::{AXIS, CAPTION, GRID, INK, LABEL, TICK, TITLE, VALUE, rgb};
+use super::style::{AXIS, CAPTION, GRID, INK, LABEL, TICK, TITLE, VALUE, plain_layer_color, rgb};
 use crate::canvas::text::Font;
 use crate::canvas::{Anchor, Area, Canvas, Pixel};
-use crate::{ChartError, Lane, Medium, Scale, Timeline, Tone};
+use crate::{ChartError, Lane, Medium, Scale, Shade, Timeline, Tone};
 
 const MARGIN: f64 = 18.0;
 /// From one lane to the next, of which the bar takes `BAR` and the commits' marks the rest.
@@ -20,21 +20,6 @@ const GROUP_GAP: f64 = 8.0;
 const THINNEST: f64 = 0.4;
 /// No pointer could hit a thinner one.
 const THINNEST_WITH_TOOLTIP: f64 = 1.5;
-/// The usual waits of a commit keep their colours, so that timelines can be laid side by side. All
-/// are from Okabe and Ito's and Paul Tol's colour-blind-safe sets.
-const USUAL_WAITS: [(&str, u32); 8] = [
-    ("LWLock:WALWrite", 0xe69f00),
-    ("IO:WalSync", 0x0072b2),
-    ("IO:WalWrite", 0x56b4e9),
-    ("Lock:transactionid", 0xcc79a7),
-    ("Lock:tuple", 0xffccdd),
-    ("LWLock:WALInsert", 0x882255),
-    ("Kernel:PageFault", 0xf0e442),
-    ("Kernel:PageLock", 0xd55e00),
-];
-/// For the others. The longest gets the first.
-const WAIT_COLORS: [u32; 4] = [0xaa4499, 0x999933, 0xee8866, 0x99ddff];
-const OTHER_WAITS: (&str, RGBColor) = ("Other waits", RGBColor(0x66, 0x33, 0x33));
 
 pub(crate) fn draw(timeline: &Timeline) -> Result<Canvas, ChartError> {
     let (count, limit) = (timeline.lanes().count(), Timeline::MAX_LANES);
@@ -94,7 +79,7 @@ fn compose(timeline: &Timeline, width: f64, pitch: f64) -> Canvas {
             for name in TICK.wrap(&lane.name, names + 1.0, 1) {
                 canvas.text(&name, (plot.left - 8.0, bar.center().1), TICK, Anchor::End);
             }
-            draw_lane(&mut canvas, lane, bar, &x, &palette);
+            draw_lane(&mut canvas, lane, bar, &x);
             y += pitch;
         }
         y += GROUP_GAP;
@@ -123,19 +108,13 @@ fn time_axis(canvas: &mut Canvas, plot: Area, length: f64) -> f64 {
     plot.bottom + 42.0
 }
 
-fn draw_lane(
-    canvas: &mut Canvas,
-    lane: &Lane,
-    bar: Area,
-    x: &dyn Fn(f64) -> f64,
-    palette: &Palette<'_>,
-) {
+fn draw_lane(canvas: &mut Canvas, lane: &Lane, bar: Area, x: &dyn Fn(f64) -> f64) {
     let areas = Vec::from_iter(lane.stretches.iter().map(|stretch| {
         let left = x(stretch.from);
         Area { left, right: x(stretch.to).max(left + THINNEST), ..bar }
     }));
     for (stretch, area) in lane.stretches.iter().zip(&areas) {
-        canvas.fill(area.corners(), palette.color(&stretch.state));
+        canvas.fill(area.corners(), color(stretch.tone));
         if area.width() >= THINNEST_WITH_TOOLTIP {
             let length = numbers::brief(stretch.to - stretch.from);
             // Work is painted as one stretch under the waits, so its length says nothing.
@@ -163,6 +142,18 @@ fn commit_mark(canvas: &mut Canvas, tip @ (x, y): Pixel) {
     canvas.fill(vec![tip, (x - 4.0, y - 7.0), (x + 4.0, y - 7.0)], INK);
 }
 
+/// Running and waiting look as they do in a figure of waits.
+fn color(tone: Tone) -> RGBColor {
+    match tone {
+        Tone::Work => plain_layer_color(Shade::Pale),
+        Tone::Ready => rgb(0x999999),
+        Tone::Wait(shade) => plain_layer_color(shade),
+        Tone::Held => rgb(0x222222),
+        Tone::Shared => rgb(0xf0e442),
+        Tone::Device => rgb(0xd55e00),
+    }
+}
+
 /// The states in the legend's order, with their colours.
 struct Palette<'a> {
     entries: Vec<(&'a str, RGBColor)>,
@@ -171,35 +162,11 @@ struct Palette<'a> {
 
 impl<'a> Palette<'a> {
     fn new(timeline: &'a Timeline) -> Self {
-        let mut times = BTreeMap::<(Tone, &str), f64>::new();
-        for stretch in timeline.lanes().flat_map(|lane| &lane.stretches) {
-            *times.entry((stretch.tone, &stretch.state)).or_default() += stretch.to - stretch.from;
-        }
-        let mut states = Vec::from_iter(times);
-        states.sort_by(|one, other| one.0.0.cmp(&other.0.0).then(other.1.total_cmp(&one.1)));
-        let mut wait_colors = WAIT_COLORS.into_iter();
-        let mut entries = Vec::from_iter(states.into_iter().map(|((tone, state), _)| match tone {
-            Tone::Work => (state, RGBColor(0x00, 0x9e, 0x73)),
-            Tone::Ready => (state, RGBColor(0x99, 0x99, 0x99)),
-            Tone::Idle => (state, RGBColor(0xe8, 0xe8, 0xe8)),
-            Tone::Wait => {
-                let usual =
-                    USUAL_WAITS.iter().find(|(name, _)| *name == state).map(|(_, color)| *color);
-                usual
-                    .or_else(|| wait_colors.next())
-                    .map_or(OTHER_WAITS, |color| (state, rgb(color)))
-            }
-            Tone::Held => (state, RGBColor(0x33, 0x33, 0x33)),
-            Tone::Shared => (state, RGBColor(0xdd, 0xcc, 0x77)),
-            Tone::Device => (state, RGBColor(0x33, 0x22, 0x88)),
-        }));
-        let mut seen = BTreeSet::new();
-        entries.retain(|&(state, _)| seen.insert(state));
+        let stretches = timeline.lanes().flat_map(|lane| &lane.stretches);
+        let states =
+            BTreeSet::from_iter(stretches.map(|stretch| (stretch.tone, &stretch.state[..])));
+        let entries = states.into_iter().map(|(tone, state)| (state, color(tone))).collect();
         Self { entries, has_commits: timeline.lanes().any(|lane| !lane.commits.is_empty()) }
-    }
-
-    fn color(&self, state: &str) -> RGBColor {
-        self.entries.iter().find(|entry| entry.0 == state).unwrap_or(&OTHER_WAITS).1
     }
 
     /// Returns where it ends.

@@ -214,6 +214,20 @@ fn the_downloaded_file_reruns_the_figure_that_was_shown() {
 }
 
 #[test]
+fn a_download_finds_the_chosen_machine_from_beside_its_experiment() {
+    let desk = Desk::new();
+    fs::create_dir(desk.path("sub")).unwrap();
+    desk.write("sub/own.toml", "[base]\nworkload.script = 'wal-append'\nrun.transactions = 500");
+    desk.write("sub/mine.toml", "extends = 'laptop-4c'");
+    let served = Served::start(&desk, &["sub/own.toml", "--machine", "mine.toml"]);
+    let setup = json!({ "kind": "file", "name": "own", "set": { "machine": "mine.toml" } });
+    let messages = served.ask(&json!({ "setup": setup }));
+    desk.write("sub/again.toml", text(&messages.last("experiment")["download"]["text"]));
+    desk.expect(0, "run sub/again.toml --out again");
+    assert_eq!(text(&messages.picture("results", "all.tps")["csv"]), desk.read("again/tps.csv"));
+}
+
+#[test]
 fn a_flag_wins_over_the_files_flags() {
     let desk = Desk::new();
     desk.write(
@@ -268,7 +282,18 @@ fn a_pinned_set_up_is_compared_point_for_point() {
         "Settings: hardware.wal_device.model optane-ssd → consumer-flash."
     );
     assert!(against["expected_error"].to_string().contains("rror"));
-    assert!(text(&messages.last("overlay")["picture"]["csv"]).contains("write, pinned"));
+    assert!(text(&messages.last("overlay")["pictures"][1]["csv"]).contains("write, pinned"));
+
+    // An edit renames the variants, moves a point, and changes one key.
+    let text = super::TINY.replace("variants.", "variants.new-").replace("[2, 4]", "[1, 5]");
+    let text = text.replace("[base]", "[base]\nwal.insert_locks = 1");
+    let edited = json!({ "kind": "file", "name": "tiny", "text": text });
+    let point = "workload.clients=1 variant=new-write";
+    let messages =
+        served.ask(&json!({ "setup": edited, "pinned": tiny(json!({})), "point": point }));
+    assert_eq!(messages.last("against")["pinned"], "2 clients, write");
+    let settings = "Settings: wal.insert_locks 8 → 1; workload.clients 2 → 1.";
+    assert_eq!(messages.last("against")["sentences"][1], settings);
 }
 
 #[test]

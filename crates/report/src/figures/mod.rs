@@ -11,7 +11,7 @@ mod over_time;
 mod parity;
 mod parts;
 mod samples;
-mod shades;
+pub(crate) mod shades;
 mod stacked;
 mod stacks;
 mod sweep;

@@ -37,12 +37,16 @@ const EVENTS: [&str; 2 * Shade::COLORS] = [
     "Kernel:PageFault",
 ];
 
+pub(super) fn of_events(events: &[&String]) -> Vec<Shade> {
+    of_labels(events.iter().map(|event| waits::label(event)))
+}
+
 /// A shade for each event. One that is not listed gets its own from its name, and moves on only
 /// if another of these has that already.
-pub(super) fn of_events(events: &[&String]) -> Vec<Shade> {
+pub(crate) fn of_labels(labels: impl Iterator<Item = String>) -> Vec<Shade> {
     let spare = Shade::LAYERS - EVENTS.len();
     let mut shades = Vec::new();
-    for label in events.iter().map(|event| waits::label(event)) {
+    for label in labels {
         let listed = EVENTS.iter().position(|event| event.eq_ignore_ascii_case(&label));
         let start = usize::from(Sha256::digest(&label)[0]);
         let others = (0..spare).map(|step| EVENTS.len() + (start + step) % spare);

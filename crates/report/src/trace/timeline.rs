@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flushlab_charts::{Lane, LaneSpan, Medium, Timeline, Tone};
+use flushlab_charts::{Lane, LaneSpan, Medium, Shade, Timeline, Tone};
 use flushlab_measure::BACKEND;
 use flushlab_platform::{Nanos, WaitClass, WaitEvent};
 use flushlab_sim::probe::device_name;
 use flushlab_sim::probe::{Activity, Span};
 
 use super::{Traced, lock_name, micros};
+use crate::figures::shades;
 
 /// How many locks get a lane.
 const LOCKS: usize = 3;
@@ -28,6 +29,8 @@ struct Excerpt<'a> {
     traced: &'a Traced,
     end: Nanos,
     spans: Vec<&'a Span>,
+    /// Of every event that they wait for.
+    shades: BTreeMap<WaitEvent, Shade>,
 }
 
 impl Traced {
@@ -39,8 +42,14 @@ impl Traced {
         ends.sort();
         let last = ends.get(view.commits.unwrap_or((2 * shown.len()).max(6)) - 1);
         let end = last.map_or(self.trace.length, |&last| (last + last / 40).min(self.trace.length));
-        let spans = self.trace.spans.iter().take_while(|span| span.from < end).collect();
-        let excerpt = Excerpt { traced: self, end, spans };
+        let spans = Vec::from_iter(self.trace.spans.iter().take_while(|span| span.from < end));
+        let events = BTreeSet::from_iter(spans.iter().filter_map(|span| match span.activity {
+            Activity::Waiting(event) => Some(event),
+            _ => None,
+        }));
+        let shades = shades::of_labels(events.iter().map(ToString::to_string));
+        let excerpt =
+            Excerpt { traced: self, end, spans, shades: events.into_iter().zip(shades).collect() };
 
         let backends = shown.iter().map(|&thread| excerpt.backend(thread)).collect();
         let groups = vec![backends, excerpt.locks(), excerpt.devices()];
@@ -71,8 +80,7 @@ impl Excerpt<'_> {
             match span.activity {
                 Activity::Transaction if span.to < self.end => lane.commits.push(micros(span.to)),
                 Activity::Waiting(event) => {
-                    let is_idle = matches!(event.class(), WaitClass::Client | WaitClass::Activity);
-                    let tone = if is_idle { Tone::Idle } else { Tone::Wait };
+                    let tone = Tone::Wait(self.shades[&event]);
                     layers[1].push(self.stretch(span, &event.to_string(), tone));
                 }
                 Activity::Ready => layers[2].push(self.stretch(span, "Ready to run", Tone::Ready)),

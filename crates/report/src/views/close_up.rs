@@ -1,8 +1,9 @@
 //! One point from close by: where its time goes, its commits, its run over time, and its machine.
 
+use std::collections::BTreeSet;
+
 use flushlab_charts::{ChartError, Figure, Medium};
 use flushlab_experiment::{Dimension, FigureKind, FigureSpec};
-use flushlab_measure::Place;
 use flushlab_sim::probe::Findings;
 use serde::Serialize;
 
@@ -55,22 +56,18 @@ impl Views {
 
     /// The point is explained against the baseline at its place.
     fn sentences(&self, index: usize) -> Vec<String> {
+        let baseline = self.report.baselines[index].filter(|&baseline| baseline != index);
+        let both = || baseline.into_iter().chain([index]);
+        let chosen = BTreeSet::from_iter(both().flat_map(|index| self.chosen_keys(index)));
         let named = |index: usize| {
             let mut point = self.report.outcomes[index].clone();
             point.variant = self.label(index, &[Dimension::Variant, Dimension::Ablation]);
-            // A default that follows another key is no difference of its own.
-            point.settings.retain(|key, _| self.is_ever_set(key));
+            point.settings.retain(|key, _| chosen.contains(key));
             point
         };
-        let baseline = self.report.baselines[index].filter(|&baseline| baseline != index);
-        let points = Vec::from_iter(baseline.into_iter().chain([index]).map(named));
+        let points = Vec::from_iter(both().map(named));
         let own = points[points.len() - 1].variant.clone();
         self.explanation(points).sentences(&own)
-    }
-
-    fn is_ever_set(&self, key: &str) -> bool {
-        let mut settings = self.points().list.iter().filter_map(|point| point.get(key));
-        settings.any(|setting| !matches!(setting.place, Place::Nowhere))
     }
 
     /// The waits of each variant, along the longest of the sweep's axes.
@@ -83,6 +80,7 @@ impl Views {
         let mut figure = self.draw_at(index, &held, spec, "Where the time goes")?;
         // The throughput has a figure of its own.
         figure.panels.remove(0);
+        figure.footnote += " A wait here includes the wake-up that ends it.";
         Some(figure)
     }
 

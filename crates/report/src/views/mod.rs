@@ -11,7 +11,7 @@ use flushlab_analysis::{Explanation, Focus, Table};
 use flushlab_charts::Figure;
 use flushlab_experiment::{Dimension, FigureKind, FigureSpec, Points, Study};
 use flushlab_lab::{Plan, Results};
-use flushlab_measure::{Record, RecordedPoint, Run};
+use flushlab_measure::{Place, Record, RecordedPoint, Run};
 pub use picture::Picture;
 use serde::Serialize;
 
@@ -76,9 +76,10 @@ impl Views {
         normal.rfind(|&index| self.report.plan.prepared[index].is_ok()).unwrap_or(0)
     }
 
-    /// The first figure, without its files.
-    pub fn draft(&self) -> Option<Picture> {
-        let (name, figure) = self.figures().next()?;
+    /// The figure of this name or else the first, without its files.
+    pub fn draft(&self, wanted: Option<&str>) -> Option<Picture> {
+        let named = wanted.and_then(|wanted| self.figures().find(|(name, _)| name == wanted));
+        let (name, figure) = named.or_else(|| self.figures().next())?;
         Picture::draft(&name, &figure).ok()
     }
 
@@ -141,6 +142,17 @@ impl Views {
 
     fn points(&self) -> &Points {
         &self.study().points
+    }
+
+    /// The keys that the experiment or a control sets at a point. A machine, a device or a version
+    /// brings hundreds more with it, which are no differences of their own.
+    fn chosen_keys(&self, index: usize) -> impl Iterator<Item = &String> {
+        let settings = self.points().list[index].assignments.iter();
+        let chosen = settings.filter(|setting| match &setting.place {
+            Place::Span(file, _) => file.name == self.study().experiment.file.name,
+            place => matches!(place, Place::Named(_)),
+        });
+        chosen.map(|setting| &setting.key)
     }
 
     /// What the points differ in.

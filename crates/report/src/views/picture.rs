@@ -3,6 +3,8 @@
 use flushlab_charts::{ChartError, Figure, MachineMap, Medium, Timeline};
 use serde::Serialize;
 
+const ONE_RUN: &str = "Simulated; the first repeat alone.";
+
 /// A figure for a page. Only `wide` and `narrow` are markup.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Picture {
@@ -73,7 +75,7 @@ impl Drawable for Figure {
 
 impl Drawable for Timeline {
     fn words(&self) -> [&str; 3] {
-        [&self.title, "", &self.caption]
+        [&self.title, ONE_RUN, &self.caption]
     }
 
     fn on_page(&self, medium: Medium) -> Result<String, ChartError> {
@@ -87,7 +89,7 @@ impl Drawable for Timeline {
 
 impl Drawable for MachineMap {
     fn words(&self) -> [&str; 3] {
-        [&self.title, "", &self.caption]
+        [&self.title, ONE_RUN, &self.caption]
     }
 
     fn on_page(&self, medium: Medium) -> Result<String, ChartError> {
