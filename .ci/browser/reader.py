@@ -97,7 +97,7 @@ class Reader:
     def use(self, key, value):
         control = self.control(key)
         if not control.is_visible():
-            self.page.get_by_text("More settings").click()
+            self.page.locator(".more > summary").click()
         if control.evaluate("control => control.tagName") == "SELECT":
             control.select_option(value)
         else:

@@ -31,7 +31,7 @@ class Controls {
     this.first = el("div");
     this.others = el("div");
     const more = [this.others, this.finder()];
-    this.more = el("details", { class: "more" }, el("summary", {}, "More settings"), ...more);
+    this.more = el("details", { class: "more" }, el("summary", {}, lesson ? "More settings" : "Settings"), ...more);
     this.more.open = !lesson && matchMedia("(min-width: 60rem)").matches;
     this.element = el("div", {}, this.first, IS_SERVED && this.more);
   }
