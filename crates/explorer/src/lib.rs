@@ -1,6 +1,6 @@
 //! The explorer: lessons and experiments in a browser.
 //!
-//! The page sends a [set-up](setup), and gets a stream of [messages](messages) as its points are
+//! The page sends a set-up, and gets a stream of messages as its points are
 //! simulated. A [`Server`] does that live. An [`Export`] saves the same messages beside the same page.
 //! All figures and sentences come from `flushlab-report`; the page only arranges them.
 
