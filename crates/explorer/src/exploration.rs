@@ -5,21 +5,19 @@
     reason = "the host's time paces the page, and enters no result"
 )]
 
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::sync::mpsc;
+use std::time::Instant;
 
 use flushlab_experiment::Study;
 use flushlab_lab::PlannedRun;
-use flushlab_measure::{Control, InputError, Run, RunResult};
+use flushlab_measure::{Control, Run, RunResult};
 use flushlab_report::{Picture, Views};
 
 use crate::messages::{Download, Fault, Message};
 use crate::setup::{Request, Setup};
+use crate::watchdog::{Stop, Watchdog};
 use crate::{Explorer, limits};
 
-/// How often the limits are checked while runs are under way.
-const TICK: Duration = Duration::from_millis(100);
 /// After a draft, this many times the time that it took goes to the runs alone.
 const REST_AFTER_DRAFT: u32 = 4;
 
@@ -30,13 +28,7 @@ pub(crate) struct Exploration<'a> {
     explorer: &'a Explorer,
     control: &'a Control,
     send: &'a dyn Fn(Message),
-    started: Instant,
-}
-
-/// Why the work ended early.
-pub(crate) enum Stop {
-    Cancelled,
-    Refused(InputError),
+    watchdog: Watchdog<'a>,
 }
 
 /// A set-up with those of its runs that have ended.
@@ -48,19 +40,13 @@ pub(crate) struct Sweep {
     results: Vec<Option<RunResult>>,
 }
 
-impl From<InputError> for Stop {
-    fn from(error: InputError) -> Self {
-        Self::Refused(error)
-    }
-}
-
 impl<'a> Exploration<'a> {
     pub(crate) fn new(
         explorer: &'a Explorer,
         control: &'a Control,
         send: &'a dyn Fn(Message),
     ) -> Self {
-        Self { explorer, control, send, started: Instant::now() }
+        Self { explorer, control, send, watchdog: Watchdog::start(control, limits::CEILING) }
     }
 
     /// Says all that there is to say, unless it is cancelled first.
@@ -116,7 +102,7 @@ impl<'a> Exploration<'a> {
         if let Some(first) = sweep.planned.iter().position(|run| run.point == point) {
             let (simulations, control) = (&self.explorer.simulations, self.control);
             let run = &sweep.planned[first];
-            self.supervise(
+            self.watchdog.supervise(
                 |ended| drop(ended.send(simulations.traced(run, control))),
                 |ended| {
                     traced = traced.take().or(ended.flatten());
@@ -205,7 +191,7 @@ impl<'a> Exploration<'a> {
                 },
             );
         };
-        self.supervise(work, |ended| {
+        self.watchdog.supervise(work, |ended| {
             let mut own = sweep.take().expect("it is put back");
             if let Some((index, outcome)) = ended {
                 own.results[index] = Some(outcome.result.clone());
@@ -222,28 +208,6 @@ impl<'a> Exploration<'a> {
             sweep = Some(own);
         })?;
         Ok(sweep.expect("it is put back").redrawn())
-    }
-
-    /// Does `work` on another thread, and stops it at a limit. `follow` is called with each thing that
-    /// `work` sends, and with nothing at the start and now and then.
-    fn supervise<T: Send>(
-        &self,
-        work: impl FnOnce(mpsc::Sender<T>) + Send,
-        mut follow: impl FnMut(Option<T>),
-    ) -> Result<(), Stop> {
-        let (sender, ended) = mpsc::channel();
-        thread::scope(|scope| {
-            scope.spawn(|| work(sender));
-            let mut next = Err(RecvTimeoutError::Timeout);
-            while !matches!(next, Err(RecvTimeoutError::Disconnected))
-                && !self.control.is_cancelled()
-            {
-                limits::check_use(self.started.elapsed()).inspect_err(|_| self.control.cancel())?;
-                follow(next.ok());
-                next = ended.recv_timeout(TICK);
-            }
-            if self.control.is_cancelled() { Err(Stop::Cancelled) } else { Ok(()) }
-        })
     }
 }
 

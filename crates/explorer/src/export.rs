@@ -11,10 +11,11 @@ use flushlab_measure::{Control, InputError};
 use flushlab_report::Reproductions;
 
 use crate::catalog::Grids;
-use crate::exploration::{Exploration, Stop, Sweep};
+use crate::exploration::{Exploration, Sweep};
 use crate::lessons::Lesson;
 use crate::messages::Message;
 use crate::setup::{Changes, Setup};
+use crate::watchdog::Stop;
 use crate::{Explorer, page};
 
 const LESSONS: &str = "lessons";

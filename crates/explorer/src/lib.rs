@@ -19,6 +19,7 @@ mod server;
 mod setup;
 mod simulations;
 mod subjects;
+mod watchdog;
 
 pub use export::{Export, Files};
 use flushlab_experiment::Library;

@@ -15,8 +15,8 @@ const RUNS: u64 = 1000;
 pub(crate) const TIME: Duration = Duration::from_secs(600);
 /// Bytes of one page's runs together, by their estimates.
 pub(crate) const PAGE_MEMORY: u64 = 4 << 30;
-/// Resident bytes of the whole process, above which all runs are stopped.
-const MEMORY: usize = 8 << 30;
+/// Where runs are stopped.
+pub(crate) const CEILING: Ceiling = Ceiling { time: TIME, memory: 8 << 30 };
 /// Bytes of finished runs that are kept in memory.
 pub(crate) const KEPT_BYTES: usize = 256 << 20;
 
@@ -48,21 +48,30 @@ pub(crate) fn check_estimates<'a>(
     )
 }
 
-/// Refuses to go on with runs that have passed a limit after all.
-pub(crate) fn check_use(elapsed: Duration) -> Result<(), InputError> {
-    let (minutes, gib) = (TIME.as_secs() / 60, MEMORY >> 30);
-    check(
-        elapsed <= TIME,
-        format!("the runs were stopped at the explorer's limit of {minutes} minutes"),
-    )?;
-    let resident = || memory_stats::memory_stats().map_or(0, |used| used.physical_mem);
-    if resident() > MEMORY {
-        flushlab_native::release_free_memory();
+/// What runs that are under way may use.
+pub(crate) struct Ceiling {
+    pub time: Duration,
+    /// Resident bytes of the whole process.
+    pub memory: usize,
+}
+
+impl Ceiling {
+    /// Refuses to go on with runs that have passed a limit after all.
+    pub(crate) fn check(&self, elapsed: Duration) -> Result<(), InputError> {
+        let (minutes, gib) = (self.time.as_secs() / 60, self.memory >> 30);
+        check(
+            elapsed <= self.time,
+            format!("the runs were stopped at the explorer's limit of {minutes} minutes"),
+        )?;
+        let resident = || memory_stats::memory_stats().map_or(0, |used| used.physical_mem);
+        if resident() > self.memory {
+            flushlab_native::release_free_memory();
+        }
+        check(
+            resident() <= self.memory,
+            format!("the runs were stopped at the explorer's limit of {gib} GiB of memory"),
+        )
     }
-    check(
-        resident() <= MEMORY,
-        format!("the runs were stopped at the explorer's limit of {gib} GiB of memory"),
-    )
 }
 
 fn check(holds: bool, cause: String) -> Result<(), InputError> {
