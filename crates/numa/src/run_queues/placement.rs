@@ -40,7 +40,11 @@ impl RunQueues {
         if self.is_idle(last) {
             return Some(last);
         }
-        self.idle_near(last).or_else(|| self.idle_elsewhere(mask, last))
+        // Linux never searches other caches at a wake-up. That search stands for balancing, which
+        // would find no waiter if the thread runs as soon as its partner sleeps.
+        let runs_next =
+            partner.is_some_and(|cpu| self.cpus[cpu.number() as usize].queue.len() == 0);
+        self.idle_near(last).or_else(|| self.idle_elsewhere(mask, last).filter(|_| !runs_next))
     }
 
     /// The processor of a waker that is about to sleep, if `task` may be pulled toward it.

@@ -1,5 +1,6 @@
 //! What sleeping and waking cost, and where the time is booked.
 
+use flushlab_numa::{Affinity, RunQueues, Topology, Waker, Woken};
 use flushlab_platform::{
     Bytes, Join, Nanos, Semaphore, ThreadSpec, Threads, WaitClass, WaitEvent, WaitTime, WorkingSet,
 };
@@ -149,4 +150,26 @@ fn a_client_and_its_server_are_pulled_under_one_cache() {
     let ((pulled, near), (apart, far)) = (converse("on"), converse("off"));
     assert!(pulled[0] == pulled[1] && apart[0] != apart[1], "{pulled:?} {apart:?}");
     assert!(far > near + (OTHER_SOCKET - SAME_SOCKET) * 4, "{near} {far}");
+}
+
+#[test]
+fn a_thread_leaves_a_full_cache_unless_its_waker_is_about_to_sleep() {
+    let started_on = [false, true].map(|is_synchronous| {
+        let machine = machine(&[("cpu.cores_per_socket", "1")]);
+        let mut queues = RunQueues::new(
+            Topology::new(machine.cpu()).unwrap(),
+            machine.cpu(),
+            machine.scheduler(),
+        );
+        let [(server, cpu), (client, _)] = [(); 2].map(|()| queues.add(Affinity::Sockets(0b11)));
+        // Both have run on the first socket's only core, and the client still does.
+        queues.wake(server, None, Nanos::ZERO);
+        queues.release(cpu, Nanos::ZERO);
+        queues.wake(client, None, Nanos::ZERO);
+        match queues.wake(server, Some(Waker { task: client, is_synchronous }), Nanos::ZERO) {
+            Woken::Started(dispatch) => Some(dispatch.cpu.socket()),
+            Woken::Queued | Woken::Outranks(_) => None,
+        }
+    });
+    assert_eq!(started_on, [Some(1), None]);
 }
