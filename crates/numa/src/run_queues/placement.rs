@@ -40,11 +40,7 @@ impl RunQueues {
         if self.is_idle(last) {
             return Some(last);
         }
-        // Linux never searches other caches at a wake-up. That search stands for balancing, which
-        // would find no waiter if the thread runs as soon as its partner sleeps.
-        let runs_next =
-            partner.is_some_and(|cpu| self.cpus[cpu.number() as usize].queue.len() == 0);
-        self.idle_near(last).or_else(|| self.idle_elsewhere(mask, last).filter(|_| !runs_next))
+        self.idle_near(last).or_else(|| self.idle_elsewhere(mask, last, partner))
     }
 
     /// The processor of a waker that is about to sleep, if `task` may be pulled toward it.
@@ -110,9 +106,13 @@ impl RunQueues {
     }
 
     /// A wholly idle core under another cache, if the thread's own has no idle processor at all.
-    fn idle_elsewhere(&self, mask: u32, last: Cpu) -> Option<Cpu> {
-        let is_full = self.domain(last).open_cores.is_empty();
-        is_full.then(|| self.nearest(mask, last, |domain| &domain.idle_cores))?
+    ///
+    /// Linux does not search other caches at a wake-up. This search stands for balancing, which
+    /// would find no waiter if the thread runs as soon as its `partner` sleeps.
+    fn idle_elsewhere(&self, mask: u32, last: Cpu, partner: Option<Cpu>) -> Option<Cpu> {
+        let runs_next = |cpu: Cpu| self.cpus[cpu.number() as usize].queue.len() == 0;
+        let would_wait = self.domain(last).open_cores.is_empty() && !partner.is_some_and(runs_next);
+        would_wait.then(|| self.nearest(mask, last, |domain| &domain.idle_cores))?
     }
 
     /// An idle processor among the `cores` of the nearest allowed cache that has any. Of those
